@@ -1,0 +1,1 @@
+"""A semantic change planner for SQLMesh."""

@@ -1,0 +1,1 @@
+"""Frozen value types, and the protocols that pass between the edges."""
