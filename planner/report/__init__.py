@@ -1,0 +1,1 @@
+"""The versioned documents that every renderer reads."""

@@ -1,0 +1,158 @@
+"""The documents themselves. Fields may be added; none is removed or changes its meaning."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from planner.domain.verdicts import Action, Category, ColumnChange
+
+Span = tuple[str, str]
+"""The first and last day, both included; or the first and last second, for intervals under a day."""
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class FindingEntry(Document):
+    rule: str
+    message: str
+    column: str | None = None
+    old: str | None = None
+    new: str | None = None
+    path: str | None = None
+    line: int | None = None
+
+
+class Step(Document):
+    model: str
+    column: str | None = None
+    """None stands for the model's rows."""
+
+
+class ColumnEntry(Document):
+    name: str
+    change: ColumnChange
+    rule: str
+    old_name: str | None = None
+    """Set for a renamed column."""
+    via: list[Step] = []
+    """For a change that came from upstream: the path, from the direct parent back to the edit."""
+
+
+class ModelEntry(Document):
+    name: str
+    category: Category
+    action: Action
+    columns: list[ColumnEntry] = []
+    intervals: list[Span] = []
+    """What its own query will run for, at most."""
+    kind: str
+    edited: bool
+    """False for a model that is here only because of what lies upstream, or because days came due."""
+    path: str | None = None
+    old_name: str | None = None
+    """Set for a renamed model."""
+    parents: list[str] = []
+    """Those of its parents that are in this plan."""
+    findings: list[FindingEntry] = []
+    rows_via: list[Step] = []
+    """Where a change upstream reaches its rows: the path, from the direct parent back to the edit."""
+    reads: list[Step] = []
+    """For an unaffected child of a changed model: the columns that it reads there."""
+    reason: str = ""
+    """Why this action and no cheaper one, as a sentence."""
+    not_understood: str | None = None
+    unit: str = "day"
+    """The length of an interval; `run` for a model that is computed whole, which counts as one."""
+    interval_count: int = 0
+    total_interval_count: int = 0
+    """What a build from scratch would run."""
+    carried: list[Span] = []
+    """What will be copied or derived from the old table, at least."""
+    carried_count: int = 0
+    may_shrink: bool = False
+    """Whether early cutoff can still take intervals off."""
+    stock_intervals: list[Span] = []
+    stock_interval_count: int = 0
+    stock_misses: bool = False
+    """Whether SQLMesh alone would keep the old table, although its data can change."""
+    audits: list[str] = []
+    """Audits that will run on data that is already stored."""
+    warnings: list[str] = []
+
+
+class Totals(Document):
+    intervals: int = 0
+    carried: int = 0
+    stock_intervals: int = 0
+
+
+class ModelOutcome(Document):
+    name: str
+    unit: str = "day"
+    computed: int = 0
+    """Intervals that its own query ran for."""
+    carried: int = 0
+    """Intervals copied or derived from the old table."""
+    skipped: int = 0
+    """Intervals that the plan allowed for and early cutoff spared. They are among the carried."""
+    intervals: list[Span] = []
+    """The computed ones."""
+
+
+class Outcome(Document):
+    status: Literal["applied", "nothing_to_do", "declined"]
+    models: list[ModelOutcome] = []
+    warnings: list[str] = []
+    seconds: dict[str, float] = {}
+    """`total`, and of it `computing`, `copying`, `comparing` and `auditing`."""
+
+
+class PlanReport(Document):
+    format_version: Literal[1] = 1
+    environment: str
+    compared_with: str | None = None
+    """The environment that the project was compared with; None when there is none yet."""
+    has_changes: bool = False
+    """Whether applying this plan would do anything."""
+    models: list[ModelEntry] = []
+    """Parents before their children."""
+    totals: Totals = Totals()
+    refusals: list[FindingEntry] = []
+    """Why this plan cannot be applied."""
+    warnings: list[str] = []
+    outcome: Outcome | None = None
+    """Set by an apply."""
+
+
+class DiffReport(ModelEntry):
+    """One model's entry, standing alone."""
+
+    format_version: Literal[1] = 1
+
+
+class VerifiedModel(Document):
+    name: str
+    status: Literal["equal", "different", "skipped"]
+    origin: Literal["reused", "carried"]
+    unit: str = "day"
+    checked: list[Span] = []
+    checked_count: int = 0
+    candidate_count: int = 0
+    """How many intervals could have been checked."""
+    differing: list[Span] = []
+    columns: list[str] = []
+    """The columns that differ. Empty for a different model when values only traded places between rows."""
+    rows_differ: bool = False
+    """Whether the number of rows differs in some interval."""
+    reason: str = ""
+    """Why it was skipped, or what was left out of the comparison."""
+
+
+class VerifyReport(Document):
+    format_version: Literal[1] = 1
+    environment: str
+    models: list[VerifiedModel] = []
