@@ -1,0 +1,6 @@
+-- Refunds are a status here, never a negative amount.
+AUDIT (name not_negative);
+
+SELECT @column
+FROM @this_model
+WHERE @column < 0

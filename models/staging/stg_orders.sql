@@ -1,0 +1,17 @@
+-- The latest version of each order.
+MODEL (
+  name shop.stg_orders,
+  kind VIEW,
+  grain order_id
+);
+
+SELECT
+  order_id,
+  customer_id,
+  status,
+  channel,
+  coupon,
+  ordered_at,
+  ordered_at::DATE AS order_date
+FROM shop.raw_orders
+QUALIFY ROW_NUMBER() OVER (PARTITION BY order_id ORDER BY updated_at DESC) = 1
