@@ -1,0 +1,1 @@
+"""Stock SQLMesh and the planner, measured side by side."""

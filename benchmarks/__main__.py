@@ -1,0 +1,86 @@
+"""Applies twelve edits to a generated warehouse, with stock SQLMesh and with the planner."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks import tables
+from benchmarks.baseline import baseline, source_rows
+from benchmarks.contest import Contest, contest
+from benchmarks.editing import Edit
+from benchmarks.edits import EDITS
+from benchmarks.processes import RunFailed
+from benchmarks.workspace import DEFAULT_WORK
+
+FEWEST_ROWS = 10_000
+HEAP_EDITS = ("rename", "filter")
+"""Between them they derive, compute, compare and copy."""
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = [edit.name for edit in EDITS]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "--rows", type=int, default=10_000_000, help="source rows, at least (default: 10 million)"
+    )
+    parser.add_argument(
+        "--only", nargs="+", action="extend", choices=names, metavar="NAME", help=", ".join(names)
+    )
+    parser.add_argument("--work", type=Path, default=DEFAULT_WORK, help="where built warehouses are kept")
+    parser.add_argument(
+        "--heap",
+        action="store_true",
+        help="instead of timing, trace Python's own memory at --rows and at a tenth of it",
+    )
+    arguments = parser.parse_args()
+    if arguments.rows < FEWEST_ROWS:
+        parser.error(f"--rows must be {FEWEST_ROWS} or more, so that every day has orders")
+    arguments.only = arguments.only or (HEAP_EDITS if arguments.heap else names)
+    return arguments
+
+
+def measure_work(work: Path, rows: int, edits: Sequence[Edit]) -> list[Contest]:
+    print(
+        f"{source_rows(baseline(work, rows)):,} source rows over 365 days; {tables.machine()}.\n", flush=True
+    )
+    contests = []
+    for edit in edits:
+        contests.append(result := contest(work, rows, edit))
+        print(
+            f"{edit.name}: stock {result.stock.seconds:.1f} s, planner {result.planner.seconds:.1f} s",
+            file=sys.stderr,
+        )
+    print(tables.work_table(contests), tables.time_table(contests), sep="\n\n")
+    return contests
+
+
+def measure_heap(work: Path, rows: int, edits: Sequence[Edit]) -> list[Contest]:
+    print(f"Peak of tracemalloc, started once SQLMesh is imported; {tables.machine()}.\n", flush=True)
+    results = [
+        (source_rows(baseline(work, size)), contest(work, size, edit, heap=True))
+        for edit in edits
+        for size in (rows // 10, rows)
+    ]
+    print(tables.heap_table(results))
+    return [result for _, result in results]
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    edits = [edit for edit in EDITS if edit.name in arguments.only]
+    measure = measure_heap if arguments.heap else measure_work
+    try:
+        contests = measure(arguments.work.resolve(), arguments.rows, edits)
+    except RunFailed as failure:
+        print(failure, file=sys.stderr)
+        return 2
+    if faults := tables.faults(contests):
+        print("", *faults, sep="\n")
+    return int(any(result.planner_wrong for result in contests))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

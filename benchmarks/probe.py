@@ -1,0 +1,75 @@
+"""Runs either tool's command line in this process, and notes what it cost.
+
+    python -m benchmarks.probe RESULT.json time|heap sqlmesh|planner ARGUMENT...
+
+Both tools are counted at the same place, where SQLMesh runs a model's query, so neither's own report is
+taken on trust.
+"""
+
+from __future__ import annotations
+
+import json
+import resource
+import runpy
+import sys
+import tracemalloc
+from pathlib import Path
+from typing import Any
+
+from sqlmesh.core.snapshot import Snapshot, SnapshotEvaluator
+from sqlmesh.utils.date import TimeLike, make_inclusive
+
+
+def intervals_of(snapshot: Snapshot, start: TimeLike, end: TimeLike) -> int:
+    """A model that is computed whole counts as one; views and seeds count as none."""
+    if snapshot.is_seed or not snapshot.is_materialized:
+        return 0
+    if not snapshot.is_incremental:
+        return 1
+    first, last = make_inclusive(start, end)
+    return round((last - first).total_seconds() / snapshot.node.interval_unit.seconds)
+
+
+def record_evaluations(counts: list[int]) -> None:
+    original = SnapshotEvaluator.evaluate
+
+    def evaluate(self: SnapshotEvaluator, snapshot: Snapshot, **options: Any) -> str | None:
+        counts.append(intervals_of(snapshot, options["start"], options["end"]))
+        return original(self, snapshot, **options)
+
+    SnapshotEvaluator.evaluate = evaluate  # type: ignore[method-assign]
+
+
+def peak_resident_bytes() -> int:
+    # On Linux, getrusage starts from the peak of the process that launched this one.
+    status = Path("/proc/self/status")
+    if status.exists():
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def main() -> None:
+    result, mode, *command = sys.argv[1:]
+    sys.argv = command
+    counts: list[int] = []
+    record_evaluations(counts)
+    if mode == "heap":
+        tracemalloc.start()
+    try:
+        if command[0] == "sqlmesh":
+            from sqlmesh.cli.main import cli
+
+            cli()
+        else:
+            runpy.run_module(command[0], run_name="__main__", alter_sys=True)
+    finally:
+        cost = {
+            "intervals": sum(counts),
+            "resident_bytes": peak_resident_bytes(),
+            "heap_bytes": tracemalloc.get_traced_memory()[1],
+        }
+        Path(result).write_text(json.dumps(cost))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,16 @@
+-- Load times per part of the site.
+MODEL (
+  name dw.page_speed,
+  kind INCREMENTAL_BY_TIME_RANGE (time_column ds)
+);
+
+SELECT
+  ds,
+  section,
+  device,
+  COUNT(*) AS views,
+  SUM(load_ms)::BIGINT AS total_ms,
+  MAX(load_ms) AS slowest_ms
+FROM dw.page_views
+WHERE ds BETWEEN @start_date AND @end_date
+GROUP BY ds, section, device

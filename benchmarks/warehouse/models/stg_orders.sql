@@ -1,0 +1,16 @@
+-- Orders, without those that the shops place to test their tills.
+MODEL (
+  name dw.stg_orders,
+  kind VIEW
+);
+
+SELECT
+  order_id,
+  customer_id,
+  store_id,
+  LOWER(status) AS status,
+  currency,
+  ordered_at,
+  ordered_at::DATE AS ds
+FROM raw.orders
+WHERE NOT is_test
