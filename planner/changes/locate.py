@@ -202,7 +202,8 @@ class SqlFile:
             alike = _likeness(words | {name, "as"}, item.tokens) if sql else 0
             return item.cte == cte, alike, -item.tokens[0].depth
 
-        return max(items, key=rank).tokens[0].line
+        best: _Piece = max(items, key=rank)
+        return best.tokens[0].line
 
     def declaration(self, name: str) -> int | None:
         """Where the MODEL block's `columns` lists `name`."""

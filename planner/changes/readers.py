@@ -80,14 +80,14 @@ def _in_query(
     if not gone or query is None:
         return
     if meaning is None and not reader.logic.obstacle:
-        meaning = analyze(query, catalog, reader.dialect)
+        meaning = analyze(query, catalog, reader.engine)
     who = f"The audit {reader.name}" if reader.kind is Kind.AUDIT else reader.name
     for read in _blame(meaning.unresolved if meaning else (), query, gone):
         yield _finding(who, read, gone, reader.path, file_of(reader).read(read.column, read.qualifiers))
 
 
 def _in_audit(reader: Model, audit: Audit, gone: Mapping[str, Gone], catalog: Catalog) -> Iterator[Finding]:
-    for read in _unresolved(audit.query, gone, catalog, reader.dialect):
+    for read in _unresolved(audit.query, gone, catalog, reader.engine):
         path, line = (
             audit.path,
             sql_file(audit.text, reader.dialect, audit.name).read(read.column, read.qualifiers),
@@ -101,7 +101,7 @@ def _in_statements(reader: Model, gone: Mapping[str, Gone], catalog: Catalog) ->
     for statement in reader.logic.statements:
         for rendered in statement.rendered or ():
             for query in _as_queries(rendered):
-                for read in _unresolved(query, gone, catalog, reader.dialect):
+                for read in _unresolved(query, gone, catalog, reader.engine):
                     line = file_of(reader).statement(statement.text, read.column)
                     yield _finding(f"A statement of {reader.name}", read, gone, reader.path, line)
 

@@ -99,7 +99,7 @@ def _through_columns(
                 continue
             # In parentheses, a bare column is followed to its definition like any other that is read.
             sides = [[Definition("", exp.paren(p), s)] for p, s in ((twin, was.owner), (part, now.owner))]
-            pair = tracer(old, new).parting(*sides)
+            pair = tracer(old, new).parting(sides[0], sides[1])
             if pair and pair[1].name:
                 inner, text = pair[1], shown(pair[1].expression, new)
                 line = file_of(new).column(inner.name, text, cte_of(inner.select), inner.position)

@@ -31,7 +31,7 @@ def column_rule(edit: Edit, column: ColumnEdit) -> str:
         return "seed-column-changed" if edit.new and edit.new.kind is Kind.SEED else "expression-changed"
     if column.change is ColumnChange.RETYPED:
         old, new = _types(edit, column)
-        is_wider = old and new and edit.new and widens(old, new, edit.new.dialect)
+        is_wider = old and new and edit.new and widens(old, new, edit.new.engine)
         return "type-widened" if is_wider else "type-changed"
     return _PLAIN_RULES[column.change]
 
@@ -217,7 +217,7 @@ def _retyped(edit: Edit, column: ColumnEdit, message: str) -> Remark:
 
 def _from_to(edit: Edit, column: ColumnEdit) -> str:
     old, new = _types(edit, column)
-    if not (old and new and edit.new) or same_type(old, new, edit.new.dialect):
+    if not (old and new and edit.new) or same_type(old, new, edit.new.engine):
         return ""
     return f" from {_type_name(edit, old)} to {_type_name(edit, new)}"
 

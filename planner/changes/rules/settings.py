@@ -30,8 +30,8 @@ _GROUP_OF: Final = {name: group for group, names in _GROUPS.items() for name in 
 
 
 def _example(before: str, after: str) -> Example:
-    query = "SELECT id, ds FROM raw.orders"
-    return Example(*(f"MODEL (name shop.orders, {properties});\n{query}" for properties in (before, after)))
+    text = "MODEL (name shop.orders, {});\nSELECT id, ds FROM raw.orders"
+    return Example(text.format(before), text.format(after))
 
 
 @rule(
