@@ -1,0 +1,57 @@
+"""Reads text files as editors and shells save them."""
+
+from __future__ import annotations
+
+import codecs
+from pathlib import Path
+from typing import Final
+
+from planner.domain.errors import PlannerError
+
+MAX_BYTES: Final = 8 * 1024 * 1024
+
+# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
+_MARKS: Final = (
+    (codecs.BOM_UTF32_LE, "UTF-32-LE"),
+    (codecs.BOM_UTF32_BE, "UTF-32-BE"),
+    (codecs.BOM_UTF16_LE, "UTF-16-LE"),
+    (codecs.BOM_UTF16_BE, "UTF-16-BE"),
+)
+
+
+def read_text(path: Path, *, max_bytes: int = MAX_BYTES) -> str:
+    """The text of a UTF-8, UTF-16 or UTF-32 file, with no byte-order mark and with `\\n` ending its lines."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except FileNotFoundError:
+        raise PlannerError(f"{path}: there is no such file. Check the path.") from None
+    except OSError as error:
+        cause = "it is a directory" if path.is_dir() else (error.strerror or str(error)).lower()
+        raise PlannerError(f"{path}: cannot be read: {cause}. Give a file that you may read.") from None
+    if len(data) > max_bytes:
+        raise PlannerError(
+            f"{path}: the file is over the limit of {max_bytes // 1024:,} KiB. "
+            "Check that it is the right file, or shorten it."
+        )
+
+    encoding = _encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        # A legacy code page cannot be told from the bytes, and a wrong guess would change names and literals.
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise PlannerError(f"{path}:{line}: this is not {encoding} text. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise PlannerError(f"{path}: this is not a text file, as it holds NUL bytes. Save it as UTF-8 text.")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # With no mark, UTF-16 shows in the zero byte of its first character, which is ASCII in our formats.
+    if len(data) >= 2 and data[:2].count(0) == 1:
+        return "UTF-16-LE" if data[0] else "UTF-16-BE"
+    return "UTF-8"

@@ -1,0 +1,60 @@
+"""The optional `planner.yaml` at the top of a project."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Final
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from planner.domain.errors import PlannerError
+from planner.project.yaml import load_yaml
+
+FORMAT_VERSION: Final = 1
+FILE_NAMES: Final = ("planner.yaml", "planner.yml")
+MAX_BYTES: Final = 64 * 1024
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Actions(_Section):
+    """The savings that the planner may make. With all of them off, every reached model is rebuilt."""
+
+    reuse: bool = True
+    derive: bool = True
+    patch: bool = True
+    cutoff: bool = True
+
+
+class _Header(BaseModel):
+    format_version: int = Field(default=FORMAT_VERSION, ge=1)
+
+
+class Settings(_Section, _Header):
+    actions: Actions = Actions()
+
+    @field_validator("actions", mode="before")
+    @classmethod
+    def _empty_section_has_defaults(cls, value: object) -> object:
+        return {} if value is None else value
+
+
+def load_settings(root: Path) -> Settings:
+    """The settings of the project in `root`; the defaults where it has no file."""
+    # A dangling link counts, since ignoring it would silently switch every action back on.
+    paths = [path for name in FILE_NAMES if (path := root / name).is_symlink() or path.exists()]
+    if not paths:
+        return Settings()
+    if len(paths) > 1:
+        raise PlannerError(f"{root} has both {' and '.join(FILE_NAMES)}. Keep one of them.")
+    file = load_yaml(paths[0], max_bytes=MAX_BYTES)
+    # The version comes first: a newer file's keys are not mistakes.
+    if (version := file.validate(_Header).format_version) > FORMAT_VERSION:
+        raise file.error(
+            ("format_version",),
+            f"format_version is {version}, and this planner reads up to {FORMAT_VERSION}. "
+            "Upgrade it with `pip install --upgrade sqlmesh-planner`.",
+        )
+    return file.validate(Settings)
