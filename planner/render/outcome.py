@@ -1,0 +1,139 @@
+"""What an apply did, and what verifying found, as terminal text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Final
+
+from rich.text import Text
+
+from planner.render import words
+from planner.render.outline import SMALL_PLAN
+from planner.render.page import Page
+from planner.report.documents import ModelOutcome, PlanReport, VerifiedModel, VerifyReport
+
+MAX_SPANS: Final = 6
+
+
+def outcome_text(report: PlanReport, *, width: int) -> Text:
+    """Empty for a plan that no apply has taken up."""
+    page, outcome = Page(width), report.outcome
+    if outcome is None:
+        return page.text()
+    if outcome.status == "declined":
+        page.line(f"Not applied: {report.environment} is unchanged.", "bold")
+    elif outcome.status == "nothing_to_do":
+        page.line(f"Nothing to apply: {report.environment} is up to date.", "bold")
+    else:
+        page.line(f"Applied to {report.environment}.", "bold green")
+        _work(page, [model for model in outcome.models if model.computed or model.carried or model.skipped])
+    if outcome.warnings:
+        page.heading("Warnings", "bold yellow")
+    for warning in outcome.warnings:
+        page.line(warning, lead="  ", hang="    ")
+    if outcome.status == "applied":
+        page.heading(_totals(outcome.models, report.totals.stock_intervals))
+        if "total" in outcome.seconds:
+            page.line(_timing(outcome.seconds))
+    return page.text()
+
+
+def _work(page: Page, models: Sequence[ModelOutcome]) -> None:
+    def figures(model: ModelOutcome) -> tuple[str, ...]:
+        counts = (model.computed, model.carried, model.skipped)
+        return tuple(_figure(count, model.unit) for count in counts)
+
+    fold = len(models) > SMALL_PLAN
+    groups = words.grouped(models, lambda model: figures(model) if fold else model.name).values()
+    rows = [
+        ((group[0].name, *figures(group[0])), "")
+        if len(group) == 1
+        else ((f"{len(group):,} models, each", *figures(group[0])), words.listed([m.name for m in group]))
+        for group in groups
+    ]
+    if rows:
+        page.table(("Model", "computed", "carried", "skipped"), rows)
+
+
+def _figure(count: int, unit: str) -> str:
+    return "-" if not count else "table" if unit == "run" and count == 1 else words.intervals(count, unit)
+
+
+def _totals(models: Sequence[ModelOutcome], stock: int) -> str:
+    computed, carried = sum(m.computed for m in models), sum(m.carried for m in models)
+    said = f"Computed {words.counted(computed, 'interval') if computed else 'nothing'}"
+    said += f" and carried {carried:,}." if carried else "."
+    if skipped := sum(model.skipped for model in models):
+        said += f" Early cutoff skipped {skipped:,} of those planned."
+    return said if stock == computed else f"{said} SQLMesh alone would run {stock:,}."
+
+
+def _timing(seconds: Mapping[str, float]) -> str:
+    parts = {stage: spent for stage, spent in seconds.items() if stage != "total"}
+    rest = seconds["total"] - sum(parts.values())
+    ranked = sorted(parts.items(), key=lambda part: -part[1])
+    said = [f"{stage} {words.duration(spent)}" for stage, spent in ranked if spent >= 0.05]
+    if said and rest >= 0.05:
+        said.append(f"the rest {words.duration(rest)}")
+    return f"Took {words.duration(seconds['total'])}" + (f": {', '.join(said)}." if said else ".")
+
+
+def verify_text(report: VerifyReport, *, width: int) -> Text:
+    page, target = Page(width), report.environment
+    by_status = words.grouped(report.models, lambda model: model.status)
+    different, equal = by_status.get("different", []), by_status.get("equal", [])
+    checked = [*different, *equal]
+    if different:
+        verb = "differs" if len(different) == 1 else "differ"
+        share = f"{len(different):,} of {words.counted(len(checked), 'checked model')}"
+        page.line(f"In {target}, {share} {verb} from a recomputation.", "bold red")
+    elif equal:
+        page.line(f"In {target}, all that was checked equals a recomputation.", "bold green")
+    elif report.models:
+        page.line(f"Nothing in {target} could be checked.", "bold yellow")
+    else:
+        page.line(f"Nothing to verify: {target} has no reused or carried intervals.", "bold")
+
+    if checked:
+        rows = [((m.name, m.origin, _share(m), m.status), _details(m)) for m in checked]
+        page.table(("Model", "data", "checked", "result"), rows)
+    skipped = words.grouped(by_status.get("skipped", []), lambda model: model.reason)
+    if skipped:
+        page.heading("Skipped")
+    for reason, models in skipped.items():
+        page.line(reason or "No reason was recorded.", lead="  ")
+        page.line(words.listed([model.name for model in models]), "cyan", lead="    ")
+    if different:
+        page.gap()
+        page.line(
+            "The sources may have moved since these intervals were computed, and stored history keeps what "
+            "they held then. If they have not, the planner kept data that it should have recomputed. "
+            "To recompute a model:"
+        )
+        page.line("sqlmesh plan --restate-model MODEL", lead="  ")
+    if checked:
+        done, candidates = (
+            sum(m.checked_count for m in checked),
+            sum(m.candidate_count for m in report.models),
+        )
+        page.heading(f"Checked {done:,} of {words.counted(candidates, 'reused or carried interval')}.")
+    return page.text()
+
+
+def _share(model: VerifiedModel) -> str:
+    if model.unit == "run":
+        return "whole table"
+    return f"{model.checked_count:,} of {words.intervals(model.candidate_count, model.unit)}"
+
+
+def _details(model: VerifiedModel) -> str:
+    if model.status != "different":
+        return model.reason
+    said = ["The number of rows differs."] if model.rows_differ else []
+    if model.columns:
+        said.append(f"Columns: {words.listed(model.columns)}.")
+    elif not model.rows_differ:
+        said.append("Values traded places between rows.")
+    if model.differing and model.unit != "run":
+        said.append(f"When: {words.spans(model.differing, MAX_SPANS)}.")
+    return " ".join([*said, model.reason])
