@@ -8,12 +8,14 @@ PAGE_VIEWS = "models/page_views.sql"
 SESSIONS = "models/sessions.sql"
 
 HUMAN_EVENTS = """\
-  SELECT event_id, session_id, customer_id, campaign_id, url, user_agent, load_ms, occurred_at, ds
+  SELECT
+    event_id, session_id, customer_id, campaign_id, url, user_agent, referrer, country, load_ms,
+    occurred_at, ds
   FROM dw.stg_events
   WHERE user_agent NOT LIKE '%bot%'
 """
 PLACED = """\
-  SELECT order_id, store_id, status, currency, ordered_at, ds
+  SELECT order_id, store_id, status, currency, shipping, ordered_at, ds
   FROM dw.stg_orders
   WHERE ds BETWEEN @start_date AND @end_date
 """

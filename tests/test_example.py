@@ -1,23 +1,19 @@
 """The example warehouse, built by stock SQLMesh, gets its awkward rows right."""
 
-import shutil
 from contextlib import chdir
 from datetime import date
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from sqlmesh import Context
 
-ROOT = Path(__file__).parent.parent
+from scripts.demo import BROKEN_EDIT, EDITS, copy_example
 
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     project = tmp_path_factory.mktemp("shop")
-    shutil.copy(ROOT / "config.yaml", project)
-    for folder in ("models", "audits", "seeds", "macros", "tests/models"):
-        shutil.copytree(ROOT / folder, project / folder)
+    copy_example(project)
     with chdir(project):
         context = Context(paths=project)
         # No execution time: the example has to stay the same size on whatever day it is built.
@@ -91,3 +87,8 @@ def test_the_models_pass_their_unit_tests(shop):
     result = shop.test()
     assert result.wasSuccessful()
     assert result.testsRun >= 4
+
+
+def test_each_edit_of_the_demo_still_fits_the_example(tmp_path):
+    copy_example(tmp_path)
+    assert [edit.name for edit in (*EDITS, BROKEN_EDIT) if not edit.make(tmp_path)] == []

@@ -19,6 +19,7 @@ CREATE TABLE raw.products AS
 SELECT
   i::INT AS product_id,
   pick(i, 4, ['garden', 'kitchen', 'toys', 'books', 'sports', 'office', 'pets', 'tools']) AS category,
+  'product ' || i AS name,
   'brand ' || draw(i, 5, 120) AS brand,
   200 + draw(i, 6, 4000) AS unit_cost_cents
 FROM range(2000) AS t(i);
@@ -49,6 +50,7 @@ SELECT
   CASE draw(i, 14, 25) WHEN 0 THEN 'CANCELLED' WHEN 1 THEN 'REFUNDED' ELSE 'COMPLETED' END AS status,
   pick(i, 15, ['USD', 'USD', 'USD', 'EUR', 'GBP', 'CAD']) AS currency,
   draw(i, 16, 500) = 0 AS is_test,
+  pick(i, 41, [0, 0, 499, 799, 1499]) AS shipping_cents,
   moment(i, share(10)) AS ordered_at
 FROM range(share(10)) AS t(i);
 
@@ -101,6 +103,9 @@ SELECT
     WHEN draw(visit, 38, 20) = 0 THEN 'crawlbot/1.0'
     ELSE pick(visit, 39, ['Browser/120 (Mobile)', 'Browser/119 (Mobile)', 'Browser/120 (Desktop)'])
   END AS user_agent,
+  pick(visit, 42, [NULL, NULL, 'https://search.example/?q=', 'https://social.example/p/', 'https://mail.example/m/'])
+    || draw(visit, 43, 5000) AS referrer,
+  pick(visit, 44, ['US', 'US', 'US', 'CA', 'GB', 'DE', 'FR']) AS country,
   80 + draw(i, 40, 2500) AS load_ms,
   occurred_at
 FROM clicks;

@@ -8,7 +8,7 @@ SELECT
   ds,
   category,
   SUM(net_amount)::DECIMAL(18, 2) AS sales,
-  SUM(net_amount - cost)::DECIMAL(18, 2) AS margin
+  SUM(net_amount + shipping - cost)::DECIMAL(18, 2) AS margin
 FROM dw.order_lines
 WHERE status = 'completed' AND ds BETWEEN @start_date AND @end_date
 GROUP BY ds, category

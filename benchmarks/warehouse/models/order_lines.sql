@@ -6,7 +6,7 @@ MODEL (
 );
 
 WITH placed AS (
-  SELECT order_id, store_id, status, currency, ordered_at, ds
+  SELECT order_id, store_id, status, currency, shipping, ordered_at, ds
   FROM dw.stg_orders
   WHERE ds BETWEEN @start_date AND @end_date
 ), priced AS (
@@ -18,6 +18,8 @@ WITH placed AS (
     l.discount_rate,
     o.store_id,
     o.status,
+    o.currency,
+    (o.shipping * x.rate)::DECIMAL(18, 2) AS order_shipping,
     o.ordered_at,
     o.ds,
     (l.quantity * l.unit_price * x.rate)::DECIMAL(18, 2) AS gross
@@ -31,6 +33,8 @@ SELECT
   i.product_id,
   i.store_id,
   i.status,
+  i.currency,
+  p.name AS product_name,
   p.category,
   p.brand,
   i.quantity,
@@ -38,6 +42,7 @@ SELECT
   (i.gross * (1 - i.discount_rate))::DECIMAL(18, 2) AS net_amount,
   (i.gross * s.tax_rate)::DECIMAL(18, 2) AS tax,
   (i.quantity * p.unit_cost)::DECIMAL(18, 2) AS cost,
+  (i.order_shipping * i.quantity / SUM(i.quantity) OVER (PARTITION BY i.order_id, i.ds))::DECIMAL(18, 2) AS shipping,
   i.ordered_at,
   i.ds
 FROM priced AS i

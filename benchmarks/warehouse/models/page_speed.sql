@@ -10,7 +10,8 @@ SELECT
   device,
   COUNT(*) AS views,
   SUM(load_ms)::BIGINT AS total_ms,
-  MAX(load_ms) AS slowest_ms
+  QUANTILE_DISC(load_ms, 0.95)::INT AS p95_ms,
+  SUM(seconds_on_page)::BIGINT AS seconds_on_page
 FROM dw.page_views
 WHERE ds BETWEEN @start_date AND @end_date
 GROUP BY ds, section, device

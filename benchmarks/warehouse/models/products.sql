@@ -7,6 +7,7 @@ MODEL (
 
 SELECT
   product_id,
+  name,
   category,
   brand,
   (unit_cost_cents * 0.01)::DECIMAL(18, 2) AS unit_cost

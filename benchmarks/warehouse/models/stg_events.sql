@@ -11,6 +11,8 @@ SELECT
   campaign_id,
   url,
   user_agent,
+  referrer,
+  country,
   load_ms,
   occurred_at,
   occurred_at::DATE AS ds

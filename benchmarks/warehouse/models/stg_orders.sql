@@ -10,6 +10,7 @@ SELECT
   store_id,
   LOWER(status) AS status,
   currency,
+  (shipping_cents * 0.01)::DECIMAL(18, 2) AS shipping,
   ordered_at,
   ordered_at::DATE AS ds
 FROM raw.orders
