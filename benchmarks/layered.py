@@ -94,27 +94,32 @@ HUB_EDIT = Edit("hub", "A hub's column", (Replace("models/hub.sql", "(n * 7 +", 
 
 
 def layered_project(size: int) -> dict[str, str]:
-    """The project's files. A model reads the layer before it; half of the first layer reads the hub."""
+    """The project's files. Each model reads the layer before it.
+
+    Half of every layer descends from the hub, so that ten times the models are ten times the work.
+    """
     draw = random.Random(size)
     sources = ["hub", *(f"source_{number}" for number in range(1, max(2, size // 25)))]
     files = {"config.yaml": CONFIG}
     for salt, name in enumerate(sources, start=2):
         files[f"models/{name}.sql"] = _model(name, "FULL", SOURCE.format(salt=salt))
-    parents = ["hub"] * (len(sources) - 2) + sources
+    under_hub, apart = sources[:1], sources[1:]
     for layer in range(LAYERS):
         names = [f"layer{layer}_{number}" for number in range(layer, size - len(sources), LAYERS)]
-        for name in names:
+        for position, name in enumerate(names):
+            choices = (apart, apart) if position % 2 else (under_hub, under_hub + apart)
+            first, second = map(draw.choice, choices)
             (kind,) = draw.choices(list(KINDS), list(KINDS.values()))
-            files[f"models/{name}.sql"] = _model(name, kind, _query(draw, kind, parents))
-        parents = names
+            files[f"models/{name}.sql"] = _model(name, kind, _query(draw, kind, first, second))
+        under_hub, apart = names[::2], names[1::2]
     return files
 
 
-def _query(draw: random.Random, kind: str, parents: list[str]) -> str:
+def _query(draw: random.Random, kind: str, first: str, second: str) -> str:
     w, x, y = draw.sample(MEASURES, 3)
     return draw.choice([PROJECTION, JOIN, AGGREGATE, WINDOW]).format(
-        first=f"gen.{draw.choice(parents)}",
-        second=f"gen.{draw.choice(parents)}",
+        first=f"gen.{first}",
+        second=f"gen.{second}",
         w=w,
         x=x,
         y=y,

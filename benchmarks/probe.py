@@ -13,6 +13,7 @@ import resource
 import runpy
 import sys
 import tracemalloc
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,13 @@ from sqlmesh.utils.date import TimeLike, make_inclusive
 
 
 def intervals_of(snapshot: Snapshot, start: TimeLike, end: TimeLike) -> int:
-    """A model that is computed whole counts as one; views and seeds count as none."""
+    """Days for an incremental model, one for a model that is computed whole, and none for a view or seed."""
     if snapshot.is_seed or not snapshot.is_materialized:
         return 0
     if not snapshot.is_incremental:
         return 1
     first, last = make_inclusive(start, end)
-    return round((last - first).total_seconds() / snapshot.node.interval_unit.seconds)
+    return round((last - first) / timedelta(days=1))
 
 
 def record_evaluations(counts: list[int]) -> None:
