@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
 
 from sqlglot import exp
+
+from planner.sql.relation import Clause, Relation
+from planner.sql.terms import Input, Term
 
 
 @dataclass(frozen=True)
@@ -18,42 +20,36 @@ class Slot:
     key: str
     type: exp.DataType | None = None
     not_null: bool = False
+    # Text that is known to hold 'YYYY-MM-DD'.
     iso_date: bool = False
 
 
 @dataclass(frozen=True)
 class Table:
+    """A stored table. With no `columns` its schema is unknown, and any name resolves."""
+
     key: str
     columns: Mapping[str, Slot] | None = None
 
-
-class Input(NamedTuple):
-    table: str
-    column: str | None
-
-
-class Clause(StrEnum):
-    SOURCE = "source"
-    JOIN = "join"
-    FILTER = "filter"
-    GROUPING = "grouping"
-    HAVING = "having"
-    DISTINCT = "distinct"
-    QUALIFY = "qualify"
-    SET_OPERATION = "set_operation"
-    LIMIT = "limit"
-    UNNEST = "unnest"
-    OTHER = "other"
+    @cached_property
+    def relations(self) -> dict[str, Relation]:
+        """Its scan in each dialect, kept so that all of its readers share one."""
+        return {}
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
+    # Decides. It can be compared only between meanings whose rows have one fingerprint.
     fingerprint: str
+    # Explains. It is blind to filters, joins and grouping, so it can always be compared.
     shape: str
     inputs: frozenset[Input]
+    # Why two runs on the same input can differ, as words that follow "it": "is random".
     volatile: str | None
+    # The engine's real type, where that is certain.
     type: exp.DataType | None
+    term: Term = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -61,15 +57,23 @@ class Rows:
     fingerprint: str
     inputs: frozenset[Input]
     volatile: str | None
-    clauses: Mapping[Clause, frozenset[str]] = field(default_factory=dict)
+    # The shapes of the parts of each kind of clause. Every kind is present.
+    clauses: Mapping[Clause, frozenset[str]]
 
 
 @dataclass(frozen=True)
 class Meaning:
+    """Equal row fingerprints pair up two queries' rows so that equal column fingerprints have equal values."""
+
+    # None where the names are unknown. The rows' fingerprint and inputs then cover the whole output.
     columns: tuple[Column, ...] | None
     rows: Rows
-    obstacle: str | None = None
-    unresolved: frozenset[str] = frozenset()
+    obstacle: str | None
+    unresolved: frozenset[str]
+    relation: Relation = field(repr=False, compare=False)
+    block: Term = field(repr=False, compare=False)
+    # How many random calls of each shape it has numbered, so that a reader numbers its own after them.
+    draws: Counter[bytes] = field(repr=False, compare=False)
 
     def column(self, name: str) -> Column:
         return self._by_name[name]

@@ -1,0 +1,136 @@
+"""Constructors that give equivalent expressions one form. Each holds under three-valued logic."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Final
+
+from planner.sql.datatypes import BOOLEAN, DATE, TEXT, Type
+from planner.sql.inference import arithmetic_type, common_type, number_type
+from planner.sql.terms import DATED, Op, Term
+
+NULL: Final = Term(Op.NULL)
+TRUE: Final = Term(Op.BOOL, data=True, type=BOOLEAN)
+FALSE: Final = Term(Op.BOOL, data=False, type=BOOLEAN)
+LITERALS: Final = frozenset({Op.NULL, Op.NUMBER, Op.STRING, Op.TIME})
+COMPARISONS: Final = frozenset({Op.EQ, Op.NEQ, Op.LT, Op.LTE, Op.SAME})
+ISO_DATE: Final = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+# Elsewhere NaN is neither less than, equal to nor greater than a number.
+_TOTALLY_ORDERED: Final = frozenset({"duckdb", "postgres", "snowflake", "spark", "databricks", ""})
+# Without a size these mean one thing in a cast and another in a table.
+_SIZED_BY_CONTEXT: Final = frozenset({Type("CHAR"), Type("VARCHAR"), Type("NVARCHAR"), Type("DECIMAL")})
+
+
+def number(text: str, dialect: str) -> Term:
+    return Term(Op.NUMBER, data=text, type=number_type(text, dialect))
+
+
+def string(text: str, dialect: str) -> Term:
+    marks = DATED if ISO_DATE.match(text) else 0
+    return Term(Op.STRING, data=text, type=TEXT if dialect == "duckdb" else None, marks=marks)
+
+
+def fixed(term: Term) -> Term:
+    return Term(Op.FIXED, (term,), type=term.type) if term.op in LITERALS else term
+
+
+def unfixed(term: Term) -> Term:
+    return term.args[0] if term.op == Op.FIXED else term
+
+
+def connect(op: Op, operands: Iterable[Term]) -> Term:
+    """AND or OR."""
+    neutral, decisive = (TRUE, FALSE) if op == Op.AND else (FALSE, TRUE)
+    parts = {part for term in operands for part in (term.args if term.op == op else (term,))} - {neutral}
+    if decisive in parts:
+        return decisive
+    if len(parts) == 1 and (only := next(iter(parts))).type == BOOLEAN:
+        return only
+    return Term(op, parts, type=BOOLEAN) if parts else neutral
+
+
+def split(condition: Term) -> tuple[Term, ...]:
+    return condition.args if condition.op == Op.AND else () if condition == TRUE else (condition,)
+
+
+def negate(term: Term, dialect: str) -> Term:
+    match term.op:
+        case Op.BOOL:
+            return FALSE if term.data else TRUE
+        case Op.NOT if term.args[0].type == BOOLEAN:
+            return term.args[0]
+        case Op.AND | Op.OR if all(arg.op not in (Op.AND, Op.OR) or len(arg.args) < 64 for arg in term.args):
+            return connect(Op.OR if term.op == Op.AND else Op.AND, [negate(a, dialect) for a in term.args])
+        case Op.EQ | Op.NEQ:
+            return Term(Op.NEQ if term.op == Op.EQ else Op.EQ, term.args, type=BOOLEAN)
+        case Op.LT | Op.LTE if dialect in _TOTALLY_ORDERED:
+            return Term(Op.LTE if term.op == Op.LT else Op.LT, term.args[::-1], type=BOOLEAN)
+    return Term(Op.NOT, (term,), type=BOOLEAN)
+
+
+def compare(op: str, left: Term, right: Term, dialect: str) -> Term:
+    return Term(op, (_beside(left, right, dialect), _beside(right, left, dialect)), type=BOOLEAN)
+
+
+def _beside(term: Term, other: Term, dialect: str) -> Term:
+    """A literal as the engine reads it when it is compared with `other`."""
+    if other.type == DATE and (
+        (term.op == Op.STRING and ISO_DATE.fullmatch(term.data))
+        or (term.op == Op.TIME and term.data[1] == "ds")
+    ):
+        return cast(term, DATE, dialect)
+    return unfixed(term) if term.type is not None and term.type == other.type else term
+
+
+def is_null(term: Term) -> Term:
+    return Term(Op.IS_NULL, (term,), type=BOOLEAN)
+
+
+def among(value: Term, options: Sequence[Term], dialect: str) -> Term:
+    """IN. A list is brought to one type as a whole, so only a uniform one is a series of equalities."""
+    kinds = {(option.op, option.type, "." in str(option.data)) for option in options}
+    literal = all((o.args[0] if o.op == Op.CAST else o).op in LITERALS for o in options)
+    if literal and len(kinds) == 1:
+        return connect(Op.OR, [compare(Op.EQ, value, option, dialect) for option in options])
+    return Term(Op.IN, (value, Term(Op.SET, options)), type=BOOLEAN)
+
+
+def case(parts: Sequence[Term], dialect: str) -> Term:
+    return Term(Op.CASE, parts, type=common_type(results_of(parts), dialect))
+
+
+def results_of(parts: Sequence[Term]) -> list[Term]:
+    return [*parts[1::2], parts[-1]]
+
+
+def cast(term: Term, to: Type, dialect: str) -> Term:
+    if term.type == to and to not in _SIZED_BY_CONTEXT:
+        return fixed(term)
+    term = unfixed(term)
+    now = term.op == Op.STRING and term.data.strip().lower() in ("now", "today", "tomorrow", "yesterday")
+    volatile = "reads the clock" if now and dialect != "duckdb" and "TEXT" not in to.name else None
+    return Term(Op.CAST, (term,), to, type=to, volatile=volatile)
+
+
+def commuted(op: Op, left: Term, right: Term, dialect: str) -> Term:
+    """PLUS or TIMES."""
+    if left.type is not None and left.type == right.type:
+        left, right = unfixed(left), unfixed(right)
+    return Term(
+        op, (left, right), type=arithmetic_type("Add" if op == Op.PLUS else "Mul", left, right, dialect)
+    )
+
+
+def prefer(first: Term, second: Term) -> Term:
+    """A name that means `first` if a table of unknown schema has that column, and otherwise `second`."""
+    if first == second or (second.op == Op.NAMED and second.data == "prefer" and second.args[0] == first):
+        return second
+    return Term(Op.NAMED, (first, second), "prefer")
+
+
+def either(readings: Iterable[Term]) -> Term:
+    """A name that is valid only if exactly one of its readings exists."""
+    options = {part for term in readings for part in (term.args if term.op == Op.EITHER else (term,))}
+    return options.pop() if len(options) == 1 else Term(Op.EITHER, options)

@@ -1,0 +1,463 @@
+"""From sqlglot's expressions to terms."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from sqlglot import exp
+
+from planner.sql import algebra, clock
+from planner.sql.algebra import NULL
+from planner.sql.datatypes import BIGINT, BOOLEAN, DATE, type_of
+from planner.sql.functions import TAKES_LAMBDAS, Role, name_of, role_of
+from planner.sql.inference import call_type
+from planner.sql.relation import TIES, Relation, whole
+from planner.sql.scope import Frame, Scope, fold
+from planner.sql.syntax import Misbracketed, Obstacle, check, is_misbracketed, spelling, unknown
+from planner.sql.terms import AGGREGATE, BATCH, OVER, PARAM, SPREAD, Op, Term, operand
+
+CLOCK: Final = "reads the clock or the session"
+
+_COMPARISONS: Final[dict[type[exp.Expr], tuple[Op, bool]]] = {
+    exp.EQ: (Op.EQ, False),
+    exp.NEQ: (Op.NEQ, False),
+    exp.LT: (Op.LT, False),
+    exp.LTE: (Op.LTE, False),
+    exp.GT: (Op.LT, True),
+    exp.GTE: (Op.LTE, True),
+    exp.NullSafeEQ: (Op.SAME, False),
+    exp.NullSafeNEQ: (Op.SAME, False),
+}
+_MODIFIERS: Final = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
+# Parts of a call that are nothing by themselves.
+_PARTS: Final = (*_MODIFIERS, exp.Where, exp.Distinct, exp.Order, exp.Limit, exp.PropertyEQ, exp.Kwarg)
+_PSEUDO_COLUMNS: Final = frozenset(
+    {
+        "rowid",
+        "rownum",
+        "ctid",
+        "oid",
+        "level",
+        "user",
+        "sysdate",
+        "localtime",
+        "localtimestamp",
+        "session_user",
+    }
+)
+
+
+@dataclass
+class Findings:
+    """What one analysis gathers on its way."""
+
+    dialect: str
+    trust_brackets: bool = False
+    obstacles: list[str] = field(default_factory=list)
+    unresolved: set[str] = field(default_factory=set)
+    draws: Counter[bytes] = field(default_factory=Counter)
+
+
+class Translator:
+    """Translates the expressions of one scope."""
+
+    def __init__(
+        self, scope: Scope, findings: Findings, query: Callable[[exp.Expr, Frame], Relation]
+    ) -> None:
+        self.scope = scope
+        self.findings = findings
+        self.dialect = findings.dialect
+        self.query = query
+        self.windows: Mapping[str, exp.Expr] = {}
+        # Calls that may turn out to be aggregates or to return sets.
+        self.unknown_calls: list[Term] = []
+        self.order: tuple[Term, ...] = ()
+        self._lambda_names: list[str] = []
+        self._in_call = False
+
+    def term(self, node: exp.Expr) -> Term:
+        while type(node) is exp.Paren:
+            node = node.this
+        try:
+            if type(node) is exp.Column:
+                return self._column(node)
+            if not self.findings.trust_brackets and is_misbracketed(node):
+                raise Misbracketed
+            return self._literal(node) or self._logic(node) or self._operator(node) or self._call(node)
+        except Obstacle as obstacle:
+            # The rest of the query is still read, for the names in it that resolve to nothing.
+            self.findings.obstacles.append(str(obstacle))
+            return NULL
+
+    def sort_key(self, node: exp.Expr, value: Term | None = None) -> Term:
+        if not isinstance(node, exp.Ordered):
+            return Term(Op.SORT, (value or self.term(node),))
+        check(node)
+        direction = (bool(node.args.get("desc")), bool(node.args.get("nulls_first")))
+        return Term(Op.SORT, (value or self.term(node.this),), direction)
+
+    def _column(self, node: exp.Column) -> Term:
+        check(node)
+        if not isinstance(node.this, exp.Identifier):
+            raise unknown(type(node.this).__name__)
+        written = [part.name for part in node.parts]
+        parts = [fold(name, self.dialect) for name in written]
+        if parts[0] in self._lambda_names:
+            return _fields(Term(Op.SYNTAX, data=parts[0], note=node.parts[0]), written[1:])
+        for length in range(len(parts) - 1, 0, -1):
+            if term := self.scope.qualified(parts[:length], parts[length]):
+                return _fields(term, written[length + 1 :])
+        tables = [length for length in range(1, len(parts)) if self.scope.knows_table(parts[:length])]
+        is_column = not tables or self.scope.visible.find(parts[0])
+        if is_column and (found := self.scope.unqualified(parts[0])):
+            return _fields(found.term, written[1:])
+        name = written[tables[-1] if tables else -1]
+        pseudo = name.lower() in _PSEUDO_COLUMNS or name.lower().startswith(("_", "current_", "metadata$"))
+        # Outside DuckDB, a word such as DAY in a call that sqlglot does not know is parsed as a column.
+        keyword = self.dialect != "duckdb" and len(parts) == 1 and isinstance(node.parent, exp.Anonymous)
+        if not (pseudo or keyword or self.scope.is_loose()):
+            self.findings.unresolved.add(name if tables else written[0 if len(written) == 1 else -1])
+        raise Obstacle(f"the name {name}, which no source is known to have")
+
+    def _literal(self, node: exp.Expr) -> Term | None:
+        match node:
+            case exp.Literal():
+                return (algebra.string if node.is_string else algebra.number)(str(node.this), self.dialect)
+            case exp.Null():
+                return NULL
+            case exp.Boolean():
+                return algebra.TRUE if node.this else algebra.FALSE
+            case exp.Placeholder():
+                time = clock.parts(node.name)
+                if time is None:
+                    raise Obstacle("a query parameter")
+                if time[0] == "execution":
+                    return Term(Op.TIME, data=time, volatile=CLOCK)
+                return Term(Op.TIME, data=time, marks=BATCH)
+            case exp.Identifier() if fold(node.name, self.dialect) in self._lambda_names:
+                return Term(Op.SYNTAX, data=fold(node.name, self.dialect), note=node)
+            case exp.DataType() | exp.JSONPath():
+                return Term(Op.SYNTAX, data=spelling(node), note=node)
+        return None
+
+    def _logic(self, node: exp.Expr) -> Term | None:
+        dialect, args = self.dialect, node.args
+        if comparison := _COMPARISONS.get(type(node)):
+            if any(isinstance(side.unnest(), exp.Any | exp.All) for side in (node.this, node.expression)):
+                return None
+            sides = [self.term(node.this), self.term(node.expression)]
+            left, right = reversed(sides) if comparison[1] else sides
+            term = algebra.compare(comparison[0], left, right, dialect)
+            return algebra.negate(term, dialect) if isinstance(node, exp.NullSafeNEQ) else term
+        match node:
+            case exp.And() | exp.Or():
+                return algebra.connect(Op.AND if isinstance(node, exp.And) else Op.OR, self._chain(node))
+            case exp.Not():
+                return algebra.negate(self.term(node.this), dialect)
+            case exp.Is() if isinstance(node.expression, exp.Null) and _has_only(node, "this", "expression"):
+                return algebra.is_null(self.term(node.this))
+            case exp.Between() if _has_only(node, "this", "low", "high"):
+                value, low, high = (self.term(args[key]) for key in ("this", "low", "high"))
+                bounds = [algebra.compare(Op.LTE, a, b, dialect) for a, b in ((low, value), (value, high))]
+                return algebra.connect(Op.AND, bounds)
+            case exp.In() if node.expressions and _has_only(node, "this", "expressions"):
+                return algebra.among(self.term(node.this), [self.term(e) for e in node.expressions], dialect)
+            case exp.If() if _has_only(node, "this", "true", "false"):
+                parts = [self.term(args[key]) if args.get(key) else NULL for key in ("this", "true", "false")]
+                return algebra.case(parts, dialect)
+            case exp.Case():
+                subject = self.term(node.this) if node.this else None
+                parts = []
+                for branch in args["ifs"]:
+                    test = self.term(branch.this)
+                    parts.append(algebra.compare(Op.EQ, subject, test, dialect) if subject else test)
+                    parts.append(self.term(branch.args["true"]))
+                return algebra.case(
+                    [*parts, self.term(args["default"]) if args.get("default") else NULL], dialect
+                )
+        return None
+
+    def _chain(self, node: exp.Expr) -> Iterator[Term]:
+        stack = [node]
+        while stack:
+            part = stack.pop()
+            if type(part) is type(node):
+                if not self.findings.trust_brackets and is_misbracketed(part):
+                    raise Misbracketed
+                stack += (part.expression, part.this)
+            elif type(part) is exp.Paren:
+                stack.append(part.this)
+            else:
+                yield self.term(part)
+
+    def _operator(self, node: exp.Expr) -> Term | None:
+        dialect = self.dialect
+        match node:
+            case exp.Cast() if type(node) is exp.Cast and _has_only(node, "this", "to"):
+                to = type_of(node.to, dialect) if isinstance(node.to, exp.DataType) else None
+                return algebra.cast(self.term(node.this), to, dialect) if to else None
+            case exp.DateStrToDate():
+                return algebra.cast(self.term(node.this), DATE, dialect)
+            case exp.Neg() if isinstance(node.this, exp.Literal) and node.this.is_number:
+                return algebra.number(f"-{node.this.this}", dialect)
+            case exp.Mul():
+                return algebra.commuted(Op.TIMES, self.term(node.this), self.term(node.expression), dialect)
+            case exp.Add():
+                sides = self.term(node.this), self.term(node.expression)
+                if any(side.op == Op.NUMBER or (side.type and side.type.is_numeric) for side in sides):
+                    return algebra.commuted(Op.PLUS, *sides, dialect)
+                return self._typed(
+                    Term("Add", sides, (("expression", "one", None), ("this", "one", None))[::-1])
+                )
+            case exp.Coalesce():
+                return self._coalesce(node)
+            case exp.Dot():
+                return self._dot(node)
+            case exp.Lambda():
+                return self._lambda(node)
+            case exp.Ordered():
+                return self.sort_key(node)
+            case exp.Exists() if _has_only(node, "this"):
+                return self._subquery(node.this, "exists")
+            case exp.Query():
+                bare = isinstance(node.parent, exp.Array) and not isinstance(node, exp.Subquery)
+                return self._subquery(node, "array" if bare else "values")
+            case exp.Window():
+                return self._window(node)
+        return None
+
+    def _coalesce(self, node: exp.Coalesce) -> Term | None:
+        """USING arrives as a COALESCE of both sides, of which an inner or left join needs only the first."""
+        if not self.scope.followers or not _has_only(node, "this", "expressions"):
+            return None
+        values: list[Term] = []
+        for term in map(self.term, [node.this, *node.expressions]):
+            if not any((earlier, term) in self.scope.followers for earlier in values):
+                values.append(term)
+        return coalesce(values, self.dialect)
+
+    def _dot(self, node: exp.Dot) -> Term:
+        if isinstance(node.expression, exp.Identifier):
+            return _fields(self.term(node.this), [node.expression.name])
+        names = list(node.this.flatten()) if isinstance(node.this, exp.Dot) else [node.this]
+        # In DuckDB, `name.upper()` is a call on the column `name`.
+        if self.dialect == "duckdb" or not all(isinstance(name, exp.Identifier) for name in names):
+            raise Obstacle("a function called with a dot")
+        if not isinstance(node.expression, exp.Func):
+            raise unknown(type(node.expression).__name__)
+        call = Term(Op.NAMED, (self.generic(node.expression),), tuple(name.name for name in names))
+        return self._draw(call, node.expression, Role.UNKNOWN)
+
+    def _lambda(self, node: exp.Lambda) -> Term:
+        names = [fold(name.name, self.dialect) for name in node.expressions]
+        if node.parent is None or name_of(node.parent) not in TAKES_LAMBDAS:
+            # sqlglot takes the JSON arrow in `f(doc -> '$.a')` for a lambda.
+            if len(names) != 1 or not isinstance(node.this, exp.Literal):
+                raise Obstacle("a lambda in a function that is not known to take one")
+            return Term(Op.NAMED, (self.term(exp.column(names[0])), self.term(node.this)), "arrow")
+        self._lambda_names += names
+        try:
+            return Term(Op.NAMED, (self.term(node.this),), ("lambda", *names))
+        finally:
+            del self._lambda_names[len(self._lambda_names) - len(names) :]
+
+    def _subquery(self, node: exp.Expr, use: str) -> Term:
+        frame = Frame(self.scope)
+        relation = self.query(node, frame)
+        block, rename = relation.settled()
+        binds = Term(Op.SET, frame.binds.values())
+        if use == "exists":
+            return Term(Op.SUBQUERY, (binds,), use, inner=(block,), type=BOOLEAN)
+        values = [whole(relation.outputs)] if relation.is_open else [o.term for o in relation.outputs]
+        if use == "array":
+            inner = (block, rename(whole(relation.outputs)), *map(rename, relation.order))
+            return Term(Op.SUBQUERY, (binds,), use, inner=inner, volatile=TIES)
+        kind = values[0].type if len(values) == 1 else None
+        return Term(Op.SUBQUERY, (binds,), use, inner=(block, *map(rename, values)), type=kind)
+
+    def _call(self, node: exp.Expr) -> Term:
+        core = _core(node)
+        role = role_of(core, self.dialect)
+        if role is None and not isinstance(node, _PARTS):
+            raise unknown(type(node).__name__)
+        if role in (Role.AGGREGATE, Role.ORDERED_AGGREGATE):
+            with self._inside_call():
+                call = self._modified(node)
+            if call.marks & (AGGREGATE | OVER | SPREAD) or (call.marks & PARAM and not call.atoms):
+                raise Obstacle("an aggregate that does not belong to its own query")
+            if role == Role.AGGREGATE or _sorted_by_value(call):
+                return Term(Op.AGG, (call,), type=call.type)
+            return Term(Op.AGG, (call, *self.order), type=call.type, volatile=TIES)
+        if role is None or role == Role.SCALAR:
+            return self.generic(node)
+        if role == Role.CLOCK:
+            return self._typed(self.generic(node), CLOCK)
+        if role == Role.GENERATOR:
+            return Term(Op.SPREAD, (self.generic(node),))
+        return self._draw(self._modified(node), core, role)
+
+    def _draw(self, call: Term, node: exp.Expr, role: Role) -> Term:
+        """Every evaluation has its own number and row, so that no two are ever taken for one."""
+        serial = self.findings.draws[call.shape]
+        self.findings.draws[call.shape] += 1
+        name = node.name if isinstance(node, exp.Anonymous) else type(node).__name__
+        row = Term(Op.SET, self.scope.row)
+        if role == Role.RANDOM:
+            return Term(Op.DRAW, (call, row), serial, volatile="is random")
+        why = f"calls {name.upper()}, which is not known to be deterministic"
+        term = Term(Op.DRAW, (call, row, *self.order), serial, volatile=why)
+        if not self._in_call:
+            self.unknown_calls.append(term)
+        return term
+
+    @contextmanager
+    def _inside_call(self) -> Iterator[None]:
+        """Within an aggregate, columns win over aliases in every clause."""
+        scope = self.scope
+        saved = self._in_call, scope.keys, scope.contested, scope.aliases
+        self._in_call, scope.keys, scope.contested = True, None, False
+        scope.aliases = {
+            name: term for name, term in scope.aliases.items() if not term.marks & (AGGREGATE | OVER)
+        }
+        try:
+            yield
+        finally:
+            self._in_call, scope.keys, scope.contested, scope.aliases = saved
+
+    def _modified(self, node: exp.Expr) -> Term:
+        """An aggregate or window function with its FILTER, WITHIN GROUP and IGNORE NULLS."""
+        if isinstance(node, _MODIFIERS):
+            return self.generic(node, {"this": self._modified(node.this)})
+        counts_rows = isinstance(node, exp.Count) and not node.expressions
+        if counts_rows and (
+            node.this is None or isinstance(node.this, exp.Literal) or _is_bare_star(node.this)
+        ):
+            return Term("Count", data=(), type=BIGINT if self.dialect == "duckdb" else None)
+        return self.generic(node)
+
+    def _window(self, node: exp.Window) -> Term:
+        clauses: dict[str, Any] = {}
+        layer: exp.Expr | None = node
+        for _ in range(len(self.windows) + 1):
+            if layer is None:
+                break
+            check(layer)
+            clauses = {key: value for key, value in layer.args.items() if value} | clauses
+            base = layer.args.get("alias")
+            layer = self.windows.get(fold(base.name, self.dialect)) if base else None
+            if base and layer is None:
+                raise Obstacle("a window that is not defined")
+        if str(clauses.get("over", "OVER")).upper() != "OVER":
+            raise unknown(str(clauses["over"]))
+        saved, self._in_call = self._in_call, True
+        try:
+            call = self._modified(node.this)
+            partition = Term(Op.SET, map(self.term, clauses.get("partition_by", ())))
+            order = Term(
+                Op.LIST, map(self.sort_key, clauses["order"].expressions if "order" in clauses else ())
+            )
+            frame = self.generic(clauses["spec"]) if "spec" in clauses else NULL
+        finally:
+            self._in_call = saved
+        role = role_of(_core(node.this), self.dialect)
+        by_row = frame != NULL and operand(frame, "kind") == "ROWS"
+        everything = frame != NULL and operand(frame, "start") == operand(frame, "end") == "UNBOUNDED"
+        steady = role == Role.RANKING or (role == Role.AGGREGATE and (everything or not by_row))
+        why = (
+            None if steady else TIES if role != Role.UNKNOWN else "calls a window function that is not known"
+        )
+        return Term(Op.OVER, (call, partition, order, frame), type=call.type, volatile=why)
+
+    def generic(self, node: exp.Expr, given: Mapping[str, Term] | None = None) -> Term:
+        """A node as its class and all of its arguments, from which it can be built again."""
+        layout: list[tuple[str, str, Any]] = []
+        operands: list[Term] = []
+        for key in sorted(node.args, key=lambda key: (key != "this", key)):
+            value = node.args[key]
+            if value is None or (isinstance(value, list) and not value):
+                continue
+            if key == "this" and type(node) is exp.Anonymous:
+                known = role_of(node, self.dialect) != Role.UNKNOWN or self.dialect == "duckdb"
+                layout.append((key, "is", node.name.upper() if known else node.name))
+            elif isinstance(value, exp.Var):
+                layout.append((key, "var", value.name.upper() if key in ("unit", "this") else value.name))
+            elif isinstance(value, exp.Expr):
+                layout.append((key, "one", None))
+                operands.append(given[key] if given and key in given else self._operand(node, key, value))
+            elif isinstance(value, list):
+                layout.append((key, "many", len(value)))
+                operands += [self._operand(node, key, item) for item in value]
+            else:
+                keyword = isinstance(node, exp.WindowSpec) and isinstance(value, str)
+                layout.append((key, "is", value.upper() if keyword else value))
+        return self._typed(Term(type(node).__name__, operands, tuple(layout)))
+
+    def _operand(self, node: exp.Expr, key: str, value: object) -> Term:
+        if not isinstance(value, exp.Expr):
+            raise unknown(type(node).__name__)
+        is_label = isinstance(node, exp.PropertyEQ | exp.Kwarg) and key == "this"
+        is_collation = isinstance(node, exp.Collate) and key == "expression"
+        if (
+            isinstance(value, exp.Var)
+            or is_collation
+            or (is_label and isinstance(value, exp.Identifier | exp.Column))
+        ):
+            return Term(Op.SYNTAX, data=spelling(value), note=value)
+        if isinstance(value, exp.Unnest) and isinstance(node, exp.In):
+            return self.generic(value)
+        term = self.term(value)
+        packs = isinstance(node, exp.Struct) or (
+            isinstance(node, exp.Anonymous) and name_of(node).startswith(("struct", "union", "row"))
+        )
+        # A column that is packed into a struct lends the field its name.
+        return (
+            Term(Op.NAMED, (term,), ("as", value.name)) if packs and isinstance(value, exp.Column) else term
+        )
+
+    def _typed(self, call: Term, volatile: str | None = None) -> Term:
+        call.type = call_type(call, self.dialect)
+        call.volatile = call.volatile or volatile
+        return call
+
+
+def coalesce(values: list[Term], dialect: str) -> Term:
+    if len(values) == 1:
+        return values[0]
+    term = Term("Coalesce", values, (("this", "one", None), ("expressions", "many", len(values) - 1)))
+    term.type = call_type(term, dialect)
+    return term
+
+
+def _fields(term: Term, names: list[str]) -> Term:
+    for name in names:
+        term = Term(Op.NAMED, (term,), ("dot", name))
+    return term
+
+
+def _has_only(node: exp.Expr, *keys: str) -> bool:
+    return not any(value for key, value in node.args.items() if key not in keys)
+
+
+def _is_bare_star(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Star) and _has_only(node)
+
+
+def _core(node: exp.Expr) -> exp.Expr:
+    while isinstance(node, _MODIFIERS):
+        node = node.this
+    return node
+
+
+def _sorted_by_value(call: Term) -> bool:
+    """LIST(x ORDER BY x): rows that tie give the same value, so their order does not show."""
+    this = operand(call, "this") if call.op in ("ArrayAgg", "GroupConcat") else None
+    if not isinstance(this, Term) or this.op != "Order":
+        return False
+    value = operand(this, "this")
+    if isinstance(value, Term) and value.op == "Distinct" and len(value.args) == 1:
+        value = value.args[0]
+    return any(key.op == Op.SORT and key.args[0] == value for key in this.args)

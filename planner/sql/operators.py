@@ -1,0 +1,180 @@
+"""The relational operators other than joins: grouping, windows, UNNEST, limits and set operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+
+from planner.sql.algebra import NULL, unfixed
+from planner.sql.inference import common_type
+from planner.sql.relation import TIES, Clause, Output, Outputs, Relation, Star, whole
+from planner.sql.syntax import Obstacle
+from planner.sql.terms import AGGREGATE, OVER, SPREAD, Op, Rewrite, Term, atom, ref, rewriter, walk
+
+_OF_ONE_ROW = frozenset({Op.REF, Op.WINDOW, Op.ELEMENT, Op.DRAW})
+
+
+def group(source: Relation, keys: Sequence[Term], clause: Clause) -> tuple[Relation, Rewrite]:
+    """GROUP BY, and the rewrite that takes a value from below it to above it."""
+    block, rename = source.settled()
+    # A constant splits no group, but by itself it still gives no row for an empty input.
+    keys = [key for key in keys if key.atoms or key.volatile] or [NULL][: len(keys)]
+    node = Term(Op.GROUP, inner=(block, Term(Op.SET, map(rename, keys))))
+    shapes = [key.shape for key in keys] or [b"everything"]
+    return _grouped(source.noting(clause, *shapes), node, {key for key in keys if key != NULL}, rename)
+
+
+def rollup(source: Relation, sets: Term, keys: Iterable[Term]) -> tuple[Relation, Rewrite]:
+    block, rename = source.settled()
+    node = Term(Op.ROLLUP, inner=(block, rename(sets)))
+    return _grouped(source.noting(Clause.GROUPING, sets.shape), node, set(keys), rename)
+
+
+def _grouped(source: Relation, node: Term, keys: set[Term], rename: Rewrite) -> tuple[Relation, Rewrite]:
+    owner = atom(node)
+
+    def outside(term: Term) -> Term | None:
+        if term in keys or term.op == Op.AGG or (term.op in _OF_ONE_ROW and not term.marks & (OVER | SPREAD)):
+            return ref(owner, rename(term))
+        if term.op == Op.ATOM:
+            return owner
+        return None if term.atoms or term.marks & AGGREGATE or node.op == Op.ROLLUP else term
+
+    lift = rewriter(outside)
+    return source.over(owner, lift, rename), lift
+
+
+def distinct(source: Relation, clause: Clause = Clause.DISTINCT) -> Relation:
+    return group(source, [output.term for output in source.outputs], clause)[0]
+
+
+def windows(source: Relation) -> Rewrite:
+    """Ties each window to the rows that it sees, so that later filters and joins leave it alone."""
+    block, rename = source.settled()
+    row = sorted(source.atoms, key=lambda own: rename(own).digest)
+
+    def close(term: Term) -> Term | None:
+        if term.op != Op.OVER:
+            return None if term.marks & OVER else term
+        if any(arg.marks & (OVER | SPREAD) for arg in term.args):
+            raise Obstacle("a window over another window or an UNNEST")
+        over = term.having((*term.args, *source.order)) if term.volatile else term
+        return Term(Op.WINDOW, row, inner=(block, rename(over)), type=term.type)
+
+    return rewriter(close)
+
+
+def spread(source: Relation, terms: Iterable[Term]) -> tuple[Relation, Rewrite]:
+    """UNNEST in a select list. Several of them run side by side, so they share one atom."""
+    calls = [term.args[0] for term in walk(terms, marks=SPREAD) if term.op == Op.SPREAD]
+    if any(call.marks & SPREAD for call in calls):
+        raise Obstacle("an UNNEST inside another")
+    result, owner = generate(source, calls)
+
+    def element(term: Term) -> Term | None:
+        if term.op == Op.SPREAD:
+            return Term(Op.ELEMENT, (owner, term.args[0]))
+        return None if term.marks & SPREAD else term
+
+    rewrite = rewriter(element)
+    return replace(result.rewritten(rewrite), loose=True), rewrite
+
+
+def generate(
+    source: Relation, calls: Sequence[Term], clause: Clause = Clause.UNNEST
+) -> tuple[Relation, Term]:
+    generator = Relation((atom(Term(Op.GENERATOR)),)).apart_from(source.atoms)[0]
+    owner = generator.atoms[0]
+    conjunct = Term(Op.NAMED, (owner, Term(Op.SET, calls)), "generates")
+    result = source.beside(replace(generator, conjuncts=frozenset({conjunct})))
+    return result.noting(clause, *(call.shape for call in calls)), owner
+
+
+def pick(source: Relation, how: Term, clause: Clause) -> Relation:
+    """LIMIT, DISTINCT ON, or a call that may be an aggregate: nothing moves across these."""
+    block, rename = source.settled()
+    how = Term(Op.LIST, (how, *source.order))
+    volatile = None if clause == Clause.OTHER else TIES
+    node = Term(Op.PICK, data=clause.value, inner=(block, rename(how)), volatile=volatile)
+    return source.noting(clause, how.shape).inside(node, rename)[0]
+
+
+def union_all(branches: Sequence[Relation], dialect: str, kind: str = "union") -> Relation:
+    settled = [branch.settled() for branch in branches]
+    ranks = sorted(range(len(branches)), key=lambda index: settled[index][0].digest)
+    owner = atom(Term(Op.UNION, inner=tuple(settled[index][0] for index in ranks)))
+
+    def merge(terms: Sequence[Term]) -> Term:
+        values = tuple(settled[index][1](terms[index]) for index in ranks)
+        if dialect == "duckdb" and kind == "union":
+            values = tuple(value if unfixed(value) == NULL else unfixed(value) for value in values)
+        types = {value.type for value in values if value != NULL}
+        sure = len(types) == 1 and None not in types
+        # Branches of different types are brought to one, and how may depend on their order.
+        alike = sure or len({value.shape for value in values}) == 1
+        coercion = None if alike else (kind, *ranks)
+        flexible = any(value.op in (Op.NUMBER, Op.STRING) for value in values)
+        result = types.pop() if sure else None if flexible else common_type(values, dialect)
+        return ref(owner, Term(Op.BRANCHES, data=coercion, inner=values, type=result))
+
+    order: tuple[Term, ...] = ()
+    if any(branch.order for branch in branches):
+        order = (merge([Term(Op.LIST, branch.order) for branch in branches]),)
+    result = _combined(branches, owner, _merged(branches, merge), order)
+    return result.noting(Clause.SET_OPERATION, f"{kind} of {len(branches)}".encode())
+
+
+def subtract(kind: str, left: Relation, right: Relation) -> Relation:
+    """EXCEPT or INTERSECT, in which every column decides which rows there are."""
+    sides = [(side, *side.settled()) for side in (left, right)]
+    rows = [(block, rename(Term(Op.LIST, [o.term for o in side.outputs]))) for side, block, rename in sides]
+    owner = atom(Term(Op.PICK, data=kind, inner=(*rows[0], *rows[1])))
+
+    def merge(terms: Sequence[Term]) -> Term:
+        a, b = (rename(term) for term, (_, _, rename) in zip(terms, sides, strict=True))
+        return ref(
+            owner, Term(Op.BRANCHES, data=kind, inner=(a, b), type=a.type if a.type == b.type else None)
+        )
+
+    result = _combined((left, right), owner, _merged((left, right), merge), ())
+    return result.noting(Clause.SET_OPERATION, kind.encode() + rows[0][1].shape + rows[1][1].shape)
+
+
+def _combined(
+    branches: Sequence[Relation], owner: Term, outputs: Outputs, order: tuple[Term, ...]
+) -> Relation:
+    clauses = frozenset().union(*(branch.clauses for branch in branches))
+    return Relation((owner,), frozenset(), outputs, order, clauses, branches[0].loose)
+
+
+def _merged(branches: Sequence[Relation], merge: Callable[[Sequence[Term]], Term]) -> Outputs:
+    first = branches[0].outputs
+    if not any(branch.is_open for branch in branches):
+        if any(len(branch.outputs) != len(first) for branch in branches):
+            raise Obstacle("a set operation whose sides have different numbers of columns")
+        return tuple(
+            Output(output.name, merge([branch.outputs[position].term for branch in branches]))
+            for position, output in enumerate(first)
+            if isinstance(output, Output)
+        )
+    # Positions are unknown, so each column may come from any column of the other branches.
+    row = merge([whole(branch.outputs) for branch in branches])
+
+    @cache
+    def field(name: str) -> Term:
+        return Term(Op.NAMED, (row,), ("field", name))
+
+    return tuple(Output(o.name, field(o.name)) if isinstance(o, Output) else Star(row, field) for o in first)
+
+
+def by_name(branches: Sequence[Relation]) -> list[Relation]:
+    """The branches of UNION BY NAME, with their columns in the same positions."""
+    columns = [{o.name: o.term for o in branch.outputs if isinstance(o, Output)} for branch in branches]
+    if any(len(named) != len(branch.outputs) for named, branch in zip(columns, branches, strict=True)):
+        raise Obstacle("UNION BY NAME over columns that are not known")
+    names = dict.fromkeys(name for named in columns for name in named)
+    return [
+        replace(branch, outputs=tuple(Output(name, named.get(name, NULL)) for name in names))
+        for named, branch in zip(columns, branches, strict=True)
+    ]

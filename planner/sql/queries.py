@@ -1,0 +1,104 @@
+"""Queries of every form: WITH, set operations, brackets, VALUES and SELECT."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from planner.sql import operators
+from planner.sql.joins import Sources
+from planner.sql.relation import Clause, Relation
+from planner.sql.scope import Frame, fold
+from planner.sql.selects import limited, select, sort_keys
+from planner.sql.sources import Cte, Place, renamed, values
+from planner.sql.syntax import Obstacle, check, unknown
+from planner.sql.terms import AGGREGATE, OVER, SPREAD, Op, Term
+
+_ENDINGS = ("with_", "order", "limit", "offset")
+
+
+def read(node: exp.Expr, place: Place) -> Relation:
+    check(node)
+    if clause := node.args.get("with_"):
+        place = _with(clause, place)
+    match node:
+        case exp.Select():
+            return select(node, place)
+        case exp.Subquery():
+            relation = read(node.this, place)
+        case exp.SetOperation():
+            relation = _set_operation(node, place)
+        case exp.Values():
+            return values(node, place)
+        case _:
+            raise unknown(type(node).__name__)
+    if not any(node.args.get(key) for key in _ENDINGS[1:]):
+        return relation
+    # An ORDER BY here may also name a column of any branch.
+    reader = place.translator(Sources(replace(relation, loose=True)))
+    if keys := sort_keys(node, relation.outputs, reader):
+        if any(key.marks & (AGGREGATE | OVER | SPREAD) for key in keys):
+            raise Obstacle("an aggregate, a window or an UNNEST in the ORDER BY of a set operation")
+        relation = replace(relation, order=(Term(Op.LIST, keys), *relation.order))
+    return limited(relation, node, reader)
+
+
+def _with(clause: exp.With, place: Place) -> Place:
+    check(clause)
+    recursive = Cte(obstacles=("a recursive CTE",))
+    names = [fold(cte.alias, place.dialect) for cte in clause.expressions]
+    ctes = dict(place.ctes)
+    # Engines disagree on whether a CTE can see those that follow it.
+    ahead = Cte(obstacles=("a CTE that is read before it is defined",))
+    ctes.update(dict.fromkeys(names, recursive if clause.args.get("recursive") else ahead))
+    for name, cte in zip(names, clause.expressions, strict=True):
+        # Some engines need no RECURSIVE to let a union read itself.
+        if isinstance(cte.this.unnest(), exp.SetOperation) and place.dialect not in ("duckdb", "postgres"):
+            ctes[name] = recursive
+        elif ctes[name] is ahead:
+            del ctes[name]
+            if name in place.ctes:
+                ctes[name] = place.ctes[name]
+        ctes[name] = _cte(cte, replace(place, ctes=ctes))
+    return replace(place, ctes=ctes)
+
+
+def _cte(node: exp.CTE, place: Place) -> Cte:
+    findings = replace(place.findings, obstacles=[], unresolved=set())
+    frame = Frame(place.frame.outer) if place.frame else None
+    relation = Relation()
+    try:
+        check(node)
+        relation = read(node.this, replace(place, findings=findings, frame=frame))
+        relation = replace(relation, outputs=renamed(relation.outputs, node.alias_column_names))
+        if frame and frame.binds:
+            raise Obstacle("a CTE that reads a column of an outer query")
+    except Obstacle as obstacle:
+        findings.obstacles.append(str(obstacle))
+    return Cte(relation, tuple(findings.obstacles), frozenset(findings.unresolved))
+
+
+def _set_operation(node: exp.SetOperation, place: Place) -> Relation:
+    def form(operation: exp.Expr) -> tuple[object, ...]:
+        return type(operation), bool(operation.args.get("distinct")), bool(operation.args.get("by_name"))
+
+    kind, is_distinct, by_name = form(node)
+    if kind is not exp.Union:
+        if kind is exp.Intersect and isinstance(node.this, exp.Union | exp.Except):
+            raise Obstacle("an INTERSECT after another set operation, with no brackets")
+        name = node.key if is_distinct else f"{node.key} all"
+        return operators.subtract(name, read(node.this, place), read(node.expression, place))
+    nodes, first = [node.expression], node.this
+    while form(first) == form(node) and not any(first.args.get(key) for key in _ENDINGS):
+        check(first)
+        nodes.append(first.expression)
+        first = first.this
+    nodes.append(first)
+    if any(isinstance(branch, exp.SetOperation) for branch in nodes[:-1]):
+        raise Obstacle("a set operation on the right of another, with no brackets")
+    branches = [read(branch, place) for branch in reversed(nodes)]
+    relation = operators.union_all(operators.by_name(branches) if by_name else branches, place.dialect)
+    if not is_distinct:
+        return relation
+    return operators.distinct(relation, Clause.SET_OPERATION)

@@ -1,0 +1,114 @@
+"""The clauses that are understood, and the error for everything else."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from sqlglot import exp
+
+
+class Obstacle(Exception):
+    """Syntax that is not understood. Its message is a phrase, such as "a PIVOT"."""
+
+
+class Misbracketed(Exception):
+    """The tree groups operators in one way and its SQL text in another, as a macro can leave it."""
+
+
+_ENDING: Final = "with_ order limit offset"
+_UNDERSTOOD: Final[dict[type[exp.Expr], frozenset[str]]] = {
+    kind: frozenset(keys.split())
+    for kind, keys in {
+        exp.Select: f"expressions distinct from_ laterals joins where group having qualify windows hint {_ENDING}",
+        exp.Union: f"this expression distinct by_name {_ENDING}",
+        exp.Except: f"this expression distinct {_ENDING}",
+        exp.Intersect: f"this expression distinct {_ENDING}",
+        exp.Subquery: f"this alias {_ENDING}",
+        exp.With: "expressions recursive",
+        exp.CTE: "this alias materialized",
+        exp.Table: "this db catalog alias joins",
+        exp.Join: "this on side kind using method hint",
+        exp.Values: "expressions alias",
+        exp.Unnest: "expressions alias offset explode_array",
+        exp.Lateral: "this alias view outer cross_apply",
+        exp.Group: "expressions grouping_sets cube rollup all",
+        exp.Order: "this expressions",
+        exp.Ordered: "this desc nulls_first",
+        exp.Limit: "expression offset limit_options",
+        exp.Offset: "expression",
+        exp.Fetch: "direction count limit_options",
+        exp.Distinct: "on",
+        exp.Star: "except_ replace rename",
+        exp.Column: "this table db catalog",
+        exp.Window: "this partition_by order spec alias over",
+    }.items()
+}
+_PHRASES: Final = {
+    "pivots": "a PIVOT",
+    "Pivot": "a PIVOT",
+    "sample": "a sample",
+    "Columns": "COLUMNS(...)",
+    "PositionalColumn": "a column given by its position",
+    "Star": "a star inside an expression",
+    "version": "time travel",
+    "when": "time travel",
+    "connect": "CONNECT BY",
+    "match": "MATCH_RECOGNIZE",
+}
+_BINDING: Final[dict[type[exp.Expr], int]] = {
+    kind: strength
+    for strength, kinds in enumerate(
+        (
+            (exp.Or,),
+            (exp.And,),
+            (exp.Not,),
+            (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ),
+            (exp.Is, exp.In, exp.Between, exp.Like, exp.ILike),
+            (exp.DPipe, exp.BitwiseAnd, exp.BitwiseOr, exp.BitwiseLeftShift, exp.BitwiseRightShift),
+            (exp.Add, exp.Sub),
+            (exp.Mul, exp.Div, exp.IntDiv, exp.Mod),
+            (exp.Neg,),
+            (exp.Bracket, exp.Dot, exp.AtTimeZone, exp.Collate),
+        )
+    )
+    for kind in kinds
+}
+
+
+def unknown(name: str) -> Obstacle:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).strip().upper()
+    return Obstacle(_PHRASES.get(name) or f"{words} syntax")
+
+
+def check(node: exp.Expr) -> None:
+    """Refuse a clause that is not on the list, or that has a part that is not."""
+    allowed = _UNDERSTOOD.get(type(node))
+    if allowed is None:
+        raise unknown(type(node).__name__)
+    for key, value in node.args.items():
+        if value and key not in allowed:
+            raise unknown(key)
+
+
+def is_misbracketed(node: exp.Expr) -> bool:
+    strength = _BINDING.get(type(node))
+    if strength is None:
+        return False
+    if _BINDING.get(type(node.this), strength) < strength:
+        return True
+    associative = isinstance(node, exp.And | exp.Or)
+    return any(
+        _BINDING.get(type(node.args.get(key)), strength + 1) < strength + (not associative)  # type: ignore[arg-type]
+        for key in ("expression", "low", "high")
+    )
+
+
+def spelling(value: object) -> object:
+    """A subtree as plain data. Unlike sqlglot's equality, it keeps the case of every name."""
+    if isinstance(value, exp.Identifier):
+        return value.name
+    if isinstance(value, exp.Expr):
+        parts = [(key, spelling(part)) for key, part in sorted(value.args.items()) if part is not None]
+        return (type(value).__name__, *parts)
+    return tuple(map(spelling, value)) if isinstance(value, list) else str(value)
