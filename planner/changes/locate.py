@@ -229,7 +229,9 @@ class SqlFile:
         if not clauses:
             return None
         best = max(clauses, key=lambda piece: (piece.cte == cte.lower(), _likeness(words, piece.tokens)))
-        conditions = _split(best.tokens[1:], "and", best.tokens[0].depth)
+        conditions = _split(
+            best.tokens[1:], "," if best.tokens[0].bare == "select" else "and", best.tokens[0].depth
+        )
         if not part or not conditions:
             return best.tokens[0].line
         words = self._words(part)

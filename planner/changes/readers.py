@@ -31,30 +31,35 @@ class _Read(NamedTuple):
 
 
 def broken_reads(
-    reader: Model, meaning: Meaning | None, gone: Mapping[str, Gone], catalog: Catalog
+    reader: Model,
+    meaning: Meaning | None,
+    gone: Mapping[str, Gone],
+    catalog: Catalog,
+    has_own_audits: bool = False,
 ) -> tuple[Finding, ...]:
     """Where the reader's query, audits and statements name a column in `gone`, which is keyed by model key.
 
-    `meaning` and `catalog` are those of the new version of the project.
+    `meaning` and `catalog` are those of the new version of the project. Rendering is dear, so a reader is
+    passed over unless it or a parent loses a column, or its file names a model that does. An audit in a file
+    of its own can read any model: `has_own_audits` says that the reader may have one.
     """
     parents = {*reader.parents, *([reader.key] if reader.reads_itself else [])}
-    is_near = reader.key in gone or any(parent in gone for parent in parents)
-    if not is_near and not _may_name(reader, gone):
+    is_near = reader.key in gone or not parents.isdisjoint(gone) or _names_any(reader.text, gone)
+    if not (is_near or has_own_audits):
         return ()
-    gone = _without_restored(reader, gone)
+    if reader.has_statements:
+        gone = _without_restored(reader, gone)
     found = [
         *_in_query(reader, meaning, {key: gone[key] for key in parents if key in gone}, catalog),
         *(finding for audit in reader.audits for finding in _in_audit(reader, audit, gone, catalog)),
-        *_in_statements(reader, gone, catalog),
+        *(_in_statements(reader, gone, catalog) if reader.has_statements else ()),
     ]
     return tuple(dict.fromkeys(found))
 
 
-def _may_name(reader: Model, gone: Mapping[str, Gone]) -> bool:
-    """Whether its audits can read one of these tables, told without rendering them."""
-    text = " ".join([reader.text or "", *(setting.text for setting in reader.settings.values())])
-    words = set(re.findall(r"\w+", text.lower()))
-    return any(words.issuperset(re.findall(r"\w+", lost.model_name.lower())[-1:]) for lost in gone.values())
+def _names_any(text: str | None, gone: Mapping[str, Gone]) -> bool:
+    words = set(re.findall(r"\w+", (text or "").lower()))
+    return any(words.issuperset(re.findall(r"\w+", lost.model_name.lower())[-2:]) for lost in gone.values())
 
 
 def _without_restored(reader: Model, gone: Mapping[str, Gone]) -> Mapping[str, Gone]:
@@ -76,8 +81,7 @@ def _without_restored(reader: Model, gone: Mapping[str, Gone]) -> Mapping[str, G
 def _in_query(
     reader: Model, meaning: Meaning | None, gone: Mapping[str, Gone], catalog: Catalog
 ) -> Iterator[Finding]:
-    query = reader.logic.query
-    if not gone or query is None:
+    if not gone or (query := reader.logic.query) is None:
         return
     if meaning is None and not reader.logic.obstacle:
         meaning = analyze(query, catalog, reader.engine)
@@ -88,10 +92,8 @@ def _in_query(
 
 def _in_audit(reader: Model, audit: Audit, gone: Mapping[str, Gone], catalog: Catalog) -> Iterator[Finding]:
     for read in _unresolved(audit.query, gone, catalog, reader.engine):
-        path, line = (
-            audit.path,
-            sql_file(audit.text, reader.dialect, audit.name).read(read.column, read.qualifiers),
-        )
+        path = audit.path
+        line = sql_file(audit.text, reader.dialect, audit.name).read(read.column, read.qualifiers)
         if path is None or line is None or re.search(rf"\b{re.escape(read.column)}\b", audit.arguments):
             path, line = reader.path, file_of(reader).audit(audit.name, read.column)
         yield _finding(f"The audit {audit.name} of {reader.name}", read, gone, path, line)

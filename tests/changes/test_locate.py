@@ -193,5 +193,10 @@ def test_a_mangled_file_gives_a_line_of_that_file_or_none():
         text = " ".join(word for word in words[: chance.randrange(len(words))] if chance.random() < 0.8)
         file = sql_file(text, "duckdb")
         lines = [file.column("amount", "a"), file.read("id"), file.clause(["where", "select"], "a", part="a")]
-        lines += [file.setting("kind"), file.audit("not_null", "id"), file.statement("x"), file.declaration("id")]
+        lines += [
+            file.setting("kind"),
+            file.audit("not_null", "id"),
+            file.statement("x"),
+            file.declaration("id"),
+        ]
         assert all(line is None or 1 <= line <= text.count("\n") + 1 for line in lines)

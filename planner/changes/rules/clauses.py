@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import Final
 
@@ -17,7 +18,20 @@ from planner.changes.rules.wording import listed, shown
 from planner.domain.model import Model
 from planner.sql import Clause
 
+NOUNS: Final = {
+    Clause.SOURCE: "A source",
+    Clause.JOIN: "A join",
+    Clause.FILTER: "A filter",
+    Clause.GROUPING: "A grouping",
+    Clause.HAVING: "A HAVING condition",
+    Clause.DISTINCT: "A DISTINCT",
+    Clause.QUALIFY: "A QUALIFY condition",
+    Clause.SET_OPERATION: "A set operation",
+    Clause.LIMIT: "A limit",
+    Clause.UNNEST: "An UNNEST",
+}
 _MOST_REMARKS: Final = 10
+_ANYWHERE: Final = ("select", "from", "join")
 _CONDITIONS: Final = {Clause.FILTER: "where", Clause.HAVING: "having", Clause.QUALIFY: "qualify"}
 
 
@@ -39,12 +53,62 @@ class _Written:
         return self.head, frozenset(map(_part_key, self.parts))
 
 
-def clause_remarks(old: Model, new: Model, clause: Clause, noun: str) -> list[Remark]:
-    """One remark for each clause of this kind that reads differently, or that reads a column which does."""
+@lru_cache(maxsize=1)
+def clause_remarks(old: Model, new: Model, differing: tuple[Clause, ...]) -> dict[Clause, list[Remark]]:
+    """Remarks on the written clauses behind the kinds of clause that the analysis found to differ.
+
+    A clause that reads as before is left out when another one explains it, as a new source does for a filter.
+    """
+    found = {clause: _rewritten(old, new, clause) or _redefined(old, new, clause) for clause in differing}
+    conditions = {Clause.JOIN, *_CONDITIONS}
+    if any(not found[clause] for clause in conditions.intersection(differing)):
+        # The analysis files a condition by what it reads, wherever it is written.
+        found |= {clause: _rewritten(old, new, clause) for clause in conditions.difference(differing)}
+    if found.get(Clause.JOIN):
+        # A new join already names its table.
+        found[Clause.SOURCE] = [
+            remark for remark in found.get(Clause.SOURCE, ()) if remark.old and remark.new
+        ]
+    if any(found.values()):
+        return found
+    return {clause: [_reworded(old, new, clause)] for clause in differing}
+
+
+def _rewritten(old: Model, new: Model, clause: Clause) -> list[Remark]:
     olds, news = list(_written(old, clause)), list(_written(new, clause))
-    gone, come = _without(olds, news), _without(news, olds)
-    remarks = [_remark(was, now, new, noun) for was, now in islice(_paired(gone, come), _MOST_REMARKS)]
-    return remarks or list(islice(_through_columns(olds, news, old, new, noun), 1))
+    pairs = _paired(_without(olds, news), _without(news, olds))
+    return [_remark(was, now, new, NOUNS[clause]) for was, now in islice(pairs, _MOST_REMARKS)]
+
+
+def _redefined(old: Model, new: Model, clause: Clause) -> list[Remark]:
+    """A clause that reads as before, over a column that is computed differently."""
+    for was, now in zip(_written(old, clause), _written(new, clause), strict=False):
+        if not (isinstance(was.owner, exp.Select) and isinstance(now.owner, exp.Select)):
+            continue
+        before = {outline(part): part for part in was.parts}
+        for part in now.parts:
+            if (twin := before.get(outline(part))) is None:
+                continue
+            # In parentheses, a bare column is followed to its definition like any other that is read.
+            olds, news = (
+                [Definition("", exp.paren(twin), was.owner)],
+                [Definition("", exp.paren(part), now.owner)],
+            )
+            pair = tracer(old, new).parting(olds, news)
+            if pair and pair[1].name:
+                inner, text = pair[1], shown(pair[1].expression, new)
+                line = file_of(new).column(inner.name, text, cte_of(inner.select), inner.position)
+                message = f"{NOUNS[clause]} depends on {inner.name}, which is computed differently."
+                return [Remark(message, line, shown(pair[0].expression, old), text)]
+    return []
+
+
+def _reworded(old: Model, new: Model, clause: Clause) -> Remark:
+    """The last resort, where only the tables behind the aliases can differ."""
+    for was, now in zip(_written(old, clause), _written(new, clause), strict=False):
+        if was.text != now.text:
+            return _remark(was, now, new, NOUNS[clause])
+    return Remark(f"{NOUNS[clause]} changed.")
 
 
 def _part_key(part: exp.Expr) -> object:
@@ -82,31 +146,9 @@ def _remark(was: _Written | None, now: _Written | None, model: Model, noun: str)
     known = {_part_key(part) for part in was.parts} if was else set()
     fresh = [part for part in now.parts if _part_key(part) not in known]
     has_conditions = was and now.keywords[0] in (*_CONDITIONS.values(), "join") and was.head == now.head
-    part = shown(fresh[0], model) if fresh and has_conditions else ""
+    part = shown(fresh[0], model) if fresh and (has_conditions or now.keywords == _ANYWHERE) else ""
     line = file_of(model).clause(now.keywords, now.text, cte_of(now.owner), part)
     return Remark(f"{noun} {'changed' if was else 'was added'}.", line, was.text if was else None, now.text)
-
-
-def _through_columns(
-    olds: list[_Written], news: list[_Written], old: Model, new: Model, noun: str
-) -> Iterator[Remark]:
-    for was, now in zip(olds, news, strict=False):
-        if not (isinstance(was.owner, exp.Select) and isinstance(now.owner, exp.Select)):
-            continue
-        before = {outline(part): part for part in was.parts}
-        for part in now.parts:
-            if (twin := before.get(outline(part))) is None:
-                continue
-            # In parentheses, a bare column is followed to its definition like any other that is read.
-            sides = [[Definition("", exp.paren(p), s)] for p, s in ((twin, was.owner), (part, now.owner))]
-            pair = tracer(old, new).parting(sides[0], sides[1])
-            if pair and pair[1].name:
-                inner, text = pair[1], shown(pair[1].expression, new)
-                line = file_of(new).column(inner.name, text, cte_of(inner.select), inner.position)
-                message = f"{noun} depends on {inner.name}, which is computed differently."
-                yield Remark(message, line, shown(pair[0].expression, old), text)
-        if was.text != now.text:
-            yield _remark(was, now, new, noun)
 
 
 def _written(model: Model, clause: Clause) -> Iterator[_Written]:
@@ -159,7 +201,7 @@ def _of_query(node: exp.Query, clause: Clause, model: Model) -> Iterator[_Writte
     elif clause is Clause.UNNEST:
         for inner in node.dfs(prune=lambda inner: inner is not node and isinstance(inner, exp.Query)):
             if isinstance(inner, exp.Unnest | exp.Explode):
-                yield _Written(node, ("select", "from", "join"), said(inner), (inner,))
+                yield _Written(node, _ANYWHERE, said(inner), (inner,))
 
 
 def _conjuncts(condition: exp.Expr | None) -> tuple[exp.Expr, ...]:

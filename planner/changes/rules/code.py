@@ -13,7 +13,7 @@ from planner.changes.edit import Edit
 from planner.changes.locate import file_of, tokenize
 from planner.changes.rules.rule import Example, Remark, rule
 from planner.changes.rules.trace import outline, query_of
-from planner.changes.rules.wording import HIDDEN, listed, one_line, table_name
+from planner.changes.rules.wording import listed, one_line, table_name, without_strings
 from planner.changes.statements import is_harmless
 from planner.domain.model import Kind, Model, Statement
 from planner.domain.verdicts import Category
@@ -24,7 +24,6 @@ _STAGES: Final = {
     "on_virtual_update": "An on-virtual-update statement",
 }
 _SHOWN_WHOLE: Final = re.compile(r"(INSERT|UPDATE|DELETE|MERGE|COMMENT)\b", re.IGNORECASE)
-_STRING: Final = re.compile(r"'(?:\\.|''|[^'])*'|\$(\w*)\$.*?\$\1\$", re.DOTALL)
 
 _HEAD: Final = "MODEL (name shop.orders, kind FULL);\n"
 _PYTHON: Final = """\
@@ -176,18 +175,21 @@ def statement_changed(edit: Edit) -> Iterator[Remark]:
                 f"{noun} {what}, {'which leaves the data alone' if is_safe else 'and it may change data'}."
             )
             yield Remark(
-                message, file_of(new).statement(now.text) if now else None, _quoted(was), _quoted(now)
+                message,
+                file_of(new).statement(now.text) if now else None,
+                _quoted(was, old.dialect),
+                _quoted(now, new.dialect),
             )
         if olds != news and not (gone or come):
             yield Remark(f"{noun} runs in another order, or another number of times.")
 
 
-def _quoted(statement: Statement | None) -> str | None:
+def _quoted(statement: Statement | None, dialect: str) -> str | None:
     """Statements are where credentials get set, so most are shown without their strings."""
     if statement is None:
         return None
     text = statement.text.strip()
-    return one_line(text if _SHOWN_WHOLE.match(text) else _STRING.sub(f"'{HIDDEN}'", text))
+    return one_line(text if _SHOWN_WHOLE.match(text) else without_strings(text, dialect))
 
 
 def _environment(edit: Edit, prefix: str) -> list[tuple[str, str]]:

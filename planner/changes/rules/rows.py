@@ -3,30 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Final
 
 from planner.changes.edit import Edit
 from planner.changes.locate import file_of
-from planner.changes.rules.clauses import clause_remarks
+from planner.changes.rules.clauses import NOUNS, clause_remarks
 from planner.changes.rules.rule import Example, Remark, rule
 from planner.changes.rules.wording import listed
 from planner.changes.settings import Effect, effect_of, key_columns
 from planner.domain.model import Kind
 from planner.domain.verdicts import Category, ColumnChange
 from planner.sql import Clause
-
-_NOUNS: Final = {
-    Clause.SOURCE: "A source",
-    Clause.JOIN: "A join",
-    Clause.FILTER: "A filter",
-    Clause.GROUPING: "A grouping",
-    Clause.HAVING: "A HAVING condition",
-    Clause.DISTINCT: "A DISTINCT",
-    Clause.QUALIFY: "A QUALIFY condition",
-    Clause.SET_OPERATION: "A set operation",
-    Clause.LIMIT: "A limit",
-    Clause.UNNEST: "An UNNEST",
-}
 
 
 @rule(
@@ -242,26 +228,19 @@ def rows_changed(edit: Edit) -> Iterator[Remark]:
         yield Remark("Which rows exist may change.", file_of(edit.new).body())
 
 
-def _differing(edit: Edit) -> list[Clause]:
+def _differing(edit: Edit) -> tuple[Clause, ...]:
     before, after = edit.before, edit.after
     if not (edit.rows_changed and edit.old and edit.new and before and after) or edit.new.kind is Kind.AUDIT:
-        return []
+        return ()
     if before.obstacle or after.obstacle:
-        return []
+        return ()
     was, now = before.rows.clauses, after.rows.clauses
-    return [clause for clause in _NOUNS if (was.get(clause) or None) != (now.get(clause) or None)]
+    return tuple(clause for clause in NOUNS if (was.get(clause) or None) != (now.get(clause) or None))
 
 
 def _explain(edit: Edit, clause: Clause) -> list[Remark]:
-    differing, old, new = _differing(edit), edit.old, edit.new
-    if clause not in differing or old is None or new is None:
-        return []
-    if remarks := clause_remarks(old, new, clause, _NOUNS[clause]):
-        return remarks
-    # A clause that reads as before differs only through another, such as a filter over a new source.
-    if any(clause_remarks(old, new, other, "") for other in differing if other is not clause):
-        return []
-    return [Remark(f"{_NOUNS[clause]} changed.")]
+    differing = _differing(edit)
+    return clause_remarks(edit.old, edit.new, differing).get(clause, []) if differing else []
 
 
 def _is_seed(edit: Edit) -> bool:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Final
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
 
 from planner.domain.model import Model
 from planner.sql import display
 
-HIDDEN: Final = "..."
+_HIDDEN: Final = "..."
 _MOST_NAMES: Final = 5
 
 
@@ -20,14 +20,30 @@ def shown(expression: exp.Expr, model: Model) -> str:
 
     def hide(node: exp.Expr) -> exp.Expr:
         is_foreign = isinstance(node, exp.Literal) and node.is_string and node.name not in model.source
-        return exp.Literal.string(HIDDEN) if is_foreign else node
+        return exp.Literal.string(_HIDDEN) if is_foreign else node
 
     try:
         if model.logic.obstacle or any(key.startswith("variable:") for key in model.environment):
             expression = expression.transform(hide)
         return one_line(display(expression, model.dialect))
     except (SqlglotError, RecursionError):
-        return HIDDEN
+        return _HIDDEN
+
+
+def without_strings(sql: str, dialect: str) -> str:
+    try:
+        tokens = Dialect.get_or_raise(dialect).tokenize(sql)
+    except SqlglotError:
+        return _HIDDEN
+    parts, end = [], 0
+    for token in tokens:
+        is_string = token.token_type.name.endswith("STRING")
+        parts += [
+            " " * (0 < end < token.start),
+            f"'{_HIDDEN}'" if is_string else sql[token.start : token.end + 1],
+        ]
+        end = token.end + 1
+    return "".join(parts)
 
 
 def one_line(text: str) -> str:
