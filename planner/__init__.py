@@ -1,1 +1,31 @@
-"""A semantic change planner for SQLMesh."""
+"""A semantic change planner for SQLMesh. The names below are the whole public API."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from planner.domain.errors import PlannerError, RefusedError
+    from planner.report.documents import DiffReport, PlanReport
+    from planner.workflows.diff import diff
+    from planner.workflows.plan import apply, plan
+
+__all__ = ["DiffReport", "PlanReport", "PlannerError", "RefusedError", "apply", "diff", "plan"]
+
+# Imported on first use, so that `planner --help` loads none of the libraries.
+_HOMES = {
+    "DiffReport": "report.documents",
+    "PlanReport": "report.documents",
+    "PlannerError": "domain.errors",
+    "RefusedError": "domain.errors",
+    "apply": "workflows.plan",
+    "diff": "workflows.diff",
+    "plan": "workflows.plan",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'planner' has no attribute {name!r}")
+    return getattr(import_module(f"planner.{_HOMES[name]}"), name)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from planner.domain.times import Unit
+from planner.domain.times import ALWAYS, NEVER, Times, Unit
 
 
 class Kind(StrEnum):
@@ -98,9 +98,12 @@ class Model:
     """The name in its MODEL block."""
     kind: Kind = Kind.FULL
     dialect: str = ""
+    engine: str = ""
+    """The dialect that it runs in, which need not be the one it is written in."""
     parents: frozenset[str] = frozenset()
     """Keys of what it reads, itself left out. Some may be tables that no model declares."""
     reads_itself: bool = False
+    has_statements: bool = False
     source: str = ""
     """The query as written, or a Python model's code."""
     is_python: bool = False
@@ -117,6 +120,12 @@ class Model:
     time_format: str | None = None
     unit: Unit = Unit.DAY
     batch_size: int | None = None
+    history: Times = ALWAYS
+    """From its `start` to its `end`, where it states them."""
+    stored: Times | None = None
+    """For a version that was built: the intervals that its table holds."""
+    gaps: Times = NEVER
+    """The intervals that its table should hold and does not, those that are merely due left out."""
     path: str | None = None
     """Relative to the project. Stored versions have none."""
     load_text: Callable[[], str | None] = field(default=lambda: None, repr=False)
@@ -124,6 +133,14 @@ class Model:
     load_audits: Callable[[], tuple[Audit, ...]] = field(default=tuple, repr=False)
     revision: str = ""
     """Equal for two versions only when all that the user wrote for them is equal."""
+
+    @property
+    def is_incremental(self) -> bool:
+        return self.kind is Kind.TIME_RANGE or self.kind.accumulates
+
+    def is_written_like(self, other: Model) -> bool:
+        """Whether both have the same query or code, macros, variables and seed."""
+        return (self.source, self.environment, self.seed) == (other.source, other.environment, other.seed)
 
     # Rendering is the dearest step of a plan, and most models of a large project never need it.
 

@@ -124,6 +124,8 @@ class PlanReport(Document):
     refusals: list[FindingEntry] = []
     """Why this plan cannot be applied."""
     warnings: list[str] = []
+    analysis_seconds: float = 0
+    """How long the analysis took, without loading the project or SQLMesh's own planning."""
     outcome: Outcome | None = None
     """Set by an apply."""
 
@@ -156,3 +158,24 @@ class VerifyReport(Document):
     format_version: Literal[1] = 1
     environment: str
     models: list[VerifiedModel] = []
+
+
+class ExampleEntry(Document):
+    path: str
+    before: str
+    after: str
+    """Either is empty where the file is not there."""
+
+
+class RuleEntry(Document):
+    id: str
+    summary: str
+    explanation: str
+    category: Category
+    """What it usually means for the model."""
+    examples: list[ExampleEntry]
+
+
+class RulesReport(Document):
+    format_version: Literal[1] = 1
+    rules: list[RuleEntry]

@@ -1,0 +1,41 @@
+"""How one model's new table comes about."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from planner.domain.times import ALWAYS, Times
+from planner.domain.verdicts import Action
+
+Projection = Mapping[str, exp.Expr]
+"""Each new column, in order, as an expression over the old table's columns."""
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """Which savings may be made."""
+
+    reuse: bool = True
+    derive: bool = True
+    patch: bool = True
+    cutoff: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    action: Action
+    reason: str
+    projection: Projection | None = None
+    """None where nothing of the old table can be carried."""
+    stale: Times = ALWAYS
+    """Where the projection of the old table may be wrong. Always or never, unless it has a time column."""
+    certain: Times = ALWAYS
+    """The part of `stale` that no comparison of its parents can spare."""
+
+    def keeps(self, name: str, origin: str | None) -> bool:
+        """Whether a carried column is a plain copy of the old column `origin`."""
+        value = (self.projection or {}).get(name)
+        return isinstance(value, exp.Column) and value.name == origin

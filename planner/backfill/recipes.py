@@ -1,0 +1,288 @@
+"""Gives each model the cheapest action that is right."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+
+from sqlglot import exp
+
+from planner.backfill.derive import DerivedSide, formulas
+from planner.backfill.recipe import Options, Projection, Recipe
+from planner.backfill.staleness import Comparison, Question, Staleness
+from planner.changes.settings import Effect, effect_of
+from planner.domain.model import Kind, Model
+from planner.domain.times import ALWAYS, NEVER, Times
+from planner.domain.verdicts import Action
+from planner.impact import Impact, Impacts
+from planner.impact.side import has_side_effects
+from planner.sql import Input, Meaning
+
+
+class Backfill:
+    """The recipes for one plan.
+
+    `in_place` names the models that SQLMesh changes within their old table (forward-only ones), and
+    `kept` those in which it sees only metadata change.
+    `computed` gives the intervals that a new table already got from its own query, in an earlier apply.
+    """
+
+    def __init__(
+        self,
+        impacts: Impacts,
+        options: Options,
+        in_place: Collection[str] = (),
+        kept: Collection[str] = (),
+        computed: Callable[[str], Times] = lambda _: NEVER,
+    ) -> None:
+        self.impacts, self.options = impacts, options
+        self._in_place, self._kept = in_place, kept
+        self._staleness = Staleness(impacts, bounded=options.patch)
+        self._recipes: dict[str, Recipe] = {}
+        self._derived = DerivedSide(impacts, self._recipes, self._staleness)
+        self._below_formulas: set[str] = set()
+        for impact in impacts:
+            model = impact.model
+            recipe = self._recipes[model.key] = self._recipe(impact)
+            if recipe.action in (Action.DERIVE, Action.PATCH, Action.REBUILD) and model.kind.has_table:
+                self._staleness.recomputed[model.key] = (recipe.stale | computed(model.key)) & _stored(impact)
+            if recipe.action is Action.DERIVE or (
+                model.kind.is_inlined and model.parents & self._below_formulas
+            ):
+                self._below_formulas.add(model.key)
+            if impact.new is not None:
+                # Parents first, so that no later question has to climb the whole graph.
+                self._staleness.drift(impact, None)
+
+    @property
+    def recipes(self) -> Mapping[str, Recipe]:
+        return self._recipes
+
+    def differs(self, key: str) -> bool:
+        """Whether a model's data can differ, be it only because a parent is computed again."""
+        impact = self.impacts.by_key.get(key)
+        return impact is not None and (
+            not impact.has_same_output or bool(self._staleness.drift(impact, None))
+        )
+
+    def is_raised(self, key: str) -> bool:
+        """Whether a model that no edit reaches needs a table of its own all the same."""
+        return self._recipes[key].action is not Action.REUSE and self._is_reached(self.impacts.by_key[key])
+
+    def untouched_columns(self, key: str) -> frozenset[str] | None:
+        """The columns that must equal the old table's, unless sources moved. None if the rows need not."""
+        impact = self.impacts.by_key[key]
+        drift = self._staleness.drift(impact, None)
+        if drift.rows:
+            return None
+        return frozenset(
+            n for n in self.impacts.after.columns(key) or () if impact.origin(n) and n not in drift.columns
+        )
+
+    def narrowed(self, key: str, compare: Comparison) -> Times:
+        """The recipe's stale times, once `compare` has said where the model's parents really differ."""
+        recipe, impact = self._recipes[key], self.impacts.by_key[key]
+        meaning = self.impacts.after.meaning(key)
+        if not self.may_shrink(key) or meaning is None:
+            return recipe.stale
+        inherited = self._staleness.inherited(impact, _clock(impact.model), _all_inputs(meaning), compare)
+        return recipe.stale & self._widened(impact.model, _stored(impact), recipe.certain | inherited)
+
+    def questions(self, key: str) -> list[Question]:
+        """What `narrowed` will ask."""
+        asked: list[Question] = []
+
+        def note(question: Question) -> Times:
+            asked.append(question)
+            return NEVER
+
+        self.narrowed(key, note)
+        return asked
+
+    def may_shrink(self, key: str) -> bool:
+        recipe = self._recipes[key]
+        return self.options.cutoff and recipe.projection is not None and recipe.stale != recipe.certain
+
+    def spread(self, model: Model, changes: Mapping[str, Times]) -> Times:
+        """The model's intervals that read what changed, given by table and along each table's time column."""
+        return self._widened(model, ALWAYS, self._staleness.spread(model, changes))
+
+    def _recipe(self, impact: Impact) -> Recipe:
+        old, model = impact.old, impact.model
+        if impact.new is None:
+            return Recipe(
+                Action.DROP, "It leaves the environment. Its table stays until the janitor's time is up."
+            )
+        if old is None:
+            return Recipe(Action.REBUILD, "It is new.")
+        is_same = impact.has_same_output and not self._is_reached(impact)
+        if not model.kind.has_table:
+            return Recipe(Action.REUSE if is_same else Action.REBUILD, "It holds no data.")
+        if model.key in self._in_place and not impact.has_same_output:
+            return Recipe(
+                Action.FORWARD_ONLY, "The change is forward-only: stored intervals stay as they are."
+            )
+        if model.key in self._in_place:
+            return Recipe(Action.REUSE, "It keeps its table, as a forward-only change does.", stale=NEVER)
+        if obstacle := self._needs_a_rebuild(impact):
+            return _rebuild(obstacle)
+        if is_same and not _statements_changed(impact):
+            is_reusable = self.options.reuse and old.stored != NEVER and model.kind is not Kind.SEED
+            if is_reusable or model.key in self._kept:
+                return Recipe(Action.REUSE, "Its rows are the same for every possible input.", stale=NEVER)
+            if not self.options.reuse:
+                return _rebuild("reuse is switched off")
+        if obstacle := _cannot_carry(impact):
+            return _rebuild(obstacle)
+        return self._carry(impact)
+
+    def _is_reached(self, impact: Impact) -> bool:
+        """Whether it reads anything that differs, if only by random values or a filled gap."""
+        if not self._staleness.is_below_drift(impact):
+            return False
+        meaning = self.impacts.after.meaning(impact.model.key)
+        if meaning is None:
+            return False
+        inputs = _all_inputs(meaning) | self._staleness.row_inputs(impact.model, meaning)
+        return bool(self._staleness.inherited(impact, None, inputs))
+
+    def _needs_a_rebuild(self, impact: Impact) -> str | None:
+        model = impact.model
+        if impact.upheaval:
+            return impact.upheaval
+        for name in impact.edit.settings if impact.edit else ():
+            if effect_of(name, model) is Effect.LAYOUT:
+                return f"its {name} changed"
+        if model.kind is Kind.MATERIALIZED_VIEW and any(self._is_replaced(key) for key in model.parents):
+            return "a materialized view is bound to its parents' tables, and one of them is replaced"
+        return None
+
+    def _is_replaced(self, key: str) -> bool:
+        recipe = self._recipes.get(key)
+        if recipe is None:
+            return False
+        return recipe.action is not Action.REUSE or (
+            self.impacts.by_key[key].model.kind.is_inlined and key not in self._kept
+        )
+
+    def _carry(self, impact: Impact) -> Recipe:
+        old, model = impact.old, impact.model
+        assert old is not None
+        before, after = self.impacts.before.meaning(old.key), self.impacts.after.meaning(model.key)
+        names = self.impacts.after.columns(model.key)
+        if before is None or after is None or names is None:
+            return _rebuild("its columns are not known; declare its sources in external_models.yaml")
+        follows_a_formula = not impact.history and model.parents & self._below_formulas
+        if follows_a_formula and (whole := self._derived.projection(impact)):
+            return self._labelled(impact, whole, NEVER, NEVER)
+
+        derived = formulas(impact, before, after) if self.options.derive else {}
+        projection: dict[str, exp.Expr] = {}
+        for name in names:
+            origin = impact.origin(name)
+            if name not in derived and origin is None:
+                return _rebuild(f"its new column {name} does not follow from the stored ones")
+            projection[name] = derived.get(name) or exp.column(origin or name, quoted=True)
+        if not self.options.derive and not _is_copy(impact, projection, self.impacts):
+            return _rebuild("derive is switched off")
+
+        axis = _clock(model)
+        own = self._staleness.own(impact, axis, (name for name in names if name not in derived))
+        if own == ALWAYS:
+            return _rebuild(_why_all(impact, after, derived))
+        inherited = self._staleness.inherited(impact, axis, _all_inputs(after))
+        if inherited and not self.options.patch:
+            inherited = ALWAYS
+        stale, certain = (self._widened(model, _stored(impact), times) for times in (own | inherited, own))
+        return self._labelled(impact, projection, stale, certain)
+
+    def _widened(self, model: Model, stored: Times, stale: Times) -> Times:
+        """What must be computed again so that `stale` comes out as in a build from scratch."""
+        if model.kind is not Kind.TIME_RANGE:
+            return ALWAYS if stale else NEVER
+        if stale & stored and self._staleness.instability(model):
+            return ALWAYS
+        return (stale.onward() if model.reads_itself else stale).aligned(model.unit)
+
+    def _labelled(self, impact: Impact, projection: Projection, stale: Times, certain: Times) -> Recipe:
+        model = impact.model
+        stored = _stored(impact)
+        if not stale & stored and not _is_copy(impact, projection, self.impacts):
+            return Recipe(Action.DERIVE, "Its columns follow from its old table.", projection, stale, certain)
+        if not stale & stored:
+            reason = "Its stored rows are right, but the two versions must not write to one table."
+            return Recipe(Action.PATCH, reason, projection, stale, certain)
+        if stored - stale:
+            return Recipe(Action.PATCH, "Only some of its intervals can differ.", projection, stale, certain)
+        if impact.has_same_output:
+            reason = "a parent that is computed again can come out differently, even where it was not edited"
+        elif model.kind is Kind.TIME_RANGE and (instability := self._staleness.instability(model)):
+            reason = f"one interval cannot be computed alone: {instability}"
+        else:
+            reason = "what it reads can differ in all of its history"
+        return Recipe(Action.REBUILD, _sentence(reason), projection, stale, certain)
+
+
+def _cannot_carry(impact: Impact) -> str | None:
+    model = impact.model
+    if model.kind is Kind.SEED:
+        return "a seed is loaded from its file"
+    if model.kind in (Kind.MATERIALIZED_VIEW, Kind.OTHER):
+        return "its table is not filled by a plain insert"
+    if has_side_effects(model):
+        return "its statements can read or change anything"
+    if impact.old is not None and impact.old.stored == NEVER:
+        return "its old table holds nothing"
+    return None
+
+
+def _why_all(impact: Impact, meaning: Meaning, derived: Collection[str]) -> str:
+    if meaning.obstacle:
+        return f"the analysis does not see into {meaning.obstacle}"
+    if not impact.same_rows:
+        return "which rows it has can change in any interval"
+    name = min(impact.unproven - set(derived), default=None)
+    return f"its column {name} does not follow from the stored ones" if name else "its history moved"
+
+
+def _is_copy(impact: Impact, projection: Projection, impacts: Impacts) -> bool:
+    assert impact.old is not None
+    plain = all(isinstance(value, exp.Column) and value.name == name for name, value in projection.items())
+    return (
+        plain
+        and not impact.is_renamed
+        and list(projection) == list(impacts.before.columns(impact.old.key) or ())
+    )
+
+
+def _statements_changed(impact: Impact) -> bool:
+    """Whether a harmless statement, such as an index, has yet to run on a table."""
+
+    def around_the_query(model: Model) -> list[tuple[str, list[str] | str]]:
+        statements = model.logic.statements if model.has_statements else ()
+        return [
+            (s.stage, s.text if s.rendered is None else [part.sql(comments=False) for part in s.rendered])
+            for s in statements
+            if s.stage != "on_virtual_update" and s.rendered != ()
+        ]
+
+    return bool(impact.edit and impact.old and around_the_query(impact.old) != around_the_query(impact.model))
+
+
+def _stored(impact: Impact) -> Times:
+    return (impact.old and impact.old.stored) or ALWAYS
+
+
+def _all_inputs(meaning: Meaning) -> frozenset[Input]:
+    return meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
+
+
+def _clock(model: Model) -> str | None:
+    return model.time_column if model.kind is Kind.TIME_RANGE else None
+
+
+def _rebuild(reason: str) -> Recipe:
+    return Recipe(Action.REBUILD, _sentence(reason))
+
+
+def _sentence(phrase: str) -> str:
+    return f"{phrase[0].upper()}{phrase[1:]}."

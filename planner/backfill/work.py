@@ -1,0 +1,57 @@
+"""Splits a table's missing intervals into those to carry and those to run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from planner.domain.model import Kind, Model
+from planner.domain.times import NEVER, Times
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    run: Times = NEVER
+    carry: Times = NEVER
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """What an apply will do for one model, at most, and what the report needs to know about it."""
+
+    missing: Times = NEVER
+    """What its table lacks and is to get."""
+    settled: Times = NEVER
+    """What could be carried from the old table, were it right."""
+    work: Work = Work()
+    held: Times = NEVER
+    """What a dev environment must leave out, because production has yet to compute it upstream."""
+    outdated: Times = NEVER
+    """What an earlier apply built, and must be built again."""
+    lost: Times = NEVER
+    """History that the old table has and the new one will not."""
+    total: Times = NEVER
+    """What a build from scratch would run."""
+    stock: Times = NEVER
+    """What SQLMesh alone would run."""
+    stock_keeps_table: bool = False
+    audits: tuple[str, ...] = ()
+    """Those that will run on stored data."""
+    is_built: bool = False
+    """Whether an earlier apply already filled the new table."""
+    runs_after_promotion: bool = False
+
+
+def split(model: Model, missing: Times, settled: Times, stale: Times) -> Work:
+    """`settled` is what the old table holds and will not compute again; `stale` is where it may be wrong."""
+    if model.kind is Kind.TIME_RANGE:
+        carry = (missing & settled) - stale.aligned(model.unit)
+        if model.reads_itself:
+            carry -= (missing - carry).onward()
+        return Work(missing - carry, carry)
+    # Any other table is carried whole or not at all.
+    if stale or not missing & settled:
+        return Work(missing)
+    rest = missing - settled
+    if rest and (not model.kind.accumulates or rest.start < settled.start):
+        return Work(missing)
+    return Work(rest, settled)

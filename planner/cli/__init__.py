@@ -1,0 +1,42 @@
+"""The command line: arguments, prompts and exit status."""
+
+from __future__ import annotations
+
+import gc
+import logging
+import os
+import sys
+
+import click
+
+from planner.cli.planning import apply, plan
+from planner.cli.queries import diff, explain
+from planner.cli.terminal import complain
+from planner.domain.errors import PlannerError, RefusedError
+
+
+@click.group(commands=[plan, apply, diff, explain], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="sqlmesh-planner", prog_name="planner")
+def planner() -> None:
+    """Plan SQLMesh changes column by column, and run the smallest backfill that is right.
+
+    The exit status is 0 if all is well, 1 if something was found (a refused plan, a failed test or
+    audit, a difference), and 2 if the command could not run. Set PLANNER_DEBUG=1 for logs and tracebacks.
+    """
+
+
+def main() -> None:
+    is_debug = bool(os.environ.get("PLANNER_DEBUG"))
+    # With no handler, Python would print the libraries' warnings, which can quote SQL and settings.
+    logging.getLogger().addHandler(logging.StreamHandler() if is_debug else logging.NullHandler())
+    if is_debug:
+        logging.getLogger().setLevel(logging.INFO)
+    # Syntax trees are millions of small objects that live to the end, so most collections find nothing.
+    gc.set_threshold(200_000, 50, 100)
+    try:
+        planner(prog_name="planner")
+    except PlannerError as error:
+        if is_debug:
+            raise
+        complain(str(error))
+        sys.exit(1 if isinstance(error, RefusedError) else 2)

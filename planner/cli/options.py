@@ -1,0 +1,86 @@
+"""Flags that several commands share. SQLMesh's keep their names and meanings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def _all(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _writable(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None and not path.parent.is_dir():
+        raise click.BadParameter(f"the folder {path.parent} does not exist.")
+    return path
+
+
+reporting = _all(
+    click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True),
+    click.option(
+        "--output",
+        type=click.Path(dir_okay=False, path_type=Path),
+        callback=_writable,
+        help="Write the report to this file.",
+    ),
+)
+
+project = _all(
+    click.argument("environment", metavar="[ENV]", default="prod"),
+    click.option("-p", "--paths", metavar="DIR", multiple=True, help="A project's folder. [default: .]"),
+    click.option("--gateway", metavar="NAME", envvar="SQLMESH_GATEWAY", help="The gateway to use."),
+    click.option("--config", metavar="NAME", help="The config object to use, from config.py."),
+    click.option("--execution-time", metavar="TIME", help="The time to take for now."),
+)
+
+planning = _all(
+    click.option("-s", "--start", metavar="TIME", help="The first interval to fill, in a dev environment."),
+    click.option("-e", "--end", metavar="TIME", help="The last interval to fill, in a dev environment."),
+    click.option(
+        "--select-model",
+        "select_models",
+        metavar="SELECTOR",
+        multiple=True,
+        help="Plan only these models' changes.",
+    ),
+    click.option(
+        "--forward-only", is_flag=True, help="Change tables in place, and leave their history as it is."
+    ),
+    click.option(
+        "--allow-destructive-model",
+        "allow_destructive_models",
+        metavar="SELECTOR",
+        multiple=True,
+        help="Let a forward-only change drop these models' columns.",
+    ),
+    click.option(
+        "--allow-additive-model",
+        "allow_additive_models",
+        metavar="SELECTOR",
+        multiple=True,
+        help="Let a forward-only change add columns to these models.",
+    ),
+    click.option(
+        "--include-unmodified", is_flag=True, help="Give a dev environment views of unchanged models too."
+    ),
+    click.option("--skip-tests", is_flag=True, help="Do not run the unit tests."),
+    click.option("--skip-linter", is_flag=True, help="Do not run SQLMesh's linter."),
+    click.option("--no-reuse", is_flag=True, help="Keep no table, though it is proven equal."),
+    click.option(
+        "--no-derive", is_flag=True, help="Compute new columns from the parents, not from the old table."
+    ),
+    click.option("--no-patch", is_flag=True, help="Do not narrow an edit to the dates that it names."),
+    click.option("--no-cutoff", is_flag=True, help="Do not compare tables to spare their children."),
+    click.option("-v", "--verbose", is_flag=True, help="Show every model, path and reason."),
+)

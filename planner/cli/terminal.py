@@ -1,0 +1,58 @@
+"""Results go to standard output, and all else to standard error."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from planner.domain.errors import PlannerError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+    from rich.text import Text
+
+_WIDEST = 120
+
+
+def width() -> int:
+    return min(shutil.get_terminal_size((80, 24)).columns, _WIDEST)
+
+
+def show(text: Text, *, err: bool = False) -> None:
+    from rich.console import Console
+
+    stream = sys.stderr if err else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="replace")
+    Console(file=stream, soft_wrap=True, highlight=False).print(text)
+
+
+def emit(document: BaseModel, draw: Callable[[], Text], form: str, output: Path | None) -> None:
+    if output is None and form == "text":
+        show(draw())
+        return
+    content = document.model_dump_json(indent=2) if form == "json" else draw().plain
+    if output is None:
+        click.echo(content.encode())
+        return
+    try:
+        output.write_text(content + "\n", encoding="utf-8")
+    except OSError as error:
+        raise PlannerError(f"{output} cannot be written: {error.strerror}. Pass another --output.") from None
+
+
+def progress(message: str) -> None:
+    from planner.render import clean
+
+    click.echo(clean(message), err=True)
+
+
+def complain(message: str) -> None:
+    from planner.render import clean
+
+    click.echo("\n".join(map(clean, f"Error: {message}".splitlines())), err=True)

@@ -1,0 +1,74 @@
+"""What the planner must remember between applies, and the protocols through which it does."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from sqlglot import exp
+
+from planner.domain.times import NEVER, Times
+
+
+class TableId(NamedTuple):
+    model: str
+    version: str
+
+
+class SnapshotKey(NamedTuple):
+    model: str
+    identifier: str
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """A table outside production goes stale when production is restated. This says since when to look."""
+
+    counterpart: TableId | None
+    """The production table that it would replace."""
+    since: int
+    plan_id: str | None
+    """Production's latest plan at that moment."""
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """Which of a table's intervals its present query never ran for."""
+
+    carried: Times = NEVER
+    carried_from: TableId | None = None
+    reused: Times = NEVER
+    watch: Watch | None = None
+
+
+class Records(Protocol):
+    def provenance(self) -> Mapping[TableId, Provenance]: ...
+
+    def set_provenance(self, tables: Mapping[TableId, Provenance]) -> None: ...
+
+    def vouched(self) -> Collection[SnapshotKey]:
+        """Snapshots that share a table, and were either proven to fit it or found so in production."""
+
+    def vouch(self, snapshots: Iterable[SnapshotKey]) -> None: ...
+
+    def promotions(self) -> Mapping[str, str | None]:
+        """The plans that the planner applied to production, each with the plan that it followed."""
+
+    def add_promotion(self, plan_id: str, previous: str | None) -> None: ...
+
+
+class Database(Protocol):
+    """The database that holds SQLMesh's state."""
+
+    def has_table(self, table: exp.Table) -> bool: ...
+
+    def create_table(self, table: exp.Table, columns: Mapping[str, str]) -> None:
+        """Create it and its schema, unless they exist. The types are `text`, `long_text` and `bigint`."""
+
+    def fetch(self, query: exp.Query) -> Sequence[tuple[Any, ...]]: ...
+
+    def execute(self, statement: exp.Expr) -> None: ...
+
+    def transaction(self) -> AbstractContextManager[object]: ...

@@ -1,0 +1,31 @@
+"""What a user asks a plan for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    paths: tuple[Path, ...] = (Path(),)
+    gateway: str | None = None
+    config: str | None = None
+    """The name of a config object in `config.py`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Each field means what SQLMesh's flag of that name means."""
+
+    environment: str = "prod"
+    start: str | None = None
+    end: str | None = None
+    execution_time: str | None = None
+    select_models: tuple[str, ...] = ()
+    forward_only: bool = False
+    allow_destructive_models: tuple[str, ...] = ()
+    allow_additive_models: tuple[str, ...] = ()
+    include_unmodified: bool = False
+    skip_tests: bool = False
+    skip_linter: bool = False

@@ -1,0 +1,134 @@
+"""The verdict on one model, from its own two versions and the verdicts on its parents."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from planner.changes.edit import ColumnEdit
+from planner.changes.pairing import Pairing
+from planner.changes.settings import (
+    Effect,
+    changed_settings,
+    effect_of,
+    key_columns,
+    mixes_columns,
+    moved_history,
+)
+from planner.changes.statements import is_harmless
+from planner.domain.model import Kind, Model
+from planner.domain.times import NEVER
+from planner.domain.verdicts import Category, ColumnChange
+from planner.impact.blame import causes, own_edit
+from planner.impact.graph import Impact, Impacts
+from planner.impact.side import has_side_effects
+from planner.sql import Input, Meaning
+
+
+def judge(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Impact:
+    meaning = impacts.after.meaning(new.key)
+    settings = changed_settings(old, new, pairing.origins)
+    effects = {name: effect_of(name, new) for name in settings}
+    parents = [impacts.by_key[key] for key in sorted(new.parents) if key in impacts.by_key]
+
+    changed = frozenset(filter(pairing.is_rewritten, pairing.origins))
+    changed |= _reached_columns(meaning, impacts) & pairing.origins.keys()
+    columns = pairing.edits(changed)
+
+    is_requested = Effect.REQUEST in effects.values() or any(parent.is_requested for parent in parents)
+    history = moved_history(old, new) if Effect.HISTORY in effects.values() else NEVER
+    upheaval = "a stamp asks for it" if is_requested else _upheaval(old, new, effects, columns, parents)
+    rows_changed = bool(
+        upheaval
+        or history
+        or not pairing.same_rows
+        or (meaning and _reads_a_change(meaning.rows.inputs, impacts))
+        or (changed if new.reads_itself or mixes_columns(new) else changed & key_columns(new))
+    )
+    impact = Impact(
+        old,
+        new,
+        _category(old, new, rows_changed, columns),
+        columns=columns,
+        rows_changed=rows_changed,
+        origins=pairing.origins,
+        changed=changed,
+        same_rows=pairing.same_rows,
+        unproven=frozenset(name for name in pairing.new if not pairing.is_proven(name)),
+        upheaval=upheaval,
+        history=history,
+        is_requested=is_requested,
+    )
+    impact = replace(impact, causes=causes(impact, parents, impacts))
+    if old.revision == new.revision:
+        return impact
+    return replace(impact, edit=own_edit(impact, pairing, settings, impacts))
+
+
+def _reached_columns(meaning: Meaning | None, impacts: Impacts) -> frozenset[str]:
+    if meaning is None:
+        return frozenset()
+    joined = {read.table for read in meaning.rows.inputs if read.column is None}
+    reached = set()
+    for column in meaning.columns or ():
+        # A table that only a subquery of this column reads can change it by its rows, too.
+        aside = {Input(read.table, None) for read in column.inputs if read.table not in joined}
+        if _reads_a_change(column.inputs | aside, impacts):
+            reached.add(column.name)
+    return frozenset(reached)
+
+
+def _reads_a_change(inputs: Iterable[Input], impacts: Impacts) -> bool:
+    for read in inputs:
+        if found := impacts.column_at(read):
+            parent, name = found
+            if parent.rows_changed if read.column is None else name in parent.changed:
+                return True
+    return False
+
+
+def _upheaval(
+    old: Model,
+    new: Model,
+    effects: dict[str, Effect],
+    columns: Sequence[ColumnEdit],
+    parents: Sequence[Impact],
+) -> str | None:
+    if decisive := [name for name, effect in effects.items() if effect is Effect.DATA]:
+        return f"its {'kind' if 'kind' in decisive else decisive[0]} changed"
+    if has_side_effects(old) or has_side_effects(new):
+        if _side_effects(old) != _side_effects(new):
+            return "its statements changed, and they can change anything"
+        if columns or old.parents != new.parents or not all(parent.has_same_output for parent in parents):
+            return "its statements can read or change anything"
+    reshaped = any(edit.change is not ColumnChange.MODIFIED for edit in columns)
+    if reshaped and new.reads_itself:
+        return "it reads its own table, whose columns changed"
+    if reshaped and mixes_columns(new):
+        return "any of its columns can decide how a batch is merged"
+    return None
+
+
+def _side_effects(model: Model) -> list[object]:
+    return [
+        (s.stage, s.text, dict(model.environment))
+        if s.rendered is None
+        else (s.stage, [part.sql(model.dialect, comments=False) for part in s.rendered])
+        for s in model.logic.statements
+        if not is_harmless(s)
+    ]
+
+
+def _category(old: Model, new: Model, rows_changed: bool, columns: Sequence[ColumnEdit]) -> Category:
+    is_edited = old.revision != new.revision
+    if is_edited and new.kind is Kind.AUDIT:
+        return Category.METADATA
+    if rows_changed:
+        return Category.BREAKING
+    if any(edit.change is not ColumnChange.ADDED for edit in columns):
+        return Category.COLUMN_LEVEL
+    if columns:
+        return Category.NON_BREAKING
+    if not is_edited:
+        return Category.UNAFFECTED
+    return Category.METADATA if new.is_written_like(old) else Category.EQUIVALENT

@@ -1,0 +1,126 @@
+"""Runs the analysis over the difference that SQLMesh found between a project and an environment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from sqlmesh.core.context_diff import ContextDiff
+from sqlmesh.core.plan.common import is_breaking_kind_change
+from sqlmesh.core.snapshot import Snapshot, start_date
+from sqlmesh.utils.date import to_timestamp
+
+from planner.backfill import Backfill, Options
+from planner.domain.model import Model
+from planner.domain.records import Provenance, Records
+from planner.domain.times import NEVER, Times
+from planner.impact import assess
+from planner.mesh.intervals import IntervalLog
+from planner.mesh.models import Models, convert, unit_of
+from planner.mesh.production import stored, table_id
+from planner.mesh.project import Project
+
+
+@dataclass(frozen=True)
+class Analysis:
+    project: Project
+    records: Records
+    options: Options
+    diff: ContextDiff
+    order: Sequence[Snapshot]
+    """Every snapshot of the plan, parents first."""
+
+    @cached_property
+    def snapshots(self) -> dict[str, Snapshot]:
+        return {snapshot.name: snapshot for snapshot in self.order}
+
+    @cached_property
+    def backfill(self) -> Backfill:
+        changed = [s for s in self.order if s.name in self._replaced or s.snapshot_id in self.diff.added]
+        added = {s_id.name for s_id in self.diff.added}
+        known_before = {**{key: None for key in self.snapshots if key not in added}, **self._replaced}
+        old = Models(known_before, self._old_model)
+        removed = [key for key in self._replaced if key not in self.snapshots]
+        impacts = assess(old, self._new_models, [s.name for s in changed], removed)
+        in_place = {s.name for s in changed if self._changes_in_place(s)}
+        kept = {s.name for s in changed if s.is_metadata}
+        return Backfill(impacts, self.options, in_place, kept, self._computed)
+
+    def predecessor(self, key: str) -> Snapshot | None:
+        """The snapshot that a changed model replaces, under its own name or an older one."""
+        impact = self.backfill.impacts.by_key.get(key)
+        return self._replaced.get(impact.old.key) if impact and impact.old else None
+
+    def carried(self, snapshot: Snapshot, old: Snapshot) -> Times:
+        """The intervals of the snapshot's table that were carried from the old one's."""
+        provenance = self.records.provenance().get(table_id(snapshot), Provenance())
+        return provenance.carried if provenance.carried_from == table_id(old) else NEVER
+
+    def first_moment(self, snapshot: Snapshot) -> int:
+        """Where SQLMesh starts a model's history; one with no `start` has its parents'."""
+        return to_timestamp(start_date(snapshot, self.diff.snapshots, self._starts))
+
+    @cached_property
+    def log(self) -> IntervalLog:
+        return IntervalLog(self.project.context.state_sync)
+
+    @cached_property
+    def _starts(self) -> dict[str, datetime]:
+        return {}
+
+    @cached_property
+    def _replaced(self) -> dict[str, Snapshot]:
+        state = self.project.context.state_sync
+        removed = state.get_snapshots(self.diff.removed_snapshots) if self.diff.removed_snapshots else {}
+        modified = {key: old for key, (_, old) in self.diff.modified_snapshots.items()}
+        return {**{s.name: s for s in removed.values()}, **modified}
+
+    @cached_property
+    def _new_models(self) -> Mapping[str, Model]:
+        def new_model(key: str) -> Model:
+            snapshot = self.snapshots[key]
+            return convert(
+                snapshot.node, self.project.context.engine_of(snapshot.model_gateway), self.project.root
+            )
+
+        return Models(self.snapshots, new_model)
+
+    def _old_model(self, key: str) -> Model:
+        old, new = self._replaced.get(key), self.snapshots.get(key)
+        if old is None:
+            return self._new_models[key]
+        # A forward-only change that production has not taken yet never wrote to the table that it names.
+        holds = NEVER if old.is_paused_forward_only else stored(old)
+        gaps = NEVER
+        if holds and new and old.is_incremental:
+            start = max(self.first_moment(new), to_timestamp(old.node.start) if old.node.start else 0)
+            gaps = Times.between(unit_of(old.node).floor(start), holds.end) - holds
+        own_hashes = (old.fingerprint.data_hash, old.fingerprint.metadata_hash)
+        if new and own_hashes == (new.fingerprint.data_hash, new.fingerprint.metadata_hash):
+            same = self._new_models[key]
+            return replace(same, stored=holds, gaps=gaps, load_logic=lambda: same.logic)
+        return convert(old.node, self.project.context.engine_of(old.model_gateway), stored=holds, gaps=gaps)
+
+    def _changes_in_place(self, snapshot: Snapshot) -> bool:
+        old = self.diff.modified_snapshots.get(snapshot.name, (None, None))[1]
+        if old is None or not snapshot.is_model or snapshot.is_seed or is_breaking_kind_change(old, snapshot):
+            return False
+        is_pinned = bool(snapshot.model.physical_version) and snapshot.model.physical_version == old.version
+        is_new = snapshot.snapshot_id in self.diff.new_snapshots
+        return snapshot.is_forward_only or is_pinned or (is_new and snapshot.model.forward_only)
+
+    def _computed(self, key: str) -> Times:
+        snapshot, old = self.snapshots[key], self._replaced.get(key)
+        if snapshot.snapshot_id in self.diff.new_snapshots:
+            # Another snapshot, with other metadata, may have filled the table that this one will get.
+            snapshot = snapshot.copy(update={"version": snapshot.fingerprint.to_version()})
+            if not self.log.knows(table_id(snapshot)):
+                return NEVER
+            self.project.context.state_sync.refresh_snapshot_intervals([snapshot])
+        provenance = self.records.provenance().get(table_id(snapshot), Provenance())
+        source = self._replaced.get(provenance.carried_from.model) if provenance.carried_from else None
+        if old and table_id(old) == table_id(snapshot):
+            return NEVER
+        return stored(snapshot) - (self.carried(snapshot, source) if source else NEVER)

@@ -1,0 +1,135 @@
+"""Fills a new table from the old one, inside the engine."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from sqlglot import exp
+from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.core.macros import RuntimeStage
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotEvaluator
+from sqlmesh.utils.date import TimeLike, make_inclusive
+
+from planner.backfill.recipe import Projection
+from planner.domain.times import Times
+from planner.mesh import internals
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Carrier:
+    """Each step can be repeated after a crash: it replaces what it writes."""
+
+    evaluator: SnapshotEvaluator
+    snapshots: dict[str, Snapshot]
+    index: DeployabilityIndex
+    execution_time: TimeLike | None
+
+    def carry(self, snapshot: Snapshot, old: Snapshot, projection: Projection, times: Times) -> None:
+        adapter, model = self.evaluator.get_adapter(snapshot.model_gateway), snapshot.model
+        is_new = not adapter.table_exists(snapshot.table_name())
+        if is_new and adapter.SUPPORTS_CLONING and _clone(adapter, snapshot, old, projection, times):
+            return
+        columns = (exp.alias_(value, name, quoted=True) for name, value in projection.items())
+        query = exp.select(*columns).from_(exp.to_table(old.table_name()))
+        if is_new and (model.time_column or snapshot.is_scd_type_2 or model.columns_to_types_):
+            # As SQLMesh does before a first batch. It also tries the new query on no rows.
+            self.evaluator.create_snapshot(snapshot, self._parents(snapshot), self.index, set(), set())
+        elif is_new and model.is_sql:
+            adapter.fetchall(model.ctas_query(**self._arguments(adapter, snapshot, times)))
+        if not model.time_column:
+            internals.replace_table(adapter, snapshot, query, **self._arguments(adapter, snapshot, times))
+            return
+        types = adapter.columns(snapshot.table_name())
+        for start, end in times:
+            adapter.insert_overwrite_by_time_partition(
+                snapshot.table_name(),
+                query.copy(),
+                start=start,
+                end=end,
+                time_formatter=model.convert_to_time_column,
+                time_column=model.time_column,
+                target_columns_to_types=types,
+            )
+
+    def _parents(self, snapshot: Snapshot) -> dict[str, Snapshot]:
+        """Rendering maps every snapshot that it is given, so all of them would make an apply quadratic."""
+        keys = (snapshot.name, *(parent.name for parent in snapshot.parents))
+        return {key: self.snapshots[key] for key in keys if key in self.snapshots}
+
+    def _arguments(self, adapter: EngineAdapter, snapshot: Snapshot, times: Times) -> dict[str, Any]:
+        return {
+            "start": times.start,
+            "end": times.end,
+            "execution_time": self.execution_time,
+            "engine_adapter": adapter,
+            "snapshots": self._parents(snapshot),
+            "deployability_index": self.index,
+            "runtime_stage": RuntimeStage.CREATING,
+        }
+
+
+def _clone(
+    adapter: EngineAdapter, snapshot: Snapshot, old: Snapshot, projection: Projection, times: Times
+) -> bool:
+    """Clone the old table and alter it, where that is all it takes."""
+    model, table = snapshot.model, snapshot.table_name()
+    sources = {value.name: name for name, value in projection.items() if isinstance(value, exp.Column)}
+    old_columns = list(adapter.columns(old.table_name()))
+    if len(sources) < len(projection) or list(sources) != [name for name in old_columns if name in sources]:
+        return False
+    if any(name in old_columns for source, name in sources.items() if name != source):
+        return False
+    # A clone keeps the old table's comments, and runs no statement or grant.
+    comments = {
+        sources.get(name): text
+        for name, text in (old.model.column_descriptions or {}).items()
+        if name in sources
+    }
+    if (model.description, model.column_descriptions or {}) != (old.model.description, comments):
+        return False
+    if model.pre_statements or model.post_statements or model.grants:
+        return False
+
+    actions: list[exp.Expr] = [
+        exp.Drop(this=exp.column(name, quoted=True), kind="COLUMN")
+        for name in old_columns
+        if name not in sources
+    ]
+    actions += [
+        exp.RenameColumn(this=exp.column(source, quoted=True), to=exp.column(name, quoted=True))
+        for source, name in sources.items()
+        if name != source
+    ]
+    # Under another name until it is whole: a table that exists is taken to have the right columns.
+    draft = exp.to_table(table)
+    draft.this.set("this", f"{draft.name}__clone")
+    try:
+        adapter.drop_table(draft)
+        adapter.clone_table(draft, old.table_name(), table_format=model.table_format)
+        for action in actions:
+            adapter.execute(exp.Alter(this=draft.copy(), kind="TABLE", actions=[action]))
+        if model.time_column:
+            adapter.delete_from(draft, exp.not_(_within(snapshot, adapter.columns(draft), times)))
+        adapter.rename_table(draft, table)
+    except Exception:
+        # Some table formats cannot drop or rename a column. A copy always works.
+        logger.info("Could not clone %s", old.table_name(), exc_info=True)
+        adapter.drop_table(draft)
+        return False
+    return True
+
+
+def _within(snapshot: Snapshot, types: dict[str, exp.DataType], times: Times) -> exp.Expr:
+    model = snapshot.model
+    assert model.time_column is not None
+    tests = []
+    for start, end in times:
+        low, high = (
+            model.convert_to_time_column(t, types) for t in make_inclusive(start, end, model.dialect)
+        )
+        tests.append(model.time_column.column.between(low, high))
+    return exp.or_(*tests)

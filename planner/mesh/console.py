@@ -1,0 +1,91 @@
+"""Stands in for SQLMesh's terminal: passes progress on, and keeps what an error message will need."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sqlmesh.core.console import NoopConsole
+from sqlmesh.core.schema_diff import get_dropped_column_names
+from sqlmesh.core.snapshot import Snapshot
+from sqlmesh.utils.concurrency import NodeExecutionFailedError
+
+from planner.domain.times import Times, to_datetime
+
+Progress = Callable[[str], None]
+
+
+class Listener(NoopConsole):
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
+        self.warnings: list[str] = []
+        self.details: list[str] = []
+        """What SQLMesh printed on its way to an exception that says little itself."""
+        self.failures: list[NodeExecutionFailedError[Any]] = []
+
+    def log_warning(self, short_message: str, long_message: str | None = None) -> None:
+        if (message := " ".join(short_message.split())) not in self.warnings:
+            self.warnings.append(message)
+
+    def log_error(self, message: str) -> None:
+        self.details.append(message)
+
+    def log_failed_models(self, errors: list[NodeExecutionFailedError[Any]]) -> None:
+        self.failures += errors
+
+    def log_test_results(self, result: Any, target_dialect: str) -> None:
+        for test, trace in (*result.failures, *result.errors):
+            lines = str(trace).strip().splitlines()
+            cause = next(
+                (n for n, line in enumerate(lines) if line[:1].isalpha() and "Traceback" not in line), 0
+            )
+            self.details.append("\n".join([f"{test.path}: {test.test_name}", *lines[cause : cause + 20]]))
+        if result.testsRun and result.wasSuccessful():
+            self.progress(f"{result.testsRun} unit {'test' if result.testsRun == 1 else 'tests'} passed")
+
+    def show_linter_violations(self, violations: Sequence[Any], model: Any, is_error: bool = False) -> None:
+        for violation in violations:
+            message = f"{model.name}: {violation.rule.name}: {violation.violation_msg}"
+            if is_error:
+                self.details.append(message)
+            else:
+                self.log_warning(message)
+
+    def log_destructive_change(
+        self, snapshot_name: str, alter_operations: list[Any], dialect: str, error: bool = True
+    ) -> None:
+        name, columns = snapshot_name.replace('"', ""), ", ".join(get_dropped_column_names(alter_operations))
+        message = f"The forward-only change to {name} drops the stored values of {columns}."
+        if error:
+            self.details.append(f"{message} To allow it, pass --allow-destructive-model.")
+        else:
+            self.log_warning(message)
+
+    def update_snapshot_evaluation_progress(
+        self,
+        snapshot: Snapshot,
+        interval: tuple[int, int],
+        batch_idx: int,
+        duration_ms: int | None,
+        *_: Any,
+        **__: Any,
+    ) -> None:
+        if duration_ms is None:
+            return
+        if snapshot.is_incremental:
+            done = f"computed {describe(Times.between(*interval))}"
+        else:
+            done = (
+                "audited"
+                if not snapshot.is_model or snapshot.is_symbolic
+                else "created"
+                if snapshot.is_view
+                else "computed"
+            )
+        self.progress(f"{snapshot.node.name}: {done} ({duration_ms / 1000:.1f} s)")
+
+
+def describe(times: Times) -> str:
+    first, last = (f"{to_datetime(moment):%Y-%m-%d}" for moment in (times.start, times.end - 1))
+    span = first if first == last else f"{first} to {last}"
+    return span if len(times.ranges) == 1 else f"{len(times.ranges)} ranges from {span}"

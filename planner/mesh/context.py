@@ -1,0 +1,85 @@
+"""SQLMesh's context and plan builder, with the places where the planner steps in."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+from sqlmesh.core.context import Context
+from sqlmesh.core.context_diff import IGNORED_PACKAGES, ContextDiff
+from sqlmesh.core.model import Model
+from sqlmesh.core.plan import Plan, PlanBuilder, PlanEvaluator
+from sqlmesh.core.snapshot import Snapshot, SnapshotId
+from sqlmesh.utils import UniqueKeyDict
+from sqlmesh.utils.dag import DAG
+
+from planner.mesh.properties import RESTAMP
+
+Revision = Callable[[ContextDiff, Sequence[Snapshot]], None]
+"""Given every snapshot, parents first, after SQLMesh has had its say about each."""
+
+
+class Builder(PlanBuilder):
+    revise: Revision | None = None
+
+    def _categorize_snapshots(self, dag: DAG[SnapshotId], indirectly_modified: Any) -> None:
+        super()._categorize_snapshots(dag, indirectly_modified)
+        if self.revise:
+            snapshots = self._context_diff.snapshots
+            self.revise(self._context_diff, [snapshots[s_id] for s_id in dag if s_id in snapshots])
+
+
+class PlannerContext(Context):
+    PLAN_BUILDER_TYPE = Builder
+
+    distrusted: Collection[SnapshotId] = ()
+    """Stored snapshots to plan around, as if they were marked unrestorable already."""
+    compares_with_production = False
+    """Whether a dev environment is planned afresh from production, rather than from what it holds."""
+    evaluator: PlanEvaluator | None = None
+
+    def engine_of(self, gateway: str | None) -> str:
+        known = gateway if gateway and gateway.lower() in self.config.gateways else self.gateway
+        return self.config.get_connection(known).DIALECT
+
+    def _snapshots(self, models_override: UniqueKeyDict[str, Model] | None = None) -> dict[str, Snapshot]:
+        if not self.distrusted:
+            return super()._snapshots(models_override)
+        # The very stamps that SQLMesh will choose once the marks are stored, or it would plan them again.
+        nodes: dict[str, Any] = {**(models_override or self._models), **self._standalone_audits}
+        stored = self.state_reader.get_snapshots(self._nodes_to_snapshots(nodes).values())
+        models: UniqueKeyDict[str, Model] = UniqueKeyDict("models", models_override or self._models)
+        for s_id, snapshot in stored.items():
+            if s_id.name in models and (snapshot.unrestorable or s_id in self.distrusted):
+                models.update(
+                    {s_id.name: models.pop(s_id.name).copy(update={"stamp": RESTAMP + s_id.identifier})}
+                )
+        return super()._snapshots(models)
+
+    def _context_diff(
+        self, environment: str, snapshots: dict[str, Snapshot] | None = None, *args: Any, **kwargs: Any
+    ) -> ContextDiff:
+        if self.compares_with_production:
+            kwargs["always_recreate_environment"] = True
+        # Listing the installed packages takes most of a second, and only imports need it.
+        infer = self.config.infer_python_dependencies
+        self.config.infer_python_dependencies = infer and (
+            snapshots is None or _imports_packages(snapshots.values())
+        )
+        try:
+            return super()._context_diff(environment, snapshots, *args, **kwargs)
+        finally:
+            self.config.infer_python_dependencies = infer
+
+    def _apply(self, plan: Plan, circuit_breaker: Callable[[], bool] | None) -> None:
+        assert self.evaluator is not None
+        self.evaluator.evaluate(plan.to_evaluatable(), circuit_breaker=circuit_breaker)
+
+
+def _imports_packages(snapshots: Iterable[Snapshot]) -> bool:
+    imports = (
+        code for s in snapshots if s.is_model for code in s.model.python_env.values() if code.is_import
+    )
+    modules = {code.payload.split()[1].partition(".")[0] for code in imports}
+    return bool(modules - IGNORED_PACKAGES - sys.stdlib_module_names)

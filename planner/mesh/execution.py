@@ -1,0 +1,39 @@
+"""Carries out a proposal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from planner.backfill import Work
+from planner.domain.errors import PlannerError
+from planner.mesh.bookkeeping import Bookkeeping
+from planner.mesh.evaluator import Evaluator
+from planner.mesh.failures import explained
+from planner.mesh.proposal import Proposal
+
+
+@dataclass(frozen=True)
+class Execution:
+    done: Mapping[str, Work]
+    seconds: Mapping[str, float]
+    warnings: list[str]
+
+
+def execute(proposal: Proposal) -> Execution:
+    project, environment = proposal.analysis.project, proposal.plan.environment_naming_info.name
+    books = Bookkeeping(proposal)
+    evaluator = project.context.evaluator = Evaluator(proposal, books)
+    try:
+        with explained(project.listener, ()):
+            books.begin()
+            project.context.apply(proposal.plan)
+    except PlannerError as error:
+        if evaluator.is_promoted:
+            state = f"{environment} had already taken the new versions."
+        else:
+            state = f"Nothing was promoted to {environment}."
+        raise type(error)(
+            f"{error}\n{state} Fix the cause and apply again: finished work is kept."
+        ) from error
+    return Execution(evaluator.done, evaluator.seconds, [*evaluator.warnings, *project.take_warnings()])

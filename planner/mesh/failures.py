@@ -1,0 +1,105 @@
+"""Turns whatever SQLMesh, an engine or a project's own code raises into one message."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Final
+
+from pydantic import BaseModel, ValidationError
+from sqlmesh.utils.concurrency import NodeExecutionFailedError
+from sqlmesh.utils.errors import LinterError, NodeAuditsErrors
+
+from planner.domain.errors import PlannerError, RefusedError
+from planner.mesh.console import Listener
+
+_SECRET_NAME: Final = re.compile(
+    r"password|passphrase|secret|token|private_key|keyfile_json|credential", re.I
+)
+_SECRET_TEXT: Final = re.compile(r"(?i)(\b(?:password|passwd|pwd|token|secret)=|://[^\s:/@]+:)[^\s@&;'\"]+")
+_STYLE: Final = re.compile(r"\x1b\[[0-9;]*m")
+_SHORTEST_SECRET: Final = 4
+
+
+@contextmanager
+def explained(listener: Listener, secrets: Iterable[str]) -> Iterator[None]:
+    """`secrets` is read only once something has failed."""
+    try:
+        yield
+    except Exception as error:
+        translated = error if isinstance(error, PlannerError) else _translate(error, listener)
+        raise type(translated)(redacted(str(translated), secrets)) from error
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return _SECRET_TEXT.sub(r"\1***", _STYLE.sub("", text))
+
+
+def secrets_in(settings: object, is_secret: bool = False) -> Iterator[str]:
+    """The values of a configuration that are stored under a name like `password`."""
+    if isinstance(settings, BaseModel | dict):
+        for name, value in dict(settings).items():
+            yield from secrets_in(value, is_secret or bool(_SECRET_NAME.search(str(name))))
+    elif isinstance(settings, list | tuple):
+        for value in settings:
+            yield from secrets_in(value, is_secret)
+    elif is_secret and isinstance(settings, str) and len(settings) >= _SHORTEST_SECRET:
+        yield settings
+
+
+def audit_failure(name: str, error: NodeAuditsErrors) -> str:
+    return "\n".join(
+        f"{name} fails its audit {e.audit_name} in {e.count:,} {'row' if e.count == 1 else 'rows'}."
+        for e in error.errors
+    )
+
+
+def _translate(error: Exception, listener: Listener) -> PlannerError:
+    if listener.failures:
+        return _failed_models(listener.failures)
+    message = _message(error)
+    if locked := re.search(r'Could not set lock on file "([^"]+)"(?:.*\(PID (\d+)\))?', message):
+        holder = f"Process {locked[2]}" if locked[2] else "Another process"
+        return PlannerError(
+            f"{locked[1]} is locked. {holder} has it open, and DuckDB allows one at a time: "
+            "wait for it or close it, and try again."
+        )
+    if "failing test" in message:
+        details = "\n\n".join(listener.details)
+        return RefusedError(f"{details}\n\nUnit tests failed. Fix them or the model, or pass --skip-tests.")
+    if isinstance(error, LinterError):
+        return RefusedError(
+            "\n".join([*listener.details, "SQLMesh's linter objects. Fix these, or pass --skip-linter."])
+        )
+    if re.search("requires an? (destructive|additive) change", message):
+        return RefusedError("\n".join([message, *listener.details]))
+    return PlannerError("\n".join([message, *listener.details]))
+
+
+def _failed_models(failures: list[NodeExecutionFailedError[Any]]) -> PlannerError:
+    lines, only_audits = [], True
+    for failure in failures:
+        key = getattr(failure.node, "snapshot_name", None) or failure.node.name
+        name, cause = ".".join(re.findall(r'"([^"]*)"', key)[-2:]) or key, failure.__cause__ or failure
+        if isinstance(cause, NodeAuditsErrors):
+            lines.append(audit_failure(name, cause))
+        else:
+            lines.append(f"{name} failed: {_message(cause)}")
+            only_audits = False
+    return (RefusedError if only_audits else PlannerError)("\n".join(dict.fromkeys(lines)))
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, ValidationError):
+        # Its own text quotes the input, which can be a whole connection.
+        faults = error.errors(include_input=False, include_url=False)
+        return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in faults)
+    if isinstance(error, RecursionError):
+        return "A query or the chain of models is nested too deeply for SQLMesh to load. Split it."
+    text = str(error).strip()
+    if not text or isinstance(error, LookupError | AttributeError | TypeError):
+        return f"{type(error).__name__}: {text}"
+    return text

@@ -1,0 +1,79 @@
+"""Every call to a private part of SQLMesh.
+
+The private methods that the planner overrides are in `context` and `builder`. A test checks that
+all of them are still where these files expect them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from sqlglot import exp
+from sqlmesh.core import dialect as d
+from sqlmesh.core.audit import Audit, StandaloneAudit
+from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.core.model import Model, SqlModel
+from sqlmesh.core.scheduler import Scheduler
+from sqlmesh.core.snapshot import Snapshot, SnapshotId
+from sqlmesh.core.snapshot.evaluator import MaterializableStrategy, _evaluation_strategy
+from sqlmesh.core.state_sync import CachingStateSync, EngineAdapterStateSync, StateSync
+
+from planner.domain.errors import PlannerError
+
+Node = Model | StandaloneAudit
+
+
+def path_of(node: Node | Audit) -> Path | None:
+    return node._path
+
+
+def optimize(model: SqlModel, query: exp.Query) -> exp.Query:
+    """`query` as SQLMesh rewrites it before running it."""
+    if model.optimize_query is False:
+        return query
+    tables = d.find_tables(query, default_catalog=model.default_catalog, dialect=model.dialect)
+    return model._query_renderer._optimize_query(query, tables)
+
+
+def render_statement(model: Model, statement: exp.Expr, **arguments: Any) -> list[exp.Expr]:
+    return model._render_statements([statement], **arguments)
+
+
+def audit(scheduler: Scheduler, snapshot: Snapshot, **arguments: Any) -> None:
+    """Run a model's audits, with SQLMesh's own warnings and notifications."""
+    scheduler._audit_snapshot(snapshot, snapshots=scheduler.snapshots_by_name, **arguments)
+
+
+def replace_table(adapter: EngineAdapter, snapshot: Snapshot, query: exp.Query, **arguments: Any) -> None:
+    """Store `query` as SQLMesh stores a first batch: with statements, casts, properties and grants."""
+    strategy = _evaluation_strategy(snapshot, adapter)
+    assert isinstance(strategy, MaterializableStrategy)
+    model = snapshot.model
+    inside, outside = ({**arguments, "inside_transaction": flag} for flag in (True, False))
+    strategy.run_pre_statements(snapshot, outside)
+    with adapter.transaction(), adapter.session(model.render_session_properties(**arguments)):
+        strategy.run_pre_statements(snapshot, inside)
+        strategy._replace_query_for_model(
+            model,
+            snapshot.table_name(),
+            query,
+            arguments,
+            physical_properties=model.render_physical_properties(**arguments),
+            is_snapshot_deployable=True,
+        )
+        strategy.run_post_statements(snapshot, inside)
+    strategy.run_post_statements(snapshot, outside)
+
+
+def state_database(state: StateSync) -> EngineAdapterStateSync:
+    inner = state.state_sync if isinstance(state, CachingStateSync) else state
+    if not isinstance(inner, EngineAdapterStateSync):
+        raise PlannerError("The planner needs SQLMesh's built-in scheduler, with its state in a database.")
+    return inner
+
+
+def mark_unrestorable(state: StateSync, snapshots: Collection[SnapshotId]) -> None:
+    """From now on SQLMesh, too, restamps these models instead of returning to the snapshots."""
+    state_database(state).snapshot_state._update_snapshots(snapshots, unrestorable=True)

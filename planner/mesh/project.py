@@ -1,0 +1,82 @@
+"""Opens a SQLMesh project."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+from sqlmesh.core import analytics
+from sqlmesh.core.console import get_console, set_console
+
+from planner.domain.errors import PlannerError
+from planner.domain.records import Database
+from planner.domain.request import Location
+from planner.mesh import internals
+from planner.mesh.console import Listener, Progress
+from planner.mesh.context import PlannerContext
+from planner.mesh.database import AdapterDatabase
+from planner.mesh.failures import explained, redacted, secrets_in
+
+_PROJECT_FILES: Final = (
+    "config.yaml",
+    "config.yml",
+    "config.py",
+    "sqlmesh.yaml",
+    "sqlmesh.yml",
+    "dbt_project.yml",
+)
+
+
+@dataclass(frozen=True)
+class Project:
+    context: PlannerContext
+    listener: Listener
+    root: Path
+
+    @property
+    def state(self) -> Database:
+        return AdapterDatabase(internals.state_database(self.context.state_sync).engine_adapter)
+
+    @property
+    def records_schema(self) -> str:
+        return f"{self.context.config.get_state_schema(self.context.gateway) or 'sqlmesh'}_planner"
+
+    def take_warnings(self) -> list[str]:
+        """What SQLMesh has warned of since the last call."""
+        taken, self.listener.warnings = self.listener.warnings, []
+        return [redacted(warning, secrets_in(self.context.config.gateways)) for warning in taken]
+
+
+@contextmanager
+def open_project(location: Location, progress: Progress) -> Iterator[Project]:
+    """Whatever goes wrong inside leaves as a `PlannerError`."""
+    for path in location.paths:
+        if not path.is_dir():
+            raise PlannerError(f"{path} is not a folder. Pass a SQLMesh project's folder with -p.")
+        if not any((path / name).exists() for name in _PROJECT_FILES):
+            raise PlannerError(
+                f"{path.resolve()} holds no SQLMesh project: it has no config.yaml or config.py. "
+                "Run the planner in a project's folder, or name one with -p."
+            )
+    analytics.disable_analytics()
+    listener, console = Listener(progress), get_console()
+    secrets: list[str] = []
+    set_console(listener)
+    try:
+        with explained(listener, secrets):
+            paths = [path.resolve() for path in location.paths]
+            context = PlannerContext(
+                paths=paths, gateway=location.gateway, config=location.config, load=False
+            )
+            secrets += secrets_in(context.config.gateways)
+            try:
+                context.load()
+                yield Project(context, listener, paths[0])
+            finally:
+                with suppress(Exception):
+                    context.close()
+    finally:
+        set_console(console)

@@ -1,0 +1,242 @@
+"""Builds a plan: SQLMesh's own, with the planner's choice of tables and intervals."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Final
+
+from sqlmesh.core.config import CategorizerConfig
+from sqlmesh.core.context_diff import ContextDiff
+from sqlmesh.core.environment import Environment
+from sqlmesh.core.plan import Plan
+from sqlmesh.core.plan.definition import earliest_interval_start
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotId, missing_intervals
+from sqlmesh.utils.date import now_timestamp, to_timestamp
+from sqlmesh.utils.errors import NoChangesPlanError
+
+from planner.backfill import Options, Task
+from planner.domain.errors import PlannerError
+from planner.domain.records import Records
+from planner.domain.request import Request
+from planner.domain.times import DOOM, NEVER, Times
+from planner.domain.verdicts import Finding
+from planner.impact import refusals
+from planner.mesh.analysis import Analysis
+from planner.mesh.audits import must_audit_stored
+from planner.mesh.context import Builder
+from planner.mesh.models import unit_of
+from planner.mesh.outdated import outdated
+from planner.mesh.production import Production, stored, table_id
+from planner.mesh.project import Project
+from planner.mesh.schedule import Schedule
+from planner.mesh.versions import Versions
+
+_MOST_RESTAMPS: Final = 3
+
+
+@dataclass(frozen=True)
+class Proposal:
+    plan: Plan
+    schedule: Schedule
+    versions: Versions
+    restamped: frozenset[SnapshotId]
+    outdated: Mapping[str, Times]
+    made_at: int
+    analysis_seconds: float
+
+    @property
+    def analysis(self) -> Analysis:
+        return self.schedule.analysis
+
+    @property
+    def compared_with(self) -> str | None:
+        diff = self.plan.context_diff
+        if not diff.is_new_environment:
+            return diff.environment
+        return diff.create_from if diff.create_from_env_exists else None
+
+    @property
+    def has_changes(self) -> bool:
+        has_work = any(task.missing for task in self.tasks.values())
+        return self.plan.has_changes or self.plan.has_unmodified_unpromoted or has_work
+
+    @property
+    def warnings(self) -> list[str]:
+        diff, found = self.plan.context_diff, []
+        if self.restamped:
+            names = ", ".join(sorted(self.analysis.snapshots[s_id.name].node.name for s_id in self.restamped))
+            found.append(
+                f"An earlier plan left {names} on an old table that is not proven to fit. That is undone."
+            )
+        if diff.has_environment_statements_changes and self.compared_with:
+            found.append(
+                "The project's before_all or after_all statements changed. They will run, but no model is "
+                "rebuilt for them: if they change what a model computes, give that model a new `stamp`."
+            )
+        if diff.has_requirement_changes and self.compared_with:
+            found.append("The versions of Python packages changed. No model is rebuilt for that.")
+        return found
+
+    @cached_property
+    def refusals(self) -> tuple[Finding, ...]:
+        auditors = (s.name for s in self.analysis.order if s.is_model and s.model.audit_definitions)
+        return refusals(self.analysis.backfill.impacts, auditors)
+
+    @cached_property
+    def tasks(self) -> Mapping[str, Task]:
+        """For each model that changed or has something to run."""
+        index = self.schedule.writable(self.plan.deployability_index)
+        missing = _missing(self.plan)
+        tasks = self.schedule.tasks(missing, index)
+        changed = self.analysis.backfill.recipes
+        return {
+            s.name: self._described(s, tasks.get(s.name, Task()), missing.get(s.name, NEVER), index)
+            for s in self.analysis.order
+            if s.name in tasks or s.name in changed
+        }
+
+    def _described(self, snapshot: Snapshot, task: Task, missing: Times, index: DeployabilityIndex) -> Task:
+        key, plan, old = snapshot.name, self.plan, self.analysis.predecessor(snapshot.name)
+        first = max(
+            self.analysis.first_moment(snapshot),
+            to_timestamp(plan.provided_start) if plan.provided_start else 0,
+        )
+        holds = stored(snapshot)
+        total = missing | (holds & Times.between(unit_of(snapshot.node).floor(first), DOOM))
+        if not plan.is_selected_for_backfill(key):
+            total = NEVER
+
+        is_restamped = any(s_id.name == key for s_id in self.restamped)
+        stock_version = self.versions.stock.get(key, snapshot.version)
+        stock_keeps = old is not None and old.name == key and (is_restamped or stock_version == old.version)
+        if stock_version == snapshot.version and not is_restamped:
+            stock = missing - self.outdated.get(key, NEVER)
+        else:
+            stock = total - stored(old) if old and stock_keeps else total
+
+        is_replaced = old is not None and table_id(old) != table_id(snapshot)
+        lost = NEVER
+        if old and is_replaced and snapshot.is_incremental and not self.schedule.is_narrowed and total:
+            lost = stored(old) & Times.between(0, (total | holds | task.work.carry).start)
+        is_audited = (
+            key in self.analysis.backfill.recipes
+            and index.is_representative(snapshot)
+            and must_audit_stored(self.analysis, snapshot)
+        )
+        audits = (
+            snapshot.model.audits_with_args if snapshot.is_model and (is_audited or task.work.carry) else ()
+        )
+        return replace(
+            task,
+            outdated=self.outdated.get(key, NEVER),
+            lost=lost,
+            total=total,
+            stock=stock,
+            stock_keeps_table=stock_keeps,
+            audits=tuple(dict.fromkeys(audit.name for audit, _ in audits)),
+            is_built=bool(holds) and (is_replaced or snapshot.snapshot_id in plan.context_diff.added),
+            runs_after_promotion=not plan.is_dev and not self._before_promotion.is_representative(snapshot),
+        )
+
+    @cached_property
+    def _before_promotion(self) -> DeployabilityIndex:
+        models = (s for s in self.analysis.order if s.is_model and s.is_paused)
+        if any(s.is_forward_only or s.model.forward_only or s.model.auto_restatement_cron for s in models):
+            return DeployabilityIndex.create(self.plan.snapshots)
+        return DeployabilityIndex.all_deployable()
+
+
+def propose(project: Project, request: Request, options: Options, records: Records) -> Proposal | None:
+    """None if a new dev environment would be the same as production. Nothing is written."""
+    context, made_at = project.context, now_timestamp()
+    production = Production(context.state_sync.get_environment("prod"))
+    name = Environment.sanitize_name(request.environment)
+    target = None if name == "prod" else context.state_sync.get_environment(name)
+    if target and production.environment and production.takes_on_trust(target.snapshots, records.vouched()):
+        context.compares_with_production = True
+
+    restamped: set[SnapshotId] = set()
+    for _ in range(_MOST_RESTAMPS):
+        try:
+            plan, analysis, versions, seconds = _build(project, request, options, records, production)
+        except NoChangesPlanError:
+            if target is None or request.include_unmodified:
+                return None
+            request = replace(request, include_unmodified=True, skip_tests=True, skip_linter=True)
+            continue
+        if not versions.distrusted:
+            schedule = Schedule(analysis, production, plan.is_dev, is_narrowed=request.start is not None)
+            stale = _forget_outdated(plan, analysis, production)
+            return Proposal(plan, schedule, versions, frozenset(restamped), stale, made_at, seconds)
+        if {s_id.name for s_id in restamped} & {s_id.name for s_id in versions.distrusted}:
+            break
+        restamped |= versions.distrusted
+        context.distrusted = restamped
+        request = replace(request, skip_tests=True, skip_linter=True)
+    names = ", ".join(sorted(analysis.snapshots[s_id.name].node.name for s_id in versions.distrusted))
+    raise PlannerError(
+        f"SQLMesh's state gives {names} a table that does not fit the code, from an earlier plan. "
+        "Add a new `stamp` to the MODEL block, and plan again."
+    )
+
+
+def _build(
+    project: Project, request: Request, options: Options, records: Records, production: Production
+) -> tuple[Plan, Analysis, Versions, float]:
+    builder = project.context.plan_builder(
+        request.environment,
+        start=request.start,
+        end=request.end,
+        execution_time=request.execution_time,
+        select_models=request.select_models or None,
+        forward_only=request.forward_only or None,
+        allow_destructive_models=request.allow_destructive_models or None,
+        allow_additive_models=request.allow_additive_models or None,
+        include_unmodified=request.include_unmodified or None,
+        skip_tests=request.skip_tests or None,
+        skip_linter=request.skip_linter or None,
+        categorizer_config=CategorizerConfig.all_full(),
+    )
+    assert isinstance(builder, Builder)
+    revised: list[tuple[Analysis, Versions, float]] = []
+
+    def revise(diff: ContextDiff, order: Sequence[Snapshot]) -> None:
+        started = time.perf_counter()
+        analysis = Analysis(project, records, options, diff, order)
+        revised.append((analysis, Versions(analysis, production), time.perf_counter() - started))
+
+    builder.revise = revise
+    return builder.build(), *revised[0]
+
+
+def _forget_outdated(plan: Plan, analysis: Analysis, production: Production) -> dict[str, Times]:
+    """Bring the snapshots' intervals to what they will be when the apply starts; in memory only."""
+    landed = [s for s in plan.new_snapshots if not s.is_no_rebuild and analysis.log.knows(table_id(s))]
+    analysis.project.context.state_sync.refresh_snapshot_intervals(landed)
+    if not any(s.intervals and not production.has_table_of(s) for s in analysis.order):
+        return {}
+    stale = outdated(analysis, production, _missing(plan))
+    for key, times in stale.items():
+        for interval in times:
+            analysis.snapshots[key].remove_interval(interval)
+    return stale
+
+
+def _missing(plan: Plan) -> dict[str, Times]:
+    """As `Plan.missing_intervals`, which leaves out standalone audits."""
+    missing = missing_intervals(
+        [snapshot for snapshot in plan.snapshots.values() if plan.is_selected_for_backfill(snapshot.name)],
+        start=plan.provided_start or earliest_interval_start(plan.snapshots.values(), plan.execution_time),
+        end=plan.provided_end,
+        execution_time=plan.execution_time,
+        restatements=plan.restatements,
+        deployability_index=plan.deployability_index,
+        start_override_per_model=plan.start_override_per_model,
+        end_override_per_model=plan.end_override_per_model,
+        end_bounded=plan.end_bounded,
+        ignore_cron=plan.ignore_cron,
+    )
+    return {snapshot.name: Times.of(intervals) for snapshot, intervals in missing.items()}

@@ -1,0 +1,194 @@
+"""One model's entry in a report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from planner.backfill import Backfill, Task
+from planner.changes.edit import ColumnEdit
+from planner.changes.rules import column_rule, findings
+from planner.domain.model import Kind, Model
+from planner.domain.times import DAY, Times, Unit, to_datetime
+from planner.domain.verdicts import Action, Category, ColumnChange, Finding
+from planner.impact import Impact, Impacts
+from planner.report.documents import ColumnEntry, FindingEntry, ModelEntry, Span, Step
+
+
+def spans(times: Times, unit: Unit) -> list[Span]:
+    form = "%Y-%m-%dT%H:%M:%S" if unit.length and unit.length < DAY else "%Y-%m-%d"
+    return [(f"{to_datetime(start):{form}}", f"{to_datetime(end - 1):{form}}") for start, end in times]
+
+
+def count(model: Model, times: Times) -> int:
+    """Views, seeds and audits run no query into a table, and a model that is computed whole counts once."""
+    if not model.kind.has_table or model.kind is Kind.SEED:
+        return 0
+    return times.count(model.unit) if model.is_incremental else int(bool(times))
+
+
+def counted_spans(model: Model, times: Times) -> list[Span]:
+    return spans(times, model.unit) if count(model, times) else []
+
+
+def unit_name(model: Model) -> str:
+    return model.unit.value if model.is_incremental else "run"
+
+
+def finding_entry(finding: Finding) -> FindingEntry:
+    return FindingEntry(**asdict(finding))
+
+
+def model_entry(impact: Impact, backfill: Backfill, task: Task) -> ModelEntry:
+    impacts, model = backfill.impacts, impact.model
+    recipe = backfill.recipes[model.key]
+    stock_misses = task.stock_keeps_table and model.kind.has_table and not impact.has_same_output
+    return with_work(
+        ModelEntry(
+            name=model.name,
+            category=impact.category,
+            action=recipe.action,
+            columns=[_column(edit, impact, impacts) for edit in impact.columns],
+            kind=model.kind.value,
+            edited=impact.edit is not None,
+            path=model.path if impact.new else None,
+            old_name=impact.old.name if impact.old and impact.is_renamed else None,
+            parents=[impacts.by_key[key].model.name for key in sorted(model.parents) if key in impacts.by_key]
+            if impact.new
+            else [],
+            findings=[
+                *map(
+                    finding_entry,
+                    (*(findings(impact.edit) if impact.edit else ()), *_inherited(impact, backfill)),
+                )
+            ],
+            rows_via=_path(model.key, None, impacts),
+            reads=_reads(impact, impacts),
+            reason="An earlier apply built it." if task.is_built and not task.missing else recipe.reason,
+            not_understood=_obstacle(impact, impacts),
+            may_shrink=backfill.may_shrink(model.key) and bool(task.work.run & task.settled),
+            stock_misses=stock_misses and recipe.action is not Action.FORWARD_ONLY,
+            warnings=list(_warnings(impact, recipe.action, task)),
+        ),
+        model,
+        task,
+    )
+
+
+def due_entry(model: Model, task: Task) -> ModelEntry:
+    """For a model that no edit concerns, but which has intervals to run."""
+    entry = ModelEntry(
+        name=model.name,
+        category=Category.UNAFFECTED,
+        action=Action.REUSE,
+        kind=model.kind.value,
+        edited=False,
+        path=model.path,
+        reason="It has not changed, but lacks intervals.",
+        warnings=list(_task_warnings(model, task)),
+    )
+    return with_work(entry, model, task)
+
+
+def with_work(entry: ModelEntry, model: Model, task: Task) -> ModelEntry:
+    return entry.model_copy(
+        update={
+            "unit": unit_name(model),
+            "intervals": counted_spans(model, task.work.run),
+            "interval_count": count(model, task.work.run),
+            "total_interval_count": count(model, task.total | task.work.carry),
+            "carried": counted_spans(model, task.work.carry),
+            "carried_count": count(model, task.work.carry),
+            "stock_intervals": counted_spans(model, task.stock),
+            "stock_interval_count": count(model, task.stock),
+            "audits": list(task.audits),
+        }
+    )
+
+
+def _column(edit: ColumnEdit, impact: Impact, impacts: Impacts) -> ColumnEntry:
+    if impact.edit and edit in impact.edit.columns:
+        rule = column_rule(impact.edit, edit)
+    elif edit.change in (ColumnChange.MODIFIED, ColumnChange.RETYPED):
+        rule = "reads-changed-column"
+    else:
+        rule = "star-expansion-changed"
+    return ColumnEntry(
+        name=edit.name,
+        change=edit.change,
+        rule=rule,
+        old_name=edit.old_name if edit.change is ColumnChange.RENAMED else None,
+        via=_path(impact.model.key, edit.name, impacts),
+    )
+
+
+def _path(key: str, column: str | None, impacts: Impacts) -> list[Step]:
+    return [
+        Step(model=impacts.by_key[c.model].model.name, column=c.column) for c in impacts.path(key, column)
+    ]
+
+
+def _inherited(impact: Impact, backfill: Backfill) -> Iterator[Finding]:
+    """What its parents do to its rows. What they do to its columns is in each column's own entry."""
+    model, impacts = impact.model, backfill.impacts
+    if cause := impact.causes.get(None):
+        parent = impacts.by_key[cause.model].model.name
+        if cause.column is None:
+            yield Finding("parent-rows-changed", f"The rows of {parent} can change.", path=model.path)
+        else:
+            message = f"Which rows it has depends on {parent}.{cause.column}, which changes."
+            yield Finding("rows-depend-on-changed-column", message, path=model.path)
+    elif impact.has_same_output and model.kind.has_table and backfill.is_raised(model.key):
+        message = "A parent is computed again, and can then hold other values even where no edit touched it."
+        yield Finding("unstable-values", message, path=model.path)
+
+
+def _reads(impact: Impact, impacts: Impacts) -> list[Step]:
+    parents = (impacts.by_key.get(key) for key in impact.model.parents)
+    if impact.category is not Category.UNAFFECTED or all(p is None or p.has_same_output for p in parents):
+        return []
+    meaning = impacts.after.direct(impact.model.key)
+    steps = set()
+    for read in meaning.rows.inputs.union(*(c.inputs for c in meaning.columns or ())) if meaning else ():
+        if (found := impacts.column_at(read)) and found[1] and not found[0].has_same_output:
+            steps.add((found[0].model.name, found[1]))
+    return [Step(model=name, column=column) for name, column in sorted(steps)]
+
+
+def _obstacle(impact: Impact, impacts: Impacts) -> str | None:
+    if impact.origins is None:
+        return None
+    meaning = impacts.after.meaning(impact.model.key)
+    return meaning.obstacle if meaning else None
+
+
+def _warnings(impact: Impact, action: Action, task: Task) -> Iterator[str]:
+    model, old = impact.model, impact.old
+    if old and old.stored and action is Action.REBUILD and old.kind.accumulates and task.work.run:
+        yield (
+            "Its old table gathered rows run by run. A rebuild sees only what its sources hold today, "
+            "so history that they have overwritten or dropped is lost. --forward-only keeps it."
+        )
+    elif old and old.stored and task.work.run & old.stored and _is_on(model, "disable_restatement"):
+        yield "Its restatement is disabled, which suggests that its history cannot be computed again."
+    if task.runs_after_promotion and (action is not Action.REUSE or task.work.run):
+        yield "It is written after promotion, as forward-only changes are, so a failed audit cannot stop it."
+    yield from _task_warnings(model, task)
+
+
+def _task_warnings(model: Model, task: Task) -> Iterator[str]:
+    if task.lost:
+        yield f"The new table starts later than the old one: {_described(model, task.lost)} will be gone."
+    if task.held and model.kind.has_table:
+        yield f"{_described(model, task.held)} must wait: production has yet to compute it upstream."
+    if task.outdated:
+        yield f"{_described(model, task.outdated)} was built earlier, but its inputs have been written since."
+
+
+def _is_on(model: Model, setting: str) -> bool:
+    return setting in model.settings and model.settings[setting].text == "True"
+
+
+def _described(model: Model, times: Times) -> str:
+    (first, _), (_, last) = spans(times, model.unit)[0], spans(times, model.unit)[-1]
+    return first if first == last else f"{first} to {last}"

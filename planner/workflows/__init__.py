@@ -1,0 +1,1 @@
+"""One function for each use case. `planner` exports them as its Python API."""
