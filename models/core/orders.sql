@@ -15,11 +15,12 @@ MODEL (
 WITH totals AS (
   SELECT
     order_id,
+    order_date,
     SUM(quantity) AS items,
     SUM(line_amount) AS subtotal
   FROM shop.order_lines
   WHERE order_date BETWEEN @start_date AND @end_date
-  GROUP BY order_id
+  GROUP BY order_id, order_date
 )
 SELECT
   o.order_id,
@@ -35,5 +36,5 @@ SELECT
   o.ordered_at,
   o.order_date
 FROM shop.stg_orders AS o
-JOIN totals AS t ON t.order_id = o.order_id
+JOIN totals AS t ON t.order_id = o.order_id AND t.order_date = o.order_date
 WHERE o.order_date BETWEEN @start_date AND @end_date

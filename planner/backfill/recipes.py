@@ -102,7 +102,7 @@ class Backfill:
         recipe = self._recipes[key]
         return self.options.cutoff and recipe.projection is not None and recipe.stale != recipe.certain
 
-    def spread(self, model: Model, changes: Mapping[str, Times]) -> Times:
+    def spread(self, model: Model, changes: Callable[[str], Times]) -> Times:
         """The model's intervals that read what changed, given by table and along each table's time column."""
         return self._widened(model, ALWAYS, self._staleness.spread(model, changes))
 

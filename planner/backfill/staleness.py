@@ -101,7 +101,7 @@ class Staleness:
                 parts.append(reach(times))
         return Times.union(parts)
 
-    def spread(self, model: Model, changes: Mapping[str, Times]) -> Times:
+    def spread(self, model: Model, changes: Callable[[str], Times]) -> Times:
         meaning = self._impacts.after.meaning(model.key)
         if meaning is None:
             return NEVER
@@ -111,7 +111,7 @@ class Staleness:
         for table in {read.table for read in reads | self.row_inputs(model, meaning)}:
             renamed = self._impacts.of_table(table)
             key = renamed.model.key if renamed else table
-            if key == model.key or not changes.get(key):
+            if key == model.key or not (changed := changes(key)):
                 continue
             parent, stored = self._impacts.after.models[key], self._impacts.after.table(key)
             clock = parent.time_column if parent.kind is Kind.TIME_RANGE else None
@@ -121,7 +121,7 @@ class Staleness:
                 else clock
             )
             reach = bounds.get(table, {}).get(slot) if slot else None
-            parts.append(reach(changes[key]) if reach else ALWAYS)
+            parts.append(reach(changed) if reach else ALWAYS)
         return Times.union(parts)
 
     def instability(self, model: Model) -> str | None:

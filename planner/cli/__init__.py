@@ -31,6 +31,7 @@ def main() -> None:
     logging.getLogger().addHandler(logging.StreamHandler() if is_debug else logging.NullHandler())
     if is_debug:
         logging.getLogger().setLevel(logging.INFO)
+    logging.captureWarnings(True)
     # Syntax trees are millions of small objects that live to the end, so most collections find nothing.
     gc.set_threshold(200_000, 50, 100)
     try:

@@ -72,16 +72,14 @@ class Listener(NoopConsole):
     ) -> None:
         if duration_ms is None:
             return
-        if snapshot.is_incremental:
-            done = f"computed {describe(Times.between(*interval))}"
+        if snapshot.is_audit or snapshot.is_symbolic:
+            done = "audited"
+        elif snapshot.is_view:
+            done = "created"
+        elif snapshot.is_seed:
+            done = "loaded"
         else:
-            done = (
-                "audited"
-                if not snapshot.is_model or snapshot.is_symbolic
-                else "created"
-                if snapshot.is_view
-                else "computed"
-            )
+            done = f"computed {describe(Times.between(*interval))}" if snapshot.is_incremental else "computed"
         self.progress(f"{snapshot.node.name}: {done} ({duration_ms / 1000:.1f} s)")
 
 

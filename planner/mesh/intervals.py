@@ -27,6 +27,10 @@ class IntervalLog:
     def knows(self, table: TableId) -> bool:
         return table in self._last_writes
 
+    @cached_property
+    def latest_write(self) -> int:
+        return max(self._last_writes.values(), default=0)
+
     def rewrites(self, table: TableId, since: int) -> Rewrites:
         """The intervals of a table that were written again after `since`."""
         if self._last_writes.get(table, 0) <= since:

@@ -11,107 +11,107 @@ Only tables outside production are looked at. Three things outdate them:
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from sqlmesh.core.snapshot import Snapshot
 
-from planner.domain.records import TableId, Watch
-from planner.domain.times import ALWAYS, NEVER, Times
+from planner.domain.records import Provenance, TableId, Watch
+from planner.domain.times import ALWAYS, DAWN, NEVER, Times
 from planner.mesh.analysis import Analysis
+from planner.mesh.models import unit_of
 from planner.mesh.production import Production, stored, table_id
 
 
-def outdated(analysis: Analysis, production: Production, missing: Mapping[str, Times]) -> dict[str, Times]:
-    restatements = _Restatements(analysis, production)
-    to_production = analysis.diff.environment == "prod"
-    changes: dict[str, Times] = {}
-    unread: dict[str, Times] = {}
-    below_change: set[str] = set()
-    found = {}
-    for snapshot in analysis.order:
-        if not snapshot.is_model or snapshot.is_seed or snapshot.is_external:
-            continue
-        key, holds, parents = snapshot.name, stored(snapshot), [parent.name for parent in snapshot.parents]
-        is_live = production.has_table_of(snapshot)
-        if any(parent in changes or parent in below_change for parent in parents):
-            below_change.add(key)
-        same_days = NEVER if is_live else Times.union(unread.get(parent, NEVER) for parent in parents)
-        if not is_live:
-            same_days |= restatements.of(snapshot)
-        stale = NEVER
-        if holds and not is_live and snapshot.is_materialized:
-            model = analysis.backfill.impacts.after.models[key]
-            stale = same_days | (analysis.backfill.spread(model, changes) if key in below_change else NEVER)
-            stale = _replayable(snapshot, stale.aligned(model.unit) & holds)
-            if stale:
-                found[key] = stale
-        if (
-            to_production
-            and snapshot.is_paused
-            and snapshot.is_indirect_non_breaking
-            and not snapshot.is_forward_only
-        ):
+class Outdated:
+    def __init__(self, analysis: Analysis, production: Production, missing: Mapping[str, Times]) -> None:
+        self._analysis, self._production = analysis, production
+        self._changes: dict[str, Times] = {}
+        """Where a table is about to change. Its readers are outdated wherever they read that."""
+        self._same_days: dict[str, Times] = {}
+        """Where a model's descendants are outdated on those very intervals, as in a restatement."""
+        self._rewrites: dict[tuple[TableId, Watch], Times] = {}
+        self.intervals: dict[str, Times] = {}
+        for snapshot in analysis.order:
+            if snapshot.is_model and not snapshot.is_seed and not snapshot.is_external:
+                self._visit(snapshot, missing.get(snapshot.name, NEVER))
+
+    def _visit(self, snapshot: Snapshot, missing: Times) -> None:
+        key, holds = snapshot.name, stored(snapshot)
+        same_days = stale = NEVER
+        if not self._production.has_table_of(snapshot):
+            watch = self._analysis.records.provenance().get(table_id(snapshot), Provenance()).watch
+            same_days = Times.union(self._same_days.get(parent.name, NEVER) for parent in snapshot.parents)
+            restated = self._restated(snapshot, watch) if watch else NEVER
+            if holds and snapshot.is_materialized:
+                stale = _replayable(snapshot, same_days | restated | self._reads_of_changes(snapshot, watch))
+            elif watch and watch.counterpart is None:
+                same_days |= restated
+        if stale:
+            self.intervals[key] = stale
+        is_entering = self._analysis.diff.environment == "prod" and snapshot.is_paused
+        if is_entering and snapshot.is_indirect_non_breaking and not snapshot.is_forward_only:
             same_days |= Times.of(snapshot.dev_intervals)
-        if same_days:
-            unread[key] = same_days
-        filled = (
-            missing.get(key, NEVER) - Times.between(holds.end, ALWAYS.end)
-            if snapshot.is_incremental
-            else NEVER
-        )
-        if change := stale | (filled - holds):
-            changes[key] = change
-    return found
+        self._same_days[key] = same_days
+        holes = (missing & Times.between(DAWN, holds.end)) - holds if snapshot.is_incremental else NEVER
+        if stale or holes:
+            self._changes[key] = stale | holes
+
+    def _reads_of_changes(self, snapshot: Snapshot, watch: Watch | None) -> Times:
+        def changes(key: str) -> Times:
+            parent = self._analysis.snapshots.get(key)
+            if watch and parent and self._production.has_table_of(parent):
+                return self._changes.get(key, NEVER) | self._rewritten(table_id(parent), watch)
+            return self._changes.get(key, NEVER)
+
+        if not self._changes and not (watch and self._analysis.log.latest_write > watch.since):
+            return NEVER
+        backfill = self._analysis.backfill
+        return backfill.spread(backfill.impacts.after.models[snapshot.name], changes)
+
+    def _restated(self, snapshot: Snapshot, watch: Watch) -> Times:
+        """Where production restated the model itself, perhaps because its sources were corrected."""
+        production, counterpart = self._production, watch.counterpart
+        if counterpart is None:
+            parents = (self._analysis.snapshots.get(parent.name) for parent in snapshot.parents)
+            views = (p for p in parents if p and p.is_view)
+            tables = filter(None, (production.table(view.name) for view in views))
+            return Times.union(self._rewritten(table, watch) for table in tables)
+        if production.table(counterpart.model) != counterpart and self._saw_other_plans(watch):
+            return ALWAYS
+        return self._rewritten(counterpart, watch)
+
+    def _rewritten(self, table: TableId, watch: Watch) -> Times:
+        if (table, watch) not in self._rewrites:
+            rewrites = self._analysis.log.rewrites(table, watch.since)
+            snapshot = self._analysis.snapshots.get(table.model)
+            model = snapshot.model if snapshot and snapshot.is_model else None
+            if self._saw_other_plans(watch) or (model and model.auto_restatement_cron):
+                times = rewrites.certain | rewrites.possible
+            else:
+                # With no plan since, only runs have written, and a new table repeats a look-back itself.
+                times = NEVER if model and model.lookback else rewrites.certain
+            self._rewrites[table, watch] = times
+        return self._rewrites[table, watch]
+
+    def _saw_other_plans(self, watch: Watch) -> bool:
+        """Whether stock SQLMesh applied a plan to production since. Every restatement is one."""
+        return watch.plan_id not in self._unbroken_plans
+
+    @cached_property
+    def _unbroken_plans(self) -> list[str | None]:
+        """Production's plan, and those before it that only the planner's own have followed."""
+        promotions = self._analysis.records.promotions()
+        plans = [plan_id := self._production.plan_id]
+        while plan_id and plan_id in promotions and len(plans) <= len(promotions):
+            plans.append(plan_id := promotions[plan_id])
+        return plans
 
 
 def _replayable(snapshot: Snapshot, stale: Times) -> Times:
     """What must be forgotten so that SQLMesh computes `stale` again, and rightly."""
-    if not stale or (snapshot.disable_restatement and not snapshot.is_incremental_by_time_range):
+    holds = stored(snapshot)
+    if not stale & holds:
         return NEVER
     if not snapshot.is_incremental_by_time_range:
-        return stored(snapshot)
-    return stale.onward() & stored(snapshot) if snapshot.depends_on_self else stale
-
-
-class _Restatements:
-    def __init__(self, analysis: Analysis, production: Production) -> None:
-        self._analysis, self._production = analysis, production
-        self._own_plans: list[str | None] | None = None
-
-    def of(self, snapshot: Snapshot) -> Times:
-        """Where production has rewritten what the snapshot's table rests on, since that was last checked."""
-        provenance = self._analysis.records.provenance().get(table_id(snapshot))
-        if provenance is None or (watch := provenance.watch) is None:
-            return NEVER
-        production, counterpart = self._production, watch.counterpart
-        if (
-            counterpart
-            and production.table(counterpart.model) != counterpart
-            and self._saw_other_plans(watch)
-        ):
-            return ALWAYS
-        # A restatement runs down production's graph, so the counterpart answers for its own parents.
-        info = production.snapshots.get(counterpart.model) if counterpart else None
-        covered = {parent.name for parent in info.parents} if info else set()
-        parents = (self._analysis.snapshots.get(p.name) for p in snapshot.parents if p.name not in covered)
-        tables = [table_id(parent) for parent in parents if parent and production.has_table_of(parent)]
-        return Times.union(
-            self._rewritten(table, watch) for table in ([counterpart] if counterpart else []) + tables
-        )
-
-    def _rewritten(self, table: TableId, watch: Watch) -> Times:
-        rewrites = self._analysis.log.rewrites(table, watch.since)
-        snapshot = self._analysis.snapshots.get(table.model)
-        model = snapshot.model if snapshot and snapshot.is_model else None
-        if self._saw_other_plans(watch) or (model and model.auto_restatement_cron):
-            return rewrites.certain | rewrites.possible
-        # With no plan since, only a run can have written, and the new table repeats a look-back itself.
-        return NEVER if model and model.lookback else rewrites.certain
-
-    def _saw_other_plans(self, watch: Watch) -> bool:
-        """Whether stock SQLMesh applied a plan to production since. Every restatement is one."""
-        if self._own_plans is None:
-            promotions = self._analysis.records.promotions()
-            self._own_plans = [plan_id := self._production.plan_id]
-            while plan_id and plan_id in promotions and len(self._own_plans) <= len(promotions):
-                self._own_plans.append(plan_id := promotions[plan_id])
-        return watch.plan_id not in self._own_plans
+        return NEVER if snapshot.disable_restatement else holds
+    return (stale.onward() if snapshot.depends_on_self else stale).aligned(unit_of(snapshot.node)) & holds

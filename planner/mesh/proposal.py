@@ -28,7 +28,7 @@ from planner.mesh.analysis import Analysis
 from planner.mesh.audits import must_audit_stored
 from planner.mesh.context import Builder
 from planner.mesh.models import unit_of
-from planner.mesh.outdated import outdated
+from planner.mesh.outdated import Outdated
 from planner.mesh.production import Production, stored, table_id
 from planner.mesh.project import Project
 from planner.mesh.schedule import Schedule
@@ -218,7 +218,7 @@ def _forget_outdated(plan: Plan, analysis: Analysis, production: Production) -> 
     analysis.project.context.state_sync.refresh_snapshot_intervals(landed)
     if not any(s.intervals and not production.has_table_of(s) for s in analysis.order):
         return {}
-    stale = outdated(analysis, production, _missing(plan))
+    stale = Outdated(analysis, production, _missing(plan)).intervals
     for key, times in stale.items():
         for interval in times:
             analysis.snapshots[key].remove_interval(interval)

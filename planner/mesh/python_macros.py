@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Final
 
@@ -65,7 +65,10 @@ _STRAIGHT: Final = (
 
 
 class PythonMacros:
-    def __init__(self, environment: Mapping[str, Executable]) -> None:
+    """`enumerated` are attributes of the evaluator of which the caller tries each value."""
+
+    def __init__(self, environment: Mapping[str, Executable], enumerated: Collection[str] = ()) -> None:
+        self._attributes = _EVALUATOR.union(enumerated)
         self._environment = environment
         self._names = {name.lower(): name for name in environment}
 
@@ -143,7 +146,7 @@ class PythonMacros:
             return False
         allowed: set[int] = set()
         for node in ast.walk(function):
-            if isinstance(node, ast.Attribute) and node.attr in _EVALUATOR:
+            if isinstance(node, ast.Attribute) and node.attr in self._attributes:
                 allowed.add(id(node.value))
             elif (
                 isinstance(node, ast.Subscript)

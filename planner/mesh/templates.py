@@ -45,7 +45,7 @@ _JINJA_GLOBALS: Final = frozenset(
 
 def obstacle(node: Node, expression: exp.Expr, enumerated: Collection[str] = ()) -> str | None:
     """What makes a rendering of `expression` a mere sample. The caller tries each value of `enumerated`."""
-    macros = PythonMacros(node.python_env)
+    macros = PythonMacros(node.python_env, enumerated)
     unknown = _RUNTIME_VARIABLES.difference(enumerated)
     if isinstance(expression, d.Jinja):
         return next(_jinja_obstacles(node, expression.name, macros, enumerated), None)

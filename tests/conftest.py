@@ -1,0 +1,30 @@
+import functools
+import gc
+import os
+from importlib import metadata
+
+import pytest
+
+os.environ["SQLMESH__DISABLE_ANONYMIZED_ANALYTICS"] = "true"
+os.environ["DO_NOT_TRACK"] = "1"
+os.environ["DBT_SEND_ANONYMOUS_USAGE_STATS"] = "false"
+# SQLMesh would fork a pool of loaders for each of the tests' tiny projects.
+os.environ["MAX_FORK_WORKERS"] = "1"
+
+# Each stock plan lists the installed packages again, which takes longer than the rest of it.
+metadata.packages_distributions = functools.cache(metadata.packages_distributions)
+gc.set_threshold(50_000, 20, 50)
+
+
+@pytest.fixture(scope="session")
+def template(tmp_path_factory):
+    from tests.warehouse import make_template
+
+    return make_template(tmp_path_factory.mktemp("template") / "project")
+
+
+@pytest.fixture
+def warehouse(tmp_path, template):
+    from tests.warehouse import Warehouse
+
+    return Warehouse(tmp_path / "project", template)
