@@ -47,7 +47,7 @@ FROM priced AS p
 LEFT JOIN other AS o
   ON o.id = p.id
 WHERE p.amount > 0;
-CREATE INDEX i ON @this_model (
+CREATE INDEX i ON shop.orders (
   amount);
 AUDIT (name positive);
 SELECT * FROM @this_model
@@ -128,7 +128,7 @@ EXTERNAL = """\
         ("audit", ("positive",), 15),
         ("audit", ("unique_values",), None),
         ("statement", ("CREATE TEMPORARY MACRO fee(x) AS x + 1",), 19),
-        ("statement", ("CREATE INDEX i ON @this_model(amount)", "amount"), 43),
+        ("statement", ("CREATE INDEX i ON shop.orders(amount)", "amount"), 43),
         ("statement", ("VACUUM",), None),
         ("mention", ("cents",), 37),
         ("mention", ("rate",), 31),

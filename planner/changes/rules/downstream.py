@@ -78,7 +78,7 @@ def star_expansion_changed(edit: Edit) -> Iterable[Remark]:
 
 @rule(
     "unstable-values",
-    Category.COLUMN_LEVEL,
+    Category.UNAFFECTED,
     _example(
         "SELECT UUID() AS token, amount FROM raw.orders",
         "SELECT UUID() AS token, amount - discount AS amount FROM raw.orders",

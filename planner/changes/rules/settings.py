@@ -83,12 +83,12 @@ def grain_changed(edit: Edit) -> Iterator[Remark]:
     return _changed(edit, "grain")
 
 
-@rule("layout-changed", Category.BREAKING, _example("kind FULL", "kind FULL, partitioned_by ds"))
+@rule("layout-changed", Category.METADATA, _example("kind FULL", "kind FULL, partitioned_by ds"))
 def layout_changed(edit: Edit) -> Iterator[Remark]:
     """The table is stored differently, or in another place.
 
     This covers `partitioned_by`, `clustered_by`, `physical_properties`, `storage_format`, `table_format`,
-    the physical schema and `gateway`. The model needs a new table.
+    the physical schema and `gateway`. The rows stay the same, but the model needs a new table.
     """
     return _changed(edit, "layout")
 
