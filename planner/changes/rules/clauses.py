@@ -184,7 +184,7 @@ def _of_query(node: exp.Query, clause: Clause, model: Model) -> Iterator[_Writte
             else said(group)
         )
         yield _Written(node, ("group",), text, keys)
-    elif clause is Clause.DISTINCT and (distinct := args.get("distinct")):
+    elif clause is Clause.DISTINCT and isinstance(distinct := args.get("distinct"), exp.Distinct):
         if on := distinct.args.get("on"):
             order = args.get("order")
             yield _Written(

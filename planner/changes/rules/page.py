@@ -17,8 +17,8 @@ section. Ids are stable. Fingerprints decide what changed and a rule only puts i
 beside a rule is the usual one: a column added under `DISTINCT`, for one, is breaking.
 
 A finding quotes the old and the new expression, with macros expanded. These are left out, since they can be
-secrets: the values of variables, `signals` and `*_properties`; strings that a variable put into a query; and
-strings in statements other than `INSERT`, `UPDATE`, `DELETE`, `MERGE` and `COMMENT`.
+secrets: the values of `signals` and `*_properties`; strings that a variable put into a query (numbers are
+shown); and strings in statements other than `INSERT`, `UPDATE`, `DELETE`, `MERGE` and `COMMENT`.
 
 This page is made from `planner/changes/rules/`. After editing a rule, write it again:
 

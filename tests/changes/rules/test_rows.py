@@ -135,6 +135,11 @@ def test_a_new_join_is_not_also_a_new_source(explain):
     assert [(finding.rule, finding.message) for finding in found] == [("join-changed", "A join was added.")]
 
 
+def test_a_distinct_is_told_from_the_union_around_it(explain):
+    found = explain("SELECT a FROM s.t UNION SELECT a FROM s.u", "SELECT DISTINCT ON (a) a FROM s.t")
+    assert [f.new for f in found if f.rule == "distinct-changed"] == ["DISTINCT ON (a)"]
+
+
 def test_a_modified_key_explains_the_change_of_rows(explain, version):
     keyed = {
         "kind": Kind.UNIQUE_KEY,
