@@ -1,9 +1,13 @@
 """One query's meaning: what each column and the row set depend on, and their fingerprints."""
 
 from planner.sql.analysis import analyze, as_stored, as_view, opaque
+from planner.sql.batches import batch_dependence
 from planner.sql.clock import display, placeholder, template
 from planner.sql.datatypes import same_type, widens
+from planner.sql.difference import Difference, difference
+from planner.sql.formula import formula
 from planner.sql.meaning import Catalog, Column, Meaning, Rows, Slot, Source, Table, table_key
+from planner.sql.reach import Reach, reaches
 from planner.sql.relation import Clause
 from planner.sql.terms import Input
 
@@ -11,8 +15,10 @@ __all__ = [
     "Catalog",
     "Clause",
     "Column",
+    "Difference",
     "Input",
     "Meaning",
+    "Reach",
     "Rows",
     "Slot",
     "Source",
@@ -20,9 +26,13 @@ __all__ = [
     "analyze",
     "as_stored",
     "as_view",
+    "batch_dependence",
+    "difference",
     "display",
+    "formula",
     "opaque",
     "placeholder",
+    "reaches",
     "same_type",
     "table_key",
     "template",

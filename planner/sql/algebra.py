@@ -15,6 +15,8 @@ TRUE: Final = Term(Op.BOOL, data=True, type=BOOLEAN)
 FALSE: Final = Term(Op.BOOL, data=False, type=BOOLEAN)
 LITERALS: Final = frozenset({Op.NULL, Op.NUMBER, Op.STRING, Op.TIME})
 COMPARISONS: Final = frozenset({Op.EQ, Op.NEQ, Op.LT, Op.LTE, Op.SAME})
+# The note on a cast that SQLMesh adds as it stores a column.
+STORED: Final = "stored"
 ISO_DATE: Final = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 # Elsewhere NaN is neither less than, equal to nor greater than a number.
@@ -101,17 +103,24 @@ def case(parts: Sequence[Term], dialect: str) -> Term:
     return Term(Op.CASE, parts, type=common_type(results_of(parts), dialect))
 
 
+def coalesce(values: Sequence[Term], dialect: str) -> Term:
+    if len(values) == 1:
+        return values[0]
+    layout = (("this", "one", None), ("expressions", "many", len(values) - 1))
+    return Term("Coalesce", values, layout, type=common_type(values, dialect))
+
+
 def results_of(parts: Sequence[Term]) -> list[Term]:
     return [*parts[1::2], parts[-1]]
 
 
-def cast(term: Term, to: Type, dialect: str) -> Term:
+def cast(term: Term, to: Type, dialect: str, note: str | None = None) -> Term:
     if term.type == to and to not in _SIZED_BY_CONTEXT:
         return fixed(term)
     term = unfixed(term)
     now = term.op == Op.STRING and term.data.strip().lower() in ("now", "today", "tomorrow", "yesterday")
     volatile = "reads the clock" if now and dialect != "duckdb" and "TEXT" not in to.name else None
-    return Term(Op.CAST, (term,), to, type=to, volatile=volatile)
+    return Term(Op.CAST, (term,), to, type=to, volatile=volatile, note=note)
 
 
 def commuted(op: Op, left: Term, right: Term, dialect: str) -> Term:

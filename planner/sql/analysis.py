@@ -12,7 +12,7 @@ from sqlglot import ErrorLevel, exp, parse_one
 from sqlglot.errors import SqlglotError
 
 from planner.sql import clock
-from planner.sql.algebra import cast, unfixed
+from planner.sql.algebra import STORED, cast, unfixed
 from planner.sql.datatypes import type_of
 from planner.sql.expressions import Findings
 from planner.sql.meaning import Catalog, Column, Meaning, Rows, Source, Table, table_key
@@ -67,7 +67,7 @@ def as_stored(meaning: Meaning, columns: Mapping[str, exp.DataType | None], dial
     for name, declared in columns.items():
         kind = type_of(declared, dialect)
         if found := given.find(fold(name, dialect)):
-            term = cast(found.term, kind, dialect) if kind else found.term
+            term = cast(found.term, kind, dialect, STORED) if kind else found.term
         else:
             hidden = (whole(relation.outputs),) if relation.loose else ()
             term = Term(Op.NAMED, hidden, ("added", name, kind), type=kind)
@@ -113,7 +113,9 @@ def _columns(relation: Relation) -> tuple[Column, ...] | None:
         return None
     terms = [(output.name, unfixed(output.term)) for output in relation.outputs if isinstance(output, Output)]
     return tuple(
-        Column(name, t.digest.hex(), t.shape.hex(), t.inputs, t.volatile, t.type and t.type.to_node(), t)
+        Column(
+            name, t.digest.hex(), t.shape.hex(), t.inputs, t.volatile, t.type.to_node() if t.type else None, t
+        )
         for name, t in terms
     )
 

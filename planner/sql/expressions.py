@@ -210,9 +210,7 @@ class Translator:
                 sides = self.term(node.this), self.term(node.expression)
                 if any(side.op == Op.NUMBER or (side.type and side.type.is_numeric) for side in sides):
                     return algebra.commuted(Op.PLUS, *sides, dialect)
-                return self._typed(
-                    Term("Add", sides, (("expression", "one", None), ("this", "one", None))[::-1])
-                )
+                return self._typed(Term("Add", sides, (("this", "one", None), ("expression", "one", None))))
             case exp.Coalesce():
                 return self._coalesce(node)
             case exp.Dot():
@@ -238,7 +236,7 @@ class Translator:
         for term in map(self.term, [node.this, *node.expressions]):
             if not any((earlier, term) in self.scope.followers for earlier in values):
                 values.append(term)
-        return coalesce(values, self.dialect)
+        return algebra.coalesce(values, self.dialect)
 
     def _dot(self, node: exp.Dot) -> Term:
         if isinstance(node.expression, exp.Identifier):
@@ -422,14 +420,6 @@ class Translator:
         call.type = call_type(call, self.dialect)
         call.volatile = call.volatile or volatile
         return call
-
-
-def coalesce(values: list[Term], dialect: str) -> Term:
-    if len(values) == 1:
-        return values[0]
-    term = Term("Coalesce", values, (("this", "one", None), ("expressions", "many", len(values) - 1)))
-    term.type = call_type(term, dialect)
-    return term
 
 
 def _fields(term: Term, names: list[str]) -> Term:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from planner.sql.algebra import TRUE, compare, connect, split
-from planner.sql.expressions import Translator, coalesce
+from planner.sql.algebra import TRUE, coalesce, compare, connect, split
+from planner.sql.expressions import Translator
 from planner.sql.functions import STRICT
 from planner.sql.relation import TIES, Clause, Output, Outputs, Relation, Star
 from planner.sql.scope import Binding, Frame, Scope, fold
@@ -138,17 +138,24 @@ def _sealed(side: Sources, taken: Sequence[Term]) -> tuple[Sources, Rewrite]:
     node = Term(Op.SIDE, inner=(block,))
     owner = atom(node, max((other.data + 1 for other in taken if other.inner[0] == node), default=0))
 
+    extend = null_extended(owner)
+
+    def seal(term: Term) -> Term:
+        return extend(rename(term))
+
+    return side.becomes(side.relation.over(owner, seal, rename), seal), seal
+
+
+def null_extended(owner: Term) -> Rewrite:
+    """Reads a value of a sealed side from outside, where it is NULL for a row with no match."""
+
     def outside(term: Term) -> Term | None:
         # An operator that keeps NULL gives the same whether it runs before the join or after it.
         strict = term.op in STRICT and (term.op != "Add" or term.type) and not term.marks & PARAM
-        return term if not term.atoms else None if strict else ref(owner, rename(term))
+        return term if not term.atoms else None if strict else ref(owner, term)
 
     rewrite = rewriter(outside)
-
-    def seal(term: Term) -> Term:
-        return rewrite(term) if term.atoms else ref(owner, term)
-
-    return side.becomes(side.relation.over(owner, seal, rename), seal), seal
+    return lambda term: rewrite(term) if term.atoms else ref(owner, term)
 
 
 def _followers(conditions: Iterable[Term], kind: str, owners: Sequence[Term]) -> Iterable[tuple[Term, Term]]:

@@ -102,7 +102,7 @@ class Frame:
         if term not in self._params:
             label = (term.shape.hex(), self._shapes[term.shape])
             self._shapes[term.shape] += 1
-            self.binds[term] = Term(Op.BIND, (term,), label)
+
             self._params[term] = Term(
                 Op.PARAM,
                 data=label,
@@ -110,7 +110,9 @@ class Frame:
                 inputs=term.inputs,
                 volatile=term.volatile,
                 shape=term.shape,
+                note=term,
             )
+            self.binds[term] = Term(Op.BIND, (term,), label, note=self._params[term])
         return self._params[term]
 
 

@@ -91,7 +91,14 @@ BATCH: Final = 16
 DATED: Final = 32
 
 _DEEP: Final = BATCH | DATED
-_OWN_MARKS: Final[dict[str, int]] = {Op.AGG: AGGREGATE, Op.OVER: OVER, Op.SPREAD: SPREAD, Op.PARAM: PARAM}
+_OWN_MARKS: Final[dict[str, int]] = {
+    Op.AGG: AGGREGATE,
+    Op.OVER: OVER,
+    Op.SPREAD: SPREAD,
+    Op.PARAM: PARAM,
+    "Year": DATED,
+    "Extract": DATED,
+}
 _SETS: Final = frozenset({Op.AND, Op.OR, Op.SET, Op.EITHER, Op.BLOCK})
 _COMMUTATIVE: Final = _SETS | {Op.EQ, Op.NEQ, Op.SAME, Op.PLUS, Op.TIMES}
 _SPECIAL: Final = frozenset({Op.ATOM, Op.REF, Op.WINDOW, Op.BLOCK, Op.BRANCHES, Op.FIXED, Op.DRAW, Op.YIELDS})

@@ -2,12 +2,14 @@
 
 import random
 from collections import Counter
+from datetime import datetime
 from functools import cache
 
 import duckdb
 from sqlglot import exp, parse_one
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
+from planner.domain.times import DAY, Times, to_moment
 from planner.sql import Slot, Table, analyze, as_stored
 
 SCHEMA = {
@@ -108,3 +110,19 @@ def run(sql, connection, start=DAYS[0], end=DAYS[-1]):
 
 def _hashable(value):
     return repr(value) if isinstance(value, list | dict) else value
+
+
+def days(times):
+    """The days of the sample that hold any of these moments, such as "345"."""
+    spans = {day[-1]: Times.between(moment(day), moment(day) + DAY) for day in DAYS}
+    return "".join(label for label, span in spans.items() if span & times)
+
+
+def moment(when):
+    return to_moment(datetime.fromisoformat(str(when)))
+
+
+def differing(before, after):
+    """The times of the rows that only one of two results has. The time is the first column."""
+    rows = (before - after) + (after - before)
+    return {moment(row[0]) for row in rows if row[0] is not None}

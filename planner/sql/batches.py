@@ -1,0 +1,79 @@
+"""Whether an interval's rows depend on the batch that computed them."""
+
+from __future__ import annotations
+
+from planner.domain.times import Unit
+from planner.sql.algebra import COMPARISONS, STORED
+from planner.sql.chains import Grain, never_after, shift
+from planner.sql.datatypes import DATE
+from planner.sql.meaning import Meaning
+from planner.sql.regions import Region, Survey, TooIntricate, explore, time_term
+from planner.sql.terms import BATCH, Op, Term, atoms_of, walk
+from planner.sql.timeline import Kind, Timeline
+
+
+def batch_dependence(meaning: Meaning, time_column: str | None, unit: Unit, dialect: str) -> str | None:
+    """Why an interval's rows may depend on the batch that computed them, or None if they cannot.
+
+    SQLMesh keeps only the rows whose time is in the batch. A bound on the batch is harmless where
+    that already implies it.
+    """
+    time = time_term(meaning, time_column, dialect) if time_column else None
+    grain = Grain.of(unit)
+
+    def matters(region: Region, term: Term) -> bool:
+        return bool(term.marks & BATCH or term.atoms) and not _implied(region, term, grain)
+
+    try:
+        timeline = Timeline(dialect, _taken_as_daily(time, time_column, dialect))
+        for region, term in explore(Survey(timeline).root(meaning, time), meaning, matters):
+            if term.op in COMPARISONS and any(timeline.macro(side, grain) for side in term.args):
+                return "it has a bound on the batch that the time column does not imply"
+            if term.op == Op.TIME:
+                return "it uses the batch's start or end as a value"
+            nodes = [owner.inner[0] for owner in atoms_of(region.block)] if term.op == Op.BLOCK else []
+            if any(node.op == Op.OPAQUE and node.marks & BATCH for node in nodes):
+                return "code that is not understood may read the batch's start or end"
+    except (TooIntricate, RecursionError):
+        return "its use of time is too intricate to follow"
+    return None
+
+
+def _implied(region: Region, term: Term, unit: Grain) -> bool:
+    """A longer batch only loosens `start <= x` and `x <= end`, so a batch of one interval is the test."""
+    if term.op not in (Op.LT, Op.LTE) or not term.marks & BATCH:
+        return False
+    timeline = region.survey.timeline
+    small, large = term.args
+    start, end = timeline.macro(small, unit), timeline.macro(large, unit)
+    if start and start[0] == "start" and not large.marks & BATCH:
+        below, above = start[1], region.bounds(large)
+    elif end and end[0] == "end" and not small.marks & BATCH:
+        below, above = region.bounds(small), end[1]  # type: ignore[assignment]
+    else:
+        return False
+    raised, lowered = timeline.beside(small, large), timeline.beside(large, small)
+    if not (below and above and raised and lowered) or below.high is None or above.low is None:
+        return False
+    return never_after(below.high + raised[1] + shift(term.op == Op.LT), above.low + lowered[0], unit)
+
+
+def _taken_as_daily(time: Term | None, name: str | None, dialect: str) -> frozenset[bytes]:
+    """A time column that is text, or that is stored as a DATE from a column of unknown type, holds days."""
+    if time is None:
+        return frozenset()
+    if time.op == Op.CAST:
+        own_name = any(term.op == Op.SLOT and term.note.key == name for term in walk(time.args, deep=True))
+        is_daily = time.type == DATE or Timeline(dialect).kind(time) is Kind.TEXT
+        if not is_daily or not (time.note == STORED or own_name):
+            return frozenset()
+        shapes, pending = {time.shape}, [time.args[0]]
+    elif Timeline(dialect).kind(time) is Kind.TEXT:
+        shapes, pending = set(), [time]
+    else:
+        return frozenset()
+    while pending:
+        term = pending.pop()
+        shapes.add(term.shape)
+        pending += term.inner if term.op in (Op.REF, Op.BRANCHES) else ()
+    return frozenset(shapes)

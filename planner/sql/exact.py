@@ -1,0 +1,87 @@
+"""Exact numbers: a branch taken out of a CASE may have another type, and yet the same value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Final
+
+from planner.sql.algebra import NULL, cast, results_of, unfixed
+from planner.sql.datatypes import Type, holds
+from planner.sql.terms import Op, Term
+
+_WIDENED: Final = "widened"
+_ARITHMETIC: Final = frozenset({Op.PLUS, Op.TIMES, "Sub", "Neg", "Abs"})
+_AGGREGATES: Final = frozenset({"Sum", "Min", "Max"})
+
+
+def narrowed(rest: Term, results: Sequence[Term], kind: Type | None, dialect: str) -> Term:
+    """What is left of a CASE of type `kind` that had these results, still with that type."""
+    values = {result for result in results if result != NULL}
+    if kind is not None and rest.type is not None:
+        return cast(rest, kind, dialect)
+    left = results_of(rest.args) if rest.op == Op.CASE and rest not in values else [unfixed(rest)]
+    if values.issubset(left):
+        return rest
+    lossless = all(_is_exact(value) for value in values)
+    if lossless and dialect == "duckdb":
+        # Past 38 digits DuckDB gives up decimal places, though never below the fewest of any branch.
+        scales = [value.type.scale for value in values if value.type]
+        lossless = rest.type is not None and len(scales) == len(values) and rest.type.scale == min(scales)
+    return Term(Op.NAMED, (rest, Term(Op.SET, values)), _WIDENED if lossless else "converted", type=kind)
+
+
+def _is_exact(term: Term) -> bool:
+    if term.type is not None:
+        return term.type.is_exact
+    if term.op == Op.NUMBER:
+        return bool(term.data.removeprefix("-").isdecimal())
+    if term.op == Op.NAMED:
+        return bool(term.data == _WIDENED)
+    if term.op == Op.REF:
+        return _is_exact(term.inner[0])
+    follows = term.op in _ARITHMETIC or term.op in _AGGREGATES or term.op in (Op.AGG, Op.FIXED)
+    return follows and all(map(_is_exact, term.args))
+
+
+def same_value(old: Term, new: Term, dialect: str) -> bool:
+    """Whether two stored columns are equal, though exact numbers in them pass through different types."""
+    old, new = unfixed(old), unfixed(new)
+    if old == new:
+        return True
+    if old.type is None or old.type != new.type or not old.type.is_exact:
+        return False
+
+    @cache
+    def bare(term: Term) -> Term:
+        if term.op == Op.FIXED or (term.op == Op.NAMED and term.data == _WIDENED):
+            return bare(term.args[0])
+        if term.op == Op.CAST:
+            source = term.args[0]
+            if not (term.data.is_exact and _is_exact(source)):
+                return term
+            lossless = source.type is not None and holds(source.type, term.data, dialect)
+            return bare(source) if lossless else term.having([bare(source)])
+        if not _is_exact(term):
+            return term
+        if term.op in (Op.REF, Op.BRANCHES) and (term.op == Op.REF or term.type):
+            return term.having(term.args, tuple(map(bare, term.inner)))
+        if term.op == Op.WINDOW:
+            return term.having(term.args, (term.inner[0], bare(term.inner[1])))
+        if term.op in (Op.AGG, Op.OVER, "Filter"):
+            return term.having((bare(term.args[0]), *term.args[1:]))
+        if term.op == Op.CASE:
+            last = len(term.args) - 1
+            return term.having(bare(arg) if i % 2 or i == last else arg for i, arg in enumerate(term.args))
+        # Only DuckDB's types are known well enough to be sure that arithmetic never rounds.
+        sure = (
+            term.type is not None
+            and dialect == "duckdb"
+            and (term.op in _ARITHMETIC or term.op == "Coalesce")
+        )
+        return term.having(map(bare, term.args)) if sure or term.op in _AGGREGATES else term
+
+    def stored(term: Term) -> Term:
+        return bare(term.args[0] if term.op == Op.CAST and _is_exact(term.args[0]) else term)
+
+    return stored(old) == stored(new)

@@ -1,0 +1,158 @@
+"""A new column as an expression over the columns that a table already stores."""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+from sqlglot import exp
+
+from planner.sql.algebra import LITERALS, negate, unfixed
+from planner.sql.datatypes import BOOLEAN, Type, holds
+from planner.sql.meaning import Meaning
+from planner.sql.terms import Op, Term
+
+# Engines on which a cast that overflows fails, so that a stored table shows that none did.
+_STRICT_CASTS: Final = frozenset({"duckdb", "postgres", "snowflake", "bigquery", "trino", "redshift"})
+_BINARY: Final[dict[str, type[exp.Expr]]] = {
+    Op.AND: exp.And,
+    Op.OR: exp.Or,
+    Op.EQ: exp.EQ,
+    Op.NEQ: exp.NEQ,
+    Op.LT: exp.LT,
+    Op.LTE: exp.LTE,
+    Op.SAME: exp.NullSafeEQ,
+    Op.PLUS: exp.Add,
+    Op.TIMES: exp.Mul,
+}
+_MIRRORED: Final[dict[str, type[exp.Expr]]] = {Op.LT: exp.GT, Op.LTE: exp.GTE}
+_OPERATORS: Final = (exp.Binary, exp.Unary, exp.In, exp.Between, exp.AtTimeZone)
+
+
+class _NotStored(Exception):
+    """The value needs something that the table does not keep."""
+
+
+def formula(old: Meaning, new: Meaning, name: str, dialect: str) -> exp.Expr | None:
+    """An expression over `old`'s stored columns that gives exactly `new`'s stored column `name`."""
+    if old.rows.fingerprint != new.rows.fingerprint or old.columns is None or new.columns is None:
+        return None
+    target = next((column.term for column in new.columns if column.name == name), None)
+    if target is None:
+        return None
+    copies = [column.name for column in old.columns if column.term == target]
+    if copies:
+        return exp.column(name if name in copies else copies[0], quoted=True)
+    try:
+        return _Writer(old, dialect).write(target)
+    except (_NotStored, RecursionError):
+        return None
+
+
+class _Writer:
+    def __init__(self, old: Meaning, dialect: str) -> None:
+        # Terms share their parts and SQL does not, so a small term can be a vast expression.
+        self.budget = 10_000
+        self.stored: dict[Term, exp.Expr] = {}
+        columns = [(c.term, exp.column(c.name, quoted=True)) for c in old.columns or ()]
+        for term, column in columns:
+            source = term.args[0] if term.op == Op.CAST else None
+            if source and source.type and _kept(source.type, term.data, dialect):
+                self.stored[source] = exp.Cast(this=column, to=source.type.to_node())
+            if term.type == BOOLEAN:
+                self.stored[negate(term, dialect)] = exp.Not(this=column.copy())
+        self.stored.update(reversed(columns))
+
+    def write(self, term: Term) -> exp.Expr:
+        self.budget -= 1
+        if self.budget < 0:
+            raise _NotStored
+        # A constant is written out: a column would not adapt its type as a literal does.
+        constant = not term.atoms and not term.volatile and not term.inputs
+        if term in self.stored and not constant:
+            return self.stored[term].copy()
+        if term.volatile and not any(arg.volatile for arg in term.args):
+            raise _NotStored
+        if term.op in LITERALS:
+            return _literal(term)
+        if term.op in _BINARY:
+            return self._binary(term)
+        return self._call(term) if term.op[0].isupper() else self._special(term)
+
+    def _operand(self, term: Term) -> exp.Expr:
+        node = self.write(term)
+        return exp.Paren(this=node) if isinstance(node, _OPERATORS) else node
+
+    def _binary(self, term: Term) -> exp.Expr:
+        args = sorted(term.args, key=lambda arg: not arg.atoms)
+        kind = _MIRRORED[term.op] if term.op in _MIRRORED and args[0] != term.args[0] else _BINARY[term.op]
+        result, *rest = map(self._operand, args)
+        # `x AND x` has one operand left, and still turns it into a truth value.
+        for node in rest or [result.copy()]:
+            result = kind(this=result, expression=node)
+        return result
+
+    def _special(self, term: Term) -> exp.Expr:
+        args = term.args
+        match term.op:
+            case Op.BOOL:
+                return exp.Boolean(this=term.data)
+            case Op.SYNTAX:
+                node: exp.Expr = term.note.copy()
+                return node
+            case Op.CAST | Op.FIXED if term.type:
+                return exp.Cast(this=self.write(unfixed(args[0])), to=term.type.to_node())
+            case Op.NOT:
+                return exp.Not(this=self._operand(args[0]))
+            case Op.IS_NULL:
+                return exp.Is(this=self._operand(args[0]), expression=exp.Null())
+            case Op.IN:
+                return exp.In(this=self._operand(args[0]), expressions=[self.write(a) for a in args[1].args])
+            case Op.CASE:
+                pairs = zip(args[:-1:2], args[1::2], strict=True)
+                ifs = [exp.If(this=self.write(test), true=self.write(result)) for test, result in pairs]
+                return exp.Case(ifs=ifs, default=self.write(args[-1]))
+            case Op.NAMED if term.data[0] == "dot":
+                field = exp.to_identifier(term.data[1], quoted=True)
+                return exp.Dot(this=exp.Paren(this=self.write(args[0])), expression=field)
+        raise _NotStored
+
+    def _call(self, term: Term) -> exp.Expr:
+        if term.op in ("In", "Any", "All") and any(arg.op == Op.SUBQUERY for arg in term.args):
+            raise _NotStored
+        # sqlglot shifts a subscript or not according to the type that it guesses for what is subscripted.
+        if term.op == "Bracket" and (kind := term.args[0].type) and kind.name.startswith("<MAP"):
+            raise _NotStored
+        node_type = getattr(exp, term.op)
+        infix = issubclass(node_type, (*_OPERATORS, exp.Bracket, exp.Interval)) and term.op != "Escape"
+        operands = map(self._operand if infix else self.write, term.args)
+        args: dict[str, Any] = {}
+        for key, form, value in term.data:
+            if form == "many":
+                args[key] = [next(operands) for _ in range(value)]
+            else:
+                args[key] = next(operands) if form == "one" else exp.var(value) if form == "var" else value
+        node: exp.Expr = node_type(**args)
+        return node
+
+
+def _literal(term: Term) -> exp.Expr:
+    if term.op == Op.TIME:
+        raise _NotStored
+    if term.op == Op.NULL:
+        return exp.Null()
+    if term.op == Op.NUMBER and term.data.startswith("-"):
+        return exp.Neg(this=exp.Literal(this=term.data[1:], is_string=False))
+    return exp.Literal(this=term.data, is_string=term.op == Op.STRING)
+
+
+def _kept(real: Type, stored: Type, dialect: str) -> bool:
+    if holds(real, stored, dialect):
+        return True
+    sized = all(kind.is_integer or kind.sizes for kind in (real, stored))
+    return (
+        dialect in _STRICT_CASTS
+        and real.is_exact
+        and stored.is_exact
+        and sized
+        and stored.scale >= real.scale
+    )
