@@ -93,7 +93,7 @@ class Staleness:
                 continue
             parent_axis, reach = self._axis_into(impact, axis, table, parent)
             times = self.drift(parent, parent_axis).over(names)
-            if times and compare:
+            if times and compare and self._has_known_columns(parent):
                 times = compare(Question(parent.model.key, frozenset(names), parent_axis, times))
             if times:
                 if reach is None:
@@ -212,6 +212,11 @@ class Staleness:
         if meaning is None or meaning.rows.volatile or self.instability(model):
             return None
         return frozenset(column.name for column in meaning.columns or () if column.volatile)
+
+    def _has_known_columns(self, impact: Impact) -> bool:
+        """Otherwise a reader's inputs need not name all that it reads."""
+        sides = ((self._impacts.before, impact.old), (self._impacts.after, impact.new))
+        return all(model is not None and side.columns(model.key) is not None for side, model in sides)
 
     def _changed_parents(self, impact: Impact, inputs: Iterable[Input]) -> dict[str, tuple[Impact, set[str]]]:
         parents: dict[str, tuple[Impact, set[str]]] = {}

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from planner.changes.readers import Gone, broken_reads
 from planner.domain.verdicts import Finding
 from planner.impact.graph import Impacts
 
 
-def refusals(impacts: Impacts, auditors: Iterable[str] = ()) -> tuple[Finding, ...]:
+def refusals(impacts: Impacts, auditors: Collection[str] = ()) -> tuple[Finding, ...]:
     """`auditors` are models with audits of their own, which can read a model that is not upstream."""
     gone = {i.model.key: Gone(i.model.name, i.gone) for i in impacts if i.new is not None and i.gone}
     if not gone:
@@ -19,5 +19,5 @@ def refusals(impacts: Impacts, auditors: Iterable[str] = ()) -> tuple[Finding, .
     for key in readers:
         model = impacts.after.models[key]
         meaning = None if model.parents.isdisjoint(gone) else impacts.after.direct(key)
-        found += broken_reads(model, meaning, gone, impacts.after.table)
+        found += broken_reads(model, meaning, gone, impacts.after.table, has_own_audits=key in auditors)
     return tuple(found)

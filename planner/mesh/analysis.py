@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from sqlmesh.core.context_diff import ContextDiff
 from sqlmesh.core.plan.common import is_breaking_kind_change
@@ -97,8 +98,7 @@ class Analysis:
         if holds and new and old.is_incremental:
             start = max(self.first_moment(new), to_timestamp(old.node.start) if old.node.start else 0)
             gaps = Times.between(unit_of(old.node).floor(start), holds.end) - holds
-        own_hashes = (old.fingerprint.data_hash, old.fingerprint.metadata_hash)
-        if new and own_hashes == (new.fingerprint.data_hash, new.fingerprint.metadata_hash):
+        if new and _renders_alike(old, new):
             same = self._new_models[key]
             return replace(same, stored=holds, gaps=gaps, load_logic=lambda: same.logic)
         return convert(old.node, self.project.context.engine_of(old.model_gateway), stored=holds, gaps=gaps)
@@ -124,3 +124,19 @@ class Analysis:
         if old and table_id(old) == table_id(snapshot):
             return NEVER
         return stored(snapshot) - (self.carried(snapshot, source) if source else NEVER)
+
+
+def _renders_alike(old: Snapshot, new: Snapshot) -> bool:
+    if (old.fingerprint.data_hash, old.fingerprint.metadata_hash) != (
+        new.fingerprint.data_hash,
+        new.fingerprint.metadata_hash,
+    ):
+        return False
+    # SQLMesh's hash ignores the order of the parents' columns, which a star does not.
+    return not new.is_model or _in_order(old.model.mapping_schema) == _in_order(new.model.mapping_schema)
+
+
+def _in_order(schema: Mapping[str, Any]) -> object:
+    if all(isinstance(value, dict) for value in schema.values()):
+        return {name: _in_order(value) for name, value in schema.items()}
+    return list(schema.items())

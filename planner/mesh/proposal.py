@@ -82,7 +82,9 @@ class Proposal:
 
     @cached_property
     def refusals(self) -> tuple[Finding, ...]:
-        auditors = (s.name for s in self.analysis.order if s.is_model and s.model.audit_definitions)
+        auditors = dict.fromkeys(
+            s.name for s in self.analysis.order if s.is_model and s.model.audit_definitions
+        )
         return refusals(self.analysis.backfill.impacts, auditors)
 
     @cached_property
