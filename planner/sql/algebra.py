@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Final
 
 from planner.sql.datatypes import BOOLEAN, DATE, TEXT, Type
@@ -57,19 +58,23 @@ def split(condition: Term) -> tuple[Term, ...]:
     return condition.args if condition.op == Op.AND else () if condition == TRUE else (condition,)
 
 
-def negate(term: Term, dialect: str) -> Term:
-    match term.op:
-        case Op.BOOL:
-            return FALSE if term.data else TRUE
-        case Op.NOT if term.args[0].type == BOOLEAN:
-            return term.args[0]
-        case Op.AND | Op.OR if all(arg.op not in (Op.AND, Op.OR) or len(arg.args) < 64 for arg in term.args):
-            return connect(Op.OR if term.op == Op.AND else Op.AND, [negate(a, dialect) for a in term.args])
-        case Op.EQ | Op.NEQ:
-            return Term(Op.NEQ if term.op == Op.EQ else Op.EQ, term.args, type=BOOLEAN)
-        case Op.LT | Op.LTE if dialect in _TOTALLY_ORDERED:
-            return Term(Op.LTE if term.op == Op.LT else Op.LT, term.args[::-1], type=BOOLEAN)
-    return Term(Op.NOT, (term,), type=BOOLEAN)
+def negate(root: Term, dialect: str) -> Term:
+    @cache
+    def opposite(term: Term) -> Term:
+        match term.op:
+            case Op.BOOL:
+                return FALSE if term.data else TRUE
+            case Op.NOT if term.args[0].type == BOOLEAN:
+                return term.args[0]
+            case Op.AND | Op.OR:
+                return connect(Op.OR if term.op == Op.AND else Op.AND, map(opposite, term.args))
+            case Op.EQ | Op.NEQ:
+                return Term(Op.NEQ if term.op == Op.EQ else Op.EQ, term.args, type=BOOLEAN)
+            case Op.LT | Op.LTE if dialect in _TOTALLY_ORDERED:
+                return Term(Op.LTE if term.op == Op.LT else Op.LT, term.args[::-1], type=BOOLEAN)
+        return Term(Op.NOT, (term,), type=BOOLEAN)
+
+    return opposite(root)
 
 
 def compare(op: str, left: Term, right: Term, dialect: str) -> Term:

@@ -14,8 +14,8 @@ from sqlglot.errors import SqlglotError
 from planner.sql import clock
 from planner.sql.algebra import STORED, cast, unfixed
 from planner.sql.datatypes import type_of
-from planner.sql.expressions import Findings
 from planner.sql.meaning import Catalog, Column, Meaning, Rows, Source, Table, table_key
+from planner.sql.names import Findings
 from planner.sql.queries import read
 from planner.sql.relation import Clause, Output, Outputs, Relation, Star, whole
 from planner.sql.scope import Binding, as_source, fold

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from planner.domain.times import Unit
 from planner.sql.algebra import COMPARISONS, STORED
-from planner.sql.chains import Grain, never_after, shift
+from planner.sql.chains import Bounds, Grain, never_after, shift
 from planner.sql.datatypes import DATE
 from planner.sql.meaning import Meaning
 from planner.sql.regions import Region, Survey, TooIntricate, explore, time_term
@@ -25,7 +25,8 @@ def batch_dependence(meaning: Meaning, time_column: str | None, unit: Unit, dial
         return bool(term.marks & BATCH or term.atoms) and not _implied(region, term, grain)
 
     try:
-        timeline = Timeline(dialect, _taken_as_daily(time, time_column, dialect))
+        daily = _taken_as_daily(time, time_column, dialect) if time and time_column else frozenset()
+        timeline = Timeline(dialect, daily)
         for region, term in explore(Survey(timeline).root(meaning, time), meaning, matters):
             if term.op in COMPARISONS and any(timeline.macro(side, grain) for side in term.args):
                 return "it has a bound on the batch that the time column does not imply"
@@ -46,10 +47,12 @@ def _implied(region: Region, term: Term, unit: Grain) -> bool:
     timeline = region.survey.timeline
     small, large = term.args
     start, end = timeline.macro(small, unit), timeline.macro(large, unit)
+    below: Bounds | None
+    above: Bounds | None
     if start and start[0] == "start" and not large.marks & BATCH:
         below, above = start[1], region.bounds(large)
     elif end and end[0] == "end" and not small.marks & BATCH:
-        below, above = region.bounds(small), end[1]  # type: ignore[assignment]
+        below, above = region.bounds(small), end[1]
     else:
         return False
     raised, lowered = timeline.beside(small, large), timeline.beside(large, small)
@@ -58,22 +61,18 @@ def _implied(region: Region, term: Term, unit: Grain) -> bool:
     return never_after(below.high + raised[1] + shift(term.op == Op.LT), above.low + lowered[0], unit)
 
 
-def _taken_as_daily(time: Term | None, name: str | None, dialect: str) -> frozenset[bytes]:
+def _taken_as_daily(time: Term, name: str, dialect: str) -> frozenset[bytes]:
     """A time column that is text, or that is stored as a DATE from a column of unknown type, holds days."""
-    if time is None:
+    if time.type != DATE and Timeline(dialect).kind(time) is not Kind.TEXT:
         return frozenset()
+    pending = [time]
     if time.op == Op.CAST:
+        # `seen::DATE AS ds` suggests a timestamp, where `ds::DATE AS ds` only declares a type.
         own_name = any(term.op == Op.SLOT and term.note.key == name for term in walk(time.args, deep=True))
-        is_daily = time.type == DATE or Timeline(dialect).kind(time) is Kind.TEXT
-        if not is_daily or not (time.note == STORED or own_name):
-            return frozenset()
-        shapes, pending = {time.shape}, [time.args[0]]
-    elif Timeline(dialect).kind(time) is Kind.TEXT:
-        shapes, pending = set(), [time]
-    else:
-        return frozenset()
+        pending += time.args if time.note == STORED or own_name else ()
+    seen = set()
     while pending:
-        term = pending.pop()
-        shapes.add(term.shape)
-        pending += term.inner if term.op in (Op.REF, Op.BRANCHES) else ()
-    return frozenset(shapes)
+        if (term := pending.pop()) not in seen:
+            seen.add(term)
+            pending += term.inner if term.op in (Op.REF, Op.BRANCHES) else ()
+    return frozenset(term.shape for term in seen)

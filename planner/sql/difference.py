@@ -37,7 +37,10 @@ class _Verdict(NamedTuple):
 def difference(
     old: Meaning, new: Meaning, pairs: Mapping[str, str], time_column: str, dialect: str
 ) -> Difference:
-    """`pairs` maps new names to old ones, and holds the time column. A text time must begin with its ISO date."""
+    """`pairs` maps new names to old ones, and holds the time column.
+
+    Text that is compared with a literal such as '2024-01-05' is taken to begin with a date in that form.
+    """
     before = {column.name: column.term for column in old.columns or ()}
     after = {column.name: column.term for column in new.columns or ()}
     terms = {

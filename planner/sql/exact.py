@@ -31,17 +31,21 @@ def narrowed(rest: Term, results: Sequence[Term], kind: Type | None, dialect: st
     return Term(Op.NAMED, (rest, Term(Op.SET, values)), _WIDENED if lossless else "converted", type=kind)
 
 
-def _is_exact(term: Term) -> bool:
-    if term.type is not None:
-        return term.type.is_exact
-    if term.op == Op.NUMBER:
-        return bool(term.data.removeprefix("-").isdecimal())
-    if term.op == Op.NAMED:
-        return bool(term.data == _WIDENED)
-    if term.op == Op.REF:
-        return _is_exact(term.inner[0])
-    follows = term.op in _ARITHMETIC or term.op in _AGGREGATES or term.op in (Op.AGG, Op.FIXED)
-    return follows and all(map(_is_exact, term.args))
+def _is_exact(root: Term) -> bool:
+    pending, seen = [root], set()
+    while pending:
+        term = pending.pop()
+        if term in seen or (term.op == Op.NAMED and term.data == _WIDENED):
+            continue
+        seen.add(term)
+        if term.type is not None or term.op == Op.NUMBER:
+            if not (term.type.is_exact if term.type else term.data.removeprefix("-").isdecimal()):
+                return False
+        elif term.op in _ARITHMETIC or term.op in _AGGREGATES or term.op in (Op.AGG, Op.FIXED, Op.REF):
+            pending += term.inner or term.args
+        else:
+            return False
+    return True
 
 
 def same_value(old: Term, new: Term, dialect: str) -> bool:

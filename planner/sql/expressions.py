@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any, Final
 
 from sqlglot import exp
@@ -15,6 +13,7 @@ from planner.sql.algebra import NULL
 from planner.sql.datatypes import BIGINT, BOOLEAN, DATE, type_of
 from planner.sql.functions import TAKES_LAMBDAS, Role, name_of, role_of
 from planner.sql.inference import call_type
+from planner.sql.names import Findings, fields, resolve
 from planner.sql.relation import TIES, Relation, whole
 from planner.sql.scope import Frame, Scope, fold
 from planner.sql.syntax import Misbracketed, Obstacle, check, is_misbracketed, spelling, unknown
@@ -35,31 +34,6 @@ _COMPARISONS: Final[dict[type[exp.Expr], tuple[Op, bool]]] = {
 _MODIFIERS: Final = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 # Parts of a call that are nothing by themselves.
 _PARTS: Final = (*_MODIFIERS, exp.Where, exp.Distinct, exp.Order, exp.Limit, exp.PropertyEQ, exp.Kwarg)
-_PSEUDO_COLUMNS: Final = frozenset(
-    {
-        "rowid",
-        "rownum",
-        "ctid",
-        "oid",
-        "level",
-        "user",
-        "sysdate",
-        "localtime",
-        "localtimestamp",
-        "session_user",
-    }
-)
-
-
-@dataclass
-class Findings:
-    """What one analysis gathers on its way."""
-
-    dialect: str
-    trust_brackets: bool = False
-    obstacles: list[str] = field(default_factory=list)
-    unresolved: set[str] = field(default_factory=set)
-    draws: Counter[bytes] = field(default_factory=Counter)
 
 
 class Translator:
@@ -84,7 +58,7 @@ class Translator:
             node = node.this
         try:
             if type(node) is exp.Column:
-                return self._column(node)
+                return resolve(node, self.scope, self.findings, self._lambda_names)
             if not self.findings.trust_brackets and is_misbracketed(node):
                 raise Misbracketed
             return self._literal(node) or self._logic(node) or self._operator(node) or self._call(node)
@@ -99,29 +73,6 @@ class Translator:
         check(node)
         direction = (bool(node.args.get("desc")), bool(node.args.get("nulls_first")))
         return Term(Op.SORT, (value or self.term(node.this),), direction)
-
-    def _column(self, node: exp.Column) -> Term:
-        check(node)
-        if not isinstance(node.this, exp.Identifier):
-            raise unknown(type(node.this).__name__)
-        written = [part.name for part in node.parts]
-        parts = [fold(name, self.dialect) for name in written]
-        if parts[0] in self._lambda_names:
-            return _fields(Term(Op.SYNTAX, data=parts[0], note=node.parts[0]), written[1:])
-        for length in range(len(parts) - 1, 0, -1):
-            if term := self.scope.qualified(parts[:length], parts[length]):
-                return _fields(term, written[length + 1 :])
-        tables = [length for length in range(1, len(parts)) if self.scope.knows_table(parts[:length])]
-        is_column = not tables or self.scope.visible.find(parts[0])
-        if is_column and (found := self.scope.unqualified(parts[0])):
-            return _fields(found.term, written[1:])
-        name = written[tables[-1] if tables else -1]
-        pseudo = name.lower() in _PSEUDO_COLUMNS or name.lower().startswith(("_", "current_", "metadata$"))
-        # Outside DuckDB, a word such as DAY in a call that sqlglot does not know is parsed as a column.
-        keyword = self.dialect != "duckdb" and len(parts) == 1 and isinstance(node.parent, exp.Anonymous)
-        if not (pseudo or keyword or self.scope.is_loose()):
-            self.findings.unresolved.add(name if tables else written[0 if len(written) == 1 else -1])
-        raise Obstacle(f"the name {name}, which no source is known to have")
 
     def _literal(self, node: exp.Expr) -> Term | None:
         match node:
@@ -240,7 +191,7 @@ class Translator:
 
     def _dot(self, node: exp.Dot) -> Term:
         if isinstance(node.expression, exp.Identifier):
-            return _fields(self.term(node.this), [node.expression.name])
+            return fields(self.term(node.this), [node.expression.name])
         names = list(node.this.flatten()) if isinstance(node.this, exp.Dot) else [node.this]
         # In DuckDB, `name.upper()` is a call on the column `name`.
         if self.dialect == "duckdb" or not all(isinstance(name, exp.Identifier) for name in names):
@@ -420,12 +371,6 @@ class Translator:
         call.type = call_type(call, self.dialect)
         call.volatile = call.volatile or volatile
         return call
-
-
-def _fields(term: Term, names: list[str]) -> Term:
-    for name in names:
-        term = Term(Op.NAMED, (term,), ("dot", name))
-    return term
 
 
 def _has_only(node: exp.Expr, *keys: str) -> bool:

@@ -91,18 +91,19 @@ _EVERYWHERE: Final = _roles(
 _DUCKDB: Final = _EVERYWHERE | _roles(
     {
         Role.SCALAR: """
-            nfc_normalize strip_accents hash md5_number sha256 printf format_bytes bar strlen ord prefix suffix
-            regexp_escape regexp_split_to_array url_encode url_decode hamming jaccard damerau_levenshtein
-            jaro_similarity try_strptime epoch_us epoch_ns make_time make_timestamp_ms century decade millennium
-            era isoyear weekday yearweek millisecond microsecond julian date_sub datesub time_bucket timezone
-            to_years to_months to_weeks to_hours to_minutes to_seconds to_milliseconds to_microseconds
-            even gcd lcm gamma lgamma isfinite signbit round_even fdiv fmod add subtract multiply divide bit_count
-            list_extract list_element array_extract list_slice list_position list_indexof list_has list_has_all
-            list_unique list_distinct list_reverse list_sum list_avg list_count list_first list_last list_zip
-            list_aggregate list_aggr list_intersect list_resize list_select list_where list_transform
-            list_apply list_reduce array_transform array_apply array_pop_back array_pop_front element_at
-            cardinality map_values map_entries map_extract map_contains json_valid json_array_length
-            json_contains json_structure json_transform json_merge_patch json_quote from_json to_json row
+            nfc_normalize strip_accents hash md5_number sha256 printf format_bytes bar strlen ord prefix
+            suffix regexp_escape regexp_split_to_array url_encode url_decode hamming jaccard
+            damerau_levenshtein jaro_similarity try_strptime epoch_us epoch_ns make_time make_timestamp_ms
+            century decade millennium era isoyear weekday yearweek millisecond microsecond julian date_sub
+            datesub time_bucket timezone to_years to_months to_weeks to_hours to_minutes to_seconds
+            to_milliseconds to_microseconds even gcd lcm gamma lgamma isfinite signbit round_even fdiv fmod
+            add subtract multiply divide bit_count list_extract list_element array_extract list_slice
+            list_position list_indexof list_has list_has_all list_unique list_distinct list_reverse list_sum
+            list_avg list_count list_first list_last list_zip list_aggregate list_aggr list_intersect
+            list_resize list_select list_where list_transform list_apply list_reduce array_transform
+            array_apply array_pop_back array_pop_front element_at cardinality map_values map_entries
+            map_extract map_contains json_valid json_array_length json_contains json_structure
+            json_transform json_merge_patch json_quote from_json to_json row
         """,
         Role.CLOCK: "today get_current_timestamp get_current_time current_localtimestamp current_localtime",
         Role.RANDOM: "uuidv4 uuidv7",

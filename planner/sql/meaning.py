@@ -63,7 +63,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Meaning:
-    """Equal row fingerprints pair up two queries' rows so that equal column fingerprints have equal values."""
+    """Equal row fingerprints pair up the rows so that equal column fingerprints have equal values."""
 
     # None where the names are unknown. The rows' fingerprint and inputs then cover the whole output.
     columns: tuple[Column, ...] | None

@@ -5,24 +5,44 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Final
 
-from planner.sql.algebra import NULL, unfixed
+from planner.sql.algebra import COMPARISONS, NULL, unfixed
 from planner.sql.inference import common_type
 from planner.sql.relation import TIES, Clause, Output, Outputs, Relation, Star, whole
 from planner.sql.syntax import Obstacle
 from planner.sql.terms import AGGREGATE, OVER, SPREAD, Op, Rewrite, Term, atom, ref, rewriter, walk
 
-_OF_ONE_ROW = frozenset({Op.REF, Op.WINDOW, Op.ELEMENT, Op.DRAW})
+_TESTS: Final = COMPARISONS | {Op.AND, Op.OR, Op.NOT, Op.IS_NULL}
+_OF_ONE_ROW: Final = frozenset({Op.REF, Op.WINDOW, Op.ELEMENT, Op.DRAW})
 
 
 def group(source: Relation, keys: Sequence[Term], clause: Clause) -> tuple[Relation, Rewrite]:
     """GROUP BY, and the rewrite that takes a value from below it to above it."""
-    block, rename = source.settled()
     # A constant splits no group, but by itself it still gives no row for an empty input.
     keys = [key for key in keys if key.atoms or key.volatile] or [NULL][: len(keys)]
+    distinct_keys = set(keys) - {NULL}
+    # A test on the keys keeps or drops whole groups, so it is the same before grouping as after it.
+    after = {test for test in source.conjuncts if test.atoms and _tests_only(test, distinct_keys)}
+    source = replace(source, conjuncts=source.conjuncts - after)
+    block, rename = source.settled()
     node = Term(Op.GROUP, inner=(block, Term(Op.SET, map(rename, keys))))
     shapes = [key.shape for key in keys] or [b"everything"]
-    return _grouped(source.noting(clause, *shapes), node, {key for key in keys if key != NULL}, rename)
+    grouped, lift = _grouped(source.noting(clause, *shapes), node, distinct_keys, rename)
+    return replace(grouped, conjuncts=frozenset(map(lift, after))), lift
+
+
+def _tests_only(test: Term, keys: set[Term]) -> bool:
+    """Only comparisons count: other functions can tell apart values that group together, as 0.0 and -0.0."""
+    pending, seen = [test], set()
+    while pending:
+        term = pending.pop()
+        if term.atoms and term not in keys and term not in seen:
+            if term.op not in _TESTS:
+                return False
+            seen.add(term)
+            pending += term.args
+    return not test.volatile
 
 
 def rollup(source: Relation, sets: Term, keys: Iterable[Term]) -> tuple[Relation, Rewrite]:

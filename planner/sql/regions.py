@@ -19,7 +19,7 @@ from planner.sql.frames import frame_bounds
 from planner.sql.meaning import Meaning
 from planner.sql.relation import renamer
 from planner.sql.scope import Binding, fold
-from planner.sql.terms import Op, Term, atoms_of, conjuncts_of, walk
+from planner.sql.terms import PARAM, Op, Term, atoms_of, conjuncts_of, walk
 from planner.sql.timeline import WHOLE_DAYS, Kind, Timeline
 
 Facts = Mapping[Term, Bounds]
@@ -65,6 +65,7 @@ class Survey:
         return self.region(meaning.block, {time: Bounds(low, high)})
 
     def region(self, block: Term, seeds: Facts) -> Region:
+        seeds = {term: bounds for term, bounds in seeds.items() if _varies(term)}
         key = (block, frozenset(seeds.items()))
         if key not in self._regions:
             if len(self._regions) >= _MOST_REGIONS:
@@ -155,8 +156,8 @@ def _distinct_moments(timeline: Timeline, a: Term, b: Term) -> bool:
 
 
 def _varies(term: Term) -> bool:
-    """A literal or a macro learns nothing from what it is compared with."""
-    return bool(term.atoms) or any(part.op == Op.PARAM for part in walk([term]))
+    """A constant has no facts, or a comparison with it would be decided by what it had itself implied."""
+    return bool(term.atoms or term.marks & PARAM)
 
 
 def _tighter(new: Chain, old: Chain | None, high: bool) -> bool:
@@ -220,7 +221,7 @@ class Region:
 
     def _same_moment(self, merged: Term, branch: Term) -> bool:
         kinds = {self.survey.timeline.kind(term) for term in (merged, branch)}
-        return _varies(branch) and (len(kinds) == 1 or not kinds & {Kind.ZONED, Kind.OTHER})
+        return len(kinds) == 1 or not kinds & {Kind.ZONED, Kind.OTHER}
 
     def matched(self, attach: Term) -> Region:
         """The pairs of rows that meet the conditions of an outer, semi or anti join."""

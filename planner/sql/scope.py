@@ -136,14 +136,18 @@ class Scope:
         return self.loose or (self.frame is not None and self.frame.outer.is_loose())
 
     def binding(self, path: Sequence[str]) -> Binding | None:
-        matches = [b for b in self.bindings if b.path and b.path[-len(path) :] == tuple(path[-len(b.path) :])]
+        """A table is known by any end of its name, and by a longer name if its own has a schema."""
+        matches = [
+            binding
+            for binding in self.bindings
+            if binding.path[-len(path) :] == tuple(path[-max(len(binding.path), 2) :])
+        ]
         return matches[0] if len(matches) == 1 else None
 
     def qualified(self, path: Sequence[str], name: str) -> Term | None:
         binding = self.binding(path)
-        if binding and len(path) <= max(len(binding.path), 1 + 2 * (len(binding.path) > 1)):
-            if found := binding.find(name):
-                return found.term
+        if binding and (found := binding.find(name)):
+            return found.term
         if self.frame and (outer := self.frame.outer.qualified(path, name)):
             return self.frame.capture(outer)
         return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
@@ -74,14 +74,16 @@ def select(node: exp.Select, place: Place) -> Relation:
     elif node.args.get("having"):
         raise Obstacle("HAVING in a query that does not aggregate")
     by_name = grouping and not grouping.args.get("all")
-    plain = any(
-        o.term.atoms and not any(t.op == Op.DRAW for t in walk([o.term])) for o in pending.calls and outputs
-    )
+    plain = bool(pending.calls) and any(o.term.atoms and not _draws([o.term]) for o in outputs)
     relation = _finish(relation, pending, node, may_aggregate=not (by_name or (plain and not grouping)))
-    if not relation.atoms and any(output.term.volatile for output in relation.outputs):
-        drawn = any(term.op == Op.DRAW for term in walk(output.term for output in relation.outputs))
-        relation = relation.wrapped()[0] if drawn else relation
+    if not relation.atoms and _draws(output.term for output in relation.outputs):
+        # With no FROM there is no atom to tell one use of this row from another.
+        relation = relation.wrapped()[0]
     return limited(relation, node, reader)
+
+
+def _draws(terms: Iterable[Term]) -> bool:
+    return any(term.op == Op.DRAW for term in walk(terms))
 
 
 def _translate_rest(
@@ -301,7 +303,7 @@ def _group_keys(
             if not o.term.marks & (AGGREGATE | OVER)
         ]
         keys = [_row_wise(term, "GROUP BY") for term, _ in items if term.atoms]
-        # Whether a lone constant is a key, and so gives no row for an empty input, depends on how it is written.
+        # A lone constant is a key, and gives no row for an empty input, only if it is read from a column.
         constants = tuple(spelling(item.unalias()) for _, item in items)
         return keys or ([Term(Op.NAMED, (Term(Op.SET, reader.scope.row),), constants)] if items else [])
 

@@ -10,25 +10,28 @@ from typing import Final
 from sqlglot import exp
 
 from planner.sql.datatypes import type_of
-from planner.sql.expressions import Findings, Translator
+from planner.sql.expressions import Translator
 from planner.sql.functions import SERIES, TABLE_FUNCTIONS, name_of
 from planner.sql.joins import Sources, join, kind_of
 from planner.sql.meaning import Catalog, Meaning, Slot, Table, table_key
+from planner.sql.names import Findings
 from planner.sql.operators import generate, union_all
 from planner.sql.relation import Clause, Output, Outputs, Relation, Star
 from planner.sql.scope import Binding, Frame, as_source, fold
 from planner.sql.syntax import Obstacle, check
-from planner.sql.terms import AGGREGATE, OVER, SPREAD, Input, Op, Term, atom, ref
+from planner.sql.terms import AGGREGATE, OVER, SPREAD, Input, Op, Term, atom, hashed, ref
 
 # CTEs that each join the last one to itself would otherwise double a block at every step.
 _MOST_ATOMS: Final = 24
+
+NO_TABLES: Final = Relation()
 
 
 @dataclass(frozen=True)
 class Cte:
     """What was found in a CTE counts only once something reads it."""
 
-    relation: Relation = Relation()  # noqa: RUF009
+    relation: Relation = NO_TABLES
     obstacles: tuple[str, ...] = ()
     unresolved: frozenset[str] = frozenset()
 
@@ -57,7 +60,7 @@ class Place:
         return translator
 
 
-NOTHING: Final = Sources(Relation())
+NOTHING: Final = Sources(NO_TABLES)
 
 
 def from_clause(select: exp.Select, place: Place) -> Sources:
@@ -130,7 +133,7 @@ def scan(table: Table, dialect: str) -> Relation:
     def read(slot: Slot) -> Term:
         kind = type_of(slot.type, dialect)
         inputs = frozenset({Input(table.key, slot.key)})
-        shape = f"{table.key!r}{slot.key!r}".encode(errors="backslashreplace")
+        shape = hashed(ascii((table.key, slot.key)).encode())
         data = (table.key, slot.key, kind and (kind.name, kind.sizes))
         return ref(owner, Term(Op.SLOT, data=data, type=kind, inputs=inputs, shape=shape, note=slot))
 

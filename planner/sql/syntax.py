@@ -20,7 +20,8 @@ _ENDING: Final = "with_ order limit offset"
 _UNDERSTOOD: Final[dict[type[exp.Expr], frozenset[str]]] = {
     kind: frozenset(keys.split())
     for kind, keys in {
-        exp.Select: f"expressions distinct from_ laterals joins where group having qualify windows hint {_ENDING}",
+        exp.Select: f"expressions distinct from_ laterals joins where group having qualify windows {_ENDING}"
+        " hint",
         exp.Union: f"this expression distinct by_name {_ENDING}",
         exp.Except: f"this expression distinct {_ENDING}",
         exp.Intersect: f"this expression distinct {_ENDING}",
@@ -98,10 +99,8 @@ def is_misbracketed(node: exp.Expr) -> bool:
     if _BINDING.get(type(node.this), strength) < strength:
         return True
     associative = isinstance(node, exp.And | exp.Or)
-    return any(
-        _BINDING.get(type(node.args.get(key)), strength + 1) < strength + (not associative)  # type: ignore[arg-type]
-        for key in ("expression", "low", "high")
-    )
+    operands = [node.args[key] for key in ("expression", "low", "high") if key in node.args]
+    return any(_BINDING.get(type(right), strength + 1) < strength + (not associative) for right in operands)
 
 
 def spelling(value: object) -> object:

@@ -254,7 +254,7 @@ def unchanged(term: Term) -> Term:
 
 
 def walk(roots: Iterable[Term], *, deep: bool = False, marks: int = 0) -> Iterator[Term]:
-    """Each term under the roots, once: through inner terms if `deep`, and only those with `marks` if given."""
+    """Each term under the roots, once. `deep` enters inner terms; `marks` skips terms that have none."""
     seen: set[bytes] = set()
     stack = list(roots)
     while stack:

@@ -74,15 +74,17 @@ class Timeline:
     dialect: str
     # The shapes of terms that are taken to hold whole days, although their types do not show it.
     daily: frozenset[bytes] = frozenset()
+    _kinds: dict[Term, Kind] = field(default_factory=dict)
     _steps: dict[Term, Step | None] = field(default_factory=dict)
 
     def kind(self, term: Term) -> Kind:
-        if step := self.step(term):
-            return step.kind
-        kind = self._own_kind(term)
-        if kind in (Kind.TEXT, Kind.UNKNOWN) and term.shape in self.daily:
-            return Kind.ISO if kind is Kind.TEXT else Kind.DATE
-        return kind
+        if term not in self._kinds:
+            step = self.step(term)
+            kind = step.kind if step else self._own_kind(term)
+            if not step and kind in (Kind.TEXT, Kind.UNKNOWN) and term.shape in self.daily:
+                kind = Kind.ISO if kind is Kind.TEXT else Kind.DATE
+            self._kinds[term] = kind
+        return self._kinds[term]
 
     def _own_kind(self, term: Term) -> Kind:
         match term.op:
@@ -182,12 +184,9 @@ class Timeline:
     def _moved(self, base: Term, amount: Term, unit: object, sign: int) -> Step | None:
         kind = self.kind(base)
         bare = amount.op != "Interval" and unit is None
+        is_date = kind is Kind.DATE and (base.type is not None or base.shape not in self.daily)
         span = span_of(amount, unit)
-        if (
-            span is None
-            or kind is Kind.OTHER
-            or (bare and (kind is not Kind.DATE or base.shape in self.daily))
-        ):
+        if span is None or kind is Kind.OTHER or (bare and not is_date):
             return None
         least, most = sorted((sign * span[0], sign * span[1]))
         if kind is Kind.ZONED:

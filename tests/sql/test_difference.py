@@ -50,6 +50,7 @@ CASES = [
     (EVERY_DAY, "SELECT ds, [qty|CASE WHEN shipped >= #8 THEN 0 ELSE qty END] AS x FROM o"),
     (EVERY_DAY, "SELECT ds, [qty|CASE WHEN ds >= #8 THEN 0.5 ELSE qty END]::TEXT AS x FROM o"),
     (EVERY_DAY, "SELECT ds, ([qty|CASE WHEN ds >= #8 THEN rate ELSE qty END] // 2)::DECIMAL(9,2) AS x FROM o"),
+    (EVERY_DAY, "SELECT DATE #4 AS ds, qty FROM o [WHERE o.ds = #4|]"),
     (EVERY_DAY, "SELECT [ds|shipped] AS ds, qty FROM o"),
     (EVERY_DAY, "SELECT MAX(ds) AS ds, COUNT(*) AS n FROM o [|WHERE ds <> #4] GROUP BY cid"),
     (EVERY_DAY, "SELECT ds, COUNT(*) OVER (PARTITION BY cid) AS n FROM o [|WHERE ds <> #4]"),

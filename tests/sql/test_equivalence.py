@@ -44,6 +44,8 @@ SELECT cid, 'web', SUM(qty) FROM o GROUP BY 1, 2 <>> SELECT cid, 'web', SUM(qty)
 SELECT qty + 1 AS k, COUNT(*) FROM o GROUP BY k <>> SELECT k, COUNT(*) FROM (SELECT 1 + qty AS k FROM o) GROUP BY 1
 SELECT cid, SUM(qty) AS qty FROM o GROUP BY 1 HAVING qty > 3 <>> SELECT cid, SUM(qty) FROM o GROUP BY 1 HAVING SUM(qty) > 3
 SELECT cid, SUM(qty) AS qty FROM o GROUP BY 1 HAVING SUM(qty) > 3 <>> SELECT cid, SUM(o.qty) FROM o GROUP BY 1 HAVING SUM(o.qty) > 3
+SELECT cid, SUM(qty) FROM o WHERE cid > 1 OR cid IS NULL GROUP BY 1 <>> SELECT * FROM (SELECT cid, SUM(qty) FROM o GROUP BY 1) WHERE cid > 1 OR cid IS NULL
+SELECT DISTINCT cid, status FROM o WHERE status = 'a' <>> SELECT * FROM (SELECT DISTINCT cid, status FROM o) WHERE status = 'a'
 SELECT DISTINCT cid, status FROM o <>> SELECT cid, status FROM o GROUP BY status, cid
 SELECT cid, status, COUNT(*) FROM o GROUP BY ROLLUP (cid, status) <>> WITH s AS (SELECT * FROM o) SELECT cid, status, COUNT(*) FROM s GROUP BY ROLLUP (1, 2)
 SELECT IF(qty > 1, id, NULL) FROM o <>> SELECT CASE WHEN qty > 1 THEN id END FROM o
@@ -102,6 +104,7 @@ SELECT 1, COUNT(*) FROM o GROUP BY ALL <>> SELECT k, COUNT(*) FROM (SELECT 1 AS 
 SELECT cid FROM (SELECT DISTINCT cid, status FROM o) <>> SELECT DISTINCT cid FROM o
 SELECT cid FROM (SELECT cid, status, SUM(qty) FROM o GROUP BY ALL) <>> SELECT cid FROM (SELECT cid, SUM(qty) FROM o GROUP BY ALL)
 SELECT k FROM (SELECT 1 AS k, id FROM o) GROUP BY ROLLUP (k) <>> SELECT 1 FROM (SELECT 1 AS k, id FROM o) GROUP BY ROLLUP (k)
+SELECT cid FROM o WHERE cid = 1 GROUP BY ROLLUP (cid) <>> SELECT cid FROM o GROUP BY ROLLUP (cid) HAVING cid = 1
 SELECT COUNT(*) FROM o GROUP BY ROLLUP (cid, status) <>> SELECT COUNT(*) FROM o GROUP BY ROLLUP (status, cid)
 SELECT COUNT(*) FROM o GROUP BY ROLLUP (cid, status) <>> SELECT COUNT(*) FROM o GROUP BY CUBE (cid, status)
 SELECT o.id FROM o LEFT JOIN c ON cid = c.id AND tier = 1 <>> SELECT o.id FROM o LEFT JOIN c ON cid = c.id WHERE tier = 1

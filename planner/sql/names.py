@@ -1,0 +1,72 @@
+"""From a dotted name to the column, and the struct fields, that it means."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Final
+
+from sqlglot import exp
+
+from planner.sql.scope import Scope, fold
+from planner.sql.syntax import Obstacle, check, unknown
+from planner.sql.terms import Op, Term
+
+_PSEUDO_COLUMNS: Final = frozenset(
+    {
+        "rowid",
+        "rownum",
+        "ctid",
+        "oid",
+        "level",
+        "user",
+        "sysdate",
+        "localtime",
+        "localtimestamp",
+        "session_user",
+    }
+)
+
+
+@dataclass
+class Findings:
+    """What one analysis gathers on its way."""
+
+    dialect: str
+    trust_brackets: bool = False
+    obstacles: list[str] = field(default_factory=list)
+    unresolved: set[str] = field(default_factory=set)
+    draws: Counter[bytes] = field(default_factory=Counter)
+
+
+def resolve(node: exp.Column, scope: Scope, findings: Findings, lambda_names: Sequence[str]) -> Term:
+    check(node)
+    if not isinstance(node.this, exp.Identifier):
+        raise unknown(type(node.this).__name__)
+    written = [part.name for part in node.parts]
+    parts = [fold(name, findings.dialect) for name in written]
+    if parts[0] in lambda_names:
+        return fields(Term(Op.SYNTAX, data=parts[0], note=node.parts[0]), written[1:])
+    for length in range(len(parts) - 1, 0, -1):
+        if term := scope.qualified(parts[:length], parts[length]):
+            return fields(term, written[length + 1 :])
+    tables = [length for length in range(1, len(parts)) if scope.knows_table(parts[:length])]
+    is_column = not tables or scope.visible.find(parts[0])
+    if is_column and (found := scope.unqualified(parts[0])):
+        return fields(found.term, written[1:])
+    name = written[tables[-1] if tables else 0]
+    pseudo = name.lower() in _PSEUDO_COLUMNS or name.lower().startswith(
+        ("_", "current_", "metadata$", "unnamed_subquery")
+    )
+    # Outside DuckDB, a word such as DAY in a call that sqlglot does not know is parsed as a column.
+    keyword = findings.dialect != "duckdb" and len(parts) == 1 and isinstance(node.parent, exp.Anonymous)
+    if not (pseudo or keyword or scope.is_loose()):
+        findings.unresolved.add(name)
+    raise Obstacle(f"the name {name}, which no source is known to have")
+
+
+def fields(term: Term, names: list[str]) -> Term:
+    for name in names:
+        term = Term(Op.NAMED, (term,), ("dot", name))
+    return term
