@@ -22,6 +22,8 @@ class Options:
     derive: bool = True
     patch: bool = True
     cutoff: bool = True
+    rebuild: frozenset[str] = frozenset()
+    """Keys of the models for which none may be made."""
 
 
 @dataclass(frozen=True, slots=True)

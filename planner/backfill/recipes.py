@@ -36,7 +36,7 @@ class Backfill:
     ) -> None:
         self.impacts, self.options = impacts, options
         self._in_place, self._kept = in_place, kept
-        self._staleness = Staleness(impacts, bounded=options.patch)
+        self._staleness = Staleness(impacts, bounded=options.patch, distrusted=options.rebuild)
         self._recipes: dict[str, Recipe] = {}
         self._derived = DerivedSide(impacts, self._recipes, self._staleness)
         self._below_formulas: set[str] = set()
@@ -147,6 +147,8 @@ class Backfill:
 
     def _needs_a_rebuild(self, impact: Impact) -> str | None:
         model = impact.model
+        if model.key in self.options.rebuild:
+            return "a rebuild was asked for"
         if impact.upheaval:
             return impact.upheaval
         for name in impact.edit.settings if impact.edit else ():

@@ -6,7 +6,7 @@ answers are always and never. A child asks about its parent on whichever axis bo
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Final
 
@@ -49,9 +49,9 @@ class Drift:
 
 
 class Staleness:
-    def __init__(self, impacts: Impacts, *, bounded: bool) -> None:
+    def __init__(self, impacts: Impacts, *, bounded: bool, distrusted: Collection[str] = ()) -> None:
         self._impacts = impacts
-        self._bounded = bounded
+        self._bounded, self._distrusted = bounded, distrusted
         self.recomputed: dict[str, Times] = {}
         """Per model, the old intervals that the new table gets from its query. Filled parents first."""
         self._drifts: dict[tuple[str, str | None], Drift] = {}
@@ -200,6 +200,8 @@ class Staleness:
 
     def _unstable_columns(self, model: Model) -> frozenset[str] | None:
         """The columns that a second run can change; None if it can change the rows."""
+        if model.key in self._distrusted:
+            return None
         if model.kind is Kind.SEED:
             # SQLMesh's digest of a seed column rounds floats, so equal digests prove too little.
             floats = (

@@ -43,6 +43,18 @@ class Provenance:
     watch: Watch | None = None
 
 
+class Cost(NamedTuple):
+    """What running a model's query took."""
+
+    seconds: float
+    rows: int | None
+    """None where the engine does not say."""
+
+    def plus(self, seconds: float, rows: int | None) -> Cost:
+        is_known = self.rows is not None and rows is not None and rows >= 0
+        return Cost(self.seconds + seconds, (self.rows or 0) + (rows or 0) if is_known else None)
+
+
 class Records(Protocol):
     def provenance(self) -> Mapping[TableId, Provenance]: ...
 

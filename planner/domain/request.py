@@ -16,7 +16,7 @@ class Location:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """Each field means what SQLMesh's flag of that name means."""
+    """A field means what SQLMesh's flag of that name means."""
 
     environment: str = "prod"
     start: str | None = None
@@ -29,3 +29,7 @@ class Request:
     include_unmodified: bool = False
     skip_tests: bool = False
     skip_linter: bool = False
+    rebuild_models: tuple[str, ...] = ()
+    """Not SQLMesh's: models of the plan to compute afresh, whatever could be kept."""
+    forward_only_models: tuple[str, ...] = ()
+    """Not SQLMesh's: models of the plan to change in place, as `forward_only` does for all."""

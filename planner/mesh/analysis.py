@@ -45,7 +45,7 @@ class Analysis:
         old = Models(known_before, self._old_model)
         removed = [key for key in self._replaced if key not in self.snapshots]
         impacts = assess(old, self._new_models, [s.name for s in changed], removed)
-        in_place = {s.name for s in changed if self._changes_in_place(s)}
+        in_place = {s.name for s in changed if self.changes_in_place(s)}
         kept = {s.name for s in changed if s.is_metadata}
         return Backfill(impacts, self.options, in_place, kept, self._computed)
 
@@ -103,7 +103,7 @@ class Analysis:
             return replace(same, stored=holds, gaps=gaps, load_logic=lambda: same.logic)
         return convert(old.node, self.project.context.engine_of(old.model_gateway), stored=holds, gaps=gaps)
 
-    def _changes_in_place(self, snapshot: Snapshot) -> bool:
+    def changes_in_place(self, snapshot: Snapshot) -> bool:
         old = self.diff.modified_snapshots.get(snapshot.name, (None, None))[1]
         if old is None or not snapshot.is_model or snapshot.is_seed or is_breaking_kind_change(old, snapshot):
             return False

@@ -8,8 +8,10 @@ from typing import Any
 from sqlmesh.core.console import NoopConsole
 from sqlmesh.core.schema_diff import get_dropped_column_names
 from sqlmesh.core.snapshot import Snapshot
+from sqlmesh.core.snapshot.execution_tracker import QueryExecutionStats
 from sqlmesh.utils.concurrency import NodeExecutionFailedError
 
+from planner.domain.records import Cost
 from planner.domain.times import Times, to_datetime
 
 Progress = Callable[[str], None]
@@ -21,6 +23,7 @@ class Listener(NoopConsole):
         self.warnings: list[str] = []
         self.details: list[str] = []
         """What SQLMesh printed on its way to an exception that says little itself."""
+        self.costs: dict[str, Cost] = {}
         self.failures: list[NodeExecutionFailedError[Any]] = []
 
     def log_warning(self, short_message: str, long_message: str | None = None) -> None:
@@ -68,10 +71,13 @@ class Listener(NoopConsole):
         batch_idx: int,
         duration_ms: int | None,
         *_: Any,
+        execution_stats: QueryExecutionStats | None = None,
         **__: Any,
     ) -> None:
         if duration_ms is None:
             return
+        rows = execution_stats.total_rows_processed if execution_stats else None
+        self.costs[snapshot.name] = self.costs.get(snapshot.name, Cost(0, 0)).plus(duration_ms / 1000, rows)
         if snapshot.is_audit or snapshot.is_symbolic:
             done = "audited"
         elif snapshot.is_view:

@@ -22,6 +22,12 @@ Revision = Callable[[ContextDiff, Sequence[Snapshot]], None]
 
 class Builder(PlanBuilder):
     revise: Revision | None = None
+    in_place: Collection[str] = ()
+    """Models whose change is forward-only in this plan, though they do not say so themselves."""
+
+    def _is_forward_only_change(self, s_id: SnapshotId) -> bool:
+        is_chosen = s_id.name in self.in_place and s_id.name in self._context_diff.modified_snapshots
+        return is_chosen or super()._is_forward_only_change(s_id)
 
     def _categorize_snapshots(self, dag: DAG[SnapshotId], indirectly_modified: Any) -> None:
         super()._categorize_snapshots(dag, indirectly_modified)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ from planner.mesh.schedule import waiting
 
 
 class Evaluator(BuiltInPlanEvaluator):
-    def __init__(self, proposal: Proposal, books: Bookkeeping) -> None:
+    def __init__(self, proposal: Proposal, books: Bookkeeping, before_promotion: Callable[[], None]) -> None:
         context = proposal.analysis.project.context
         super().__init__(
             context.state_sync,
@@ -37,6 +37,7 @@ class Evaluator(BuiltInPlanEvaluator):
             context.console,
         )
         self._proposal, self._analysis, self._books = proposal, proposal.analysis, books
+        self._before_promotion = before_promotion
         self._progress = proposal.analysis.project.listener.progress
         self._index = proposal.schedule.writable(proposal.plan.deployability_index)
         self._unaudited = {
@@ -73,6 +74,7 @@ class Evaluator(BuiltInPlanEvaluator):
         self, stage: stages.EnvironmentRecordUpdateStage, plan: EvaluatablePlan
     ) -> None:
         self._audit_stored(plan, list(self._unaudited))
+        self._before_promotion()
         self._progress(f"Promoting {plan.environment.name}")
         self._books.before_promotion()
         super().visit_environment_record_update_stage(stage, plan)

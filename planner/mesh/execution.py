@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from planner.backfill import Work
 from planner.domain.errors import PlannerError
+from planner.domain.records import Cost
 from planner.mesh.bookkeeping import Bookkeeping
 from planner.mesh.evaluator import Evaluator
 from planner.mesh.failures import explained
@@ -18,12 +19,14 @@ class Execution:
     done: Mapping[str, Work]
     seconds: Mapping[str, float]
     warnings: list[str]
+    costs: Mapping[str, Cost]
 
 
-def execute(proposal: Proposal) -> Execution:
+def execute(proposal: Proposal, before_promotion: Callable[[], None] = lambda: None) -> Execution:
+    """`before_promotion` sees the finished tables, and stops the promotion by raising."""
     project, environment = proposal.analysis.project, proposal.plan.environment_naming_info.name
     books = Bookkeeping(proposal)
-    evaluator = project.context.evaluator = Evaluator(proposal, books)
+    evaluator = project.context.evaluator = Evaluator(proposal, books, before_promotion)
     try:
         with explained(project.listener, ()):
             books.begin()
@@ -36,4 +39,9 @@ def execute(proposal: Proposal) -> Execution:
         raise type(error)(
             f"{error}\n{state} Fix the cause and apply again: finished work is kept."
         ) from error
-    return Execution(evaluator.done, evaluator.seconds, [*evaluator.warnings, *project.take_warnings()])
+    return Execution(
+        evaluator.done,
+        evaluator.seconds,
+        [*evaluator.warnings, *project.take_warnings()],
+        project.listener.costs,
+    )

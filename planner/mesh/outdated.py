@@ -46,6 +46,8 @@ class Outdated:
                 stale = _replayable(snapshot, same_days | restated | self._reads_of_changes(snapshot, watch))
             elif watch and watch.counterpart is None:
                 same_days |= restated
+            if key in self._analysis.options.rebuild:
+                stale |= self._never_computed(snapshot)
         if stale:
             self.intervals[key] = stale
         is_entering = self._analysis.diff.environment == "prod" and snapshot.is_paused
@@ -55,6 +57,10 @@ class Outdated:
         holes = (missing & Times.between(DAWN, holds.end)) - holds if snapshot.is_incremental else NEVER
         if stale or holes:
             self._changes[key] = stale | holes
+
+    def _never_computed(self, snapshot: Snapshot) -> Times:
+        provenance = self._analysis.records.provenance().get(table_id(snapshot), Provenance())
+        return _replayable(snapshot, provenance.carried | provenance.reused)
 
     def _reads_of_changes(self, snapshot: Snapshot, watch: Watch | None) -> Times:
         def changes(key: str) -> Times:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Final
 
 from sqlmesh.core import analytics
 from sqlmesh.core.console import get_console, set_console
+from sqlmesh.core.dialect import normalize_model_name
 
 from planner.domain.errors import PlannerError
 from planner.domain.records import Database
@@ -43,6 +45,18 @@ class Project:
     @property
     def records_schema(self) -> str:
         return f"{self.context.config.get_state_schema(self.context.gateway) or 'sqlmesh'}_planner"
+
+    def keys(self, names: Iterable[str]) -> frozenset[str]:
+        """The keys of models that a user named."""
+        found = set()
+        for name in names:
+            key = normalize_model_name(name, self.context.default_catalog, self.context.default_dialect)
+            if key not in self.context.models:
+                near = get_close_matches(name, [model.name for model in self.context.models.values()])
+                hint = f" Did you mean {' or '.join(near)}?" if near else ""
+                raise PlannerError(f"The project has no model {name}.{hint}")
+            found.add(key)
+        return frozenset(found)
 
     def take_warnings(self) -> list[str]:
         """What SQLMesh has warned of since the last call."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Final
@@ -157,8 +157,13 @@ def propose(project: Project, request: Request, options: Options, records: Recor
     production = Production(context.state_sync.get_environment("prod"))
     name = Environment.sanitize_name(request.environment)
     target = None if name == "prod" else context.state_sync.get_environment(name)
-    if target and production.environment and production.takes_on_trust(target.snapshots, records.vouched()):
-        context.compares_with_production = True
+    # What a dev environment already holds would hide the change that a choice is about.
+    has_choices = bool(request.rebuild_models or request.forward_only_models)
+    context.compares_with_production = bool(target and production.environment) and (
+        has_choices or production.takes_on_trust(target.snapshots if target else (), records.vouched())
+    )
+    context.distrusted = ()
+    options = replace(options, rebuild=project.keys(request.rebuild_models))
 
     restamped: set[SnapshotId] = set()
     for _ in range(_MOST_RESTAMPS):
@@ -208,10 +213,33 @@ def _build(
     def revise(diff: ContextDiff, order: Sequence[Snapshot]) -> None:
         started = time.perf_counter()
         analysis = Analysis(project, records, options, diff, order)
-        revised.append((analysis, Versions(analysis, production), time.perf_counter() - started))
+        revised.append(
+            (analysis, Versions(analysis, production, builder.in_place), time.perf_counter() - started)
+        )
 
-    builder.revise = revise
-    return builder.build(), *revised[0]
+    builder.revise, builder.in_place = revise, project.keys(request.forward_only_models)
+    plan = builder.build()
+    _check_choices(revised[0][0], builder.in_place)
+    return plan, *revised[0]
+
+
+def _check_choices(analysis: Analysis, in_place: Collection[str]) -> None:
+    rebuild = analysis.options.rebuild
+    for key in sorted({*rebuild, *in_place}):
+        snapshot = analysis.snapshots[key]
+        name = snapshot.node.name
+        if key not in analysis.backfill.recipes:
+            raise PlannerError(
+                f"{name} is not part of this plan. To rebuild it anyway, give it a new `stamp`."
+            )
+        if key in rebuild and (key in in_place or analysis.changes_in_place(snapshot)):
+            raise PlannerError(
+                f"{name} is changed forward-only, within its old table, so it cannot be rebuilt."
+            )
+        if key in rebuild and not snapshot.is_materialized:
+            raise PlannerError(
+                f"{name} holds no data, so there is nothing to rebuild. Name its readers instead."
+            )
 
 
 def _forget_outdated(plan: Plan, analysis: Analysis, production: Production) -> dict[str, Times]:

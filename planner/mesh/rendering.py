@@ -98,7 +98,9 @@ def _render_statement(
     model: Model, statement: exp.Expr, stages: tuple[RuntimeStage, ...]
 ) -> tuple[exp.Expr, ...] | None:
     try:
-        if templates.obstacle(model, statement, enumerated=("runtime_stage", "this_model")):
+        if templates.obstacle(
+            model, statement, enumerated=("resolve_template", "runtime_stage", "this_model")
+        ):
             return None
         by_stage = [internals.render_statement(model, statement, runtime_stage=s, **_MOMENTS) for s in stages]
         distinct = by_stage[:1] if all(parts == by_stage[0] for parts in by_stage) else by_stage

@@ -21,12 +21,11 @@ from planner.mesh.python_macros import TIME_VARIABLE, PythonMacros
 
 _RUNTIME_VARIABLES: Final = frozenset(
     {"batch_index", "engine_adapter", "model_kind_name", "runtime_stage", "schemas", "selected_models"}
-    | {"snapshot", "snapshot_table_exists", "this_env", "this_model", "views"}
+    | {"resolve_template", "snapshot", "snapshot_table_exists", "this_env", "this_model", "views"}
 )
 # Built-in macros that evaluate their first argument and place the others.
 _CONDITIONAL: Final = frozenset({"if", "where", "join", "with", "group_by", "having", "order_by", "limit"})
 _PLACING: Final = frozenset({"and", "or", "date_spine", "each", "safe_add", "safe_div", "safe_sub"})
-_BOUND_TO_A_TABLE: Final = frozenset({"resolve_template"})
 _JINJA_GLOBALS: Final = frozenset(
     {
         "blueprint_var",
@@ -60,7 +59,7 @@ def _macro_obstacles(
     for tree in (*definitions, expression):
         for node in tree.find_all(d.MacroFunc, d.MacroVar):
             name = _name(node)
-            if name in unknown or name in _BOUND_TO_A_TABLE:
+            if name in unknown:
                 yield f"@{name}, which is only known at run time"
             elif name in macros and isinstance(node, d.MacroFunc) and not macros.is_pure(name):
                 yield f"the Python macro @{name}, which uses more than its arguments"
@@ -130,7 +129,7 @@ def _jinja_obstacles(
     # SQLMesh's own macros are expanded in what Jinja printed, which cannot be parsed beforehand.
     source = "\n".join(texts).lower()
     for name, bracket in re.findall(r"@\{?(\w+)(\s*\()?", source):
-        if name in _RUNTIME_VARIABLES.difference(enumerated) or name in _BOUND_TO_A_TABLE:
+        if name in _RUNTIME_VARIABLES.difference(enumerated):
             yield f"@{name}, which is only known at run time"
         elif bracket and (TIME_VARIABLE.search(source) or name not in macro.get_registry() or name in macros):
             yield f"the macro @{name} inside Jinja"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
 from sqlmesh.core.snapshot import SnapshotChangeCategory as Change
@@ -17,9 +17,10 @@ from planner.mesh.properties import digest, metadata_macros
 class Versions:
     """Overrules SQLMesh for the new snapshots, and checks its word on the stored ones."""
 
-    def __init__(self, analysis: Analysis, production: Production) -> None:
-        self._analysis, self._production = analysis, production
+    def __init__(self, analysis: Analysis, production: Production, in_place: Collection[str]) -> None:
+        self._analysis, self._production, self._in_place = analysis, production, in_place
         self._salts: dict[str, str] = {}
+        self._following = set(in_place)
         self.stock: dict[str, str | None] = {}
         """The version that SQLMesh gave each changed model."""
         self.distrusted: set[SnapshotId] = set()
@@ -27,6 +28,8 @@ class Versions:
         diff, recipes = analysis.diff, analysis.backfill.recipes
         for snapshot in analysis.order:
             self._salts[snapshot.name] = self._salt(snapshot)
+            if any(parent.name in self._following for parent in snapshot.parents):
+                self._following.add(snapshot.name)
             if snapshot.name not in recipes:
                 continue
             self.stock[snapshot.name] = snapshot.version
@@ -84,6 +87,11 @@ class Versions:
             return True
         if self._production.has(snapshot.snapshot_id):
             return True
+        if snapshot.name in self._in_place and old is not None:
+            return False
+        if snapshot.name in self._following and borrows_table(snapshot):
+            # The promotion would mark it unrestorable, and the next plan would then restamp it.
+            return False
         if old is not None and snapshot.version == old.version:
             is_reused = self._analysis.backfill.recipes[snapshot.name].action is Action.REUSE
             return is_reused and not (snapshot.is_view and self._has_new_parent_tables(snapshot))

@@ -58,6 +58,11 @@ class ModelEntry(Document):
     parents: list[str] = []
     """Those of its parents that are in this plan."""
     findings: list[FindingEntry] = []
+    old_sql: str | None = None
+    new_sql: str | None = None
+    """For an edited model: its query as written, or a Python model's code."""
+    first_line: int | None = None
+    """The line of `path` on which `new_sql` starts."""
     rows_via: list[Step] = []
     """Where a change upstream reaches its rows: the path, from the direct parent back to the edit."""
     reads: list[Step] = []

@@ -62,6 +62,9 @@ def model_entry(impact: Impact, backfill: Backfill, task: Task) -> ModelEntry:
                     (*(findings(impact.edit) if impact.edit else ()), *_inherited(impact, backfill)),
                 )
             ],
+            old_sql=impact.old.source or None if impact.edit and impact.old else None,
+            new_sql=model.source or None if impact.edit and impact.new else None,
+            first_line=_first_line(model) if impact.edit and impact.new else None,
             rows_via=_path(model.key, None, impacts),
             reads=_reads(impact, impacts),
             reason="An earlier apply built it." if task.is_built and not task.missing else recipe.reason,
@@ -120,6 +123,12 @@ def _column(edit: ColumnEdit, impact: Impact, impacts: Impacts) -> ColumnEntry:
         old_name=edit.old_name if edit.change is ColumnChange.RENAMED else None,
         via=_path(impact.model.key, edit.name, impacts),
     )
+
+
+def _first_line(model: Model) -> int | None:
+    text = model.text or ""
+    start = text.find(model.source.replace("\r\n", "\n")) if model.source else -1
+    return text.count("\n", 0, start) + 1 if start >= 0 else None
 
 
 def _path(key: str, column: str | None, impacts: Impacts) -> list[Step]:

@@ -218,12 +218,12 @@ def test_a_stamp_rebuilds_everything_below_it(shop):
     shop.assert_right()
 
 
-def test_a_new_index_gets_a_copy_to_run_on(shop):
-    shop.write(sales=SALES + ";\n@IF(@runtime_stage = 'creating', CREATE INDEX by_id ON @this_model (id));")
+def test_a_new_harmless_statement_gets_a_copy_to_run_on(shop):
+    shop.write(sales=SALES + ";\n@IF(@runtime_stage = 'creating', COMMENT ON TABLE @this_model IS 'tills');")
     report = shop.apply()
     assert (categories(report)["sales"], actions(report)["per_day"]) == ("metadata", "reuse")
     assert not shop.ran
-    assert shop.sql("SELECT index_name FROM duckdb_indexes() WHERE schema_name = 'sqlmesh__w'") == [("by_id",)]
+    assert shop.sql("SELECT comment FROM duckdb_tables() WHERE comment IS NOT NULL") == [("tills",)]
 
 
 def test_a_final_star_over_an_undeclared_source_still_has_columns(warehouse):
@@ -234,3 +234,23 @@ def test_a_final_star_over_an_undeclared_source_still_has_columns(warehouse):
     assert categories(report) == {"staged": "column_level", "total": "unaffected", "wide": "column_level"}
     assert warehouse.ran == {"staged": 1, "wide": 1}
     warehouse.assert_right()
+
+
+@pytest.mark.parametrize("edit", [("WHERE", "AS s WHERE"), (", method", "")], ids=["reuse", "derive"])
+def test_a_forced_rebuild_reads_the_sources_even_after_a_dev_apply_spared_that(shop, edit):
+    shop.write(sales=sales(*edit))
+    shop.apply("dev")
+    shop.change_sources("UPDATE src.sales SET units = 50 WHERE id = 1")
+    shop.apply(rebuild_models=["w.sales"])
+    assert shop.ran == {"sales": 10, "per_day": 1, "best": 1}
+    shop.assert_right()
+
+
+def test_one_change_can_be_made_forward_only_after_a_dev_apply_built_it(shop):
+    before = shop.tables()
+    shop.write(sales=sales("units,", "units + DAY(sent)::INT AS units,"))
+    shop.apply("dev")
+    report = shop.apply(forward_only_models=["w.sales"])
+    assert (actions(report)["sales"], report.totals.intervals) == ("forward_only", 0)
+    assert shop.tables() == before
+    assert not shop.plan().has_changes
