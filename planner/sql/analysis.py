@@ -128,7 +128,7 @@ def _opaque(
         relation = source.relation if isinstance(source, Meaning) else scan(source, "")
         parts = (relation.settled()[0], whole(relation.outputs), *relation.order)
         interfaces.append(Term(Op.NAMED, data=name, inner=parts))
-    why = f"holds {obstacle}, which is not understood"
+    why = "comes from code that is not understood"
     node = Term(Op.OPAQUE, data=text, inner=tuple(interfaces), volatile=why, marks=marks)
     owner = atom(node)
 

@@ -10,8 +10,8 @@ from sqlglot import exp
 
 from planner.sql import algebra, clock
 from planner.sql.algebra import NULL
-from planner.sql.datatypes import BIGINT, BOOLEAN, DATE, type_of
-from planner.sql.functions import TAKES_LAMBDAS, Role, name_of, role_of
+from planner.sql.datatypes import BIGINT, BOOLEAN, DATE, TIMESTAMP, holds, type_of
+from planner.sql.functions import FILE_READERS, TAKES_LAMBDAS, Role, name_of, role_of
 from planner.sql.inference import call_type
 from planner.sql.names import Findings, fields, resolve
 from planner.sql.relation import TIES, Relation, whole
@@ -151,6 +151,8 @@ class Translator:
             case exp.Cast() if type(node) is exp.Cast and _has_only(node, "this", "to"):
                 to = type_of(node.to, dialect) if isinstance(node.to, exp.DataType) else None
                 return algebra.cast(self.term(node.this), to, dialect) if to else None
+            case exp.TryCast() if _has_only(node, "this", "to", "safe") and isinstance(node.to, exp.DataType):
+                return self._try_cast(node)
             case exp.DateStrToDate():
                 return algebra.cast(self.term(node.this), DATE, dialect)
             case exp.Neg() if isinstance(node.this, exp.Literal) and node.this.is_number:
@@ -178,6 +180,19 @@ class Translator:
             case exp.Window():
                 return self._window(node)
         return None
+
+    def _try_cast(self, node: exp.TryCast) -> Term:
+        """Hive's and Spark's casts all arrive as this. One that cannot fail is a plain cast."""
+        term, to = self.generic(node), type_of(node.to, self.dialect)
+        value = term.args[0]
+        if (
+            to
+            and value.type
+            and (holds(value.type, to, self.dialect) or (value.type, to) == (TIMESTAMP, DATE))
+        ):
+            return algebra.cast(value, to, self.dialect)
+        term.type = to
+        return term
 
     def _coalesce(self, node: exp.Coalesce) -> Term | None:
         """USING arrives as a COALESCE of both sides, of which an inner or left join needs only the first."""
@@ -356,6 +371,8 @@ class Translator:
             or (is_label and isinstance(value, exp.Identifier | exp.Column))
         ):
             return Term(Op.SYNTAX, data=spelling(value), note=value)
+        if isinstance(value, exp.EQ) and isinstance(value.this, exp.Column) and name_of(node) in FILE_READERS:
+            return Term(Op.NAMED, (self.term(value.expression),), ("option", value.this.name))
         if isinstance(value, exp.Unnest) and isinstance(node, exp.In):
             return self.generic(value)
         term = self.term(value)

@@ -121,12 +121,15 @@ TAKES_LAMBDAS: Final = _words("""
     Transform ArrayFilter ArraySort Reduce Apply ArrayAny ArrayAll list_transform list_apply list_reduce
     array_transform array_apply
 """)
-# Table functions whose rows follow from their arguments, or from files, which count as sources.
 SERIES: Final = _words("GenerateSeries ExplodingGenerateSeries GenerateDateArray Explode Posexplode")
-TABLE_FUNCTIONS: Final = SERIES | _words("""
-    ReadCSV ReadParquet Inline Flatten PosexplodeOuter _ExplodeOuter read_csv_auto read_json read_json_auto
-    read_ndjson parquet_scan json_each json_tree range generate_series
-""")
+FILE_READERS: Final = _words(
+    "ReadCSV ReadParquet read_csv_auto read_json read_json_auto read_ndjson parquet_scan"
+)
+# Their rows follow from their arguments, or from files, which count as sources.
+TABLE_FUNCTIONS: Final = SERIES.union(
+    FILE_READERS,
+    _words("Inline Flatten PosexplodeOuter _ExplodeOuter json_each json_tree range generate_series"),
+)
 # NULL in any operand gives NULL.
 STRICT: Final = _words("cast plus times Add Sub Div Neg Abs Upper Lower Length DateTrunc TimestampTrunc")
 

@@ -26,6 +26,8 @@ Facts = Mapping[Term, Bounds]
 
 _MOST_REGIONS: Final = 5_000
 _MOST_UPDATES: Final = 8
+# In terms rewritten, over all stretches of time.
+_MOST_WORK: Final = 150_000
 # Of two valid bounds, the one that is tighter at these moments is kept.
 _PROBES: Final = (1_704_067_200_000_000, 1_707_995_045_000_007, 1_719_791_999_999_999)
 
@@ -54,7 +56,13 @@ class Survey:
     timeline: Timeline
     # Given when each run covers exactly one interval of this length, so that macros bound values too.
     batch: Grain | None = None
+    _work: int = 0
     _regions: dict[tuple[Term, frozenset[tuple[Term, Bounds]]], Region] = field(default_factory=dict)
+
+    def spend(self) -> None:
+        self._work += 1
+        if self._work > _MOST_WORK:
+            raise TooIntricate
 
     def root(self, meaning: Meaning, time: Term | None, *, may_be_daily: bool = False) -> Region:
         if time is None:

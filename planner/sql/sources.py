@@ -175,6 +175,8 @@ def _function(node: exp.Expr, named: exp.Expr, place: Place) -> Relation:
         arrays = [translator.term(array) for array in node.expressions]
         call = Term(Op.NAMED, arrays, ("unnest", bool(node.args.get("offset"))))
     elif name_of(node) in TABLE_FUNCTIONS:
+        # DuckDB takes a name in these arguments for a string.
+        translator.scope.loose = True
         call = translator.generic(node)
     else:
         raise Obstacle(f"the table function {name_of(node).upper()}")

@@ -106,6 +106,7 @@ class Specialised:
             return term
         key = (region, term)
         if key not in self._done:
+            region.survey.spend()
             self._done[key] = self._folded(region, term)
         return self._done[key]
 

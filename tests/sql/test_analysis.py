@@ -164,6 +164,14 @@ def test_a_random_value_in_a_view_is_not_its_readers():
     assert found.column("r").fingerprint != found.column("mine").fingerprint
 
 
+def test_the_options_of_a_file_reader_are_not_columns():
+    found = [
+        meaning(f"SELECT a FROM read_csv('a.csv', {option}=true)") for option in ("header", "all_varchar")
+    ]
+    assert [each.obstacle for each in found] == [None, None]
+    assert found[0].rows.fingerprint != found[1].rows.fingerprint
+
+
 def test_an_unknown_function_may_be_an_aggregate():
     above = meaning("SELECT x FROM (SELECT mystery(qty) AS x FROM o) WHERE @start_date > DATE '2024-01-01'")
     below = meaning("SELECT mystery(qty) AS x FROM o WHERE @start_date > DATE '2024-01-01'")

@@ -52,6 +52,7 @@ SELECT IF(qty > 1, id, NULL) FROM o <>> SELECT CASE WHEN qty > 1 THEN id END FRO
 SELECT CASE qty WHEN 1 THEN 'a' ELSE NULL END FROM o <>> SELECT CASE WHEN qty = 1 THEN 'a' END FROM o
 SELECT amount * qty, qty + rate FROM o <>> SELECT qty * amount, rate + qty FROM o
 SELECT qty::INTEGER, status::VARCHAR, (qty + 1)::INT FROM o <>> SELECT qty, status, qty + 1 FROM o
+SELECT TRY_CAST(ds AS DATE), TRY_CAST(qty AS BIGINT), TRY_CAST(ts AS DATE) FROM o <>> SELECT ds, qty::BIGINT, ts::DATE FROM o
 SELECT qty * 2 AS units, units + 1 FROM o <>> SELECT qty * 2, qty * 2 + 1 FROM o
 SELECT id AS qty, qty + 1 FROM o <>> SELECT id, o.qty + 1 FROM o
 SELECT y FROM c AS t(x, y) <>> SELECT name FROM c
