@@ -20,21 +20,26 @@ def _all(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return decorate
 
 
-def _writable(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+def writable(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
     if path is not None and not path.parent.is_dir():
         raise click.BadParameter(f"the folder {path.parent} does not exist.")
     return path
 
 
-reporting = _all(
-    click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True),
-    click.option(
-        "--output",
-        type=click.Path(dir_okay=False, path_type=Path),
-        callback=_writable,
-        help="Write the report to this file.",
-    ),
-)
+def _reporting(*forms: str) -> Callable[[_Command], _Command]:
+    return _all(
+        click.option("--format", "form", type=click.Choice(forms), default="text", show_default=True),
+        click.option(
+            "--output",
+            type=click.Path(dir_okay=False, path_type=Path),
+            callback=writable,
+            help="Write the report to this file.",
+        ),
+    )
+
+
+reporting = _reporting("text", "json")
+rich_reporting = _reporting("text", "json", "markdown", "html")
 
 project = _all(
     click.argument("environment", metavar="[ENV]", default="prod"),

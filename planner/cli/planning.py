@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 import click
 
@@ -18,25 +18,61 @@ if TYPE_CHECKING:
     from planner.report.documents import PlanReport
 
 
+_GRAVITY: Final = ("metadata", "equivalent", "added", "non_breaking", "column_level", "breaking", "removed")
+
+
 @click.command()
 @options.project
+@click.option(
+    "--against", metavar="REF", help="Compare with the merge base of this git ref. It needs no warehouse."
+)
+@click.option(
+    "--fail-on",
+    metavar="CATEGORY",
+    multiple=True,
+    type=click.Choice(_GRAVITY),
+    help="Exit with 1 if a model has this category or a graver one. "
+    f"From mild to grave: {', '.join(_GRAVITY)}. It can be repeated.",
+)
 @options.planning
-@options.reporting
-def plan(environment: str, form: str, output: Path | None, verbose: bool, **flags: Any) -> None:
+@options.rich_reporting
+def plan(
+    environment: str,
+    against: str | None,
+    fail_on: tuple[str, ...],
+    form: str,
+    output: Path | None,
+    verbose: bool,
+    **flags: Any,
+) -> None:
     """Show what changed, whom it reaches and what must run. ENV defaults to prod."""
-    from planner.render import plan_text
+    from planner.render import plan_text, words
     from planner.workflows.plan import plan as make_plan
 
-    report = make_plan(environment, **_arguments(flags))
+    arguments = _arguments(flags)
+    report = make_plan(environment, **arguments) if against is None else _against(against, arguments)
     emit(report, lambda: plan_text(report, width=width(), verbose=verbose), form, output)
-    sys.exit(1 if report.refusals else 0)
+    failing = _GRAVITY[min(map(_GRAVITY.index, fail_on), default=len(_GRAVITY)) :]
+    if found := [f"{e.name} is {e.category.value}" for e in report.models if e.category in failing]:
+        progress(f"--fail-on {failing[0]}: {words.listed(found, 6)}.")
+    sys.exit(1 if report.refusals or found else 0)
+
+
+def _against(ref: str, arguments: dict[str, Any]) -> PlanReport:
+    from planner.project.settings import load_settings
+    from planner.workflows.against import plan_against
+    from planner.workflows.plan import location_of, options_of
+
+    location = location_of(arguments["paths"], arguments["gateway"], arguments["config"])
+    savings = options_of(load_settings(location.paths[0]), arguments["without"])
+    return plan_against(ref, location, savings, progress)
 
 
 @click.command()
 @options.project
 @click.option("-y", "--yes", is_flag=True, help="Apply without asking.")
 @options.planning
-@options.reporting
+@options.rich_reporting
 def apply(environment: str, yes: bool, form: str, output: Path | None, verbose: bool, **flags: Any) -> None:
     """Plan, ask, backfill and promote. ENV defaults to prod."""
     from rich.text import Text

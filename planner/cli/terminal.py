@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -36,7 +36,7 @@ def emit(document: BaseModel, draw: Callable[[], Text], form: str, output: Path 
     if output is None and form == "text":
         show(draw())
         return
-    content = document.model_dump_json(indent=2) if form == "json" else draw().plain
+    content = draw().plain if form == "text" else _rendered(document, form)
     if output is None:
         click.echo(content.encode())
         return
@@ -44,6 +44,18 @@ def emit(document: BaseModel, draw: Callable[[], Text], form: str, output: Path 
         output.write_text(content + "\n", encoding="utf-8")
     except OSError as error:
         raise PlannerError(f"{output} cannot be written: {error.strerror}. Pass another --output.") from None
+
+
+def _rendered(document: Any, form: str) -> str:
+    if form == "markdown":
+        from planner.render.markdown import markdown
+
+        return markdown(document).rstrip("\n")
+    if form == "html":
+        from planner.render.html import html
+
+        return html(document).rstrip("\n")
+    return str(document.model_dump_json(indent=2))
 
 
 def progress(message: str) -> None:
