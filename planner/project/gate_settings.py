@@ -1,0 +1,69 @@
+"""The `gates` section of `planner.yaml`."""
+
+from __future__ import annotations
+
+import re
+from decimal import Decimal
+from typing import Annotated, Any, Final
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from planner.release.gates import Gate, Rule, Tolerance
+from planner.release.named_queries import check_query
+
+_TOLERANCE: Final = re.compile(r"(\d{1,30}(?:\.\d{1,30})?(?:e[-+]?\d{1,2})?) ?(%?)", re.ASCII | re.IGNORECASE)
+
+
+def _checked_tolerance(value: object) -> str:
+    if not _TOLERANCE.fullmatch(text := str(value).strip()):
+        raise ValueError("a tolerance is an amount such as 10, or a share such as 0.5%, and is not negative")
+    return text
+
+
+def _tolerance(text: str) -> Tolerance:
+    return Tolerance(Decimal(text.rstrip("% ")), is_percent=text.endswith("%"))
+
+
+_Tolerance = Annotated[str, BeforeValidator(_checked_tolerance)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rules_have_values(cls, value: Any) -> Any:
+        # Read as "not set", a forgotten value would switch a gate off.
+        for name, setting in value.items() if isinstance(value, dict) else ():
+            if setting is None and name in cls.model_fields:
+                raise ValueError(f"{name} has no value. Give it one, or remove it")
+        return value
+
+
+class ModelGates(_Section):
+    no_key_lost: bool = False
+    row_count: _Tolerance | None = None
+    only_columns_change: tuple[str, ...] | None = None
+    totals: dict[str, _Tolerance] = {}
+
+
+class Gates(_Section):
+    models: dict[str, ModelGates] = {}
+    queries: dict[str, Annotated[str, AfterValidator(check_query)]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.rules)
+
+    @property
+    def rules(self) -> tuple[Gate, ...]:
+        found = []
+        for model, gates in self.models.items():
+            if gates.no_key_lost:
+                found.append(Gate(Rule.NO_KEY_LOST, model))
+            if gates.row_count is not None:
+                found.append(Gate(Rule.ROW_COUNT, model, tolerance=_tolerance(gates.row_count)))
+            if gates.only_columns_change is not None:
+                found.append(Gate(Rule.ONLY_COLUMNS_CHANGE, model, columns=gates.only_columns_change))
+            for column, text in gates.totals.items():
+                found.append(Gate(Rule.TOTAL, model, columns=(column,), tolerance=_tolerance(text)))
+        return (*found, *(Gate(Rule.QUERY, name, sql=sql) for name, sql in self.queries.items()))
