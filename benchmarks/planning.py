@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -103,7 +102,6 @@ def main() -> int:
     if min(arguments.models) < FEWEST_MODELS or arguments.repeats < 1:
         parser.error(f"--models must be {FEWEST_MODELS} or more, and --repeats 1 or more")
 
-    os.environ["PLANNER_TIMINGS"] = "1"
     print(f"Whole processes with warm caches, median of {arguments.repeats}; {machine()}.\n", flush=True)
     try:
         timings = [time_plans(arguments.work.resolve(), size, arguments.repeats) for size in arguments.models]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
@@ -11,9 +12,11 @@ from sqlmesh.core.context_diff import IGNORED_PACKAGES, ContextDiff
 from sqlmesh.core.model import Model
 from sqlmesh.core.plan import Plan, PlanBuilder, PlanEvaluator
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
+from sqlmesh.core.state_sync import StateSync
 from sqlmesh.utils import UniqueKeyDict
 from sqlmesh.utils.dag import DAG
 
+from planner.mesh import internals
 from planner.mesh.properties import RESTAMP
 
 Revision = Callable[[ContextDiff, Sequence[Snapshot]], None]
@@ -39,11 +42,21 @@ class Builder(PlanBuilder):
 class PlannerContext(Context):
     PLAN_BUILDER_TYPE = Builder
 
+    # Without their telemetry wrappers, which import IPython and read the stack even when it is switched off.
+    plan_builder = inspect.unwrap(Context.plan_builder)
+    test = inspect.unwrap(Context.test)
+    lint_models = inspect.unwrap(Context.lint_models)
+
     distrusted: Collection[SnapshotId] = ()
     """Stored snapshots to plan around, as if they were marked unrestorable already."""
     compares_with_production = False
     """Whether a dev environment is planned afresh from production, rather than from what it holds."""
     evaluator: PlanEvaluator | None = None
+
+    def _new_state_sync(self) -> StateSync:
+        state = super()._new_state_sync()
+        internals.render_snapshots_on_demand(state)
+        return state
 
     def engine_of(self, gateway: str | None) -> str:
         known = gateway if gateway and gateway.lower() in self.config.gateways else self.gateway

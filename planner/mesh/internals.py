@@ -74,6 +74,19 @@ def state_database(state: StateSync) -> EngineAdapterStateSync:
     return inner
 
 
+class _NoQueryCache:
+    def put(self, model: Model) -> None:
+        return None
+
+    def with_optimized_query(self, model: Model, name: str | None = None) -> bool:
+        return False
+
+
+def render_snapshots_on_demand(state: StateSync) -> None:
+    """SQLMesh prepares the query of each snapshot that it reads. A plan needs only the edited ones'."""
+    state_database(state).snapshot_state._snapshot_cache._optimized_query_cache = _NoQueryCache()  # type: ignore[assignment]
+
+
 def mark_unrestorable(state: StateSync, snapshots: Collection[SnapshotId]) -> None:
     """From now on SQLMesh, too, restamps these models instead of returning to the snapshots."""
     state_database(state).snapshot_state._update_snapshots(snapshots, unrestorable=True)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Final
 
-from sqlmesh.core import analytics
+from sqlmesh.core import analytics, constants
 from sqlmesh.core.console import get_console, set_console
 from sqlmesh.core.dialect import normalize_model_name
 
@@ -30,6 +30,7 @@ _PROJECT_FILES: Final = (
     "sqlmesh.yml",
     "dbt_project.yml",
 )
+_MANY_MODELS: Final = 150
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,29 @@ def open_project(location: Location, progress: Progress) -> Iterator[Project]:
             )
             secrets += secrets_in(context.config.gateways)
             try:
-                context.load()
-                yield Project(context, listener, paths[0])
+                with nullcontext() if _is_worth_forking(context) else in_one_process():
+                    context.load()
+                with in_one_process():
+                    yield Project(context, listener, paths[0])
             finally:
                 with suppress(Exception):
                     context.close()
     finally:
         set_console(console)
+
+
+@contextmanager
+def in_one_process() -> Iterator[None]:
+    """SQLMesh forks a pool for each read of the state, which costs more than the work that it shares out."""
+    workers, constants.MAX_FORK_WORKERS = constants.MAX_FORK_WORKERS, 1
+    try:
+        yield
+    finally:
+        constants.MAX_FORK_WORKERS = workers
+
+
+def _is_worth_forking(context: PlannerContext) -> bool:
+    """Only for parsing many models that are not in SQLMesh's cache."""
+    files = sum(1 for path in context.configs for _ in (path / constants.MODELS).rglob("*.sql"))
+    cached = sum(1 for _ in (context.cache_dir / "model_definition").glob("*"))
+    return files - cached > _MANY_MODELS

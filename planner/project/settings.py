@@ -8,6 +8,8 @@ from typing import Final
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from planner.domain.errors import PlannerError
+from planner.project.ci_settings import Ci
+from planner.project.gate_settings import Gates
 from planner.project.yaml import load_yaml
 
 FORMAT_VERSION: Final = 1
@@ -34,8 +36,10 @@ class _Header(BaseModel):
 
 class Settings(_Section, _Header):
     actions: Actions = Actions()
+    ci: Ci = Ci()
+    gates: Gates = Gates()
 
-    @field_validator("actions", mode="before")
+    @field_validator("actions", "ci", "gates", mode="before")
     @classmethod
     def _empty_section_has_defaults(cls, value: object) -> object:
         return {} if value is None else value

@@ -25,13 +25,16 @@ def outcome_text(report: PlanReport, *, width: int) -> Text:
     elif outcome.status == "nothing_to_do":
         page.line(f"Nothing to apply: {report.environment} is up to date.", "bold")
     else:
-        page.line(f"Applied to {report.environment}.", "bold green")
+        if outcome.status == "stopped":
+            page.line(f"Stopped by a release gate: {report.environment} is unchanged.", "bold red")
+        else:
+            page.line(f"Applied to {report.environment}.", "bold green")
         _work(page, [model for model in outcome.models if model.computed or model.carried or model.skipped])
     if outcome.warnings:
         page.heading("Warnings", "bold yellow")
     for warning in outcome.warnings:
         page.line(warning, lead="  ", hang="    ")
-    if outcome.status == "applied":
+    if outcome.status in ("applied", "stopped"):
         page.heading(_totals(outcome.models, report.totals.stock_intervals))
         if "total" in outcome.seconds:
             page.line(_timing(outcome.seconds))

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
 from planner.domain.verdicts import Action, Category, ColumnChange
-
-Span = tuple[str, str]
-"""The first and last day, both included; or the first and last second, for intervals under a day."""
-
-
-class Document(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+from planner.report.comparison import CompareReport
+from planner.report.parts import Document as Document
+from planner.report.parts import Span as Span
+from planner.report.parts import Step as Step
 
 
 class FindingEntry(Document):
@@ -26,12 +21,6 @@ class FindingEntry(Document):
     line: int | None = None
 
 
-class Step(Document):
-    model: str
-    column: str | None = None
-    """None stands for the model's rows."""
-
-
 class ColumnEntry(Document):
     name: str
     change: ColumnChange
@@ -40,6 +29,41 @@ class ColumnEntry(Document):
     """Set for a renamed column."""
     via: list[Step] = []
     """For a change that came from upstream: the path, from the direct parent back to the edit."""
+
+
+class Estimate(Document):
+    """From what earlier applies measured, for all the intervals that may run."""
+
+    seconds: float | None = None
+    rows: int | None = None
+    """Either is None where nothing was measured."""
+
+
+class TotalEstimate(Estimate):
+    """The sums over the models for which a figure is known."""
+
+    unknown_seconds: list[str] = []
+    unknown_rows: list[str] = []
+    """The models that have intervals to run, and are missing from that sum."""
+
+
+class Decision(Document):
+    """A choice that leaves a model's history unrepaired, or destroys it."""
+
+    model: str
+    kind: Literal["forward_only", "rebuild", "destructive"]
+    reason: str | None = None
+    """None if none was given."""
+    by: str
+    at: str
+    """In UTC, as ISO 8601."""
+
+
+class DueEntry(Document):
+    name: str
+    unit: str = "day"
+    intervals: list[Span] = []
+    interval_count: int = 0
 
 
 class ModelEntry(Document):
@@ -87,6 +111,8 @@ class ModelEntry(Document):
     audits: list[str] = []
     """Audits that will run on data that is already stored."""
     warnings: list[str] = []
+    estimate: Estimate | None = None
+    """Set where it has intervals to run, and the state could be read."""
 
 
 class Totals(Document):
@@ -109,7 +135,8 @@ class ModelOutcome(Document):
 
 
 class Outcome(Document):
-    status: Literal["applied", "nothing_to_do", "declined"]
+    status: Literal["applied", "nothing_to_do", "declined", "stopped"]
+    """`stopped`: the tables were built, and a gate kept them from being promoted."""
     models: list[ModelOutcome] = []
     warnings: list[str] = []
     seconds: dict[str, float] = {}
@@ -129,8 +156,14 @@ class PlanReport(Document):
     refusals: list[FindingEntry] = []
     """Why this plan cannot be applied."""
     warnings: list[str] = []
+    estimate: TotalEstimate | None = None
+    decisions: list[Decision] = []
+    came_due: list[DueEntry] = []
+    """For a saved plan: what came due after it was saved, and runs as well."""
     analysis_seconds: float = 0
     """How long the analysis took, without loading the project or SQLMesh's own planning."""
+    comparison: CompareReport | None = None
+    """The new data against production's, where release gates ran."""
     outcome: Outcome | None = None
     """Set by an apply."""
 
