@@ -1,0 +1,245 @@
+"""Checks the intervals that an environment's queries never ran for, by running them."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Final
+
+from sqlmesh.core.environment import Environment
+from sqlmesh.core.selector import NativeSelector
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, start_date
+from sqlmesh.utils import UniqueKeyDict
+from sqlmesh.utils.date import now, to_datetime, to_timestamp
+
+from planner.domain.errors import PlannerError
+from planner.domain.model import Kind, Model
+from planner.domain.records import Provenance, Records
+from planner.domain.times import NEVER, Times, Unit
+from planner.impact import Side
+from planner.mesh.failures import redacted, secrets_in
+from planner.mesh.models import Models, convert, kind_of
+from planner.mesh.production import borrows_table, snapshot_key, stored, table_id
+from planner.mesh.project import Project
+from planner.mesh.verification_scratch import Scratch
+from planner.queries.engines import ENGINES
+from planner.report.documents import VerifiedModel
+from planner.report.entries import spans
+from planner.sql import batch_dependence
+
+logger = logging.getLogger(__name__)
+
+_ALWAYS_LOADED: Final = (Kind.SEED, Kind.MATERIALIZED_VIEW)
+
+
+class Verification:
+    """Reads the models from SQLMesh's state, so edits in the project's files play no part."""
+
+    def __init__(
+        self, project: Project, records: Records, environment: str, execution_time: str | None
+    ) -> None:
+        self._project, self._records = project, records
+        context, state = project.context, project.context.state_sync
+        self.environment = Environment.sanitize_name(environment)
+        found = state.get_environment(self.environment)
+        if found is None:
+            raise PlannerError(
+                _no_environment(environment, [e.name for e in state.get_environments_summary()])
+            )
+        self._snapshots = {s.name: s for s in state.get_snapshots(found.snapshots).values() if s.is_model}
+        self._index = (
+            DeployabilityIndex.all_deployable()
+            if self.environment == "prod"
+            else DeployabilityIndex.create(list(self._snapshots.values()))
+        )
+        self._side = Side(Models(self._snapshots, self._model))
+        self._scratch = Scratch(
+            context.snapshot_evaluator,
+            self._snapshots,
+            self._index,
+            f"{project.records_schema}_scratch",
+            _moment(execution_time),
+        )
+
+    def run(self, selectors: Sequence[str], sample: int | None, side_effects: bool) -> list[VerifiedModel]:
+        """With no `sample`, every interval is checked."""
+        results = []
+        for key in sorted(self._selected(selectors)):
+            snapshot = self._snapshots[key]
+            kind = kind_of(snapshot.node)
+            if kind.has_table and kind not in _ALWAYS_LOADED and any(times := self._unrun(snapshot)):
+                results.append(self._verify(self._side.models[key], *times, sample, side_effects))
+        return results
+
+    def _unrun(self, snapshot: Snapshot) -> tuple[Times, Times]:
+        """The intervals that were carried into its table, and those that it took over with the table."""
+        provenance, holds = self._records.provenance().get(table_id(snapshot), Provenance()), stored(snapshot)
+        if not borrows_table(snapshot):
+            return provenance.carried & holds, NEVER
+        # SQLMesh keeps no record of what a table held when it let a new snapshot have it.
+        is_recorded = provenance.reused and snapshot_key(snapshot) in self._records.vouched()
+        return provenance.carried & holds, provenance.reused & holds if is_recorded else holds
+
+    def _verify(
+        self, model: Model, carried: Times, reused: Times, sample: int | None, side_effects: bool
+    ) -> VerifiedModel:
+        is_by_time, candidates = model.kind is Kind.TIME_RANGE, carried | reused
+        skipped = VerifiedModel(
+            name=model.name,
+            status="skipped",
+            origin="carried" if carried else "reused",
+            unit=model.unit.value if is_by_time else "run",
+            candidate_count=candidates.count(model.unit) if is_by_time else 1,
+        )
+        if obstacle := self._obstacle(model, side_effects):
+            return skipped.model_copy(update={"reason": obstacle})
+
+        times = spread(candidates, model.unit, sample) if is_by_time else stored(self._snapshots[model.key])
+        meaning, started = self._side.meaning(model.key), time.perf_counter()
+        volatile = {c.name: c.volatile for c in (meaning and meaning.columns) or () if c.volatile}
+        if meaning and meaning.obstacle:
+            # Code that is not understood counts as volatile throughout, which would leave nothing to compare.
+            volatile = {}
+        try:
+            found = self._scratch.check(model, times, volatile)
+        except Exception as error:
+            logger.info("Could not verify %s", model.name, exc_info=True)
+            cause = redacted(str(error), secrets_in(self._project.context.config.gateways)).partition("\n")[0]
+            return skipped.model_copy(update={"reason": f"It could not be recomputed: {cause.rstrip('.')}."})
+        seconds = time.perf_counter() - started
+        self._project.listener.progress(f"{model.name}: recomputed and compared ({seconds:.1f} s)")
+
+        if found.times and (doubt := self._doubt(model)):
+            reason = f"A recomputation differs, which proves nothing: {doubt}."
+            return skipped.model_copy(update={"reason": reason})
+        notes = [*(f"Left out: {name}, which {why}." for name, why in volatile.items()), *found.notes]
+        if found.times and meaning and meaning.obstacle:
+            notes.append(f"The cause may lie in {meaning.obstacle}, which need not give the same rows twice.")
+        return skipped.model_copy(
+            update={
+                "status": "different" if found.times else "equal",
+                "checked": spans(times, model.unit),
+                "checked_count": times.count(model.unit) if is_by_time else 1,
+                "differing": spans(found.times, model.unit),
+                "columns": sorted(found.columns),
+                "rows_differ": found.rows,
+                "reason": " ".join(notes),
+            }
+        )
+
+    def _obstacle(self, model: Model, side_effects: bool) -> str | None:
+        snapshot = self._snapshots[model.key]
+        if not side_effects and (model.is_python or model.has_statements):
+            what = "Python models" if model.is_python else "Statements"
+            return f"{what} can have side effects. Pass --with-side-effects to run them."
+        if model.engine not in ENGINES:
+            return f"Tables cannot be compared on {model.engine}."
+        if snapshot.is_forward_only or not self._index.is_representative(snapshot):
+            return "A forward-only change leaves history as older queries computed it."
+        if model.kind is Kind.SCD:
+            return "Its rows record what each run saw, and past runs cannot be repeated."
+        if model.kind is Kind.OTHER:
+            return "Its table is not filled by a plain insert."
+        if model.kind is Kind.FULL and model.reads_itself:
+            return "Each run reads the table that it replaces, and that table is gone."
+        if any("location" in name.lower() or name == "path" for name in snapshot.model.physical_properties):
+            return "It names where its files lie, and a scratch table could overwrite them."
+        meaning = self._side.meaning(model.key)
+        if meaning and not meaning.obstacle and meaning.rows.volatile:
+            return f"Which rows it has can differ from run to run: it {meaning.rows.volatile}."
+        return None
+
+    def _doubt(self, model: Model) -> str | None:
+        """Why stored rows that are right could still differ from a recomputation."""
+        snapshot, meaning = self._snapshots[model.key], self._side.meaning(model.key)
+        for parent in self._tables_read_by(snapshot):
+            holds = stored(parent)
+            first = to_timestamp(start_date(parent, self._snapshots.values()))
+            if not holds or (parent.is_incremental and Times.between(first, holds.end) - holds):
+                return f"its parent {parent.node.name} lacks intervals in {self.environment}"
+            if model.kind is Kind.FULL and holds.end > stored(snapshot).end:
+                return f"its parent {parent.node.name} has run since it did"
+        if model.batch_size == 1:
+            return None
+        if model.reads_itself or model.kind is Kind.UNMANAGED or snapshot.model.when_matched:
+            return "each batch builds on the last, and how the batches fell is not recorded"
+        axis = model.time_column if model.kind is Kind.TIME_RANGE else None
+        if (
+            meaning
+            and not meaning.obstacle
+            and (why := batch_dependence(meaning, axis, model.unit, model.engine))
+        ):
+            return f"{why}, and how the batches fell is not recorded"
+        return None
+
+    def _tables_read_by(self, snapshot: Snapshot) -> Iterator[Snapshot]:
+        seen, pending = set(), [snapshot]
+        while pending:
+            for s_id in pending.pop().parents:
+                if s_id.name not in seen and (parent := self._snapshots.get(s_id.name)):
+                    seen.add(s_id.name)
+                    if kind_of(parent.node).is_inlined:
+                        pending.append(parent)
+                    elif (
+                        parent.is_materialized
+                        and not parent.is_seed
+                        and self._index.is_representative(parent)
+                    ):
+                        yield parent
+
+    def _selected(self, selectors: Sequence[str]) -> Collection[str]:
+        selected: set[str] = set()
+        for selector in selectors:
+            if not (keys := self._selector.expand_model_selections([selector]) & self._snapshots.keys()):
+                names = _nearest(selector.strip("+"), (s.node.name for s in self._snapshots.values()))
+                raise PlannerError(
+                    f"No model in {self.environment} matches {selector}. The nearest: {names}."
+                )
+            selected |= keys
+        return selected or self._snapshots.keys()
+
+    @cached_property
+    def _selector(self) -> NativeSelector:
+        context = self._project.context
+        return NativeSelector(
+            context.state_reader,
+            UniqueKeyDict("models", {key: snapshot.model for key, snapshot in self._snapshots.items()}),
+            context_path=context.path,
+            default_catalog=context.default_catalog,
+            dialect=context.default_dialect,
+        )
+
+    def _model(self, key: str) -> Model:
+        snapshot = self._snapshots[key]
+        return convert(snapshot.node, self._project.context.engine_of(snapshot.model_gateway))
+
+
+def spread(times: Times, unit: Unit, count: int | None) -> Times:
+    """That many of the intervals, evenly spaced from the last back to the first."""
+    intervals = list(times.intervals(unit))
+    if count is None or count >= len(intervals):
+        return times
+    last = len(intervals) - 1
+    return Times.of(intervals[last - step * last // max(count - 1, 1)] for step in range(count))
+
+
+def _moment(execution_time: str | None) -> int:
+    try:
+        return to_timestamp(to_datetime(execution_time) if execution_time else now())
+    except ValueError:
+        raise PlannerError(
+            f"{execution_time} is not a time. Pass one such as 2025-03-01 to --execution-time."
+        ) from None
+
+
+def _no_environment(name: str, known: Sequence[str]) -> str:
+    if not known:
+        return f"There is no environment {name}: nothing has been applied yet. Run `planner apply` first."
+    return f"There is no environment {name}. The nearest: {_nearest(name, known)}."
+
+
+def _nearest(name: str, known: Iterable[str]) -> str:
+    return ", ".join(get_close_matches(name, list(known), cutoff=0))
