@@ -81,6 +81,23 @@ class Evaluator(BuiltInPlanEvaluator):
         self.is_promoted = True
         self._books.after_promotion()
 
+    def visit_unpause_stage(self, stage: stages.UnpauseStage, plan: EvaluatablePlan) -> None:
+        self._stop_if_overtaken(plan)
+        super().visit_unpause_stage(stage, plan)
+
+    def visit_virtual_layer_update_stage(
+        self, stage: stages.VirtualLayerUpdateStage, plan: EvaluatablePlan
+    ) -> None:
+        self._stop_if_overtaken(plan)
+        super().visit_virtual_layer_update_stage(stage, plan)
+
+    def _stop_if_overtaken(self, plan: EvaluatablePlan) -> None:
+        """SQLMesh notices only after it has replaced the other plan's views."""
+        current = self.state_sync.get_environment(plan.environment.name)
+        if current and current.plan_id != plan.plan_id:
+            self.is_promoted = False
+            raise PlannerError(f"Another plan was applied to {current.name} while this one was under way.")
+
     def visit_backfill_stage(self, stage: stages.BackfillStage, plan: EvaluatablePlan) -> None:
         if not stage.snapshot_to_intervals:
             return
