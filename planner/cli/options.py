@@ -63,6 +63,23 @@ planning = _all(
         "--forward-only", is_flag=True, help="Change tables in place, and leave their history as it is."
     ),
     click.option(
+        "--forward-only-model",
+        "forward_only_models",
+        metavar="MODEL",
+        multiple=True,
+        help="As --forward-only, for this model alone. It needs --reason.",
+    ),
+    click.option(
+        "--rebuild-model",
+        "rebuild_models",
+        metavar="MODEL",
+        multiple=True,
+        help="Compute this model afresh, whatever could be kept. It needs --reason if history is lost.",
+    ),
+    click.option(
+        "--reason", metavar="TEXT", help="Why history is left unrepaired, or destroyed. It is recorded."
+    ),
+    click.option(
         "--allow-destructive-model",
         "allow_destructive_models",
         metavar="SELECTOR",

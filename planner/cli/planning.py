@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 import click
+from click.core import ParameterSource
 
 from planner.cli import options
 from planner.cli.terminal import emit, progress, show, width
@@ -17,8 +18,14 @@ if TYPE_CHECKING:
 
     from planner.report.documents import PlanReport
 
-
 _GRAVITY: Final = ("metadata", "equivalent", "added", "non_breaking", "column_level", "breaking", "removed")
+_WITH_A_SAVED_PLAN: Final = ("paths", "gateway", "config", "execution_time", "skip_tests", "skip_linter")
+
+
+class _Category(click.Choice):  # type: ignore[type-arg]
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # Reports for people spell them with a hyphen.
+        return super().convert(value.replace("-", "_"), param, ctx)
 
 
 @click.command()
@@ -27,10 +34,16 @@ _GRAVITY: Final = ("metadata", "equivalent", "added", "non_breaking", "column_le
     "--against", metavar="REF", help="Compare with the merge base of this git ref. It needs no warehouse."
 )
 @click.option(
+    "--save",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=options.writable,
+    help="Save the plan to this file, for `apply --plan`.",
+)
+@click.option(
     "--fail-on",
     metavar="CATEGORY",
     multiple=True,
-    type=click.Choice(_GRAVITY),
+    type=_Category(_GRAVITY),
     help="Exit with 1 if a model has this category or a graver one. "
     f"From mild to grave: {', '.join(_GRAVITY)}. It can be repeated.",
 )
@@ -39,6 +52,7 @@ _GRAVITY: Final = ("metadata", "equivalent", "added", "non_breaking", "column_le
 def plan(
     environment: str,
     against: str | None,
+    save: Path | None,
     fail_on: tuple[str, ...],
     form: str,
     output: Path | None,
@@ -46,66 +60,135 @@ def plan(
     **flags: Any,
 ) -> None:
     """Show what changed, whom it reaches and what must run. ENV defaults to prod."""
+    if save and against is not None:
+        raise click.UsageError("A plan made --against a git ref knows no warehouse, so it cannot be saved.")
+    _check_apart(save, output)
+
     from planner.render import plan_text, words
     from planner.workflows.plan import plan as make_plan
 
-    arguments = _arguments(flags)
-    report = make_plan(environment, **arguments) if against is None else _against(against, arguments)
+    if against is None:
+        report = make_plan(environment, save=save, **_arguments(flags))
+    else:
+        report = _plan_against(against, environment, _arguments(flags))
     emit(report, lambda: plan_text(report, width=width(), verbose=verbose), form, output)
+    if save and report.refusals:
+        progress(f"The plan is refused, so {save} was not written.")
+    elif save:
+        progress(f"Saved. `planner apply --plan {save}` runs it.")
     failing = _GRAVITY[min(map(_GRAVITY.index, fail_on), default=len(_GRAVITY)) :]
-    if found := [f"{e.name} is {e.category.value}" for e in report.models if e.category in failing]:
+    if found := [f"{e.name} is {words.category(e.category)}" for e in report.models if e.category in failing]:
         progress(f"--fail-on {failing[0]}: {words.listed(found, 6)}.")
     sys.exit(1 if report.refusals or found else 0)
-
-
-def _against(ref: str, arguments: dict[str, Any]) -> PlanReport:
-    from planner.project.settings import load_settings
-    from planner.workflows.against import plan_against
-    from planner.workflows.plan import location_of, options_of
-
-    location = location_of(arguments["paths"], arguments["gateway"], arguments["config"])
-    savings = options_of(load_settings(location.paths[0]), arguments["without"])
-    return plan_against(ref, location, savings, progress)
 
 
 @click.command()
 @options.project
 @click.option("-y", "--yes", is_flag=True, help="Apply without asking.")
+@click.option(
+    "--plan",
+    "saved",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Run this saved plan without asking, unless something has moved since.",
+)
 @options.planning
 @options.rich_reporting
-def apply(environment: str, yes: bool, form: str, output: Path | None, verbose: bool, **flags: Any) -> None:
-    """Plan, ask, backfill and promote. ENV defaults to prod."""
+def apply(
+    environment: str,
+    yes: bool,
+    saved: Path | None,
+    form: str,
+    output: Path | None,
+    verbose: bool,
+    **flags: Any,
+) -> None:
+    """Plan, ask, backfill and promote. ENV defaults to prod.
+
+    At the prompt you can open a model, force a rebuild, make a change forward-only, narrow the dates
+    or save the plan. Nothing is written before you approve.
+    """
+    _check_apart(saved, output)
+
     from rich.text import Text
 
     from planner.render import outcome_text, plan_text
-    from planner.workflows.plan import apply as apply_plan
 
     is_live = form == "text" and output is None
-    shown: list[PlanReport] = []
+    is_shown = False
 
-    def approve(report: PlanReport) -> bool:
-        if is_live or not yes:
-            show(plan_text(report, width=width(), verbose=verbose) + "\n", err=not is_live)
-            shown.append(report)
-        if yes:
-            return True
-        if not sys.stdin or not sys.stdin.isatty():
-            raise PlannerError(
-                "There is no terminal to ask in, so nothing was applied. Pass --yes to apply this plan."
-            )
-        return click.confirm(f"Apply this plan to {report.environment}?", err=True)
+    def show_plan(report: PlanReport) -> None:
+        nonlocal is_shown
+        if is_live and report.has_changes and not report.refusals:
+            show(plan_text(report, width=width(), verbose=verbose) + "\n")
+            is_shown = True
 
     def draw() -> Text:
-        parts = [] if is_live and shown else [plan_text(report, width=width(), verbose=verbose)]
+        parts = [] if is_shown else [plan_text(report, width=width(), verbose=verbose)]
         if report.outcome and report.outcome.status != "nothing_to_do":
             parts.append(outcome_text(report, width=width()))
         return Text("\n\n").join(parts)
 
-    report = apply_plan(environment, approve=approve, **_arguments(flags))
+    if saved:
+        from planner.workflows.plan import apply_saved
+
+        target = environment if _is_given("environment") else None
+        report = apply_saved(saved, target, show=show_plan, progress=progress, **_beside_saved(flags))
+    else:
+        from planner.cli.approval import Prompt
+        from planner.workflows.plan import open_review
+
+        with open_review(environment, **_arguments(flags)) as review:
+            is_approved = True
+            if yes:
+                review.require_reasons()
+                show_plan(review.report)
+            elif review.report.has_changes and not review.report.refusals:
+                prompt, is_shown = Prompt(review, verbose=verbose, plan_to_stderr=not is_live), is_live
+                prompt.show_plan()
+                _require_terminal()
+                is_approved = prompt.is_approved()
+            report = review.apply() if is_approved else review.decline()
     emit(report, draw, form, output)
-    sys.exit(1 if report.outcome is None or report.outcome.status == "declined" else 0)
+    sys.exit(0 if report.outcome and report.outcome.status in ("applied", "nothing_to_do") else 1)
+
+
+def _plan_against(ref: str, environment: str, arguments: Any) -> PlanReport:
+    from planner.project.settings import load_settings
+    from planner.workflows.against import plan_against
+    from planner.workflows.plan import location_of, options_of, request_of
+
+    location = location_of(arguments["paths"], arguments["gateway"], arguments["config"])
+    savings = options_of(load_settings(location.paths[0]), arguments["without"])
+    return plan_against(ref, location, savings, progress, request=request_of(environment, arguments))
 
 
 def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
     without = [name for name in ("reuse", "derive", "patch", "cutoff") if flags.pop(f"no_{name}")]
     return {**flags, "without": without, "progress": progress}
+
+
+def _beside_saved(flags: dict[str, Any]) -> dict[str, Any]:
+    for parameter in click.get_current_context().command.params:
+        if parameter.name in flags and parameter.name not in _WITH_A_SAVED_PLAN and _is_given(parameter.name):
+            raise click.UsageError(
+                f"{parameter.opts[-1]} cannot go with --plan, which runs the choices in the file. "
+                "Pass it to `planner plan --save`."
+            )
+    return {name: flags[name] for name in _WITH_A_SAVED_PLAN}
+
+
+def _is_given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
+
+
+def _check_apart(plan_file: Path | None, output: Path | None) -> None:
+    if plan_file and output and plan_file.resolve() == output.resolve():
+        raise click.UsageError(f"The report would overwrite the plan in {plan_file}. Pass another --output.")
+
+
+def _require_terminal() -> None:
+    if not sys.stdin or not sys.stdin.isatty():
+        raise PlannerError(
+            "There is no terminal to ask in, so nothing was applied. Pass --yes to apply this plan."
+        )

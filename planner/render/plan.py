@@ -9,6 +9,7 @@ from rich.text import Text
 
 from planner.domain.verdicts import Action
 from planner.render import words
+from planner.render.approval import draw_notes, draw_summary, estimate_sentence
 from planner.render.findings import draw_finding
 from planner.render.page import Page
 from planner.render.tree import STYLES, draw_tree
@@ -18,7 +19,8 @@ MAX_NAMES: Final = 6
 """In a list of models that run nothing, or that share a note."""
 
 
-def plan_text(report: PlanReport, *, width: int, verbose: bool = False) -> Text:
+def plan_text(report: PlanReport, *, width: int, verbose: bool = False, summary: bool = False) -> Text:
+    """`summary` adds what an approver is asked about: schema changes, reach, and each model's estimate."""
     page, models = Page(width), report.models
     limit = None if verbose else MAX_NAMES
     page.line(words.verdict(report), "bold red" if report.refusals else "bold")
@@ -39,11 +41,16 @@ def plan_text(report: PlanReport, *, width: int, verbose: bool = False) -> Text:
     _notes(page, "Audits to run on stored data", audits, limit)
     warnings = [(warning, entry.name) for entry in models for warning in entry.warnings]
     _notes(page, "Warnings", [*((w, "") for w in report.warnings), *warnings], limit, "bold yellow")
+    draw_notes(page, report)
     _refusals(page, report.refusals)
+    if summary:
+        draw_summary(page, report, verbose=verbose)
 
     if models or report.has_changes:
         may_shrink = any(entry.may_shrink and entry.interval_count for entry in models)
         page.heading(words.totals(report.totals, may_shrink=may_shrink))
+    if estimate := estimate_sentence(report):
+        page.line(estimate)
     return page.text()
 
 

@@ -12,9 +12,12 @@ from typing import Literal, TypedDict, Unpack
 from planner.backfill import Options
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location, Request
+from planner.project.plan_file import read_plan
 from planner.project.settings import Settings
-from planner.report.documents import Outcome, PlanReport
-from planner.workflows.session import Planned, Session, open_session
+from planner.report.documents import PlanReport
+from planner.workflows.review import Review
+from planner.workflows.saved import plan_again
+from planner.workflows.session import open_session
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 Saving = Literal["reuse", "derive", "patch", "cutoff"]
@@ -38,14 +41,22 @@ class PlanArguments(TypedDict, total=False):
     skip_linter: bool
     rebuild_models: Sequence[str]
     forward_only_models: Sequence[str]
+    reason: str | None
     without: Collection[Saving]
     progress: Callable[[str], None]
 
 
-def plan(environment: str = "prod", **arguments: Unpack[PlanArguments]) -> PlanReport:
-    """What changed, whom it reaches and what must run. It changes no data and no environment."""
-    with _planned(environment, arguments) as (_, planned):
-        return planned.report
+def plan(
+    environment: str = "prod", *, save: str | PathLike[str] | None = None, **arguments: Unpack[PlanArguments]
+) -> PlanReport:
+    """What changed, whom it reaches and what must run. It changes no data and no environment.
+
+    `save` names a file for `apply_saved`. A plan with `refusals` is not saved.
+    """
+    with open_review(environment, **arguments) as review:
+        if save is not None and not review.report.refusals:
+            review.save(Path(save))
+        return review.report
 
 
 def apply(
@@ -55,11 +66,51 @@ def apply(
     **arguments: Unpack[PlanArguments],
 ) -> PlanReport:
     """Plan, ask `approve`, backfill and promote. A plan with `refusals` comes back with no outcome."""
-    with _planned(environment, arguments) as (session, planned):
-        report = planned.report
+    with open_review(environment, **arguments) as review:
+        report = review.report
+        review.require_reasons()
         if report.has_changes and not report.refusals and not approve(report):
-            return report.model_copy(update={"outcome": Outcome(status="declined")})
+            return review.decline()
+        return review.apply()
+
+
+def apply_saved(
+    file: str | PathLike[str],
+    environment: str | None = None,
+    *,
+    paths: Paths = ".",
+    gateway: str | None = None,
+    config: str | None = None,
+    execution_time: str | None = None,
+    skip_tests: bool = False,
+    skip_linter: bool = False,
+    show: Callable[[PlanReport], None] = lambda _: None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> PlanReport:
+    """Run a saved plan, after `show` has seen it. A stale, damaged or foreign one raises `RefusedError`."""
+    saved = read_plan(Path(file))
+    given = Request(
+        environment or saved.environment,
+        execution_time=execution_time,
+        skip_tests=skip_tests,
+        skip_linter=skip_linter,
+    )
+    with open_session(location_of(paths, gateway, config), progress) as session:
+        options = options_of(session.settings, saved.choices.without)
+        planned = plan_again(session, Path(file), saved, given, options)
+        show(planned.report)
         return session.apply(planned)
+
+
+@contextmanager
+def open_review(environment: str = "prod", **arguments: Unpack[PlanArguments]) -> Iterator[Review]:
+    if unknown := arguments.keys() - PlanArguments.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    location = location_of(arguments.get("paths", "."), arguments.get("gateway"), arguments.get("config"))
+    with open_session(location, arguments.get("progress", lambda _: None)) as session:
+        without = arguments.get("without", ())
+        options = options_of(session.settings, without)
+        yield Review(session, request_of(environment, arguments), options, without, arguments.get("reason"))
 
 
 def location_of(paths: Paths, gateway: str | None, config: str | None) -> Location:
@@ -74,17 +125,7 @@ def options_of(settings: Settings, without: Collection[str] = ()) -> Options:
     return Options(**{name: is_on and name not in without for name, is_on in allowed.items()})
 
 
-@contextmanager
-def _planned(environment: str, arguments: PlanArguments) -> Iterator[tuple[Session, Planned]]:
-    if unknown := arguments.keys() - PlanArguments.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    location = location_of(arguments.get("paths", "."), arguments.get("gateway"), arguments.get("config"))
-    with open_session(location, arguments.get("progress", lambda _: None)) as session:
-        options = options_of(session.settings, arguments.get("without", ()))
-        yield session, session.plan(_request(environment, arguments), options)
-
-
-def _request(environment: str, arguments: PlanArguments) -> Request:
+def request_of(environment: str, arguments: PlanArguments) -> Request:
     given = {
         field.name: value for field in fields(Request) if (value := arguments.get(field.name)) is not None
     }

@@ -1,0 +1,269 @@
+"""The prompt of `apply`. It reads whole lines and never moves the cursor, so any terminal will do."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Final
+
+import click
+from rich.text import Text
+
+from planner.cli.terminal import show, width
+from planner.domain.errors import PlannerError
+from planner.domain.model import Kind
+from planner.domain.request import Request
+from planner.domain.verdicts import Action, Category
+from planner.render import clean, plan_text, words
+from planner.render.approval import consequence, list_text, model_text, sentences_text
+from planner.report.documents import ModelEntry
+from planner.workflows.review import Review
+
+MAX_LISTED: Final = 30
+DEFAULT_FILE: Final = "plan.json"
+
+_MEANINGS: Final = {
+    "open": "a model: its SQL diff, and the path that reached it",
+    "rebuild": "a model, whatever could be kept (--rebuild-model)",
+    "forward-only": "change a model in place, leaving its history (--forward-only-model)",
+    "dates": "narrow the dates (--start, --end)",
+    "undo": "the last choice",
+    "save": "the plan for `planner apply --plan FILE` (plan --save)",
+    "plan": "show it again",
+    "yes": "apply it (--yes)",
+    "no": "quit, changing nothing",
+}
+_ALIASES: Final = {"quit": "no", "approve": "yes", "help": "?", "?": "?"}
+
+
+class _Back(Exception):
+    """The approver gave no answer, which leads back to the main question."""
+
+
+class Prompt:
+    def __init__(self, review: Review, *, verbose: bool, plan_to_stderr: bool) -> None:
+        self._review, self._verbose, self._plan_to_stderr = review, verbose, plan_to_stderr
+
+    def is_approved(self) -> bool:
+        """False on no, Ctrl-C and Ctrl-D. The plan has been shown already."""
+        try:
+            self._show_keys()
+            while (answer := self._turn()) is None:
+                pass
+        except (KeyboardInterrupt, EOFError):
+            click.echo(err=True)
+            return False
+        return answer
+
+    def show_plan(self) -> None:
+        text = plan_text(self._review.report, width=width(), verbose=self._verbose, summary=True)
+        show(text + "\n", err=self._plan_to_stderr)
+
+    def _turn(self) -> bool | None:
+        typed = _ask(f"Apply this plan to {self._review.report.environment}? [y/n, or a key, or ?]")
+        word, _, rest = typed.partition(" ")
+        command = _command(word)
+        steps: dict[str, Callable[[str], None]] = {
+            "open": self._open,
+            "rebuild": self._rebuild,
+            "forward-only": self._forward_only,
+            "dates": self._narrow,
+            "undo": self._undo,
+            "save": self._save,
+            "plan": lambda _: self.show_plan(),
+            "?": lambda _: self._show_help(),
+        }
+        try:
+            if command == "no":
+                return False
+            if command == "yes" and not rest:
+                self._ask_reason()
+                return True
+            if command in steps:
+                steps[command](rest.strip())
+            else:
+                self._show_keys()
+        except _Back:
+            _say("The plan stays as it is.")
+        except PlannerError as error:
+            _say(*str(error).splitlines(), style="red")
+        click.echo(err=True)
+        return None
+
+    def _offered(self) -> list[str]:
+        is_off = {"dates": self._review.report.environment == "prod", "undo": not self._review.can_undo}
+        return [name for name in _MEANINGS if not is_off.get(name)]
+
+    def _show_keys(self) -> None:
+        keys = [f"[{name[0]}]{name[1:]}" for name in self._offered() if name not in ("yes", "no")]
+        _say("  ".join([*keys, "[q]uit"]), style="cyan")
+
+    def _show_help(self) -> None:
+        rows = [(name[0], f"{name}: {_MEANINGS[name]}") for name in self._offered()]
+        show(list_text("", rows, width=width()), err=True)
+        _say("A model or a file can follow the key, as in `o orders`. An empty answer goes back.")
+
+    def _open(self, names: str) -> None:
+        for entry in _pick("open", self._review.report.models, names):
+            show(Text("\n") + model_text(entry, width=width()), err=True)
+
+    def _rebuild(self, names: str) -> None:
+        request = self._review.request
+        candidates = [e for e in self._existing() if Kind(e.kind).has_table and (e.edited or e.parents)]
+        picked = [entry.name for entry in _pick("rebuild", candidates, names)]
+        self._choose(
+            replace(
+                request,
+                rebuild_models=_with(request.rebuild_models, picked),
+                forward_only_models=tuple(n for n in request.forward_only_models if n not in picked),
+            )
+        )
+
+    def _forward_only(self, names: str) -> None:
+        candidates = [
+            entry
+            for entry in self._existing()
+            if Kind(entry.kind).has_table
+            and entry.kind != Kind.SEED
+            and entry.action is not Action.FORWARD_ONLY
+            and entry.category in (Category.BREAKING, Category.COLUMN_LEVEL, Category.NON_BREAKING)
+        ]
+        picked = [entry.name for entry in _pick("make forward-only", candidates, names)]
+        before = self._review.request
+        request = replace(
+            before,
+            forward_only_models=_with(before.forward_only_models, picked),
+            rebuild_models=tuple(name for name in before.rebuild_models if name not in picked),
+        )
+        try:
+            self._choose(request)
+        except PlannerError as error:
+            if "--allow-destructive-model" not in str(error):
+                raise
+            _say(*str(error).splitlines(), style="yellow")
+            if _command(_ask("Allow it, and lose those values for good? [y/n]")) != "yes":
+                raise _Back from None
+            allowed = _with(request.allow_destructive_models, picked)
+            self._choose(replace(request, allow_destructive_models=allowed))
+
+    def _existing(self) -> list[ModelEntry]:
+        return [e for e in self._review.report.models if e.category not in (Category.ADDED, Category.REMOVED)]
+
+    def _narrow(self, dates: str) -> None:
+        if "dates" not in self._offered():
+            raise PlannerError(
+                "Production needs all of its history. Dates can be narrowed in a dev environment."
+            )
+        request = self._review.request
+        if dates:
+            start, _, end = dates.replace(" to ", " ").partition(" ")
+        else:
+            start = _ask(f"First date [{request.start or 'as early as needed'}]:")
+            end = _ask(f"Last date [{request.end or 'as late as needed'}]:")
+        self._choose(replace(request, start=start or request.start, end=end.strip() or request.end))
+
+    def _choose(self, request: Request) -> None:
+        review, before = self._review, self._review.report
+        if request == review.request:
+            raise _Back
+        _say("Planning again...", style="dim")
+        review.choose(request)
+        try:
+            if review.report.refusals:
+                raise PlannerError("\n".join(finding.message for finding in review.report.refusals))
+            self._ask_reason()
+        except (_Back, PlannerError):
+            review.undo()
+            raise
+        self._show_new_total(before.totals.intervals)
+
+    def _undo(self, _: str) -> None:
+        if not self._review.can_undo:
+            raise PlannerError("There is no choice to undo.")
+        before = self._review.report.totals.intervals
+        self._review.undo()
+        self._show_new_total(before)
+
+    def _show_new_total(self, before: int) -> None:
+        click.echo(err=True)
+        self.show_plan()
+        after = words.counted(self._review.report.totals.intervals, "interval")
+        _say(f"New total: {after}. It was {before:,}.", style="bold")
+        self._show_keys()
+
+    def _save(self, name: str) -> None:
+        path = Path(name or _ask(f"Save to [{DEFAULT_FILE}]:") or DEFAULT_FILE)
+        try:
+            path = path.expanduser()
+            is_taken = path.is_file()
+        except (OSError, RuntimeError):
+            raise PlannerError(f"{path} cannot be a file's name. Give another.") from None
+        if is_taken and _command(_ask(f"{path} exists. Replace it? [y/n]")) != "yes":
+            raise _Back
+        self._ask_reason()
+        self._review.save(path)
+        _say(f"Saved. `planner apply --plan {path}` runs it.", style="green")
+
+    def _ask_reason(self) -> None:
+        if unexplained := self._review.unexplained:
+            _say(*map(consequence, unexplained), style="yellow")
+            _say("That needs a reason, which is recorded with your name. Enter alone goes back.")
+            if not (reason := _ask("Reason:")):
+                raise _Back
+            self._review.explain(reason)
+
+
+def _command(word: str) -> str | None:
+    """A command's whole name or its first letter, and nothing between: `yesterday` must not approve."""
+    known = {**{name: name for name in _MEANINGS}, **_ALIASES}
+    keys = {name[0]: command for name, command in known.items() if name != "approve"}
+    return known.get(word.lower()) or keys.get(word.lower())
+
+
+def _pick(verb: str, entries: Sequence[ModelEntry], typed: str) -> list[ModelEntry]:
+    if not entries:
+        raise PlannerError(f"This plan has no model to {verb}.")
+    if not typed:
+        rows = [
+            (str(number), f"{entry.name} ({words.category(entry.category)}, {words.action(entry)})")
+            for number, entry in enumerate(entries[:MAX_LISTED], 1)
+        ]
+        if len(entries) > MAX_LISTED:
+            rows.append(("", f"and {len(entries) - MAX_LISTED:,} more; type a part of a name"))
+        show(list_text("", rows, width=width()), err=True)
+        if not (typed := _ask(f"Which to {verb}? [numbers or names]")):
+            raise _Back
+    if whole := [entry for entry in entries if entry.name == typed]:
+        return whole
+    found = (_find(verb, entries, word) for word in re.findall(r"[^,\s]+", typed))
+    return list({entry.name: entry for entry in found}.values())
+
+
+def _find(verb: str, entries: Sequence[ModelEntry], word: str) -> ModelEntry:
+    if word in (numbered := {str(number): entry for number, entry in enumerate(entries, 1)}):
+        return numbered[word]
+    wanted, names = word.lower(), [entry.name.lower() for entry in entries]
+    matches = [e for e, name in zip(entries, names, strict=True) if f".{name}".endswith(f".{wanted}")]
+    if matches[1:] or not matches:
+        near = [e.name for e, name in zip(entries, names, strict=True) if wanted in name]
+        others = words.listed(near or [entry.name for entry in entries], MAX_LISTED if near else 6)
+        raise PlannerError(f"{word} does not name one model to {verb}. Choose among {others}.")
+    return matches[0]
+
+
+def _with(names: Sequence[str], more: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*names, *more]))
+
+
+def _ask(question: str) -> str:
+    click.echo(f"{clean(question)} ", nl=False, err=True)
+    if not (line := sys.stdin.buffer.readline()):
+        raise EOFError
+    return line.decode(sys.stdin.encoding, errors="replace").strip()
+
+
+def _say(*sentences: str, style: str = "") -> None:
+    show(sentences_text(sentences, style, width=width()), err=True)

@@ -1,0 +1,20 @@
+"""Lets a session go on after a plan that failed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from planner.mesh.failures import explained, secrets_in
+from planner.mesh.project import Project
+
+
+@contextmanager
+def attempt(project: Project) -> Iterator[None]:
+    """What goes wrong inside leaves as a `PlannerError`, and leaves no trace in later messages."""
+    try:
+        with explained(project.listener, secrets_in(project.context.config.gateways)):
+            yield
+    finally:
+        project.listener.details.clear()
+        project.take_warnings()

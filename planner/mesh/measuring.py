@@ -1,0 +1,41 @@
+"""What each model's query took in an apply."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+from sqlmesh.core.snapshot import Snapshot
+
+from planner.domain.history import Measurement
+from planner.mesh.execution import Execution
+from planner.mesh.production import stored
+from planner.mesh.proposal import Proposal
+from planner.report.entries import count, unit_name
+
+
+def measurements(proposal: Proposal, execution: Execution) -> list[Measurement]:
+    analysis, found = proposal.analysis, []
+    index = proposal.schedule.writable(proposal.plan.deployability_index)
+    for key, work in execution.done.items():
+        model, snapshot = analysis.backfill.impacts.after.models[key], analysis.snapshots[key]
+        if key not in execution.costs or not (intervals := count(model, work.run)):
+            continue
+        seconds, rows = execution.costs[key]
+        held = count(model, stored(snapshot) | work.run)
+        if (
+            rows is None
+            and index.is_deployable(snapshot)
+            and (total := _size(proposal, snapshot)) is not None
+        ):
+            rows = round(total * intervals / held)
+        found.append(Measurement(model.name, unit_name(model), intervals, seconds, rows))
+    return found
+
+
+def _size(proposal: Proposal, snapshot: Snapshot) -> int | None:
+    """DuckDB does not say how many rows it wrote, but counts a table for next to nothing."""
+    adapter = proposal.analysis.project.context.snapshot_evaluator.get_adapter(snapshot.model_gateway)
+    if adapter.dialect != "duckdb":
+        return None
+    table = exp.to_table(snapshot.table_name(), dialect=snapshot.model.dialect)
+    row = adapter.fetchone(exp.select("COUNT(*)").from_(table), quote_identifiers=True)
+    return int(row[0]) if row else None

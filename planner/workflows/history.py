@@ -1,0 +1,70 @@
+"""Records what an apply was decided on, and what it cost."""
+
+from __future__ import annotations
+
+import getpass
+import os
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from planner.report.documents import Decision, PlanReport
+from planner.store.history import History
+
+if TYPE_CHECKING:
+    from planner.mesh.execution import Execution
+    from planner.mesh.risks import Risk
+    from planner.workflows.session import Planned, Session
+
+
+def history_of(session: Session) -> History:
+    return History(session.project.state, session.project.records_schema)
+
+
+def who() -> str:
+    if os.environ.get("GITHUB_ACTIONS") == "true" and (actor := os.environ.get("GITHUB_ACTOR")):
+        return actor
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+def now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def risks_of(planned: Planned) -> list[Risk]:
+    from planner.mesh.risks import risks
+
+    return list(risks(planned.proposal, planned.request)) if planned.proposal else []
+
+
+def decisions_for(planned: Planned, made: Iterable[Decision], reason: str | None = None) -> list[Decision]:
+    """One for each risk of the plan: the one that was made already, or else a new one with this reason."""
+    known = {(decision.model, decision.kind): decision for decision in made if decision.reason or not reason}
+    return [
+        known.get((model, kind)) or Decision(model=model, kind=kind, reason=reason, by=who(), at=now())
+        for model, kind, _ in risks_of(planned)
+    ]
+
+
+def record_decisions(session: Session, planned: Planned) -> PlanReport:
+    """Before the work, since an apply that fails half way may already have dropped a column."""
+    assert planned.proposal is not None
+    report = planned.report
+    decisions = decisions_for(planned, report.decisions)
+    history_of(session).add_decisions(planned.proposal.plan.plan_id, report.environment, decisions)
+    return report.model_copy(update={"decisions": decisions})
+
+
+def record_costs(session: Session, planned: Planned, execution: Execution) -> list[str]:
+    """Returns warnings: the release is out by now, and a lost measurement must not make it look failed."""
+    from planner.mesh.measuring import measurements
+
+    assert planned.proposal is not None
+    try:
+        history_of(session).add_measurements(measurements(planned.proposal, execution))
+    except Exception as error:
+        return [f"What this apply cost was not recorded ({type(error).__name__}), so estimates will lack it."]
+    return []

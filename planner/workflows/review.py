@@ -1,0 +1,126 @@
+"""A plan under review: each choice plans again, and nothing is written until it is applied."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Final
+
+from planner.backfill import Options
+from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.request import Request
+from planner.report.documents import Decision, Outcome, PlanReport
+from planner.workflows.estimates import estimated
+from planner.workflows.history import decisions_for, risks_of
+from planner.workflows.saved import pins_of, save_plan
+from planner.workflows.session import Planned, Session
+
+MAX_REASON: Final = 2000
+
+
+@dataclass(frozen=True)
+class _Step:
+    request: Request
+    decisions: list[Decision]
+
+
+class Review:
+    """`reason` stands for every risk of the first plan. Later choices need their own."""
+
+    def __init__(
+        self,
+        session: Session,
+        request: Request,
+        options: Options,
+        without: Collection[str] = (),
+        reason: str | None = None,
+    ) -> None:
+        self._session, self._options, self._without = session, options, without
+        self._earlier: list[_Step] = []
+        reason = None if reason is None else checked_reason(reason)
+        self._pins = pins_of(session, request.environment)
+        self._planned = self._described(session.plan(request, options), [], reason)
+
+    @property
+    def report(self) -> PlanReport:
+        return self._planned.report
+
+    @property
+    def request(self) -> Request:
+        return self._planned.request
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._earlier)
+
+    @property
+    def unexplained(self) -> list[Decision]:
+        return [decision for decision in self.report.decisions if not decision.reason]
+
+    def choose(self, request: Request) -> None:
+        """If it cannot be planned, this raises and the plan stays as it was."""
+        step = _Step(self.request, self.report.decisions)
+        try:
+            self._go_to(_Step(request, step.decisions))
+        except PlannerError:
+            # Plans share SQLMesh's cached snapshots, which the failed one may have altered.
+            self._go_to(step)
+            raise
+        self._earlier.append(step)
+
+    def undo(self) -> None:
+        self._go_to(self._earlier.pop())
+
+    def explain(self, reason: str) -> None:
+        """Give this reason to the decisions that have none."""
+        decisions = decisions_for(self._planned, self.report.decisions, checked_reason(reason))
+        self._planned = replace(self._planned, report=self.report.model_copy(update={"decisions": decisions}))
+
+    def save(self, path: Path) -> None:
+        if self.report.refusals:
+            raise RefusedError(f"A plan that is refused cannot be saved, so {path} was not written.")
+        self.require_reasons()
+        save_plan(path, self._planned, self._pins, self._without)
+
+    def apply(self) -> PlanReport:
+        self.require_reasons()
+        return self._session.apply(self._planned)
+
+    def decline(self) -> PlanReport:
+        return self.report.model_copy(update={"outcome": Outcome(status="declined")})
+
+    def require_reasons(self) -> None:
+        lacking = {(decision.model, decision.kind) for decision in self.unexplained}
+        said = [
+            f"A forced rebuild loses history that {model} has gathered."
+            if kind == "rebuild"
+            else f"A forward-only change leaves the history of {model} unrepaired."
+            for model, kind, needs_reason in risks_of(self._planned)
+            if needs_reason and (model, kind) in lacking
+        ]
+        if said and not self.report.refusals:
+            raise PlannerError(" ".join([*said, "Say why with --reason. Nothing was changed."]))
+
+    def _go_to(self, step: _Step) -> None:
+        from planner.mesh.attempts import attempt
+
+        with attempt(self._session.project):
+            # The code is the same, and the first plan tested it.
+            planned = self._session.plan(replace(step.request, skip_tests=True), self._options)
+            self._planned = self._described(replace(planned, request=step.request), step.decisions, None)
+
+    def _described(self, planned: Planned, made: list[Decision], reason: str | None) -> Planned:
+        decisions = decisions_for(planned, made, reason)
+        report = estimated(self._session, planned).model_copy(update={"decisions": decisions})
+        return replace(planned, report=report)
+
+
+def checked_reason(text: str) -> str:
+    # Bytes that are not UTF-8 arrive as surrogates, which no database takes; nor does each take a NUL.
+    reason = " ".join(text.encode(errors="replace").decode().replace("\0", " ").split())
+    if not reason:
+        raise PlannerError("The reason is empty. Say in a few words why this choice is right.")
+    if len(reason) > MAX_REASON:
+        raise PlannerError(f"The reason has {len(reason):,} characters. Keep it to {MAX_REASON:,}.")
+    return reason

@@ -1,0 +1,93 @@
+"""Save a plan, and find out whether a saved one still holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from planner.backfill import Options
+from planner.domain.errors import RefusedError
+from planner.domain.request import Request
+from planner.project.plan_file import write_plan
+from planner.report.documents import DueEntry
+from planner.report.entries import spans
+from planner.report.moves import came_due, exceeded, foreign, moved
+from planner.report.saved import Choices, ModelBound, Pins, SavedPlan
+from planner.workflows.estimates import estimated
+from planner.workflows.history import decisions_for, now, who
+from planner.workflows.session import Planned, Session
+
+
+def pins_of(session: Session, environment: str) -> Pins:
+    from planner.mesh import pinning
+
+    return pinning.pins(session.project, pinning.environment_name(environment), session.settings)
+
+
+def save_plan(path: Path, planned: Planned, pins: Pins, without: Iterable[str]) -> None:
+    """`pins` are from before the planning, so that a release in between makes the file stale."""
+    from planner.mesh import pinning
+
+    request = pinning.with_absolute_times(planned.request)
+    choices = {name: value for name, value in asdict(request).items() if name in Choices.model_fields}
+    plan = SavedPlan(
+        environment=pinning.environment_name(request.environment),
+        saved_by=who(),
+        saved_at=now(),
+        choices=Choices.model_validate({**choices, "without": sorted(without)}),
+        decisions=planned.report.decisions,
+        bound=pinning.bound(planned.proposal),
+        pins=pins,
+    )
+    write_plan(path, plan)
+
+
+def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, options: Options) -> Planned:
+    """The saved plan as it stands now. `given` has the clock, and may skip the tests and the linter."""
+    from planner.mesh import pinning
+
+    if pinning.environment_name(given.environment) != saved.environment:
+        raise RefusedError(
+            f"{path} is a plan for {saved.environment}, not for {given.environment}. Nothing was applied."
+        )
+    pins, choices = pins_of(session, saved.environment), saved.choices
+    if cause := foreign(saved.pins, pins):
+        raise RefusedError(f"{path} does not belong here, so nothing was applied. {cause}")
+    _refuse_if_stale(path, moved(saved.pins, pins))
+    clock, then = given.execution_time, choices.execution_time
+    if clock and then and pinning.is_earlier(clock, then):
+        raise RefusedError(
+            f"{path} was planned for {then}, which is after {clock}. Nothing was applied. "
+            "Pass a later --execution-time, or none."
+        )
+
+    request = replace(
+        Request(saved.environment, **choices.model_dump(exclude={"without"})),
+        execution_time=clock or pinning.clock_for(session.project, then),
+        skip_tests=choices.skip_tests or given.skip_tests,
+        skip_linter=choices.skip_linter or given.skip_linter,
+    )
+    planned = session.plan(request, options)
+    bound, paces = pinning.bound(planned.proposal), pinning.paces(planned.proposal)
+    _refuse_if_stale(path, exceeded(saved.bound, bound, paces))
+
+    report, due = estimated(session, planned), []
+    for entry in report.models:
+        if not entry.interval_count:
+            continue
+        pace = paces[entry.name]
+        if times := came_due(
+            saved.bound.models.get(entry.name, ModelBound()), bound.models[entry.name], pace
+        ):
+            count = 1 if pace.is_whole else times.count(pace.unit)
+            dates = spans(times, pace.unit)
+            due.append(DueEntry(name=entry.name, unit=entry.unit, intervals=dates, interval_count=count))
+    update = {"decisions": decisions_for(planned, saved.decisions), "came_due": due}
+    return replace(planned, report=report.model_copy(update=update))
+
+
+def _refuse_if_stale(path: Path, moves: Iterable[str]) -> None:
+    if lines := [f"  {move}" for move in moves]:
+        opening = f"{path} is stale, so nothing was applied. Since it was saved:"
+        raise RefusedError("\n".join([opening, *lines, "Plan again, and save the new plan."]))
