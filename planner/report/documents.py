@@ -6,8 +6,11 @@ from typing import Literal
 
 from planner.domain.verdicts import Action, Category, ColumnChange
 from planner.report.comparison import CompareReport
+from planner.report.lineage import Lineage
 from planner.report.parts import Document as Document
+from planner.report.lineage import Lineage
 from planner.report.parts import Span as Span
+from planner.report.lineage import Lineage
 from planner.report.parts import Step as Step
 
 
@@ -164,6 +167,8 @@ class PlanReport(Document):
     """How long the analysis took, without loading the project or SQLMesh's own planning."""
     comparison: CompareReport | None = None
     """The new data against production's, where release gates ran."""
+    lineage: Lineage | None = None
+    """The columns of the plan's models and of their direct parents, and what each is made from."""
     outcome: Outcome | None = None
     """Set by an apply."""
 

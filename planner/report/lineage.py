@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Literal
 
-from planner.report.documents import Document, Step
+from planner.report.parts import Document, Step
 
 Dependence = Literal["value", "rows"]
-"""`value`: a column is computed from it. `rows`: it decides which rows exist, and so reaches every column."""
+"""`value`: a column is computed from it. `rows`: it decides which rows exist, which reaches all columns."""
 
 
 class LineageColumn(Document):
@@ -27,7 +27,7 @@ class LineageModel(Document):
     parents: list[str] = []
     """Those of its parents that are among the models here."""
     not_understood: str | None = None
-    """What the analysis could not read. The model then counts as reading all of its parents, for its rows."""
+    """What the analysis could not read. Its rows then count as depending on all that its parents have."""
 
 
 class Edge(Document):
@@ -79,7 +79,9 @@ class UnreadColumns(Document):
     audited: list[str] = []
     """Those of the columns that an audit reads."""
     configured: list[str] = []
-    """Those of the columns that a MODEL block names, say as a grain or a time column."""
+    """Those of the columns that its MODEL block names, say as a grain or a time column."""
+    mentioned: list[str] = []
+    """Those of the columns that another model's query names to no effect, as in a CTE's unused column."""
 
 
 class ImpactReport(Document):
@@ -91,6 +93,8 @@ class ImpactReport(Document):
     """Nearest first. Downstream, a model whose rows are reached has one link for them, which stands for all
     of its columns, and links for those columns that also take their value from the subject."""
     audits: list[AuditLink] = []
+    mentions: list[str] = []
+    """Models whose query names the subject to no effect. They break if it is dropped or renamed."""
     unread: list[UnreadColumns] = []
     lineage: Lineage = Lineage()
     """The subject's model, and the models that the answer names."""
