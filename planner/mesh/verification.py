@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
@@ -145,7 +146,8 @@ class Verification:
             return "Its table is not filled by a plain insert."
         if model.kind is Kind.FULL and model.reads_itself:
             return "Each run reads the table that it replaces, and that table is gone."
-        if any("location" in name.lower() or name == "path" for name in snapshot.model.physical_properties):
+        properties = snapshot.model.physical_properties_
+        if properties and re.search("location|path", properties.sql(), re.IGNORECASE):
             return "It names where its files lie, and a scratch table could overwrite them."
         meaning = self._side.meaning(model.key)
         if meaning and not meaning.obstacle and meaning.rows.volatile:

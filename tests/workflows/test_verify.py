@@ -25,7 +25,10 @@ MODELS = {
     "sales": SALES,
     "inlined": model("EMBEDDED", "SELECT day, units, price FROM w.sales"),
     # It has no filter of its own and stores fewer decimals than it computes: both are SQLMesh's doing.
-    "per_day": daily("SELECT day, SUM(price) / 7 AS share FROM w.inlined GROUP BY day", "columns (day DATE, share DECIMAL(9, 1))"),
+    "per_day": daily(
+        "SELECT day, SUM(price) / 7 AS share FROM w.inlined GROUP BY day",
+        "columns (day DATE, share DECIMAL(9, 1))",
+    ),
     "best": full("SELECT MAX(units) AS units FROM w.sales"),
     "running": daily(
         "SELECT @start_date::DATE AS day, (COUNT(*) + COALESCE((SELECT MAX(n) FROM w.running), 0))::INT AS n FROM w.sales WHERE $BATCH",
@@ -35,8 +38,12 @@ MODELS = {
     "merged": keyed("shop_id", LATEST),
     "batched": daily("SELECT id, day, COUNT(*) OVER () AS batch_rows FROM w.sales WHERE $BATCH"),
     "stamped": daily("SELECT id, day, RANDOM() AS luck, @execution_date AS seen FROM w.sales WHERE $BATCH"),
+    "placed": full("SELECT MAX(id) AS id FROM w.sales", "physical_properties (location = 'lake/placed')"),
     "lucky": full("SELECT id FROM w.sales WHERE RANDOM() < 0.5"),
-    "history": model("SCD_TYPE_2_BY_COLUMN (unique_key id, columns [units], forward_only false)", "SELECT id, units FROM w.sales"),
+    "history": model(
+        "SCD_TYPE_2_BY_COLUMN (unique_key id, columns [units], forward_only false)",
+        "SELECT id, units FROM w.sales",
+    ),
     "logged": full("SELECT MIN(id) AS id FROM src.sales;\nCREATE OR REPLACE TABLE src.log AS SELECT 1 AS n"),
 }
 
@@ -48,7 +55,9 @@ def applied(tmp_path_factory, template):
     warehouse.day = 6
     warehouse.build(**MODELS)
     warehouse.run_until(7)
-    warehouse.write(sales=SALES.replace(", method", ""), logged=MODELS["logged"].replace("FULL", "FULL, owner shop"))
+    warehouse.write(
+        sales=SALES.replace(", method", ""), logged=MODELS["logged"].replace("FULL", "FULL, owner shop")
+    )
     warehouse.apply()
     warehouse.sql("DROP TABLE IF EXISTS src.log")
     return warehouse
@@ -84,7 +93,9 @@ def test_right_data_is_never_called_different_and_nothing_is_written(shop):
     before = everything(shop)
     found = check(shop, sample=None)
     assert everything(shop) == before
-    assert {name: (entry.origin, entry.checked_count) for name, entry in found.items() if entry.status == "equal"} == {
+    assert {
+        name: (entry.origin, entry.checked_count) for name, entry in found.items() if entry.status == "equal"
+    } == {
         "sales": ("carried", 6),
         "per_day": ("reused", 6),
         "best": ("reused", 1),
@@ -93,7 +104,14 @@ def test_right_data_is_never_called_different_and_nothing_is_written(shop):
         "stamped": ("reused", 6),
     }
     assert all(f"Left out: {name}" in found["stamped"].reason for name in ("luck", "seen"))
-    reasons = {"merged": "batches fell", "batched": "batches fell", "lucky": "random", "history": "past runs", "logged": "--with-side-effects"}
+    reasons = {
+        "merged": "batches fell",
+        "batched": "batches fell",
+        "lucky": "random",
+        "placed": "where its files lie",
+        "history": "past runs",
+        "logged": "--with-side-effects",
+    }
     assert {name for name, entry in found.items() if entry.status != "equal"} == reasons.keys()
     for name, reason in reasons.items():
         assert (found[name].status, reason in found[name].reason) == ("skipped", True), found[name]
@@ -102,7 +120,13 @@ def test_right_data_is_never_called_different_and_nothing_is_written(shop):
 @pytest.mark.parametrize(
     ("name", "statement", "columns", "rows_differ", "days"),
     [
-        ("sales", "UPDATE $TABLE SET price = NULL, units = 0 WHERE id = 7", ["price", "units"], False, ["02"]),
+        (
+            "sales",
+            "UPDATE $TABLE SET price = NULL, units = 0 WHERE id = 7",
+            ["price", "units"],
+            False,
+            ["02"],
+        ),
         ("sales", "DELETE FROM $TABLE WHERE id = 0 OR day = '2025-03-05'", [], True, ["01", "05"]),
         ("sales", "UPDATE $TABLE SET id = 21 - id WHERE id IN (10, 11)", [], False, ["03"]),
         ("running", "UPDATE $TABLE SET n = 0 WHERE day = '2025-03-04'", ["n"], False, ["04"]),
@@ -126,7 +150,10 @@ def test_a_sample_spans_the_history_and_reads_only_itself(shop):
         assert entry.checked == [(f"2025-03-0{day}",) * 2 for day in (1, 4, 6)]
 
 
-@pytest.mark.parametrize(("count", "days"), [(1, [9]), (2, [0, 9]), (3, [0, 7, 9]), (6, [0, 1, 2, 7, 8, 9]), (99, [0, 1, 2, 7, 8, 9])])
+@pytest.mark.parametrize(
+    ("count", "days"),
+    [(1, [9]), (2, [0, 9]), (3, [0, 7, 9]), (6, [0, 1, 2, 7, 8, 9]), (99, [0, 1, 2, 7, 8, 9])],
+)
 def test_a_sample_has_as_many_intervals_as_were_asked_for(count, days):
     sample = spread(Times.of([(0, 3 * DAY), (7 * DAY, 10 * DAY)]), Unit.DAY, count)
     assert [start // DAY for start, _ in sample.intervals(Unit.DAY)] == days
@@ -147,10 +174,18 @@ def test_a_query_that_fails_is_reported_and_leaves_no_scratch_table(shop):
 
 
 def test_a_table_that_stock_sqlmesh_wrongly_kept_is_found(warehouse):
-    warehouse.build({"models/coded.py": PYTHON}, sales=full("SELECT DISTINCT shop_id FROM src.sales"), counted=full("SELECT COUNT(*) AS n FROM w.sales"))
+    warehouse.build(
+        {"models/coded.py": PYTHON},
+        sales=full("SELECT DISTINCT shop_id FROM src.sales"),
+        counted=full("SELECT COUNT(*) AS n FROM w.sales"),
+    )
     warehouse.build(sales=full("SELECT DISTINCT shop_id, method FROM src.sales"))
     found = check(warehouse)
-    assert (found["counted"].status, found["counted"].origin, found["counted"].columns) == ("different", "reused", ["n"])
+    assert (found["counted"].status, found["counted"].origin, found["counted"].columns) == (
+        "different",
+        "reused",
+        ["n"],
+    )
     assert found["coded"].status == "skipped"
     assert check(warehouse, with_side_effects=True)["coded"].status == "different"
 
@@ -161,7 +196,10 @@ def test_a_table_that_only_a_dev_environment_borrows_is_verified_only_there(ware
     warehouse.apply("patched")
     warehouse.write(sales=SALES.replace("src.sales", "src.sales AS s"))
     warehouse.apply("dev")
-    assert {name: entry.status for name, entry in check(warehouse, "dev").items()} == {"sales": "equal", "best": "equal"}
+    assert {name: entry.status for name, entry in check(warehouse, "dev").items()} == {
+        "sales": "equal",
+        "best": "equal",
+    }
     assert check(warehouse, "patched", sample=None)["sales"].checked == [("2025-03-01", "2025-03-08")]
     result = CliRunner().invoke(command, ["verify", "-p", str(warehouse.root)])
     assert (result.exit_code, "Nothing to verify" in result.stdout) == (0, True)
@@ -185,5 +223,8 @@ def test_the_command_exits_with_1_when_the_sources_have_moved(shop):
     shop.sql("UPDATE src.sales SET units = 9 WHERE id = 7")
     result = shop.cli("verify", "--all", "--select-model", "+w.best", "--format", "json")
     assert result.returncode == 1
-    assert [(entry["name"], entry["status"]) for entry in json.loads(result.stdout)["models"]] == [("w.best", "equal"), ("w.sales", "different")]
+    assert [(entry["name"], entry["status"]) for entry in json.loads(result.stdout)["models"]] == [
+        ("w.best", "equal"),
+        ("w.sales", "different"),
+    ]
     assert "w.sales: recomputed" in result.stderr
