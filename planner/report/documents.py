@@ -105,6 +105,9 @@ class ModelEntry(Document):
     carried: list[Span] = []
     """What will be copied or derived from the old table, at least."""
     carried_count: int = 0
+    reused: list[Span] = []
+    """What the table that it will use holds already."""
+    reused_count: int = 0
     may_shrink: bool = False
     """Whether early cutoff can still take intervals off."""
     stock_intervals: list[Span] = []
