@@ -63,6 +63,7 @@ class AuditLink(Document):
     name: str
     model: str | None = None
     """The model that it is attached to; None for a standalone audit."""
+    arguments: str = ""
     blocking: bool = True
     path: str | None = None
     via: list[Step] = []

@@ -1,0 +1,85 @@
+"""Reads a project's configuration with no credentials and no drivers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Final, NoReturn
+
+from sqlmesh.core.config import Config
+from sqlmesh.core.config.connection import ConnectionConfig
+from sqlmesh.core.config.loader import load_configs
+from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.utils.errors import ConfigError
+
+from planner.domain.errors import PlannerError
+from planner.mesh.failures import secrets_in
+
+UNKNOWN_CATALOG: Final = "default"
+STAND_IN: Final = "0"
+"""For a variable that `config.py` demands of the environment. It passes for a number too."""
+
+# What goes into the names of models. The rest of a connection is dropped unread.
+_NAMING: Final = ("catalog", "catalog_name", "catalogs", "database", "db", "project", "virtual_catalog")
+# Jinja writes an unset `env_var()` as None.
+_UNSET: Final = (None, "", "None", STAND_IN)
+
+
+def read_configs(paths: Sequence[Path], name: str | None, secrets: list[str]) -> dict[Path, Config]:
+    """Adds the connections' secrets to `secrets`, and sets the variables that `config.py` cannot do without."""
+    while True:
+        try:
+            with _unchecked_connections(secrets):
+                return load_configs(name, Config, paths)
+        except ConfigError as error:
+            variable = _unset_variable(error.__context__)
+            if variable is None or variable in os.environ:
+                raise
+            os.environ[variable] = STAND_IN
+
+
+def closed_adapter(connection: ConnectionConfig) -> EngineAdapter:
+    """An adapter that knows its engine's ways and its catalog, and cannot connect."""
+    catalog = connection.get_catalog() or ("memory" if connection.DIALECT == "duckdb" else UNKNOWN_CATALOG)
+    return connection._engine_adapter(
+        refuse_to_connect,
+        default_catalog=catalog,
+        virtual_catalog=getattr(connection, "virtual_catalog", None),
+        # Databricks' adapter would otherwise look for a Spark session as it is made.
+        disable_databricks_connect=True,
+        disable_spark_session=True,
+    )
+
+
+def refuse_to_connect() -> NoReturn:
+    raise PlannerError("This needs the warehouse, and the command does not connect. Use `planner plan`.")
+
+
+@contextmanager
+def _unchecked_connections(secrets: list[str]) -> Iterator[None]:
+    """A connection checks its driver and credentials as it is made, be that from YAML or in `config.py`."""
+
+    def construct(self: ConnectionConfig, /, **given: Any) -> None:
+        secrets.extend(secrets_in(given))
+        fields = type(self).model_fields
+        values: dict[str, Any] = {name: None for name, field in fields.items() if field.is_required()}
+        for name in fields.keys() & _NAMING:
+            if (value := given.get(name)) not in _UNSET:
+                values[name] = value if isinstance(value, dict) else str(value)
+        self.__setstate__(type(self).model_construct(**values).__getstate__())
+
+    ConnectionConfig.__init__ = construct  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        del ConnectionConfig.__init__
+
+
+def _unset_variable(error: BaseException | None) -> str | None:
+    if not isinstance(error, KeyError) or (trace := error.__traceback__) is None:
+        return None
+    while trace.tb_next:
+        trace = trace.tb_next
+    return str(error.args[0]) if trace.tb_frame.f_locals.get("self") is os.environ else None

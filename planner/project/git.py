@@ -1,0 +1,159 @@
+"""Reads a repository's history. Nothing here changes its work tree, index or refs."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+from planner.domain.errors import PlannerError
+
+# A git hook sets these for its own repository, and relative to its own folder.
+_INHERITED: Final = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+# Each would make a scratch index leave traces in the repository, or hold less than the commit does.
+_SCRATCH_SETTINGS: Final = (
+    *("-c", "core.splitIndex=false"),
+    *("-c", "core.sparseCheckout=false"),
+    *("-c", "core.fsmonitor=false"),
+    *("-c", "core.ignoreStat=false"),
+    *("-c", f"core.hooksPath={os.devnull}"),
+)
+_SUBMODULE: Final = b"160000"
+_DEEPEN: Final = (
+    "This clone is shallow. Fetch its history with `git fetch --unshallow`; "
+    "in GitHub Actions, give actions/checkout `fetch-depth: 0`."
+)
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    def commit(self, ref: str) -> str:
+        """The full id of the commit that `ref` names."""
+        if not ref or ref.startswith("-") or not ref.isprintable():
+            raise PlannerError(
+                f"{ref!r} is not a git ref. Name a branch, tag or commit, such as origin/main."
+            )
+        # In two steps, since a suffix would become part of the pattern in `:/text`.
+        named = self._ask("rev-parse", "--verify", "--quiet", ref)
+        if named and (found := self._ask("rev-parse", "--verify", "--quiet", f"{named}^{{commit}}")):
+            return found
+        if ref == "HEAD":
+            hint = "Commit a first version to compare with."
+        elif self._ask("rev-parse", "--verify", "--quiet", f"refs/remotes/origin/{ref}"):
+            hint = f"Did you mean origin/{ref}?"
+        elif self.is_shallow():
+            hint = f"{_DEEPEN} A clone of one branch also needs `git remote set-branches origin '*'` first."
+        else:
+            hint = "Check the name, or run `git fetch`."
+        raise PlannerError(f"The repository in {self.root} has no commit {ref}. {hint}")
+
+    def merge_base(self, ref: str, head: str = "HEAD") -> str:
+        """The commit at which `head` left `ref`."""
+        if found := self._ask("merge-base", self.commit(ref), self.commit(head)):
+            return found
+        hint = _DEEPEN if self.is_shallow() else "Name a branch that this one was started from."
+        raise PlannerError(f"{ref} and {head} have no commit in common. {hint}")
+
+    def is_shallow(self) -> bool:
+        return self._ask("rev-parse", "--is-shallow-repository") == "true"
+
+    def relative(self, path: Path) -> Path:
+        """`path` from the top of the repository."""
+        if not (resolved := path.resolve()).is_relative_to(self.root):
+            raise PlannerError(f"{resolved} is outside the repository in {self.root}. Plan it on its own.")
+        return resolved.relative_to(self.root)
+
+    def read(self, ref: str, path: Path) -> bytes | None:
+        """What a file of the work tree held at `ref`; None if it was not there. Links are followed."""
+        name = (self.relative(path.parent) / path.name).as_posix()
+        question = os.fsencode(f"{self.commit(ref)}:{name}\n")
+        header, _, rest = self._run("cat-file", "--batch", "--follow-symlinks", stdin=question).partition(
+            b"\n"
+        )
+        if header.endswith(b" missing") or header.startswith(b"notdir"):
+            return None
+        if header.split()[1] != b"blob":
+            raise PlannerError(
+                f"At {ref}, {name} is a folder, or a link that leads to no file of the repository."
+            )
+        return rest[:-1]
+
+    def export(self, ref: str, destination: Path, folders: Sequence[Path] = (Path(),)) -> list[Path]:
+        """Write the files that `folders` (from the top) held at `ref` to the same places in `destination`.
+
+        They come out as in a checkout: with line endings converted, and whatever `export-ignore` says.
+        Returns the submodules that had to stay empty, because this clone lacks their commit.
+        """
+        destination.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="planner-index-") as scratch:
+            index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+            git = (*_SCRATCH_SETTINGS, f"--git-dir={self._ask('rev-parse', '--absolute-git-dir')}")
+
+            def run(*arguments: str, stdin: bytes = b"") -> bytes:
+                return _checked(_git(destination, [*git, "--work-tree=.", *arguments], stdin, index))
+
+            run("read-tree", self.commit(ref))
+            listed = run("ls-files", "--stage", "-z", "--", *(folder.as_posix() for folder in folders))
+            entries = [entry.split(b"\t", 1) for entry in listed.split(b"\0") if entry]
+            run("checkout-index", "--force", "-z", "--stdin", stdin=b"".join(n + b"\0" for _, n in entries))
+        absent = []
+        for stage, name in entries:
+            if stage.startswith(_SUBMODULE):
+                path, commit = Path(os.fsdecode(name)), stage.split()[1].decode()
+                inner = Repository(self.root / path)
+                if (inner.root / ".git").exists() and inner._ask("cat-file", "-t", commit):
+                    absent += [path / nested for nested in inner.export(commit, destination / path)]
+                else:
+                    absent.append(path)
+        return absent
+
+    def ignored(self, folder: Path) -> list[Path]:
+        """The files and folders directly in `folder` (from the top) that git is told to ignore."""
+        names = b"".join(os.fsencode(f"./{path.name}\0") for path in (self.root / folder).iterdir())
+        arguments = ["--no-literal-pathspecs", "check-ignore", "-z", "--stdin"]
+        found = _git(self.root / folder, arguments, names).stdout
+        return sorted(folder / os.fsdecode(name) for name in found.split(b"\0") if name)
+
+    def _ask(self, *arguments: str) -> str | None:
+        result = _git(self.root, arguments)
+        return None if result.returncode else os.fsdecode(result.stdout).removesuffix("\n")
+
+    def _run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return _checked(_git(self.root, arguments, stdin))
+
+
+def find_repository(folder: Path) -> Repository:
+    """The repository that holds `folder`."""
+    if not folder.is_dir():
+        raise PlannerError(f"{folder} is not a folder. Pass a SQLMesh project's folder with -p.")
+    result = _git(folder, ["rev-parse", "--show-toplevel"])
+    if b"not a git repository" in result.stderr:
+        raise PlannerError(
+            f"{folder.resolve()} is not in a git repository, so it has no earlier version. "
+            "Run the planner in a clone, or compare with the warehouse: `planner plan`."
+        )
+    return Repository(Path(os.fsdecode(_checked(result)).removesuffix("\n")).resolve())
+
+
+def _git(
+    folder: Path, arguments: Sequence[str], stdin: bytes = b"", variables: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    environment |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(variables or {})}
+    command = ["git", "--literal-pathspecs", *arguments]
+    try:
+        return subprocess.run(command, cwd=folder, env=environment, input=stdin, capture_output=True)
+    except OSError as error:
+        raise PlannerError(f"git cannot be run: {error.strerror}. Install it, and put it on PATH.") from None
+
+
+def _checked(result: subprocess.CompletedProcess[bytes]) -> bytes:
+    if result.returncode:
+        raise PlannerError(f"git failed: {result.stderr.decode(errors='replace').strip()}")
+    return result.stdout
