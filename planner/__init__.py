@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from planner.domain.errors import PlannerError, RefusedError
     from planner.report.documents import DiffReport, PlanReport
     from planner.workflows.diff import diff
-    from planner.workflows.plan import apply, plan
+    from planner.workflows.plan import apply, apply_saved, plan
 
-__all__ = ["DiffReport", "PlanReport", "PlannerError", "RefusedError", "apply", "diff", "plan"]
+__all__ = ["DiffReport", "PlanReport", "PlannerError", "RefusedError", "apply", "apply_saved", "diff", "plan"]
 
 # Imported on first use, so that `planner --help` loads none of the libraries.
 _HOMES = {
@@ -20,6 +20,7 @@ _HOMES = {
     "PlannerError": "domain.errors",
     "RefusedError": "domain.errors",
     "apply": "workflows.plan",
+    "apply_saved": "workflows.plan",
     "diff": "workflows.diff",
     "plan": "workflows.plan",
 }

@@ -14,7 +14,7 @@ from planner.changes.settings import key_columns, mixes_columns
 from planner.domain.model import Kind, Model
 from planner.domain.times import ALWAYS, NEVER, Times
 from planner.impact import Impact, Impacts
-from planner.impact.side import has_side_effects
+from planner.impact.side import ISO_DATE, has_side_effects
 from planner.sql import Difference, Input, Meaning, Reach, batch_dependence, difference, reaches
 
 _DEEPEST: Final = 60
@@ -242,7 +242,10 @@ class Staleness:
             for slot, reach in self._reaches_of(impact.model, axis).get(table, {}).items()
             if (name := self._impacts.name_of(parent, slot)) and parent.origin(name) == slot
         }
-        best = clock if clock in options else min(options, default=None)
+        if clock in options:
+            best = clock
+        else:
+            best = min(options, default=None) if _sorts_like_a_date(impact.model) else None
         return (best, options[best]) if best else (clock, None)
 
     def _reaches_of(self, model: Model, axis: str | None) -> Mapping[str, Mapping[str, Reach]]:
@@ -258,6 +261,8 @@ class Staleness:
     def _difference(self, impact: Impact, axis: str | None) -> Difference | None:
         model, old = impact.model, impact.old
         if axis is None or old is None or not self._bounded or not self._can_follow(model):
+            return None
+        if self._is_clock(model, axis) and not _sorts_like_a_date(model):
             return None
         if (model.key, axis) not in self._differences:
             before, after = self._impacts.before.meaning(old.key), self._impacts.after.meaning(model.key)
@@ -281,3 +286,8 @@ class Staleness:
     @staticmethod
     def _is_clock(model: Model, axis: str | None) -> bool:
         return model.kind is Kind.TIME_RANGE and axis == model.time_column
+
+
+def _sorts_like_a_date(model: Model) -> bool:
+    """Whether comparing its time column with a literal such as '2024-01-05' says anything about time."""
+    return (model.time_format or ISO_DATE).startswith(ISO_DATE)

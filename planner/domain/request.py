@@ -29,6 +29,8 @@ class Request:
     include_unmodified: bool = False
     skip_tests: bool = False
     skip_linter: bool = False
+    from_production: bool = False
+    """Not SQLMesh's: plan a dev environment afresh from production, whatever it holds."""
     rebuild_models: tuple[str, ...] = ()
     """Not SQLMesh's: models of the plan to compute afresh, whatever could be kept."""
     forward_only_models: tuple[str, ...] = ()

@@ -25,6 +25,7 @@ class Execution:
 def execute(proposal: Proposal, before_promotion: Callable[[], None] = lambda: None) -> Execution:
     """`before_promotion` sees the finished tables, and stops the promotion by raising."""
     project, environment = proposal.analysis.project, proposal.plan.environment_naming_info.name
+    project.listener.costs, project.listener.failures = {}, []
     books = Bookkeeping(proposal)
     evaluator = project.context.evaluator = Evaluator(proposal, books, before_promotion)
     try:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Final
 
 from pydantic import BaseModel, ValidationError
+from ruamel.yaml.error import MarkedYAMLError
 from sqlmesh.utils.concurrency import NodeExecutionFailedError
 from sqlmesh.utils.errors import LinterError, NodeAuditsErrors
 
@@ -97,9 +100,22 @@ def _message(error: BaseException) -> str:
         # Its own text quotes the input, which can be a whole connection.
         faults = error.errors(include_input=False, include_url=False)
         return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in faults)
+    if isinstance(error, MarkedYAMLError):
+        # Its own text quotes the line, and names no file.
+        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        return f"{_yaml_file(error)} is not valid YAML{line}: {error.problem}."
     if isinstance(error, RecursionError):
         return "A query or the chain of models is nested too deeply for SQLMesh to load. Split it."
     text = str(error).strip()
     if not text or isinstance(error, LookupError | AttributeError | TypeError):
         return f"{type(error).__name__}: {text}"
     return text
+
+
+def _yaml_file(error: BaseException) -> str:
+    """SQLMesh parses a file's text, so only the frames that read it know which file that was."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    paths = (
+        value for frame in reversed(frames) for value in frame.f_locals.values() if isinstance(value, Path)
+    )
+    return str(next((path for path in paths if path.suffix in (".yaml", ".yml")), "A file of the project"))

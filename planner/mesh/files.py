@@ -13,7 +13,7 @@ from sqlmesh.core.model import load_sql_based_model
 from sqlmesh.core.model.definition import create_sql_model
 
 from planner.domain.errors import PlannerError
-from planner.domain.model import Model
+from planner.domain.model import Kind, Model
 from planner.mesh.console import Listener
 from planner.mesh.failures import explained
 from planner.mesh.models import convert
@@ -51,5 +51,5 @@ def load_model_file(
         )
         raise PlannerError(f"{path}: {error}{hint}") from error
     if model.name == _NAME:
-        converted = replace(converted, kind=type(converted.kind).FULL, settings={})
+        converted = replace(converted, kind=Kind.FULL, settings={})
     return replace(converted, path=str(path), load_text=lambda: text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -12,10 +13,11 @@ from typing import Final
 from sqlmesh.core import analytics, constants
 from sqlmesh.core.console import get_console, set_console
 from sqlmesh.core.dialect import normalize_model_name
+from sqlmesh.utils.date import to_datetime
 
 from planner.domain.errors import PlannerError
 from planner.domain.records import Database
-from planner.domain.request import Location
+from planner.domain.request import Location, Request
 from planner.mesh import internals
 from planner.mesh.console import Listener, Progress
 from planner.mesh.context import PlannerContext
@@ -59,23 +61,57 @@ class Project:
             found.add(key)
         return frozenset(found)
 
+    def check(self, request: Request) -> None:
+        """SQLMesh's own messages about these name neither the flag nor the value."""
+        times = {"--start": request.start, "--end": request.end, "--execution-time": request.execution_time}
+        for flag, value in times.items():
+            try:
+                to_datetime(value or 0)
+            except ValueError:
+                raise PlannerError(
+                    f"{flag} {value} is not a time. Write it like 2025-03-31, '2025-03-31 06:00' or '2 days ago'."
+                ) from None
+        selectors = (
+            *request.select_models,
+            *request.allow_destructive_models,
+            *request.allow_additive_models,
+        )
+        names = (name for selector in selectors if re.fullmatch(r"\w+(\.\w+)+", name := selector.strip("+")))
+        self.keys(name for name in names if not self._was_deployed(name, request.environment))
+
+    def _was_deployed(self, name: str, environment: str) -> bool:
+        """A deleted model can be selected, to plan its removal."""
+        key = normalize_model_name(name, self.context.default_catalog, self.context.default_dialect)
+        if key in self.context.models:
+            return False
+        found = (self.context.state_sync.get_environment(env) for env in (environment.lower(), "prod"))
+        return any(info.name == key for env in found if env for info in env.snapshots)
+
     def take_warnings(self) -> list[str]:
         """What SQLMesh has warned of since the last call."""
         taken, self.listener.warnings = self.listener.warnings, []
         return [redacted(warning, secrets_in(self.context.config.gateways)) for warning in taken]
 
 
-@contextmanager
-def open_project(location: Location, progress: Progress) -> Iterator[Project]:
-    """Whatever goes wrong inside leaves as a `PlannerError`."""
+def is_project(path: Path) -> bool:
+    return any((path / name).exists() for name in _PROJECT_FILES)
+
+
+def check_folders(location: Location) -> None:
     for path in location.paths:
         if not path.is_dir():
             raise PlannerError(f"{path} is not a folder. Pass a SQLMesh project's folder with -p.")
-        if not any((path / name).exists() for name in _PROJECT_FILES):
+        if not is_project(path):
             raise PlannerError(
                 f"{path.resolve()} holds no SQLMesh project: it has no config.yaml or config.py. "
                 "Run the planner in a project's folder, or name one with -p."
             )
+
+
+@contextmanager
+def open_project(location: Location, progress: Progress) -> Iterator[Project]:
+    """Whatever goes wrong inside leaves as a `PlannerError`."""
+    check_folders(location)
     analytics.disable_analytics()
     listener, console = Listener(progress), get_console()
     secrets: list[str] = []
@@ -88,7 +124,7 @@ def open_project(location: Location, progress: Progress) -> Iterator[Project]:
             )
             secrets += secrets_in(context.config.gateways)
             try:
-                with nullcontext() if _is_worth_forking(context) else in_one_process():
+                with nullcontext() if is_worth_forking(context) else in_one_process():
                     context.load()
                 with in_one_process():
                     yield Project(context, listener, paths[0])
@@ -109,7 +145,7 @@ def in_one_process() -> Iterator[None]:
         constants.MAX_FORK_WORKERS = workers
 
 
-def _is_worth_forking(context: PlannerContext) -> bool:
+def is_worth_forking(context: PlannerContext) -> bool:
     """Only for parsing many models that are not in SQLMesh's cache."""
     files = sum(1 for path in context.configs for _ in (path / constants.MODELS).rglob("*.sql"))
     cached = sum(1 for _ in (context.cache_dir / "model_definition").glob("*"))

@@ -153,6 +153,7 @@ class Proposal:
 
 def propose(project: Project, request: Request, options: Options, records: Records) -> Proposal | None:
     """None if a new dev environment would be the same as production. Nothing is written."""
+    project.check(request)
     context, made_at = project.context, now_timestamp()
     production = Production(context.state_sync.get_environment("prod"))
     name = Environment.sanitize_name(request.environment)
@@ -160,7 +161,9 @@ def propose(project: Project, request: Request, options: Options, records: Recor
     # What a dev environment already holds would hide the change that a choice is about.
     has_choices = bool(request.rebuild_models or request.forward_only_models)
     context.compares_with_production = bool(target and production.environment) and (
-        has_choices or production.takes_on_trust(target.snapshots if target else (), records.vouched())
+        has_choices
+        or request.from_production
+        or production.takes_on_trust(target.snapshots if target else (), records.vouched())
     )
     context.distrusted = ()
     options = replace(options, rebuild=project.keys(request.rebuild_models))

@@ -8,9 +8,7 @@ from planner.domain.verdicts import Action, Category, ColumnChange
 from planner.report.comparison import CompareReport
 from planner.report.lineage import Lineage
 from planner.report.parts import Document as Document
-from planner.report.lineage import Lineage
 from planner.report.parts import Span as Span
-from planner.report.lineage import Lineage
 from planner.report.parts import Step as Step
 
 

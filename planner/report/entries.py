@@ -9,7 +9,7 @@ from planner.backfill import Backfill, Task
 from planner.changes.edit import ColumnEdit
 from planner.changes.rules import column_rule, findings
 from planner.domain.model import Kind, Model
-from planner.domain.times import DAY, Times, Unit, to_datetime
+from planner.domain.times import DAY, NEVER, Times, Unit, to_datetime
 from planner.domain.verdicts import Action, Category, ColumnChange, Finding
 from planner.impact import Impact, Impacts
 from planner.report.documents import ColumnEntry, FindingEntry, ModelEntry, Span, Step
@@ -94,6 +94,8 @@ def due_entry(model: Model, task: Task) -> ModelEntry:
 
 
 def with_work(entry: ModelEntry, model: Model, task: Task) -> ModelEntry:
+    lacks = task.missing | task.held | task.work.carry
+    kept = task.total - lacks if model.is_incremental or not lacks else NEVER
     return entry.model_copy(
         update={
             "unit": unit_name(model),
@@ -102,6 +104,8 @@ def with_work(entry: ModelEntry, model: Model, task: Task) -> ModelEntry:
             "total_interval_count": count(model, task.total | task.work.carry),
             "carried": counted_spans(model, task.work.carry),
             "carried_count": count(model, task.work.carry),
+            "reused": counted_spans(model, kept),
+            "reused_count": count(model, kept),
             "stock_intervals": counted_spans(model, task.stock),
             "stock_interval_count": count(model, task.stock),
             "audits": list(task.audits),

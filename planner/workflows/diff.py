@@ -17,6 +17,7 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from planner.backfill import Backfill, Options, Task
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Logic, Model
+from planner.domain.verdicts import Category
 from planner.impact import assess
 from planner.project.files import read_text
 from planner.project.schema import load_schema
@@ -50,15 +51,15 @@ def diff(
     before, after = (
         _load(Path(path), texts[Path(path)], dialect, tables, uses_sqlmesh) for path in (old, new)
     )
-    before = replace(before, key=after.key)
+    before = replace(before, key=after.key, name=before.name if uses_sqlmesh else after.name)
 
     sources = {
         model.key: model for table, columns in tables.items() if (model := _source(table, columns, dialect))
     }
     impacts = assess({**sources, after.key: before}, {**sources, after.key: after}, [after.key])
     entry = model_entry(impacts.by_key[after.key], Backfill(impacts, Options()), Task())
-    if entry.category == "unaffected":
-        entry = entry.model_copy(update={"category": type(entry.category).EQUIVALENT, "edited": True})
+    if entry.category is Category.UNAFFECTED:
+        entry = entry.model_copy(update={"category": Category.EQUIVALENT, "edited": True})
     return DiffReport(**dict(entry))
 
 

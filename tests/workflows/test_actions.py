@@ -22,9 +22,18 @@ def shop(warehouse):
 
 
 def test_an_equivalent_rewrite_keeps_every_table(shop):
-    shop.write(sales=daily("WITH s AS (SELECT * FROM src.sales WHERE $BATCH) SELECT id, day, shop_id, units, price, method FROM s"))
+    shop.write(
+        sales=daily(
+            "WITH s AS (SELECT * FROM src.sales WHERE $BATCH) SELECT id, day, shop_id, units, price, method FROM s"
+        )
+    )
     report = shop.apply()
-    assert categories(report) == {"sales": "equivalent", "per_day": "unaffected", "takings": "unaffected", "best": "unaffected"}
+    assert categories(report) == {
+        "sales": "equivalent",
+        "per_day": "unaffected",
+        "takings": "unaffected",
+        "best": "unaffected",
+    }
     assert set(actions(report).values()) == {"reuse"}
     assert (report.totals.intervals, report.totals.stock_intervals) == (0, 31)
     assert not shop.ran
@@ -46,7 +55,9 @@ def test_only_the_readers_of_a_changed_column_run_and_promotion_runs_nothing(sho
 
 
 def test_a_rename_is_derived_even_after_the_sources_are_gone(shop):
-    shop.write(sales=sales("price,", "price AS amount,"), takings=TAKINGS.replace("SUM(price)", "SUM(amount)"))
+    shop.write(
+        sales=sales("price,", "price AS amount,"), takings=TAKINGS.replace("SUM(price)", "SUM(amount)")
+    )
     expected = shop.from_scratch()
     shop.sql("DELETE FROM src.sales")
     report = shop.apply()
@@ -56,7 +67,9 @@ def test_a_rename_is_derived_even_after_the_sources_are_gone(shop):
 
 
 def test_a_formula_is_derived_in_the_models_that_pass_it_on(warehouse):
-    warehouse.build(sales=SALES, middle=view("SELECT * FROM w.sales"), last=daily("SELECT * FROM w.middle WHERE $BATCH"))
+    warehouse.build(
+        sales=SALES, middle=view("SELECT * FROM w.sales"), last=daily("SELECT * FROM w.middle WHERE $BATCH")
+    )
     warehouse.write(sales=sales("price,", "price * 100 AS price, units * 2 AS halves,"))
     report = warehouse.apply()
     assert (actions(report)["sales"], actions(report)["last"]) == ("derive", "derive")
@@ -83,10 +96,19 @@ def test_whole_tables_are_derived_and_go_on_running(warehouse, kind):
 
 
 def test_a_renamed_model_takes_over_the_old_ones_rows(shop):
-    shop.write(sales=None, tills=SALES, per_day=PER_DAY.replace("w.sales", "w.tills"), takings=TAKINGS.replace("w.sales", "w.tills"))
+    shop.write(
+        sales=None,
+        tills=SALES,
+        per_day=PER_DAY.replace("w.sales", "w.tills"),
+        takings=TAKINGS.replace("w.sales", "w.tills"),
+    )
     report = shop.apply()
     assert entries(report)["tills"].old_name == "w.sales"
-    assert (categories(report)["tills"], categories(report)["sales"], actions(report)["per_day"]) == ("added", "removed", "reuse")
+    assert (categories(report)["tills"], categories(report)["sales"], actions(report)["per_day"]) == (
+        "added",
+        "removed",
+        "reuse",
+    )
     assert not shop.ran
     shop.assert_right()
 
@@ -98,13 +120,19 @@ def test_a_dated_fix_is_carried_through_look_backs_running_totals_and_renames(wa
         recent=daily(
             "SELECT a.day, SUM(b.units) AS units FROM w.per_day a JOIN w.per_day b ON b.day BETWEEN a.day - 1 AND a.day WHERE a.$BATCH GROUP BY 1"
         ),
-        running=daily("SELECT * FROM (SELECT day, SUM(units) OVER (ORDER BY day) AS units FROM w.per_day) WHERE $BATCH"),
+        running=daily(
+            "SELECT * FROM (SELECT day, SUM(units) OVER (ORDER BY day) AS units FROM w.per_day) WHERE $BATCH"
+        ),
         renamed=model(
             "INCREMENTAL_BY_TIME_RANGE (time_column sold_on)",
             "SELECT day AS sold_on, units FROM w.per_day WHERE $BATCH",
         ),
     )
-    warehouse.write(sales=sales("units,", "CASE WHEN day = '2025-03-04' THEN units + DAY(sent)::INT ELSE units END AS units,"))
+    warehouse.write(
+        sales=sales(
+            "units,", "CASE WHEN day = '2025-03-04' THEN units + DAY(sent)::INT ELSE units END AS units,"
+        )
+    )
     report = warehouse.apply(without=["cutoff"])
     assert {name: entry.intervals for name, entry in entries(report).items()} == {
         "sales": [("2025-03-04", "2025-03-04")],
@@ -131,7 +159,10 @@ def test_a_model_that_reads_itself_is_patched_to_the_end(warehouse):
 
 
 def test_a_model_whose_rows_depend_on_its_batch_is_not_patched(warehouse):
-    warehouse.build(sales=SALES, share=daily("SELECT id, day, units / SUM(units) OVER () AS share FROM w.sales WHERE $BATCH"))
+    warehouse.build(
+        sales=SALES,
+        share=daily("SELECT id, day, units / SUM(units) OVER () AS share FROM w.sales WHERE $BATCH"),
+    )
     warehouse.write(sales=SALES + " AND (day <> '2025-03-08' OR units > 3)")
     warehouse.apply()
     assert warehouse.ran == {"sales": 1, "share": 10}
@@ -145,13 +176,20 @@ def test_cutoff_spares_what_did_not_really_change_and_says_so(shop):
     assert entries(report)["per_day"].may_shrink
     assert shop.ran == {"sales": 10, "per_day": 1, "takings": 1, "best": 1}
     outcome = {done.name: (done.computed, done.carried, done.skipped) for done in report.outcome.models}
-    assert outcome == {"w.sales": (10, 0, 0), "w.per_day": (1, 9, 9), "w.takings": (1, 9, 9), "w.best": (1, 0, 0)}
+    assert outcome == {
+        "w.sales": (10, 0, 0),
+        "w.per_day": (1, 9, 9),
+        "w.takings": (1, 9, 9),
+        "w.best": (1, 0, 0),
+    }
     shop.assert_right()
 
 
 def test_cutoff_follows_a_date_column_of_a_full_model(warehouse):
     warehouse.build(sales=full("SELECT id, day, units, method FROM src.sales"), per_day=PER_DAY)
-    warehouse.write(sales=full("SELECT id, day, units, method FROM src.sales WHERE method IS DISTINCT FROM 'refund'"))
+    warehouse.write(
+        sales=full("SELECT id, day, units, method FROM src.sales WHERE method IS DISTINCT FROM 'refund'")
+    )
     warehouse.apply()
     assert warehouse.ran == {"sales": 1, "per_day": 1}
     warehouse.assert_right()
@@ -159,7 +197,11 @@ def test_cutoff_follows_a_date_column_of_a_full_model(warehouse):
 
 def test_cutoff_tells_when_sources_have_moved(shop):
     shop.sql("UPDATE src.sales SET units = 99 WHERE id = 11")
-    shop.build(both=daily("SELECT day, MAX(method) AS method, SUM(units) AS units FROM w.sales WHERE $BATCH GROUP BY 1"))
+    shop.build(
+        both=daily(
+            "SELECT day, MAX(method) AS method, SUM(units) AS units FROM w.sales WHERE $BATCH GROUP BY 1"
+        )
+    )
     shop.write(sales=sales("method FROM", "sent::TEXT AS method FROM"))
     (warning,) = shop.apply().outcome.warnings
     assert "w.sales differs" in warning
@@ -171,7 +213,11 @@ def test_cutoff_tells_when_sources_have_moved(shop):
     [
         ("reuse", ("WHERE", "AS s WHERE"), {"sales": 10, "per_day": 10, "takings": 10, "best": 1}),
         ("derive", (", method", ""), {"sales": 10}),
-        ("patch", ("WHERE", "WHERE day <> '2025-03-02' AND"), {"sales": 10, "per_day": 1, "takings": 1, "best": 1}),
+        (
+            "patch",
+            ("WHERE", "WHERE day <> '2025-03-02' AND"),
+            {"sales": 10, "per_day": 1, "takings": 1, "best": 1},
+        ),
         ("cutoff", ("WHERE", "WHERE id <> 3 AND"), {"sales": 10, "per_day": 10, "takings": 10, "best": 1}),
     ],
 )
@@ -183,10 +229,18 @@ def test_each_saving_can_be_switched_off_in_the_settings(shop, without, edit, ra
 
 def test_random_values_raise_the_action_of_their_readers_but_not_the_category(warehouse):
     tagged = "SELECT id, UUID()::TEXT AS tag, {} AS n FROM src.sales"
-    warehouse.build(tagged=full(tagged.format("units")), tags=full("SELECT tag FROM w.tagged"), ids=full("SELECT id FROM w.tagged"))
+    warehouse.build(
+        tagged=full(tagged.format("units")),
+        tags=full("SELECT tag FROM w.tagged"),
+        ids=full("SELECT id FROM w.tagged"),
+    )
     warehouse.write(tagged=full(tagged.format("shop_id")))
     report = warehouse.apply()
-    assert (categories(report)["tags"], actions(report)["tags"], actions(report)["ids"]) == ("unaffected", "rebuild", "reuse")
+    assert (categories(report)["tags"], actions(report)["tags"], actions(report)["ids"]) == (
+        "unaffected",
+        "rebuild",
+        "reuse",
+    )
     assert [finding.rule for finding in entries(report)["tags"].findings] == ["unstable-values"]
     assert warehouse.sql("SELECT COUNT(*) FROM w.tags JOIN w.tagged USING (tag)") == [(95,)]
 
@@ -199,7 +253,10 @@ def test_rebuilding_a_table_that_gathered_its_rows_warns(warehouse):
     assert "history" in warning
 
 
-@pytest.mark.parametrize(("start", "ran"), [("2025-03-02", {"sales": 2, "per_day": 2, "best": 1}), ("2025-03-06", {"per_day": 2, "best": 1})])
+@pytest.mark.parametrize(
+    ("start", "ran"),
+    [("2025-03-02", {"sales": 2, "per_day": 2, "best": 1}), ("2025-03-06", {"per_day": 2, "best": 1})],
+)
 def test_a_moved_start_changes_only_the_days_between(warehouse, start, ran):
     query = "SELECT id, day, units FROM src.sales WHERE $BATCH"
     warehouse.build(sales=daily(query, "start '2025-03-04'"), per_day=PER_DAY, best=BEST)
@@ -228,7 +285,12 @@ def test_a_new_harmless_statement_gets_a_copy_to_run_on(shop):
 
 def test_a_final_star_over_an_undeclared_source_still_has_columns(warehouse):
     staged = "WITH final AS (SELECT id, units, {} AS label FROM src.sales) SELECT * FROM final"
-    warehouse.build({"external_models.yaml": "[]"}, staged=full(staged.format("method")), total=full("SELECT SUM(units) AS units FROM w.staged"), wide=full("SELECT * FROM w.staged"))
+    warehouse.build(
+        {"external_models.yaml": "[]"},
+        staged=full(staged.format("method")),
+        total=full("SELECT SUM(units) AS units FROM w.staged"),
+        wide=full("SELECT * FROM w.staged"),
+    )
     warehouse.write(staged=full(staged.format("sent")))
     report = warehouse.apply()
     assert categories(report) == {"staged": "column_level", "total": "unaffected", "wide": "column_level"}
@@ -250,7 +312,7 @@ def test_one_change_can_be_made_forward_only_after_a_dev_apply_built_it(shop):
     before = shop.tables()
     shop.write(sales=sales("units,", "units + DAY(sent)::INT AS units,"))
     shop.apply("dev")
-    report = shop.apply(forward_only_models=["w.sales"])
+    report = shop.apply(forward_only_models=["w.sales"], reason="The old days were reported already.")
     assert (actions(report)["sales"], report.totals.intervals) == ("forward_only", 0)
     assert shop.tables() == before
     assert not shop.plan().has_changes

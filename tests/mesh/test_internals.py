@@ -1,0 +1,73 @@
+"""The private parts of SQLMesh that the planner calls or overrides. A failure here names the one that moved."""
+
+import inspect
+import tomllib
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+from sqlmesh.core.context import Context
+from sqlmesh.core.model import SqlModel
+from sqlmesh.core.plan import BuiltInPlanEvaluator, PlanBuilder
+from sqlmesh.core.renderer import QueryRenderer
+from sqlmesh.core.scheduler import Scheduler
+from sqlmesh.core.snapshot.evaluator import MaterializableStrategy
+from sqlmesh.core.state_sync.db.snapshot import SnapshotState
+
+from planner.domain.errors import PlannerError
+from planner.mesh import compatibility
+from planner.mesh.context import Builder, PlannerContext
+from planner.mesh.evaluator import Evaluator
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "parameters"),
+    [
+        (Context, "_apply", ["plan", "circuit_breaker"]),
+        (Context, "_context_diff", ["environment", "snapshots", "always_recreate_environment"]),
+        (Context, "_new_state_sync", []),
+        (Context, "_nodes_to_snapshots", ["nodes"]),
+        (Context, "_snapshots", ["models_override"]),
+        (
+            MaterializableStrategy,
+            "_replace_query_for_model",
+            ["model", "name", "query_or_df", "render_kwargs"],
+        ),
+        (PlanBuilder, "_categorize_snapshots", ["dag", "indirectly_modified"]),
+        (PlanBuilder, "_is_forward_only_change", ["s_id"]),
+        (QueryRenderer, "_optimize_query", ["query", "all_deps"]),
+        (Scheduler, "_audit_snapshot", ["snapshot", "deployability_index", "snapshots", "start", "end"]),
+        (SnapshotState, "_update_snapshots", ["snapshots"]),
+        (SqlModel, "_render_statements", ["statements"]),
+    ],
+)
+def test_a_private_method_still_takes_what_we_pass(owner, method, parameters):
+    found = [name for name in inspect.signature(getattr(owner, method)).parameters if name in parameters]
+    assert found == parameters
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "prefix"),
+    [
+        (Builder, PlanBuilder, "_"),
+        (PlannerContext, Context, "_"),
+        (Evaluator, BuiltInPlanEvaluator, "visit_"),
+    ],
+)
+def test_each_override_overrides_something(ours, theirs, prefix):
+    overrides = [
+        name for name, value in vars(ours).items() if inspect.isfunction(value) and name.startswith(prefix)
+    ]
+    assert overrides
+    assert [name for name in overrides if not hasattr(theirs, name)] == []
+
+
+@pytest.mark.parametrize("version", ["0.236.3", "0.237.0", "1.0.0rc1"])
+def test_another_release_of_sqlmesh_is_refused_with_the_range_that_we_install(monkeypatch, version):
+    monkeypatch.setattr(metadata, "version", lambda _: version)
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    (requirement,) = (line for line in project["dependencies"] if line.startswith("sqlmesh"))
+    with pytest.raises(
+        PlannerError, match=f"SQLMesh {version} is not supported.*pip install '{requirement}'"
+    ):
+        compatibility.check_version()
