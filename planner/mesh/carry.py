@@ -13,8 +13,10 @@ from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotEvaluato
 from sqlmesh.utils.date import TimeLike, make_inclusive
 
 from planner.backfill.recipe import Projection
+from planner.domain.errors import PlannerError
 from planner.domain.times import Times
 from planner.mesh import internals
+from planner.sql import Meaning, same_type
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +29,20 @@ class Carrier:
     snapshots: dict[str, Snapshot]
     index: DeployabilityIndex
     execution_time: TimeLike | None
+
+    def check(self, old: Snapshot, projection: Projection, assumed: Meaning | None) -> None:
+        """A formula is right only over the types that it was derived for. An old table can have others."""
+        formulas = (value for value in projection.values() if not isinstance(value, exp.Column))
+        used = {column.name for value in formulas for column in value.find_all(exp.Column)}
+        if not used or assumed is None:
+            return
+        adapter = self.evaluator.get_adapter(old.model_gateway)
+        real = adapter.columns(old.table_name())
+        for name in sorted(used):
+            expected = assumed.column(name).type
+            if expected and name in real and not same_type(real[name], expected, adapter.dialect):
+                found, wanted = (type_.sql(adapter.dialect) for type_ in (real[name], expected))
+                raise PlannerError(f"its column {name} is stored as {found}, where the model gives {wanted}.")
 
     def carry(self, snapshot: Snapshot, old: Snapshot, projection: Projection, times: Times) -> None:
         adapter, model = self.evaluator.get_adapter(snapshot.model_gateway), snapshot.model

@@ -17,6 +17,7 @@ from sqlmesh.utils import UniqueKeyDict
 from sqlmesh.utils.dag import DAG
 
 from planner.mesh import internals
+from planner.mesh.failures import secrets_in
 from planner.mesh.properties import RESTAMP
 
 Revision = Callable[[ContextDiff, Sequence[Snapshot]], None]
@@ -57,6 +58,10 @@ class PlannerContext(Context):
         state = super()._new_state_sync()
         internals.render_snapshots_on_demand(state)
         return state
+
+    @property
+    def secrets(self) -> list[str]:
+        return [*secrets_in([(config.gateways, config.variables) for config in self.configs.values()])]
 
     def engine_of(self, gateway: str | None) -> str:
         known = gateway if gateway and gateway.lower() in self.config.gateways else self.gateway

@@ -154,6 +154,7 @@ class Evaluator(BuiltInPlanEvaluator):
                 carrier = Carrier(
                     self.snapshot_evaluator, self._analysis.snapshots, run.index, plan.execution_time
                 )
+                carrier.check(old, projection, self._analysis.backfill.impacts.before.meaning(old.name))
                 carrier.carry(snapshot, old, projection, work.carry)
             except Exception as error:
                 raise PlannerError(

@@ -22,7 +22,7 @@ from planner.mesh import internals
 from planner.mesh.console import Listener, Progress
 from planner.mesh.context import PlannerContext
 from planner.mesh.database import AdapterDatabase
-from planner.mesh.failures import explained, redacted, secrets_in
+from planner.mesh.failures import explained, redacted
 
 _PROJECT_FILES: Final = (
     "config.yaml",
@@ -69,7 +69,7 @@ class Project:
                 to_datetime(value or 0)
             except ValueError:
                 raise PlannerError(
-                    f"{flag} {value} is not a time. Write it like 2025-03-31, '2025-03-31 06:00' or '2 days ago'."
+                    f"{flag} {value} is not a time. Write 2025-03-31, '2025-03-31 06:00' or '2 days ago'."
                 ) from None
         selectors = (
             *request.select_models,
@@ -90,7 +90,7 @@ class Project:
     def take_warnings(self) -> list[str]:
         """What SQLMesh has warned of since the last call."""
         taken, self.listener.warnings = self.listener.warnings, []
-        return [redacted(warning, secrets_in(self.context.config.gateways)) for warning in taken]
+        return [redacted(warning, self.context.secrets) for warning in taken]
 
 
 def is_project(path: Path) -> bool:
@@ -122,7 +122,7 @@ def open_project(location: Location, progress: Progress) -> Iterator[Project]:
             context = PlannerContext(
                 paths=paths, gateway=location.gateway, config=location.config, load=False
             )
-            secrets += secrets_in(context.config.gateways)
+            secrets += context.secrets
             try:
                 with nullcontext() if is_worth_forking(context) else in_one_process():
                     context.load()

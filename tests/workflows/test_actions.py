@@ -2,6 +2,7 @@
 
 import pytest
 
+import planner
 from tests.warehouse import actions, categories, daily, entries, full, keyed, model, view
 
 SALES = daily("SELECT id, day, shop_id, units, price, method FROM src.sales WHERE $BATCH")
@@ -316,3 +317,17 @@ def test_one_change_can_be_made_forward_only_after_a_dev_apply_built_it(shop):
     assert (actions(report)["sales"], report.totals.intervals) == ("forward_only", 0)
     assert shop.tables() == before
     assert not shop.plan().has_changes
+
+
+def test_a_formula_is_not_derived_from_a_column_that_is_stored_otherwise_than_the_model_says(warehouse):
+    latest = "SELECT id, price{} FROM src.sales WHERE $BATCH"
+    warehouse.build(latest=keyed("id", latest.format("")))
+    with warehouse.stock() as context:
+        context.engine_adapter.execute(
+            f"ALTER TABLE {context.get_snapshot('w.latest').table_name()} ALTER price TYPE INT"
+        )
+    warehouse.write(latest=keyed("id", latest.format(", price * 100 AS cents")))
+    with pytest.raises(planner.PlannerError, match=r"(?s)price is stored as INT.*--no-derive"):
+        warehouse.apply()
+    warehouse.apply(without=["derive"])
+    warehouse.assert_right()
