@@ -7,20 +7,35 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from planner.domain.errors import PlannerError, RefusedError
+    from planner.report.comparison import CompareReport
     from planner.report.documents import DiffReport, PlanReport
+    from planner.workflows.compare import compare
     from planner.workflows.diff import diff
     from planner.workflows.plan import apply, apply_saved, plan
 
-__all__ = ["DiffReport", "PlanReport", "PlannerError", "RefusedError", "apply", "apply_saved", "diff", "plan"]
+__all__ = [
+    "CompareReport",
+    "DiffReport",
+    "PlanReport",
+    "PlannerError",
+    "RefusedError",
+    "apply",
+    "apply_saved",
+    "compare",
+    "diff",
+    "plan",
+]
 
 # Imported on first use, so that `planner --help` loads none of the libraries.
 _HOMES = {
+    "CompareReport": "report.comparison",
     "DiffReport": "report.documents",
     "PlanReport": "report.documents",
     "PlannerError": "domain.errors",
     "RefusedError": "domain.errors",
     "apply": "workflows.plan",
     "apply_saved": "workflows.plan",
+    "compare": "workflows.compare",
     "diff": "workflows.diff",
     "plan": "workflows.plan",
 }
