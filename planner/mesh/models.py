@@ -38,6 +38,7 @@ _KINDS: Final = {
 }
 # SQLMesh creates these with the types that it inferred. Others take the engine's, unless they declare theirs.
 _CAST_TO_A_GUESS: Final = (Kind.FULL, Kind.TIME_RANGE, Kind.SEED, Kind.SCD)
+_NO_TYPE: Final = (exp.DataType.Type.UNKNOWN, exp.DataType.Type.NULL)
 
 
 class Models(Mapping[str, Model]):
@@ -148,7 +149,7 @@ def _columns(model: MeshModel, kind: Kind) -> dict[str, exp.DataType | None] | N
     if columns is None:
         return None
     is_declared = model.columns_to_types_ is not None and (kind.has_table or kind is Kind.EXTERNAL)
-    known = {name: None if type_.is_type("unknown", "null") else type_ for name, type_ in columns.items()}
+    known = {name: None if type_.this in _NO_TYPE else type_ for name, type_ in columns.items()}
     if kind is Kind.EXTERNAL or (model.annotated and (is_declared or kind in _CAST_TO_A_GUESS)):
         return known
     return dict.fromkeys(columns)
