@@ -1,0 +1,65 @@
+"""What a reviewer of a plan must not miss, each note once with the models that it is about."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from planner.render import words
+from planner.render.approval import consequence, justification
+from planner.report.documents import PlanReport
+
+
+class Note(NamedTuple):
+    text: str
+    models: list[str]
+
+
+class Notice(NamedTuple):
+    title: str
+    tone: str
+    notes: list[Note]
+
+
+def notices(report: PlanReport) -> list[Notice]:
+    models = report.models
+    stale = "It would keep the old table, although the data can change. This plan does not."
+    warnings = [*report.warnings, *(report.outcome.warnings if report.outcome else ())]
+    found = [
+        _notice(
+            "SQLMesh alone would leave stale data",
+            "warning",
+            ((stale, e.name) for e in models if e.stock_misses),
+        ),
+        _notice(
+            "History", "warning", ((f"{consequence(d)} {justification(d)}", "") for d in report.decisions)
+        ),
+        _notice(
+            "Warnings",
+            "warning",
+            [*((text, "") for text in warnings), *((text, e.name) for e in models for text in e.warnings)],
+        ),
+        _notice(
+            "Not understood, so taken to have changed",
+            "warning",
+            ((e.not_understood, e.name) for e in models if e.not_understood),
+        ),
+        _notice(
+            "Came due since the plan was saved, and runs too",
+            "context",
+            (("once" if d.unit == "run" else words.spans(d.intervals), d.name) for d in report.came_due),
+        ),
+        _notice(
+            "Audits to run on stored data",
+            "context",
+            ((words.listed(e.audits), e.name) for e in models if e.audits),
+        ),
+    ]
+    return [notice for notice in found if notice.notes]
+
+
+def _notice(title: str, tone: str, notes: Iterable[tuple[str, str]]) -> Notice:
+    groups = words.grouped(notes, lambda note: note[0])
+    return Notice(
+        title, tone, [Note(text, [name for _, name in same if name]) for text, same in groups.items()]
+    )

@@ -1,0 +1,103 @@
+// The layout library has chosen each card's layer and its order there. This turns those into pixels,
+// for the cards that are shown and the heights that they have at the moment.
+
+import { models, routes } from "./lineage.js";
+
+export const CARD_WIDTH = 224;
+const LAYER_GAP = 64;
+const MARGIN = 20;
+const ROUNDS = 8;
+
+/** Puts each box as near to its wish as their order allows, by merging the runs that would overlap. */
+function settle(layer, gap) {
+  const runs = [];
+  let offset = 0;
+  for (const box of layer) {
+    box.offset = offset;
+    offset += box.height + (box.height ? gap : gap / 3);
+    const run = { boxes: [box], sum: box.wish - box.offset };
+    while (runs.length && runs.at(-1).sum / runs.at(-1).boxes.length > run.sum / run.boxes.length) {
+      const above = runs.pop();
+      run.boxes = above.boxes.concat(run.boxes);
+      run.sum += above.sum;
+    }
+    runs.push(run);
+  }
+  for (const { boxes, sum } of runs) {
+    for (const box of boxes) box.y = sum / boxes.length + box.offset;
+  }
+}
+
+function wishOf(box) {
+  const middles = box.ties.map((other) => other.y + other.height / 2);
+  return middles.length ? middles.reduce((a, b) => a + b) / middles.length - box.height / 2 : box.y;
+}
+
+/** `heights` has an entry for each model to show. A lane is the room that a long edge passes through. */
+export function arrange(heights, gap) {
+  const layers = new Map();
+  const cards = new Map();
+  const boxAt = (layer, order, height) => {
+    const box = { order, height, y: 0, wish: 0, ties: [] };
+    layers.get(layer).push(box);
+    return box;
+  };
+  for (const [index, height] of heights) {
+    const { layer, order } = models[index];
+    if (!layers.has(layer)) layers.set(layer, []);
+    cards.set(index, boxAt(layer, order, height));
+  }
+
+  const lanes = new Map();
+  for (const [parent, child, stops] of routes) {
+    if (!cards.has(parent) || !cards.has(child)) continue;
+    const passed = stops
+      .filter(([layer]) => layers.has(layer))
+      .map(([layer, order]) => boxAt(layer, order, 0));
+    const chain = [cards.get(parent), ...passed, cards.get(child)];
+    chain.slice(1).forEach((box, position) => {
+      box.ties.push(chain[position]);
+      chain[position].ties.push(box);
+    });
+    lanes.set(`${parent}>${child}`, { parent, child, passed });
+  }
+
+  const ordered = [...layers].sort(([a], [b]) => a - b).map(([, layer]) => layer);
+  ordered.forEach((layer, position) => {
+    layer.sort((a, b) => a.order - b.order);
+    for (const box of layer) box.x = MARGIN + position * (CARD_WIDTH + LAYER_GAP);
+    settle(layer, gap);
+  });
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const layer of round % 2 ? [...ordered].reverse() : ordered) {
+      for (const box of layer) box.wish = wishOf(box);
+      settle(layer, gap);
+    }
+  }
+
+  const top = Math.min(...ordered.map((layer) => layer[0].y));
+  for (const box of ordered.flat()) box.y = Math.round(box.y - top + MARGIN);
+  return {
+    cards,
+    lanes,
+    width: ordered.length * (CARD_WIDTH + LAYER_GAP) - LAYER_GAP + 2 * MARGIN,
+    height: Math.max(0, ...ordered.map((layer) => layer.at(-1).y + layer.at(-1).height)) + MARGIN,
+  };
+}
+
+/** An SVG path from the right side of one card to the left side of another. */
+export function curve(from, fromY, passed, to, toY) {
+  let [x, y] = [from.x + CARD_WIDTH, from.y + fromY];
+  let path = `M${x} ${y}`;
+  const bendTo = (nextX, nextY) => {
+    const middle = (x + nextX) / 2;
+    path += `C${middle} ${y} ${middle} ${nextY} ${nextX} ${nextY}`;
+  };
+  for (const lane of passed) {
+    bendTo(lane.x, lane.y);
+    [x, y] = [lane.x + CARD_WIDTH, lane.y];
+    path += `H${x}`;
+  }
+  bendTo(to.x - 8, to.y + toY);
+  return `${path}h7`;
+}
