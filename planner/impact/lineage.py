@@ -108,19 +108,11 @@ class Graph:
             columns[column.name] = nodes | ({Node(node.model) for node in nodes} - rows)
         if has_side_effects(model):
             blind = self._everything_of(model.parents, "statements that can read or change anything")
-        elif meaning.columns is None or self._has_open_star(model):
+        elif meaning.columns is None:
             blind = self._everything_of((p for p in model.parents if self.columns(p) is None), OPEN_STAR)
         else:
             blind = Reads()
         return Reads(columns, rows | blind.rows, keys, blind.whole, blind.obstacle)
-
-    def _has_open_star(self, model: Model) -> bool:
-        """Declared columns hide from the meaning that the query leaves its own open."""
-        query = model.logic.query
-        return isinstance(query, exp.Query) and query.is_star and self._reads_unknown_columns(model)
-
-    def _reads_unknown_columns(self, model: Model) -> bool:
-        return any(self.columns(parent) is None for parent in model.parents)
 
     def _everything_of(self, tables: Iterable[str], obstacle: str) -> Reads:
         whole = frozenset(tables)

@@ -73,7 +73,7 @@ def moment_of(execution_time: str | None) -> int:
         return now_timestamp() if execution_time is None else to_timestamp(execution_time)
     except ValueError:
         raise PlannerError(
-            f"--execution-time {execution_time} is not a time. Write it like 2025-03-01 or '2025-03-01 12:00'."
+            f"--execution-time {execution_time} is not a time. Write it like '2025-03-01 12:00'."
         ) from None
 
 
@@ -86,7 +86,7 @@ def open_offline(
     tree: Path | None = None,
     moved: Mapping[Path, Path] | None = None,
 ) -> Iterator[Project]:
-    """Production is taken to hold `production`, built until `moment`. For `tree` and `moved` see `isolated`."""
+    """The state holds `production`, built until `moment`. For `tree` and `moved` see `isolated`."""
     check_folders(location)
     analytics.disable_analytics()
     paths = [path.resolve() for path in location.paths]
@@ -168,6 +168,6 @@ def _warn_of_lost_parents(context: OfflineContext, listener: Listener) -> None:
         for parent in sorted(model.depends_on - context.models.keys()):
             if twin := own.get(parent.partition(".")[2]):
                 listener.log_warning(
-                    f"{model.name} reads {parent.replace(chr(34), '')}, which may be {twin.name}. The connection "
-                    "names no database here, so they count as two tables. Set the database: it is no secret."
+                    f"{model.name} reads {parent.replace(chr(34), '')}, which may be {twin.name}. "
+                    "They count as two tables, because the connection's database is not set. Set it."
                 )

@@ -28,7 +28,7 @@ _UNSET: Final = (None, "", "None", STAND_IN)
 
 
 def read_configs(paths: Sequence[Path], name: str | None, secrets: list[str]) -> dict[Path, Config]:
-    """Adds the connections' secrets to `secrets`, and sets the variables that `config.py` cannot do without."""
+    """Adds the connections' secrets to `secrets`, and sets the variables that `config.py` demands."""
     while True:
         try:
             with _unchecked_connections(secrets):

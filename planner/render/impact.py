@@ -106,7 +106,11 @@ def sections(report: ImpactReport, *, whole: bool = True) -> list[Section]:
                 [_unread(entry) for entry in report.unread if entry.is_leaf],
             ),
         ]
-    unknown = [f"{m.name}: {m.not_understood}" for m in report.lineage.models if m.not_understood]
+    # Downstream, it makes no difference how the subject's own model comes by its columns.
+    own = report.subject.model if report.subject and report.question != "upstream" else None
+    unknown = [
+        f"{m.name}: {m.not_understood}" for m in report.lineage.models if m.not_understood and m.name != own
+    ]
     unknown += [
         f"{audit_label(a)}: {a.not_understood}" for a in report.audits if a.model and a.not_understood
     ]

@@ -8,7 +8,7 @@ from functools import cache
 from planner.domain.model import Kind
 from planner.impact.lineage import Graph, Node
 from planner.impact.lineage_names import display_names
-from planner.impact.lineage_search import Route, downstream, route_to, unread, upstream
+from planner.impact.lineage_search import Route, columns_read, downstream, route_to, unread, upstream
 from planner.report.lineage import AuditLink, ImpactReport, Lineage, Link, UnreadColumns
 from planner.report.lineage_builder import lineage
 from planner.report.parts import Step
@@ -37,6 +37,7 @@ def downstream_report(graph: Graph, subject: Node) -> ImpactReport:
         audits=sorted(audits.values(), key=lambda audit: (audit.distance, audit.model or "", audit.name)),
         mentions=[names[key] for key in mentions],
         lineage=_lineage(graph, {*(node.model for node in reached), *(key for key, _ in audits), *mentions}),
+        warnings=_doubts(graph, subject, names),
     )
 
 
@@ -48,6 +49,7 @@ def upstream_report(graph: Graph, subject: Node) -> ImpactReport:
         subject=_step(subject, names),
         links=_links(reached, names),
         lineage=_lineage(graph, {node.model for node in reached}),
+        warnings=_doubts(graph, subject, names),
     )
 
 
@@ -79,11 +81,20 @@ def unread_report(graph: Graph, model: str | None = None) -> ImpactReport:
         unread=entries,
         lineage=_lineage(graph, {*keys, *readers}),
         warnings=[
-            f"The columns of {names[key]} are not known, so none is listed. Declare them, or those of its sources."
+            f"The columns of {names[key]} are not known, so none is listed. Declare its sources."
             for key in keys
             if graph.columns(key) is None
         ],
     )
+
+
+def _doubts(graph: Graph, subject: Node, names: Mapping[str, str]) -> list[str]:
+    if subject.column is None or graph.columns(subject.model) is not None:
+        return []
+    if subject.column in (known := columns_read(graph, subject.model)):
+        return []
+    hint = f" Models name {', '.join(known)}." if known else ""
+    return [f"The columns of {names[subject.model]} are not known, so {subject.column} may not exist.{hint}"]
 
 
 def _links(routes: Mapping[Node, Route], names: Mapping[str, str]) -> list[Link]:

@@ -63,8 +63,8 @@ def plan_against(
             report = session.plan(replace(request, execution_time=now, skip_tests=True), options).report
     if report.models:
         notes.append(
-            f"No warehouse was read. The intervals are assumed: they hold if production was built from {label}, "
-            f"from each model's start until {now[:-3]} UTC. No unit test or audit was run."
+            f"No warehouse was read, so the intervals are assumed: they hold if production has {label}, "
+            f"built from each model's start until {now[:-3]} UTC. No unit test or audit was run."
         )
     return report.model_copy(update={"compared_with": label, "warnings": [*notes, *report.warnings]})
 
