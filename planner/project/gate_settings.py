@@ -6,10 +6,9 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Final
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from planner.release.gates import Gate, Rule, Tolerance
-from planner.release.named_queries import check_query
 
 _TOLERANCE: Final = re.compile(r"(\d{1,30}(?:\.\d{1,30})?(?:e[-+]?\d{1,2})?) ?(%?)", re.ASCII | re.IGNORECASE)
 
@@ -49,7 +48,7 @@ class ModelGates(_Section):
 
 class Gates(_Section):
     models: dict[str, ModelGates] = {}
-    queries: dict[str, Annotated[str, AfterValidator(check_query)]] = {}
+    queries: dict[str, str] = {}
 
     def __bool__(self) -> bool:
         return bool(self.rules)

@@ -114,7 +114,7 @@ def within(column: str, type: exp.DataType, times: Times, time_format: str | Non
     hull = between(widened.start, widened.end)
     if len(widened.ranges) == 1:
         return hull
-    ranges = _any([test for start, end in widened if (test := between(start, end))])
+    ranges = any_of([test for start, end in widened if (test := between(start, end))])
     # Engines prune by a plain range far more readily than by a disjunction.
     return exp.and_(hull, ranges, copy=False) if hull else exp.paren(ranges, copy=False)
 
@@ -142,9 +142,9 @@ def _bridged(times: Times) -> Times:
     return times | Times.of(widest_first[MAX_RANGES - 1 :])
 
 
-def _any(tests: list[exp.Expr]) -> exp.Expr:
+def any_of(tests: list[exp.Expr]) -> exp.Expr:
     """A balanced OR, since parsers recurse on a chain."""
     if len(tests) == 1:
         return tests[0]
     middle = len(tests) // 2
-    return exp.or_(_any(tests[:middle]), _any(tests[middle:]), copy=False)
+    return exp.or_(any_of(tests[:middle]), any_of(tests[middle:]), copy=False)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
+from fractions import Fraction
 from typing import Protocol
 
 
@@ -28,8 +29,8 @@ class Tolerance:
     def __str__(self) -> str:
         return f"{self.amount:f}{'%' if self.is_percent else ''}"
 
-    def around(self, figure: Decimal) -> Decimal:
-        return abs(figure) * self.amount / 100 if self.is_percent else self.amount
+    def around(self, figure: Fraction) -> Fraction:
+        return Fraction(self.amount) * (abs(figure) / 100 if self.is_percent else 1)
 
     def is_within(self, other: Tolerance) -> bool:
         """Whether it allows no more than `other`, whatever the data."""

@@ -8,11 +8,24 @@ from typing import Final
 from rich.text import Text
 
 from planner.render import words
+from planner.render.comparison import gate_lines
 from planner.render.outline import SMALL_PLAN
 from planner.render.page import Page
 from planner.report.documents import ModelOutcome, PlanReport, VerifiedModel, VerifyReport
 
 MAX_SPANS: Final = 6
+_STYLES: Final = {"applied": "bold green", "stopped": "bold red"}
+
+
+def outcome_headline(report: PlanReport) -> str:
+    """Empty for a plan that no apply has taken up."""
+    headlines = {
+        "declined": f"Not applied: {report.environment} is unchanged.",
+        "nothing_to_do": f"Nothing to apply: {report.environment} is up to date.",
+        "stopped": f"Stopped by a release gate: {report.environment} is unchanged.",
+        "applied": f"Applied to {report.environment}.",
+    }
+    return headlines[report.outcome.status] if report.outcome else ""
 
 
 def outcome_text(report: PlanReport, *, width: int) -> Text:
@@ -20,22 +33,16 @@ def outcome_text(report: PlanReport, *, width: int) -> Text:
     page, outcome = Page(width), report.outcome
     if outcome is None:
         return page.text()
-    if outcome.status == "declined":
-        page.line(f"Not applied: {report.environment} is unchanged.", "bold")
-    elif outcome.status == "nothing_to_do":
-        page.line(f"Nothing to apply: {report.environment} is up to date.", "bold")
-    else:
-        if outcome.status == "stopped":
-            page.line(f"Stopped by a release gate: {report.environment} is unchanged.", "bold red")
-        else:
-            page.line(f"Applied to {report.environment}.", "bold green")
-        _work(page, [model for model in outcome.models if model.computed or model.carried or model.skipped])
+    page.line(outcome_headline(report), _STYLES.get(outcome.status, "bold"))
+    _work(page, [model for model in outcome.models if model.computed or model.carried or model.skipped])
+    if report.comparison:
+        gate_lines(page, report.comparison)
     if outcome.warnings:
         page.heading("Warnings", "bold yellow")
     for warning in outcome.warnings:
         page.line(warning, lead="  ", hang="    ")
     if outcome.status in ("applied", "stopped"):
-        page.heading(_totals(outcome.models, report.totals.stock_intervals))
+        page.heading(outcome_totals(outcome.models, report.totals.stock_intervals))
         if "total" in outcome.seconds:
             page.line(_timing(outcome.seconds))
     return page.text()
@@ -62,7 +69,7 @@ def _figure(count: int, unit: str) -> str:
     return "-" if not count else "table" if unit == "run" and count == 1 else words.intervals(count, unit)
 
 
-def _totals(models: Sequence[ModelOutcome], stock: int) -> str:
+def outcome_totals(models: Sequence[ModelOutcome], stock: int) -> str:
     computed, carried = sum(m.computed for m in models), sum(m.carried for m in models)
     said = f"Computed {words.counted(computed, 'interval') if computed else 'nothing'}"
     said += f" and carried {carried:,}." if carried else "."

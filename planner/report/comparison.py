@@ -25,7 +25,7 @@ class ColumnProfile(_Document):
     """From 0 to 1."""
     min: str | None = None
     max: str | None = None
-    """These two are values of rows, so they are given only when samples are asked for."""
+    """For numbers, and for times in UTC. The range of text is given only when samples are asked for."""
     sum: Number | None = None
     """For a column of numbers. NaN and infinities are left out of it."""
 
@@ -123,7 +123,7 @@ class GateEntry(_Document):
     demand: str
     """What it asks for, as a phrase: `total of amount within 1%`."""
     status: Literal["passed", "failed", "error", "not_run"]
-    """`failed` and `error` stop a release. `not_run` is for data that exists only after promotion."""
+    """`failed` and `error` stop a release. `not_run`: a version has no data before promotion."""
     message: str
     """What was found, as a sentence."""
     samples: list[SampleRow] = []
@@ -143,7 +143,7 @@ class CompareReport(_Document):
     models: list[ComparedModel] = []
     """Parents before their children."""
     skipped: list[str] = []
-    """Models below an edit that were not read, since they cannot differ."""
+    """Models below an edit that cannot differ: they share production's table, or a digest is equal."""
     gates: list[GateEntry] = []
     has_samples: bool = False
     """Whether the report holds values of rows."""

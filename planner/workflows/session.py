@@ -10,12 +10,16 @@ from typing import TYPE_CHECKING
 
 from planner.backfill import Options
 from planner.domain.request import Location, Request
+from planner.project.gate_settings import Gates
 from planner.project.settings import Settings, load_settings
+from planner.report.comparison import CompareReport
 from planner.report.documents import Outcome, PlanReport
 from planner.report.plan import outcome, plan_report
 from planner.store import Store
+from planner.workflows.history import record_costs, record_decisions
 
 if TYPE_CHECKING:
+    from planner.mesh.execution import Execution
     from planner.mesh.project import Project
     from planner.mesh.proposal import Proposal
 
@@ -58,22 +62,36 @@ class Session:
             ).model_copy(update={"analysis_seconds": round(proposal.analysis_seconds, 4)})
         return Planned(request, options, report, proposal, time.perf_counter() - started)
 
-    def apply(self, planned: Planned) -> PlanReport:
-        """A plan with refusals comes back with no outcome."""
-        from planner.mesh.execution import execute
+    def apply(self, planned: Planned, gates: Gates | None = None) -> PlanReport:
+        """A plan with refusals comes back with no outcome, and one that a gate stops as `stopped`.
 
+        The gates guard production only. They are the project's own, unless others are given.
+        """
         report, proposal = planned.report, planned.proposal
         if report.refusals:
             return report
         if proposal is None or not report.has_changes:
             return report.model_copy(update={"outcome": Outcome(status="nothing_to_do")})
         started = time.perf_counter() - self.loading_seconds - planned.seconds
-        execution = execute(proposal)
+        report = record_decisions(self, planned)
+        execution, comparison = _execute(proposal, self.settings.gates if gates is None else gates)
+        warnings = [*execution.warnings, *record_costs(self, planned, execution)]
         seconds = {**execution.seconds, "total": time.perf_counter() - started}
-        result = outcome(
-            proposal.analysis.backfill, proposal.tasks, execution.done, seconds, execution.warnings
-        )
-        return report.model_copy(update={"outcome": result})
+        result = outcome(proposal.analysis.backfill, proposal.tasks, execution.done, seconds, warnings)
+        if comparison and not comparison.passed:
+            result = result.model_copy(update={"status": "stopped"})
+        return report.model_copy(update={"outcome": result, "comparison": comparison})
+
+
+def _execute(proposal: Proposal, gates: Gates) -> tuple[Execution, CompareReport | None]:
+    if proposal.plan.is_dev or not gates:
+        from planner.mesh.execution import execute
+
+        return execute(proposal), None
+
+    from planner.workflows.gates import execute_behind_gates
+
+    return execute_behind_gates(proposal, gates.rules)
 
 
 @contextmanager

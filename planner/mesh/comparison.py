@@ -1,0 +1,184 @@
+"""Sets the snapshots of an environment, or of a plan about to be promoted, beside production's."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from functools import cached_property, partial
+from graphlib import TopologicalSorter
+
+from sqlglot.errors import SqlglotError
+from sqlmesh.core.dialect import normalize_model_name
+from sqlmesh.core.environment import Environment
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotIdLike
+
+from planner.backfill.staleness import Drift, Staleness
+from planner.domain.errors import PlannerError
+from planner.domain.model import Kind, Model
+from planner.domain.times import ALWAYS
+from planner.impact import Impact, Impacts, assess
+from planner.mesh.comparison_tables import TableReader
+from planner.mesh.evaluator import Evaluator
+from planner.mesh.execution import Execution
+from planner.mesh.models import Models, convert
+from planner.mesh.production import stored
+from planner.mesh.project import Project
+from planner.mesh.proposal import Proposal
+from planner.release.versions import Standing, UnreadableError, Versions
+
+
+class Snapshots:
+    """A `Candidate` whose models come from SQLMesh's state, so the project's files play no part.
+
+    `late` names the models that get their data only after promotion.
+    """
+
+    def __init__(
+        self, project: Project, new: Mapping[str, Snapshot], late: Collection[str], reader: TableReader
+    ) -> None:
+        self._project, self._new, self._late, self._reader = project, new, late, reader
+        self._old = reader.old
+        self._versions: dict[str, Versions] = {}
+
+    @property
+    def dialect(self) -> str:
+        return self._project.context.default_dialect or ""
+
+    @property
+    def changed(self) -> Sequence[Versions]:
+        keys = (impact.model.key for impact in self._impacts if impact.model.kind is not Kind.EXTERNAL)
+        return [versions for key in keys if key not in self._renames and (versions := self._of(key)).has_data]
+
+    def find(self, name: str) -> Versions:
+        context = self._project.context
+        try:
+            key = normalize_model_name(name, context.default_catalog, context.default_dialect)
+        except (SqlglotError, ValueError):
+            key = name
+        if key not in self._new and key not in self._old:
+            near = get_close_matches(
+                name, sorted({s.node.name for s in (*self._new.values(), *self._old.values())})
+            )
+            hint = f". Did you mean {' or '.join(near)}?" if near else ""
+            raise UnreadableError(f"there is no model {name}{hint}")
+        return self._of(self._renames.get(key, key))
+
+    def _of(self, key: str) -> Versions:
+        if key not in self._versions:
+            impact = self._impacts.by_key.get(key)
+            new = self._new.get(key)
+            old = self._old.get(impact.old.key if impact and impact.old else key)
+            snapshot = new or self._old[key]
+            standing = self._standing(old, new, impact)
+            self._versions[key] = Versions(
+                snapshot.node.name,
+                standing,
+                partial(self._reader.tables, old or snapshot, snapshot, standing, impact and impact.origins),
+                old_name=old.node.name if old and old.name != key else None,
+                drift=self._drift(impact) if impact and new else Drift(),
+                has_data=snapshot.is_model and not snapshot.is_embedded,
+            )
+        return self._versions[key]
+
+    def _standing(self, old: Snapshot | None, new: Snapshot | None, impact: Impact | None) -> Standing:
+        if new is None or not new.is_model:
+            return Standing.REMOVED
+        if old is None or not old.is_model or old.is_embedded:
+            return Standing.ADDED
+        if impact is None or new.is_external:
+            return Standing.SHARED
+        if new.name in self._late:
+            has_preview = self._reader.is_dev and (new.dev_intervals or not new.is_materialized)
+            return Standing.PREVIEW if has_preview else Standing.DEFERRED
+        if old.table_name() == new.table_name():
+            # The table is production's, whatever the new code would put in it.
+            return Standing.SHARED if impact.has_same_output else Standing.DEFERRED
+        return Standing.SEPARATE
+
+    def _drift(self, impact: Impact) -> Drift:
+        model = impact.model
+        return self._staleness.drift(impact, model.time_column if model.kind is Kind.TIME_RANGE else None)
+
+    @cached_property
+    def _renames(self) -> dict[str, str]:
+        return {
+            impact.old.key: impact.model.key for impact in self._impacts if impact.old and impact.is_renamed
+        }
+
+    @cached_property
+    def _impacts(self) -> Impacts:
+        def converted(snapshot: Snapshot) -> Model:
+            engine = self._project.context.engine_of(snapshot.model_gateway)
+            return convert(snapshot.node, engine, stored=stored(snapshot))
+
+        old, new = self._old, self._new
+        changed = {key for key, s in new.items() if key not in old or old[key].snapshot_id != s.snapshot_id}
+        after = Models(new, lambda key: converted(new[key]))
+        before = Models(
+            old, lambda key: after[key] if key in new and key not in changed else converted(old[key])
+        )
+        parents = {
+            key: sorted(p.name for p in new[key].parents if p.name in changed) for key in sorted(changed)
+        }
+        return assess(before, after, list(TopologicalSorter(parents).static_order()), old.keys() - new.keys())
+
+    @cached_property
+    def _staleness(self) -> Staleness:
+        staleness = Staleness(self._impacts, bounded=True)
+        for impact in self._impacts:
+            if impact.old and impact.new and impact.model.kind.has_table:
+                # Whichever tool built a table of its own may have computed all of it.
+                key = impact.model.key
+                if self._old[impact.old.key].version != self._new[key].version or impact.is_renamed:
+                    staleness.recomputed[key] = ALWAYS
+            if impact.new:
+                # Parents first, so that no later question has to climb the whole graph.
+                staleness.drift(impact, None)
+        return staleness
+
+
+def environment_beside_production(project: Project, name: str, *, with_values: bool) -> tuple[str, Snapshots]:
+    """The environment's name as SQLMesh spells it, and its models."""
+    state, name = project.context.state_sync, Environment.sanitize_name(name)
+    if name == "prod":
+        raise PlannerError("prod is what the others are compared with. Name a dev environment.")
+    environment = state.get_environment(name)
+    if environment is None:
+        known = [summary.name for summary in state.get_environments_summary() if summary.name != "prod"]
+        hint = f" The nearest: {', '.join(get_close_matches(name, known, cutoff=0))}." if known else ""
+        raise PlannerError(f"There is no environment {name}. Build it with `planner apply {name}`.{hint}")
+    new = _load(project, environment.snapshots)
+    index = DeployabilityIndex.create(list(new.values()))
+    late = {key for key, snapshot in new.items() if not index.is_representative(snapshot)}
+    reader = TableReader(project, _production(project), new, is_dev=True, with_values=with_values)
+    return name, Snapshots(project, new, late, reader)
+
+
+def proposal_beside_production(proposal: Proposal) -> Snapshots:
+    """For the moment before promotion, when its tables are finished."""
+    project = proposal.analysis.project
+    new = _load(project, proposal.analysis.order)
+    late = {key for key, task in proposal.tasks.items() if task.runs_after_promotion}
+    return Snapshots(project, new, late, TableReader(project, _production(project), new, is_dev=False))
+
+
+def work_so_far(proposal: Proposal) -> Execution:
+    """Of an apply that was stopped before promotion."""
+    project = proposal.analysis.project
+    evaluator = project.context.evaluator
+    assert isinstance(evaluator, Evaluator)
+    warnings = [*evaluator.warnings, *project.take_warnings()]
+    return Execution(evaluator.done, evaluator.seconds, warnings, project.listener.costs)
+
+
+def _production(project: Project) -> dict[str, Snapshot]:
+    environment = project.context.state_sync.get_environment("prod")
+    return _load(project, environment.snapshots if environment else ())
+
+
+def _load(project: Project, ids: Iterable[SnapshotIdLike]) -> dict[str, Snapshot]:
+    state = project.context.state_sync
+    # Copies, since the state's cache hands out the very objects that a running plan works with.
+    found = [snapshot.copy() for snapshot in state.get_snapshots(list(ids)).values()]
+    state.refresh_snapshot_intervals(found)
+    return {snapshot.name: snapshot for snapshot in found}

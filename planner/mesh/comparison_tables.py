@@ -1,0 +1,198 @@
+"""The physical tables of a model's two versions, and the intervals over which they can be compared."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Final
+
+from sqlglot import exp
+from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.core.snapshot import Snapshot, start_date
+from sqlmesh.utils.date import make_exclusive, make_inclusive, to_timestamp
+
+from planner.domain.times import DOOM, Times, Unit
+from planner.mesh.failures import redacted, secrets_in
+from planner.mesh.models import unit_of
+from planner.mesh.production import stored
+from planner.mesh.project import Project
+from planner.queries import Side
+from planner.queries.axis import any_of
+from planner.release.versions import Standing, Tables, UnreadableError
+
+logger = logging.getLogger(__name__)
+
+_ABOUT_NAMES: Final = re.compile(
+    r"(Binder|Catalog|Parser) Error|(column|relation|function) .* does not exist"
+)
+_VALUE: Final = re.compile(r"""['"].*['"]|['"].*|(?<![A-Za-z\d])\d[\d.:-]*""")
+_OUT_OF_STEP: Final = (
+    "The two versions have not run up to the same time, and it cannot be cut into intervals. "
+    "Some differences may come from that."
+)
+
+
+@dataclass(frozen=True)
+class Gateway:
+    adapter: EngineAdapter
+    secrets: Sequence[str] = field(repr=False)
+    with_values: bool
+
+    @property
+    def dialect(self) -> str:
+        return self.adapter.dialect
+
+    def fetch(self, query: exp.Query) -> Sequence[tuple[Any, ...]]:
+        with self._reading():
+            return self.adapter.fetchall(query, quote_identifiers=True)
+
+    def column_names(self, query: exp.Query) -> Sequence[str]:
+        with self._reading():
+            self.adapter.fetchall(
+                exp.select("*").from_(query.subquery("result")).limit(0), quote_identifiers=True
+            )
+            return [column[0] for column in self.adapter.cursor.description]
+
+    def types(self, table: exp.Table) -> Mapping[str, exp.DataType]:
+        with self._reading():
+            return self.adapter.columns(table)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            logger.info("A comparison failed", exc_info=True)
+            cause = redacted(str(error), self.secrets).strip().partition("\n")[0] or type(error).__name__
+            # An engine quotes the value that it choked on.
+            is_safe = self.with_values or _ABOUT_NAMES.match(cause)
+            raise UnreadableError(cause if is_safe else _VALUE.sub("...", cause)) from error
+
+
+@dataclass(frozen=True)
+class TableReader:
+    project: Project
+    old: Mapping[str, Snapshot]
+    new: Mapping[str, Snapshot]
+    is_dev: bool
+    with_values: bool = False
+    _starts: dict[str, datetime] = field(default_factory=dict)
+
+    def tables(
+        self, old: Snapshot, new: Snapshot, standing: Standing, origins: Mapping[str, str] | None
+    ) -> Tables:
+        context = self.project.context
+        adapter = context.snapshot_evaluator.get_adapter(new.model_gateway)
+        gateway = Gateway(adapter, list(secrets_in(context.config.gateways)), self.with_values)
+        is_read = standing in (Standing.SEPARATE, Standing.PREVIEW)
+        if is_read and context.snapshot_evaluator.get_adapter(old.model_gateway) is not adapter:
+            raise UnreadableError("its two versions are on different gateways")
+        # A model that depends on its past, and was begun midway, is in a dev table too.
+        in_dev_table = self.is_dev and (
+            standing is Standing.PREVIEW or bool(new.dev_intervals and not new.intervals)
+        )
+        if standing in (Standing.ADDED, Standing.DEFERRED):
+            before, after = self._declared(old, gateway), self._declared(new, gateway)
+        else:
+            before = _side(gateway, old.table_name())
+            after = _side(gateway, new.table_name(not in_dev_table)) if is_read else before
+        # Where the analysis pairs nothing, as for a Python model, a column continues the one of its name.
+        taken = set((origins or {}).values())
+        origins = {**{name: name for name in after.types if name not in taken}, **(origins or {})}
+        renamed = {origin: name for name, origin in origins.items()}
+        grains = [*([renamed.get(name, "") for name in grain] for grain in _grains(old)), *_grains(new)]
+        tables = Tables(gateway, before, after, origins, grains)
+        if not is_read:
+            return tables
+        holds = Times.of(new.dev_intervals) if in_dev_table else stored(new)
+        if new.is_materialized and not holds and stored(old):
+            raise UnreadableError(f"{new.node.name} has not been computed in the candidate")
+        return self._cut(tables, old, new, holds)
+
+    def _declared(self, snapshot: Snapshot, gateway: Gateway) -> Side:
+        """The columns of a version whose table may not be there yet."""
+        if types := snapshot.model.columns_to_types:
+            return Side(exp.to_table(snapshot.table_name()), types, None)
+        return _side(gateway, snapshot.table_name())
+
+    def _cut(self, tables: Tables, old: Snapshot, new: Snapshot, holds: Times) -> Tables:
+        was, now = _time_column(old), _time_column(new)
+        if was is None or now is None or tables.origins.get(now) != was:
+            return replace(tables, notes=[_OUT_OF_STEP] if self._is_out_of_step(old, new) else [])
+        # What the new version will never hold is lost, and not merely yet to come.
+        first = unit_of(new.node).floor(to_timestamp(start_date(new, self.new.values(), self._starts)))
+        last = to_timestamp(make_exclusive(new.node.end)) if new.node.end else DOOM
+        left_out = (stored(old) & Times.between(first, last)) - holds
+        window = stored(old) - left_out
+        if left_out and not window & holds:
+            raise UnreadableError(f"the two versions of {new.node.name} have no interval in common")
+        is_whole = stored(old) == holds
+        unit = max(unit_of(old.node), unit_of(new.node), key=list(Unit).index)
+        assert old.model.time_column and new.model.time_column
+        is_alike = old.model.time_column.format == new.model.time_column.format
+        missing = f"It lacks {left_out.count(unit):,} of production's intervals, which are left out."
+        return replace(
+            tables,
+            old=replace(tables.old, axis=was, where=None if is_whole else _during(old, tables.old, window)),
+            new=replace(tables.new, axis=now, where=None if is_whole else _during(new, tables.new, window)),
+            unit=unit,
+            time_format=new.model.time_column.format if is_alike else None,
+            window=window,
+            left_out=left_out,
+            notes=[missing] if left_out else [],
+        )
+
+    def _is_out_of_step(self, old: Snapshot, new: Snapshot) -> bool:
+        seen, pending = set(), [(old, new)]
+        while pending:
+            old, new = pending.pop()
+            if new.is_materialized and not new.is_seed and stored(old).end != stored(new).end:
+                return True
+            if new.is_materialized and new.is_incremental and stored(old) != stored(new):
+                return True
+            keys = {parent.name for parent in new.parents} - seen
+            seen |= keys
+            pending += [(self.old[key], self.new[key]) for key in keys if key in self.old and key in self.new]
+        return False
+
+
+def _side(gateway: Gateway, name: str) -> Side:
+    table = exp.to_table(name)
+    return Side(table, gateway.types(table), None)
+
+
+def _time_column(snapshot: Snapshot) -> str | None:
+    column = snapshot.model.time_column if snapshot.is_incremental_by_time_range else None
+    return column.column.name if column else None
+
+
+def _during(snapshot: Snapshot, side: Side, times: Times) -> exp.Expr:
+    """The filter that SQLMesh puts on a batch. That of `queries.within` may keep more."""
+    model, tests = snapshot.model, []
+    assert model.time_column is not None
+    for start, end in times:
+        bounds = make_inclusive(start, end, model.dialect)
+        low, high = (model.convert_to_time_column(bound, dict(side.types)) for bound in bounds)
+        tests.append(model.time_column.column.between(low, high))
+    return any_of([*tests]) if tests else exp.false()
+
+
+def _grains(snapshot: Snapshot) -> Iterator[list[str]]:
+    """Its grains and its unique key, where they are plain columns."""
+    model = snapshot.model
+    for parts in (*(_members(grain) for grain in model.grains), model.unique_key):
+        if all(isinstance(part, exp.Column | exp.Identifier) for part in parts):
+            yield [part.name for part in parts]
+
+
+def _members(grain: exp.Expr) -> list[exp.Expr]:
+    grain = grain.unalias().unnest()
+    return (
+        [part.unalias() for part in grain.expressions]
+        if isinstance(grain, exp.Tuple | exp.Array)
+        else [grain]
+    )

@@ -1,0 +1,37 @@
+"""Compare an environment's data with production's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from planner.domain.errors import PlannerError
+from planner.project.gate_settings import Gates
+from planner.release.samples import MAX_SAMPLES
+from planner.report.comparison import CompareReport
+from planner.workflows.gates import Comparison
+from planner.workflows.plan import Paths, location_of
+from planner.workflows.session import Session, open_session
+
+
+def compare(
+    environment: str,
+    *,
+    paths: Paths = ".",
+    gateway: str | None = None,
+    config: str | None = None,
+    samples: int = 0,
+    progress: Callable[[str], None] = lambda _: None,
+) -> CompareReport:
+    """Judged by the project's gates. `samples` asks for that many rows of each kind. Nothing is written."""
+    with open_session(location_of(paths, gateway, config), progress) as session:
+        return compare_in(session, environment, session.settings.gates, samples=samples)
+
+
+def compare_in(session: Session, environment: str, gates: Gates, *, samples: int = 0) -> CompareReport:
+    if not 0 <= samples <= MAX_SAMPLES:
+        raise PlannerError(f"{samples} samples cannot be taken. Ask for 0 to {MAX_SAMPLES}.")
+
+    from planner.mesh.comparison import environment_beside_production
+
+    name, candidate = environment_beside_production(session.project, environment, with_values=bool(samples))
+    return Comparison(candidate, gates.rules, session.project.listener.progress, samples).report(name)
