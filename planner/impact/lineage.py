@@ -106,10 +106,11 @@ class Graph:
             nodes = self._nodes(column.inputs, tables)
             # A table that only a subquery of this column reads can change it by its rows, too.
             columns[column.name] = nodes | ({Node(node.model) for node in nodes} - rows)
+        undeclared = [parent for parent in model.parents if self.columns(parent) is None]
         if has_side_effects(model):
             blind = self._everything_of(model.parents, "statements that can read or change anything")
-        elif meaning.columns is None:
-            blind = self._everything_of((p for p in model.parents if self.columns(p) is None), OPEN_STAR)
+        elif undeclared and (meaning.columns is None or _compares_whole_rows(model.logic.query)):
+            blind = self._everything_of(undeclared, OPEN_STAR)
         else:
             blind = Reads()
         return Reads(columns, rows | blind.rows, keys, blind.whole, blind.obstacle)
@@ -128,7 +129,7 @@ class Graph:
         for table, slot in inputs:
             key = tables.get(table, table)
             names = self._slot_names(key).get(slot) if slot is not None and table in tables else None
-            found.update(Node(key, name) for name in names or [slot])
+            found.update([Node(key, name) for name in names] if names else [Node(key, slot)])
         return frozenset(found)
 
     def _slot_names(self, key: str) -> Mapping[str, list[str]]:
@@ -159,3 +160,9 @@ class Graph:
 
         missed = analyze(query, without_idle, dialect).unresolved
         return frozenset(node for node in idle if node.column in missed)
+
+
+def _compares_whole_rows(query: exp.Expr | None) -> bool:
+    """Whether a star lets columns decide about rows, so that no input can name those that are unknown."""
+    selects = query.find_all(exp.Select) if query else ()
+    return any(s.is_star and (s.args.get("distinct") or s.find_ancestor(exp.SetOperation)) for s in selects)

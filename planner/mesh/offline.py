@@ -151,7 +151,8 @@ def _moved_back(node: Node, moved: Mapping[Path, Path]) -> Node:
 
 def _respelled(text: str, moved: Mapping[Path, Path]) -> str:
     for original, copy in moved.items():
-        text = text.replace(*(json.dumps(str(path), ensure_ascii=False)[1:-1] for path in (copy, original)))
+        old, new = (json.dumps(str(path), ensure_ascii=False)[1:-1] for path in (copy, original))
+        text = text.replace(old, new)
     return text
 
 
@@ -165,7 +166,7 @@ def _warn_of_lost_parents(context: OfflineContext, listener: Listener) -> None:
         if model.catalog == UNKNOWN_CATALOG
     }
     for model in context.models.values():
-        for parent in sorted(model.depends_on - context.models.keys()):
+        for parent in sorted(set(model.depends_on or ()) - context.models.keys()):
             if twin := own.get(parent.partition(".")[2]):
                 listener.log_warning(
                     f"{model.name} reads {parent.replace(chr(34), '')}, which may be {twin.name}. "

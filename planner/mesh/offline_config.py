@@ -70,7 +70,7 @@ def _unchecked_connections(secrets: list[str]) -> Iterator[None]:
                 values[name] = value if isinstance(value, dict) else str(value)
         self.__setstate__(type(self).model_construct(**values).__getstate__())
 
-    ConnectionConfig.__init__ = construct  # type: ignore[method-assign]
+    ConnectionConfig.__init__ = construct  # type: ignore[method-assign,assignment]
     try:
         yield
     finally:
