@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Final
 
+from sqlglot.errors import SqlglotError
 from sqlmesh.core.environment import Environment
 from sqlmesh.core.selector import NativeSelector
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, start_date
@@ -195,7 +196,13 @@ class Verification:
     def _selected(self, selectors: Sequence[str]) -> Collection[str]:
         selected: set[str] = set()
         for selector in selectors:
-            if not (keys := self._selector.expand_model_selections([selector]) & self._snapshots.keys()):
+            try:
+                keys = self._selector.expand_model_selections([selector]) & self._snapshots.keys()
+            except SqlglotError:
+                raise PlannerError(
+                    f"{selector} is not a selector. Pass a model's name, or one like shop.* or +shop.orders."
+                ) from None
+            if not keys:
                 names = _nearest(selector.strip("+"), (s.node.name for s in self._snapshots.values()))
                 raise PlannerError(
                     f"No model in {self.environment} matches {selector}. The nearest: {names}."

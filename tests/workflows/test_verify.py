@@ -211,6 +211,7 @@ def test_a_table_that_only_a_dev_environment_borrows_is_verified_only_there(ware
         ({"environment": "prdo"}, "no environment prdo. The nearest: prod"),
         ({"select_models": ["w.best", "w.sale"]}, "matches w.sale. The nearest: w.sales"),
         ({"execution_time": "teatime"}, "teatime is not a time"),
+        ({"select_models": ["w.(("]}, "is not a selector"),
         ({"sample": 0}, "1 or more"),
     ],
 )
