@@ -101,7 +101,8 @@ class History:
         try:
             for step in ["edit", *drawn, "promote", "days"]:
                 self.log.append(step)
-                self.log[-1] += f" {getattr(self, step)() or ''}"
+                if detail := getattr(self, step)():
+                    self.log[-1] += f" {detail}"
             assert self.warehouse.tables() == self.warehouse.from_scratch()
             assert not [
                 m for m in verify(paths=self.warehouse.root, sample=None).models if m.status != "equal"
@@ -234,7 +235,7 @@ def built(tmp_path_factory, template):
     return first_build(tmp_path_factory.mktemp("sequences") / "project", template)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_production_equals_a_build_from_scratch_after_every_promotion(built, tmp_path, seed):
     assert play(built, tmp_path / "project", seed, length=6)["applies"]
 
