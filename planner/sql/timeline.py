@@ -210,7 +210,9 @@ class Timeline:
         if own is Kind.ZONED and theirs is not Kind.ZONED and not in_utc:
             return _EARLIER, _LATER
         if own in (Kind.TIMED, Kind.TEXT) and theirs in (Kind.DATE, Kind.UNKNOWN):
-            return _TO_DAY, ()
+            # A value of unknown type may be text, which sorts by time only from one day to the next.
+            as_text = other.type is None and unfixed(term).op == Op.STRING
+            return _TO_DAY, last(DAILY) if as_text else ()
         return (), ()
 
     def constant(self, term: Term) -> tuple[int, int] | None:

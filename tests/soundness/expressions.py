@@ -199,6 +199,11 @@ def date_bound(random, scope):
         time = formula(random, [time], random.choice((D, time.type)))
     spelling = random.choice((time.type, time.type, Y, *((D, S) if time.type is not Y else ())))
     first, second = sorted((constant(random, spelling) for _ in range(2)), key=lambda bound: bound.form)
+    if random.random() < 0.1:
+        # Beside a date this is a moment, and beside text it is a longer text.
+        first, second = (
+            Call(text.removeprefix("TIMESTAMP "), (), Y) for text in sorted(random.sample(CONSTANTS[S], 2))
+        )
     form = random.choice(
         (*COMPARISONS, "{} = {}", "{} = {}", "{} >= {}", "{} BETWEEN {} AND {}", "{} IN ({}, {})")
     )

@@ -40,7 +40,7 @@ class _Finished(BaseException):
     """Ends the search. Hypothesis would take an Exception for a failure, and run the example again."""
 
 
-def search(edits, seed=0, names=None, writer=None, per_graph=20):
+def search(edits, seed=0, names=None, writer=None, per_graph=25):
     """Check this many valid edits that change a model's text, or stop at the first counterexample.
 
     `names` and `writer` narrow the search to some kinds of edit, and to one kind of graph.

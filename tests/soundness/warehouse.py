@@ -3,6 +3,7 @@
 Whatever depends only on a file and on what it reads is computed once, so an edit pays only for what it changes.
 """
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
@@ -22,11 +23,12 @@ from tests.soundness.sources import HISTORY, SCHEMAS
 from sqlmesh.core import dialect as d
 from sqlmesh.core.macros import RuntimeStage
 from sqlmesh.core.model import create_external_model, load_sql_based_model
-from sqlmesh.utils.date import make_inclusive
+from sqlmesh.utils.date import make_inclusive, to_time_column
 from sqlmesh.utils.errors import SQLMeshError
 
 ENGINE = "duckdb"
 _MOST_ROWS = 500
+_TABLE_NAME = re.compile(r"\w+\.\w+")
 
 
 class InvalidError(Exception):
@@ -65,17 +67,20 @@ class Version:
         self.built = replace(self.model, stored=HISTORY, load_logic=lambda: self.model.logic)
         columns = node.columns_to_types
         self.schema = columns and tuple((name, type_.sql(ENGINE)) for name, type_ in columns.items())
+        self.is_cast = node.annotated
         self._renderings = {}
 
     def sql(self, start, end):
         batch = (start, end) if "@" in self.model.source else None
         if batch not in self._renderings:
             moments = {"start": start, "end": end, "runtime_stage": RuntimeStage.EVALUATING} if batch else {}
-            self._renderings[batch] = self.node.render_query_or_raise(**moments).sql(ENGINE, identify=True)
+            query = self.node.render_query_or_raise(**moments)
+            # SQLMesh keeps the tree that it renders for no batch, so only that one must be copied.
+            self._renderings[batch] = query.sql(ENGINE, identify=True, copy=not batch)
         return self._renderings[batch]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Build:
     """A project built from scratch. Both are by key, parents first."""
 
@@ -88,7 +93,7 @@ class Warehouse:
         self._connection = _connection()
         self._connection.execute("DROP SCHEMA IF EXISTS scratch CASCADE; CREATE SCHEMA scratch")
         self._numbers = count()
-        self._by_query, self._by_content = {}, {}
+        self._by_files, self._by_query, self._by_content = {}, {}, {}
         self._sources = {version.model.key: version for version in _externals()} if data.is_declared else {}
         for table, columns in SCHEMAS.items():
             definitions = ", ".join(f"{name} {type_}" for name, type_ in columns.items())
@@ -97,19 +102,19 @@ class Warehouse:
                 self._connection.execute(f"INSERT INTO {table} VALUES {', '.join(rows)}")
 
     def build(self, files):
-        build = Build(dict(self._sources), {})
-        try:
-            for text in files:
-                read = (
-                    (k, v.schema) for k, v in build.versions.items() if k.replace('"', "") + " " in text + " "
-                )
-                version = _load(text, tuple(read))
-                key = version.model.key
-                build.versions[key] = version
-                build.tables[key] = self._keep(self._query(version, HISTORY, build))
-        except (duckdb.Error, SQLMeshError, SqlglotError) as error:
-            raise InvalidError(str(error)) from error
-        return build
+        if not files:
+            return Build(self._sources, {})
+        if files not in self._by_files:
+            above, named = self.build(files[:-1]), set(_TABLE_NAME.findall(files[-1]))
+            parents = tuple((key, v.schema) for key, v in above.versions.items() if v.model.name in named)
+            try:
+                version = _load(files[-1], parents)
+                table = self._keep(self._query(version, HISTORY, above))
+            except (duckdb.Error, SQLMeshError, SqlglotError) as error:
+                raise InvalidError(str(error)) from error
+            key = version.model.key
+            self._by_files[files] = Build(above.versions | {key: version}, above.tables | {key: table})
+        return self._by_files[files]
 
     def carry_out(self, version, build, old, projection, work):
         """The table that an apply leaves: `old` projected for `work.carry`, and the query for `work.run`."""
@@ -132,7 +137,7 @@ class Warehouse:
             return _cast(version, _resolved(version, times.start, times.end, build))
         spans = list(times.intervals(model.unit) if model.batch_size == 1 else times)
         queries = [_resolved(version, *span, build) for span in spans]
-        types = version.schema if version.node.annotated else self._read(f"FROM ({queries[0]}) LIMIT 0").types
+        types = version.schema if version.is_cast else self._read(f"FROM ({queries[0]}) LIMIT 0").types
         batches = (_between(version, query, types, *span) for query, span in zip(queries, spans, strict=True))
         return " UNION ALL ".join(batches)
 
@@ -166,17 +171,14 @@ def _resolved(version, start, end, build):
 
 
 def _cast(version, query):
-    if version.model.kind is not Kind.FULL or not version.node.annotated:
+    if version.model.kind is not Kind.FULL or not version.is_cast:
         return query
     return f"SELECT {_casts(version.schema)} FROM ({query})"
 
 
 def _between(version, query, types, start, end):
     clock = version.model.time_column
-    low, high = (
-        version.node.convert_to_time_column(moment, {clock: _data_type(dict(types)[clock])}).sql(ENGINE)
-        for moment in _inclusive(start, end)
-    )
+    low, high = _bounds(start, end, dict(types)[clock], version.model.time_format)
     return f'SELECT {_casts(types)} FROM ({query}) AS batch WHERE batch."{clock}" BETWEEN {low} AND {high}'
 
 
@@ -185,8 +187,9 @@ def _casts(types):
 
 
 @cache
-def _inclusive(start, end):
-    return make_inclusive(start, end, ENGINE)
+def _bounds(start, end, type_, time_format):
+    moments = make_inclusive(start, end, ENGINE)
+    return [to_time_column(moment, _data_type(type_), ENGINE, time_format).sql(ENGINE) for moment in moments]
 
 
 @cache
