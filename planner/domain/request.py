@@ -29,6 +29,8 @@ class Request:
     include_unmodified: bool = False
     skip_tests: bool = False
     skip_linter: bool = False
+    lineage: bool = False
+    """Not SQLMesh's: add the column graph to the report, which takes reading every model's query."""
     from_production: bool = False
     """Not SQLMesh's: plan a dev environment afresh from production, whatever it holds."""
     rebuild_models: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from planner.domain.times import NEVER
 from planner.domain.verdicts import Finding
 from planner.report.documents import ModelOutcome, Outcome, PlanReport, Totals
 from planner.report.entries import count, counted_spans, due_entry, finding_entry, model_entry, unit_name
+from planner.report.lineage_builder import plan_lineage
 
 
 def plan_report(
@@ -20,6 +21,7 @@ def plan_report(
     has_changes: bool,
     refusals: Iterable[Finding] = (),
     warnings: Iterable[str] = (),
+    lineage: bool = False,
 ) -> PlanReport:
     impacts = backfill.impacts
     entries = []
@@ -41,6 +43,7 @@ def plan_report(
         ),
         refusals=[*map(finding_entry, refusals)],
         warnings=list(warnings),
+        lineage=plan_lineage(impacts) if lineage else None,
     )
 
 

@@ -58,6 +58,7 @@ class Session:
                 compared_with=proposal.compared_with,
                 has_changes=proposal.has_changes,
                 refusals=proposal.refusals,
+                lineage=request.lineage,
                 warnings=[*proposal.warnings, *self.project.take_warnings()],
             ).model_copy(update={"analysis_seconds": round(proposal.analysis_seconds, 4)})
         return Planned(request, options, report, proposal, time.perf_counter() - started)
