@@ -1,0 +1,93 @@
+"""`ci`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Final
+
+import click
+
+from planner.cli import options
+from planner.cli.terminal import emit, width
+from planner.domain.errors import PlannerError
+
+if TYPE_CHECKING:
+    from planner.report.ci import CiReport
+
+_EXIT: Final = {"waiting": 1, "failed": 1, "stopped": 1, "error": 2}
+
+
+@click.command()
+@click.option("-p", "--paths", metavar="DIR", multiple=True, help="A project's folder. [default: .]")
+@click.option("--gateway", metavar="NAME", envvar="SQLMESH_GATEWAY", help="The gateway to use.")
+@click.option("--config", metavar="NAME", help="The config object to use, from config.py.")
+@click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+@click.option(
+    "--production-branch",
+    metavar="NAME",
+    help="The branch that is promoted, and whose rules apply. [default: the repository's default branch]",
+)
+@click.option(
+    "--allow-destructive-model",
+    "allow_destructive_models",
+    metavar="SELECTOR",
+    multiple=True,
+    help="Let a forward-only change drop these models' columns.",
+)
+@click.option(
+    "--allow-additive-model",
+    "allow_additive_models",
+    metavar="SELECTOR",
+    multiple=True,
+    help="Let a forward-only change add columns to these models.",
+)
+@click.option("--skip-tests", is_flag=True, help="Do not run the unit tests.")
+@click.option("--skip-linter", is_flag=True, help="Do not run SQLMesh's linter.")
+@options.reporting
+def ci(
+    paths: tuple[str, ...],
+    gateway: str | None,
+    config: str | None,
+    production_branch: str | None,
+    form: str,
+    output: Path | None,
+    **flags: Any,
+) -> None:
+    """Check a pull request, promote a merge or clean up, as a GitHub Actions event asks.
+
+    The exit status is 1 if a check failed, a review is awaited or a promotion was stopped.
+    """
+    from planner.domain.request import Request
+    from planner.github.runner import commands, defused
+    from planner.render import clean
+    from planner.workflows.ci import annotations
+    from planner.workflows.ci import ci as run
+    from planner.workflows.plan import location_of
+
+    try:
+        report = run(
+            location_of(paths, gateway or None, config),
+            Request(**flags),
+            production_branch=production_branch,
+            progress=lambda message: click.echo(defused(clean(message)), err=True),
+        )
+    except PlannerError as error:
+        raise type(error)(defused("\n".join(str(error).splitlines()))) from error
+    _print(report, form, output)
+    for command in commands(annotations(report)):
+        click.echo(command.encode(), err=form == "json" and output is None)
+    sys.exit(_EXIT.get(report.status, 0))
+
+
+def _print(report: CiReport, form: str, output: Path | None) -> None:
+    from planner.github.runner import defused
+    from planner.render.ci import ci_text
+
+    if output is not None:
+        emit(report, lambda: ci_text(report, width=width()), form, output)
+    elif form == "json":
+        # The same JSON, in which a runner finds no command.
+        click.echo(report.model_dump_json(indent=2).replace("##[", "#\\u0023[").encode())
+    else:
+        click.echo(defused(ci_text(report, width=width()).plain).encode())

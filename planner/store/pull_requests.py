@@ -1,0 +1,102 @@
+"""What each pull request's reviewers were shown. docs/pull-requests.md describes the table."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Final, TypeVar
+
+from sqlglot import exp
+
+from planner.domain.errors import PlannerError
+from planner.domain.records import Database
+from planner.report.parts import Document
+from planner.report.scope import ModelScope
+
+FORMAT_VERSION: Final = 1
+
+_COLUMNS: Final = {"project": "text", "kind": "text", "name": "text", "document": "long_text"}
+
+
+class _Versioned(Document):
+    format_version: int = FORMAT_VERSION
+
+
+class PullRecord(_Versioned):
+    """It can only narrow an approval. Whether there is one is always asked of GitHub."""
+
+    number: int
+    commit: str
+    scope: dict[str, ModelScope]
+    void_reviews: tuple[int, ...] = ()
+    """Approvals that were given for another plan than `scope`."""
+    approved_by: tuple[str, ...] = ()
+
+
+class _Promotion(_Versioned):
+    commit: str
+
+
+_D = TypeVar("_D", bound=_Versioned)
+
+
+@dataclass(frozen=True)
+class PullRecords:
+    database: Database
+    schema: str
+    project: str
+    """Tells apart the repositories and folders that share one state."""
+
+    def get(self, number: int) -> PullRecord | None:
+        return next(iter(self._read(PullRecord, ("open", "closed"), str(number))), None)
+
+    def open(self) -> list[PullRecord]:
+        return sorted(self._read(PullRecord, ("open",)), key=lambda record: record.number)
+
+    def put(self, record: PullRecord, *, is_open: bool = True) -> None:
+        self._write("open" if is_open else "closed", str(record.number), record)
+
+    def promoted_commit(self) -> str | None:
+        return next((found.commit for found in self._read(_Promotion, ("promotion",))), None)
+
+    def set_promoted_commit(self, commit: str) -> None:
+        self._write("promotion", "prod", _Promotion(commit=commit))
+
+    def _read(self, document: type[_D], kinds: tuple[str, ...], name: str | None = None) -> list[_D]:
+        if not self.database.has_table(self._table):
+            return []
+        query = (
+            exp.select("document").from_(self._table).where(self._rows(name), exp.column("kind").isin(*kinds))
+        )
+        return [self._decode(document, text) for (text,) in self.database.fetch(query)]
+
+    def _write(self, kind: str, name: str, document: _Versioned) -> None:
+        if not self.database.has_table(self._table):
+            self.database.create_table(self._table, _COLUMNS)
+        row = exp.values([(self.project, kind, name, document.model_dump_json())])
+        with self.database.transaction():
+            self.database.execute(exp.delete(self._table, where=self._rows(name)))
+            self.database.execute(exp.insert(row, self._table, columns=list(_COLUMNS)))
+
+    def _decode(self, document: type[_D], text: str) -> _D:
+        try:
+            version = _Versioned.model_validate(json.loads(text)).format_version
+            if version <= FORMAT_VERSION:
+                return document.model_validate_json(text)
+        except ValueError:
+            raise PlannerError(
+                f"A row of {self._table.sql()} for the project {self.project} is damaged. Delete it, and "
+                "run the pull request's check again."
+            ) from None
+        raise PlannerError(
+            f"{self._table.sql()} has a row of format {version}, and this release reads up to "
+            f"{FORMAT_VERSION}: a newer planner wrote it. Upgrade sqlmesh-planner."
+        )
+
+    def _rows(self, name: str | None) -> exp.Condition:
+        ours: exp.Condition = exp.column("project").eq(self.project)
+        return ours if name is None else ours.and_(exp.column("name").eq(name))
+
+    @property
+    def _table(self) -> exp.Table:
+        return exp.table_("pull_requests", db=self.schema)

@@ -1,0 +1,177 @@
+"""The pull request flow on GitHub."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import Final
+
+from planner.domain.errors import PlannerError
+from planner.domain.request import Location, Request
+from planner.domain.verdicts import Category
+from planner.github import runner
+from planner.github.client import COMMENT_LIMIT, Client, State, connect
+from planner.github.event import Check, Close, Ignore, Promote, read_event
+from planner.github.runner import Annotation, Level
+from planner.project.git import find_repository
+from planner.render import clean
+from planner.render.ci import CHECKS, headline
+from planner.render.markdown import markdown
+from planner.report.ci import CiReport, CiStatus
+from planner.report.documents import FindingEntry
+from planner.workflows.ci_check import OUTDATED, check, check_fork, is_current
+from planner.workflows.ci_promote import close, promote
+from planner.workflows.ci_rules import rules_at
+from planner.workflows.ci_run import Run, digest
+
+_STATES: Final[Mapping[CiStatus, State]] = {
+    "waiting": "pending",
+    "failed": "failure",
+    "stopped": "failure",
+    "error": "error",
+}
+
+
+def ci(
+    location: Location,
+    request: Request,
+    *,
+    without: Collection[str] = (),
+    production_branch: str | None = None,
+    variables: Mapping[str, str] | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> CiReport:
+    """Do what the event in `variables` (the process's own, by default) calls for, and tell GitHub."""
+    # A copy, since loading a project also loads its .env.
+    variables = dict(os.environ if variables is None else variables)
+    event = read_event(variables, production_branch)
+    run = Run(event, find_repository(location.paths[0]), location, request, without, progress)
+    run.note(project=run.folders[0], gateway=location.gateway, run_url=runner.run_url(variables))
+    job, branch = event.job, event.production_branch
+    if isinstance(job, Ignore):
+        run.note(status="ignored", reason=job.reason)
+    elif isinstance(job, Check) and job.pull.gets_no_secrets:
+        run.note(commit=job.pull.head.sha, pull_requests=[job.pull.number])
+        _expect_checkout(run, job)
+        with rules_at(run.repository, f"refs/remotes/origin/{branch}", branch, location) as rules:
+            check_fork(run, rules)
+    else:
+        with connect(variables, event.repository.full_name, progress) as client:
+            _work(run, client, job)
+            _summarize(run, variables)
+            _publish(run, client, job)
+        return _finish(run, variables)
+    _summarize(run, variables)
+    return _finish(run, variables)
+
+
+def annotations(report: CiReport) -> Iterator[Annotation]:
+    if report.status == "ignored":
+        return
+
+    def placed(path: str | None) -> str | None:
+        return posixpath.normpath(posixpath.join(report.project, path)) if path else None
+
+    def of(finding: FindingEntry, level: Level, title: str) -> Annotation:
+        message = f"{finding.message} [{finding.rule}]"
+        return Annotation(level, clean(title), clean(message), placed(finding.path), finding.line)
+
+    models = {model.name: model for model in report.plan.models} if report.plan else {}
+    for finding in report.plan.refusals if report.plan else ():
+        yield of(finding, "error", "This plan cannot be applied")
+    for entry in (entry for entry in report.checks if entry.status == "failed"):
+        message = clean(entry.error or "\n".join([entry.summary, *entry.details]))
+        for model in [models[name] for name in entry.models] or [None]:
+            path, line = (placed(model.path), model.first_line) if model else (None, None)
+            yield Annotation("error", f"{CHECKS[entry.name]} failed", message, path, line)
+    for sentence in report.rule_changes:
+        yield Annotation("warning", "A rule is loosened", clean(sentence))
+    for model in models.values() if report.environment != "prod" else ():
+        level: Level = "warning" if model.category in (Category.BREAKING, Category.COLUMN_LEVEL) else "notice"
+        for finding in (finding for finding in model.findings if model.edited and finding.line):
+            yield of(finding, level, f"{model.name}: {model.category.value.replace('_', '-')}")
+
+
+def _work(run: Run, client: Client, job: Check | Promote | Close) -> None:
+    branch = run.event.production_branch
+    if isinstance(job, Promote):
+        run.note(commit=job.commit)
+        _expect_checkout(run, job)
+        # After a forced push, the clone can lack the commit that the branch had.
+        before = job.before if run.contains(job.before, job.before) else job.commit
+        with rules_at(run.repository, before, branch, run.location) as rules:
+            promote(run, client, job, rules)
+        return
+    run.note(commit=job.pull.head.sha, pull_requests=[job.pull.number])
+    if not _still_applies(client, job):
+        run.note(status="ignored", reason=OUTDATED if isinstance(job, Check) else "It was opened again.")
+    elif isinstance(job, Close):
+        close(run, job.pull)
+    else:
+        _expect_checkout(run, job)
+        with rules_at(run.repository, f"refs/remotes/origin/{branch}", branch, run.location) as rules:
+            check(run, client, job.pull, rules)
+
+
+def _still_applies(client: Client, job: Check | Promote | Close) -> bool:
+    if isinstance(job, Check):
+        return is_current(client, job.pull)
+    return isinstance(job, Promote) or not client.pull(job.pull.number).is_open
+
+
+def _expect_checkout(run: Run, job: Check | Promote) -> None:
+    """An approval is of a commit, so nothing else may be built under it."""
+    if run.repository.is_shallow():
+        raise PlannerError(
+            "This clone is shallow, and planner ci reads the rules from the production branch. "
+            "Give actions/checkout `fetch-depth: 0`."
+        )
+    wanted = job.commit if isinstance(job, Promote) else job.pull.head.sha
+    found = [run.repository.commit("HEAD")]
+    if isinstance(job, Check):
+        # GitHub checks out a trial merge, whose second parent is the pull request's head.
+        with suppress(PlannerError):
+            found.append(run.repository.commit("HEAD^2"))
+    if wanted not in found:
+        raise PlannerError(
+            f"The event is about the commit {wanted[:7]}, but {found[0][:7]} is checked out. "
+            "Leave `ref` out of actions/checkout."
+        )
+
+
+def _summarize(run: Run, variables: Mapping[str, str]) -> None:
+    if token := variables.get("GITHUB_TOKEN", "").strip():
+        # GitHub masks secrets in logs, but not in comments.
+        checks = [
+            entry.model_copy(update={"error": entry.error and entry.error.replace(token, "***")})
+            for entry in run.report.checks
+        ]
+        run.note(checks=checks)
+    runner.write_summary(variables, markdown(run.report, limit=runner.SUMMARY_LIMIT))
+
+
+def _publish(run: Run, client: Client, job: Check | Promote | Close) -> None:
+    report, gateway = run.report, (run.location.gateway or "").lower()
+    if report.status == "ignored":
+        return
+    marker = f"<!-- sqlmesh-planner {digest(*sorted(run.folders), gateway)} -->\n"
+    body = markdown(report, limit=COMMENT_LIMIT - len(marker))
+    parts = ["planner", *(folder for folder in run.folders if folder != "."), gateway]
+    try:
+        if isinstance(job, Check):
+            state = _STATES.get(report.status, "success")
+            context = " / ".join(filter(None, parts))
+            client.set_status(job.pull.head.sha, context, state, headline(report), report.run_url)
+        for number in report.pull_requests:
+            client.comment(number, marker, body, only_if=lambda: _still_applies(client, job))
+    except PlannerError as error:
+        raise PlannerError(f"{error}\nThe result is in the step summary. {headline(report)}.") from error
+
+
+def _finish(run: Run, variables: Mapping[str, str]) -> CiReport:
+    runner.write_outputs(
+        variables, {"status": run.report.status, "environment": run.report.environment or ""}
+    )
+    return run.report

@@ -1,0 +1,164 @@
+"""Checks an open pull request, from the cheapest check to the dearest. Production is only read."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from planner.domain.errors import PlannerError
+from planner.github.client import Client
+from planner.github.event import PullRequest
+from planner.github.reviews import tally
+from planner.project.settings import load_settings
+from planner.render import words
+from planner.render.ci import work_done
+from planner.report.ci import CiStatus
+from planner.report.scope import excess
+from planner.store.pull_requests import PullRecord
+from planner.workflows.against import plan_against
+from planner.workflows.ci_rules import Rules, loosened_approvers, loosened_settings, review_reasons
+from planner.workflows.ci_run import Change, Run, end_gates, end_plan, lint_and_test, plan_change
+from planner.workflows.compare import compare_in
+from planner.workflows.plan import options_of
+from planner.workflows.session import Session, open_session
+
+OUTDATED = "The pull request has moved on or is closed, so this run is left to a newer one."
+
+
+def is_current(client: Client, pull: PullRequest) -> bool:
+    now = client.pull(pull.number)
+    return now.is_open and now.head.sha == pull.head.sha
+
+
+def check_fork(run: Run, rules: Rules) -> None:
+    """With no secrets there is no warehouse."""
+    with run.reporting_failure():
+        run.begin("plan")
+        settings = load_settings(run.location.paths[0])
+        run.note(rule_changes=loosened_settings(rules.settings, settings))
+        options, ref = options_of(settings, run.without), f"origin/{rules.branch}"
+        report = plan_against(ref, run.location, options, run.progress, request=run.request)
+        end_plan(run, report)
+        run.note(status="failed" if report.refusals else "planned")
+
+
+def check(run: Run, client: Client, pull: PullRequest, rules: Rules) -> None:
+    run.note(environment=run.environment_of(pull.number))
+    if not run.contains("HEAD", rules.commit):
+        run.warn(
+            f"This checkout lacks the latest commits of {rules.branch}, so the plan may seem to undo them. "
+            "Update the branch."
+        )
+    with run.reporting_failure(), open_session(run.location, run.progress) as session:
+        _note_rule_changes(run, session, rules)
+        status = _climb(run, session, client, pull, rules)
+        run.note(status=status)
+
+
+def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules: Rules) -> CiStatus:
+    from planner.mesh.environments import remove_environment
+
+    environment = run.environment_of(pull.number)
+    lint_and_test(run, session)
+    change = plan_change(run, session, environment)
+    if change is None:
+        remove_environment(session.project, environment)
+        return "unchanged"
+    if change.report.refusals or not _rehearse(run, change, environment):
+        return "failed"
+    run.begin("review")
+    if not is_current(client, pull):
+        run.note(reason=OUTDATED)
+        return "ignored"
+    if not _review(run, session, client, pull, rules, change):
+        return "waiting"
+
+    run.begin("backfill")
+    applied = session.apply(change.planned)
+    report = change.report.model_copy(update={"outcome": applied.outcome, "decisions": applied.decisions})
+    run.note(plan=report)
+    run.end("passed", work_done(report))
+
+    run.begin("gates")
+    if not rules.settings.gates:
+        run.end("skipped", f"{rules.branch} sets none.")
+        return "passed"
+    comparison = compare_in(session, environment, rules.settings.gates)
+    run.note(plan=report.model_copy(update={"comparison": comparison}))
+    end_gates(run, comparison)
+    return "passed" if comparison.passed else "failed"
+
+
+def _note_rule_changes(run: Run, session: Session, rules: Rules) -> None:
+    from planner.mesh.preflight import required_approvers
+
+    changes = loosened_settings(rules.settings, session.settings)
+    # A pull request may be the one that mends the branch's config. If it needs a review, that fails.
+    with suppress(PlannerError):
+        changes += loosened_approvers(rules.approvers, required_approvers(session.project))
+    run.note(rule_changes=changes)
+
+
+def _rehearse(run: Run, change: Change, environment: str) -> bool:
+    from planner.mesh.rehearsal import rehearse
+
+    run.begin("zero_rows")
+    assert change.planned.proposal is not None
+    result = rehearse(change.planned.proposal, f"planner__{environment}_zero_rows")
+    untried = [f"{name} is not proven: {reason}." for name, reason in result.untried.items()]
+    if result.failed:
+        error = "\n\n".join(f"{name}: {said}" for name, said in result.failed.items())
+        summary = f"{words.counted(len(result.failed), 'model')} failed."
+        run.end("failed", summary, untried, error=error, models=list(result.failed))
+    elif result.passed:
+        run.end("passed", f"{words.counted(len(result.passed), 'model')} ran.", untried)
+    else:
+        run.end("skipped", "No query could be tried." if untried else "No query changed.", untried)
+    return not result.failed
+
+
+def _review(
+    run: Run, session: Session, client: Client, pull: PullRequest, rules: Rules, change: Change
+) -> bool:
+    """Whether the backfill may start. It records the plan that an approval of this commit stands for."""
+    records, reviews = run.records(session), client.reviews(pull.number)
+    shown, growth = records.get(pull.number), []
+    void = set(shown.void_reviews if shown else ())
+    if shown:
+        growth = list(excess(change.scope, [shown.scope]).values()) if shown.commit == pull.head.sha else []
+        if growth or shown.commit != pull.head.sha:
+            # Every approval of that commit so far was given before this plan could be seen.
+            void |= {review.id for review in reviews if review.approves and review.commit_id == shown.commit}
+    record = PullRecord(
+        number=pull.number, commit=pull.head.sha, scope=dict(change.scope), void_reviews=tuple(sorted(void))
+    )
+    models = [model for model in change.report.models if model.edited or model.name in change.scope]
+    if not (reasons := review_reasons(models, rules.settings.ci.review)):
+        records.put(record)
+        run.end("skipped", "None is needed.")
+        return True
+
+    votes = tally(reviews, pull, client.can_write, rules.approvers, void)
+    if votes.is_approved:
+        scope = (
+            shown.scope
+            if shown and shown.approved_by and shown.commit == record.commit and not growth
+            else record.scope
+        )
+        records.put(record.model_copy(update={"approved_by": votes.approvers, "scope": scope}))
+        run.note(approved_by=list(votes.approvers))
+        run.end("passed", f"Approved by {words.listed(votes.approvers)}.", reasons)
+        return True
+    records.put(record)
+    moved = [f"The plan has grown since the last run: {sentence}" for sentence in growth]
+    run.end("waiting", _awaited(rules, votes.objectors), [*reasons, *moved, *votes.not_counted])
+    return False
+
+
+def _awaited(rules: Rules, objectors: tuple[str, ...]) -> str:
+    if objectors:
+        return f"Changes are requested by {words.listed(objectors)}."
+    if rules.approvers is None:
+        return "Needs an approval of this commit, from someone with write permission."
+    if not rules.approvers:
+        return f"Nobody can approve: give the required approvers a github_username on {rules.branch}."
+    return f"Needs an approval of this commit, from {' or '.join(sorted(rules.approvers))}."

@@ -1,0 +1,138 @@
+"""Promotes what was merged, and clears away what closed pull requests leave."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from planner.github.client import Client
+from planner.github.event import Promote, PullRequest
+from planner.github.reviews import tally
+from planner.render import words
+from planner.render.ci import work_done
+from planner.report.ci import CiStatus
+from planner.report.scope import excess
+from planner.store.pull_requests import PullRecord
+from planner.workflows.ci_rules import Rules, review_reasons
+from planner.workflows.ci_run import Change, Run, end_gates, lint_and_test, plan_change
+from planner.workflows.session import Session, open_session
+
+Merged = Sequence[tuple[PullRequest, PullRecord]]
+
+
+def promote(run: Run, client: Client, job: Promote, rules: Rules) -> None:
+    named = [job.pull] if job.pull else map(client.pull, client.pulls_of(job.commit))
+    run.note(environment="prod", pull_requests=[p.number for p in named if _is_in(run, p, job.commit)])
+    with run.reporting_failure("stopped"), open_session(run.location, run.progress) as session:
+        status = _promote(run, session, client, job, rules)
+        run.note(status=status)
+
+
+def close(run: Run, pull: PullRequest) -> None:
+    run.note(environment=run.environment_of(pull.number))
+    with open_session(run.location, run.progress) as session:
+        if _clear(run, session, pull.number):
+            run.note(status="closed")
+        else:
+            run.note(status="ignored", reason="The pull request had no environment.")
+
+
+def _promote(run: Run, session: Session, client: Client, job: Promote, rules: Rules) -> CiStatus:
+    records = run.records(session)
+    latest = records.promoted_commit()
+    if latest and latest != job.commit and run.contains(latest, job.commit):
+        run.note(reason=f"The later commit {latest[:7]} has gone to production, and this one would undo it.")
+        return "ignored"
+
+    # GitHub drops a waiting run for a newer one, so this run may stand for several merges and closings.
+    known = [(client.pull(record.number), record) for record in records.open()]
+    merged = [(pull, record) for pull, record in known if _is_in(run, pull, job.commit)]
+    recorded = {pull.number for pull, _ in merged}
+    run.note(pull_requests=sorted({*run.report.pull_requests, *recorded}))
+
+    lint_and_test(run, session)
+    change = plan_change(run, session, "prod")
+    if change and (change.report.refusals or not _is_approved(run, client, rules, change, merged)):
+        return "stopped"
+    run.begin("promotion")
+    records.set_promoted_commit(job.commit)
+    if change is None:
+        # A second run for the same commit must leave the first one's comment standing.
+        run.note(pull_requests=sorted(recorded))
+    elif not _apply(run, session, rules, change):
+        return "stopped"
+
+    branch = run.event.production_branch
+    abandoned = [pull for pull, _ in known if not pull.is_open and not pull.is_merged_into(branch)]
+    for number in sorted({*recorded, *(pull.number for pull in abandoned)}):
+        try:
+            _clear(run, session, number)
+        except Exception as error:
+            # Production is done, and must not be reported as failed. The next promotion tries again.
+            run.warn(f"{run.environment_of(number)} could not be removed ({type(error).__name__}).")
+    return "promoted" if change else "unchanged"
+
+
+def _is_in(run: Run, pull: PullRequest, commit: str) -> bool:
+    is_merged = pull.is_merged_into(run.event.production_branch)
+    return is_merged and pull.merge_commit_sha is not None and run.contains(commit, pull.merge_commit_sha)
+
+
+def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged: Merged) -> bool:
+    run.begin("review")
+    review = rules.settings.ci.review
+    models = [model for model in change.report.models if model.edited or model.name in change.scope]
+    if not (reasons := review_reasons(models, review)):
+        run.end("skipped", "None is needed.")
+        return True
+
+    approved, unreviewed, approvers, notes = [], [], set[str](), list[str]()
+    for pull, record in merged:
+        if record.commit != pull.head.sha:
+            notes.append(f"The last commit of pull request {pull.number} was never planned.")
+            continue
+        votes = tally(
+            client.reviews(pull.number), pull, client.can_write, rules.approvers, record.void_reviews
+        )
+        if votes.is_approved:
+            approved.append(record.scope)
+            approvers.update(votes.approvers)
+        else:
+            unreviewed.append(record.scope)
+            notes += [f"Pull request {pull.number} has no approval that counts.", *votes.not_counted]
+    beyond = excess(change.scope, approved)
+    # What another pull request brought may go along, if that alone would have needed no review.
+    unplanned = excess({name: change.scope[name] for name in beyond}, unreviewed)
+    if approved and not unplanned and not review_reasons([m for m in models if m.name in beyond], review):
+        run.note(approved_by=sorted(approvers))
+        run.end("passed", f"Within what {words.listed(sorted(approvers))} approved.", reasons)
+        return True
+    if approved:
+        run.end("failed", "The plan needs more than was approved.", [*beyond.values(), *notes])
+    else:
+        run.end("failed", "The plan needs a review, and has none.", [*reasons, *notes])
+    return False
+
+
+def _apply(run: Run, session: Session, rules: Rules, change: Change) -> bool:
+    applied = session.apply(change.planned, gates=rules.settings.gates)
+    results = {"outcome": applied.outcome, "comparison": applied.comparison, "decisions": applied.decisions}
+    run.note(plan=change.report.model_copy(update=results))
+    if applied.comparison:
+        run.begin("gates")
+        end_gates(run, applied.comparison)
+        if not applied.comparison.passed:
+            return False
+        run.begin("promotion")
+    run.end("passed", work_done(change.report.model_copy(update=results)))
+    return True
+
+
+def _clear(run: Run, session: Session, number: int) -> bool:
+    """The record stays, so that closing and reopening revives no approval."""
+    from planner.mesh.environments import remove_environment
+
+    records = run.records(session)
+    was_there = remove_environment(session.project, run.environment_of(number))
+    if record := records.get(number):
+        records.put(record, is_open=False)
+    return was_there or record is not None

@@ -1,0 +1,149 @@
+"""One run of `planner ci`: where it stands, what it has found, and the checks that every job starts with."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.request import Location, Request
+from planner.github.event import Event
+from planner.project.git import Repository
+from planner.render import words
+from planner.report.ci import CheckEntry, CheckName, CheckStatus, CiReport, CiStatus
+from planner.report.comparison import CompareReport
+from planner.report.documents import PlanReport
+from planner.report.plan import plan_report
+from planner.report.scope import Scope, scope_of
+from planner.store.pull_requests import PullRecords
+from planner.workflows.estimates import estimated
+from planner.workflows.plan import options_of
+from planner.workflows.session import Planned, Session
+
+
+@dataclass(frozen=True)
+class Change:
+    planned: Planned
+    """What is left to do."""
+    report: PlanReport
+    scope: Scope
+    """These two are about the whole change, whatever has been built of it."""
+
+
+@dataclass
+class Run:
+    event: Event
+    repository: Repository
+    location: Location
+    request: Request
+    without: Collection[str]
+    progress: Callable[[str], None]
+    report: CiReport = field(default_factory=lambda: CiReport(status="error"))
+    _check: CheckName = "lint"
+
+    @cached_property
+    def folders(self) -> list[str]:
+        return [self.repository.relative(path).as_posix() for path in self.location.paths]
+
+    @cached_property
+    def project_id(self) -> str:
+        """A digest, so that no name that people choose becomes part of a schema's."""
+        return digest(str(self.event.repository.id), *sorted(self.folders))
+
+    def environment_of(self, number: int) -> str:
+        return f"pr_{number}_{self.project_id[:6]}"
+
+    def records(self, session: Session) -> PullRecords:
+        return PullRecords(session.project.state, session.project.records_schema, self.project_id)
+
+    def note(self, **fields: Any) -> None:
+        self.report = self.report.model_copy(update=fields)
+
+    def warn(self, *warnings: str) -> None:
+        self.note(warnings=[*self.report.warnings, *warnings])
+
+    def begin(self, check: CheckName) -> None:
+        self._check = check
+
+    def end(self, status: CheckStatus, summary: str, details: Sequence[str] = (), **fields: Any) -> None:
+        entry = CheckEntry(name=self._check, status=status, summary=summary, details=list(details), **fields)
+        self.note(checks=[*self.report.checks, entry])
+
+    @contextmanager
+    def reporting_failure(self, refused: CiStatus = "failed") -> Iterator[None]:
+        """What goes wrong inside becomes the result of the check that was under way."""
+        try:
+            yield
+        except PlannerError as error:
+            self.end("failed", "", error=str(error).replace(f"{self.repository.root}/", ""))
+            self.note(status=refused if isinstance(error, RefusedError) else "error")
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        """False too if this clone lacks either."""
+        try:
+            return self.repository.merge_base(ancestor, commit) == self.repository.commit(ancestor)
+        except PlannerError:
+            return False
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()[:16]
+
+
+def lint_and_test(run: Run, session: Session) -> None:
+    from planner.mesh import preflight
+
+    if run.request.skip_linter:
+        run.end("passed", "The project loads; the linter is switched off.")
+    else:
+        run.end("passed", f"{words.counted(preflight.lint(session.project), 'model')} loaded.")
+    run.begin("tests")
+    if run.request.skip_tests:
+        run.end("skipped", "They are switched off.")
+    elif count := preflight.run_tests(session.project):
+        run.end("passed", f"{words.counted(count, 'test')} passed.")
+    else:
+        run.end("skipped", "The project has none.")
+
+
+def plan_change(run: Run, session: Session, environment: str) -> Change | None:
+    """None if the project is what production holds."""
+    from planner.mesh import extent
+
+    run.begin("plan")
+    request = replace(
+        run.request, environment=environment, from_production=True, skip_tests=True, skip_linter=True
+    )
+    planned = session.plan(request, options_of(session.settings, run.without))
+    if (proposal := planned.proposal) is None or not extent.changes_project(proposal):
+        run.end("passed", "Production already holds this project.")
+        return None
+    tasks, backfill = extent.whole_tasks(proposal), proposal.analysis.backfill
+    whole = plan_report(environment, backfill, tasks, compared_with=None, has_changes=True)
+    report = planned.report.model_copy(update={"models": whole.models, "totals": whole.totals})
+    report = estimated(session, replace(planned, report=report))
+    end_plan(run, report)
+    return Change(planned, report, scope_of(backfill, tasks, extent.lookbacks(proposal)))
+
+
+def end_plan(run: Run, report: PlanReport) -> None:
+    run.note(plan=report)
+    if report.refusals:
+        run.end("failed", f"{words.counted(len(report.refusals), 'problem')} to mend.")
+    else:
+        edited = sum(model.edited for model in report.models)
+        run.end("passed", f"{words.counted(edited, 'model')} edited, and no reader breaks.")
+
+
+def end_gates(run: Run, comparison: CompareReport) -> None:
+    gates = comparison.gates
+    if stopping := sum(gate.stops_release for gate in gates):
+        run.end("failed", f"{stopping:,} of {words.counted(len(gates), 'gate')} did not pass.")
+    else:
+        late = sum(gate.status == "not_run" for gate in gates)
+        said = f"{words.counted(len(gates) - late, 'gate')} passed"
+        run.end("passed", f"{said}; {late:,} could not run before promotion." if late else f"{said}.")
