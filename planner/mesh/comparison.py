@@ -45,6 +45,10 @@ class Snapshots:
         return self._project.context.default_dialect or ""
 
     @property
+    def warnings(self) -> list[str]:
+        return [] if self._old else ["Production holds no model yet, so there is nothing to compare with."]
+
+    @property
     def changed(self) -> Sequence[Versions]:
         keys = (impact.model.key for impact in self._impacts if impact.model.kind is not Kind.EXTERNAL)
         return [versions for key in keys if key not in self._renames and (versions := self._of(key)).has_data]
@@ -147,6 +151,8 @@ def environment_beside_production(project: Project, name: str, *, with_values: b
         known = [summary.name for summary in state.get_environments_summary() if summary.name != "prod"]
         hint = f" The nearest: {', '.join(get_close_matches(name, known, cutoff=0))}." if known else ""
         raise PlannerError(f"There is no environment {name}. Build it with `planner apply {name}`.{hint}")
+    if not environment.finalized_ts:
+        raise PlannerError(f"The last apply to {name} did not finish. Run `planner apply {name}` again.")
     new = _load(project, environment.snapshots)
     index = DeployabilityIndex.create(list(new.values()))
     late = {key for key, snapshot in new.items() if not index.is_representative(snapshot)}

@@ -113,6 +113,9 @@ class Candidate(Protocol):
         """The one in which the project is written."""
 
     @property
+    def warnings(self) -> Sequence[str]: ...
+
+    @property
     def changed(self) -> Sequence[Versions]:
         """The models that were edited or lie below an edit, parents first."""
 

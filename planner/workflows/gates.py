@@ -68,6 +68,7 @@ class Comparison:
             skipped=[name for name, entry in entries.items() if entry is None],
             gates=gates,
             has_samples=bool(self.samples),
+            warnings=list(self.candidate.warnings),
             seconds=round(time.perf_counter() - started, 3),
         )
 
