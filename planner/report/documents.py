@@ -151,7 +151,9 @@ class PlanReport(Document):
     format_version: Literal[1] = 1
     environment: str
     compared_with: str | None = None
-    """The environment that the project was compared with; None when there is none yet."""
+    """The environment or git ref that the project was compared with; None when there is none yet."""
+    base_commit: str | None = None
+    """Set where it was compared with this commit, and no warehouse: all intervals are then assumed."""
     has_changes: bool = False
     """Whether applying this plan would do anything."""
     models: list[ModelEntry] = []

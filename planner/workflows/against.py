@@ -66,7 +66,8 @@ def plan_against(
             f"No warehouse was read, so the intervals are assumed: they hold if production has {label}, "
             f"built from each model's start until {now[:-3]} UTC. No unit test or audit was run."
         )
-    return report.model_copy(update={"compared_with": label, "warnings": [*notes, *report.warnings]})
+    warnings = [*notes, *report.warnings]
+    return report.model_copy(update={"compared_with": label, "base_commit": commit, "warnings": warnings})
 
 
 def _base(

@@ -91,7 +91,7 @@ def test_a_subfolder_is_planned_with_its_uncommitted_edits_and_nothing_is_writte
     before = repo.contents()
     report = against(Path())
     assert verdicts(report) == {**EDITED, "w.untracked": ("added", "rebuild")}
-    assert report.compared_with == f"main at {fork}"
+    assert (report.compared_with, report.base_commit[:7]) == (f"main at {fork}", fork)
     assert {entry.path for entry in report.models if entry.edited} == {
         "models/sales.sql",
         "models/untracked.sql",
