@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.layered import HUB_EDIT, NOW, layered_project
-from benchmarks.processes import Run, RunFailed, run_python, stock_apply
+from benchmarks.processes import Run, RunFailed, run_python
 from benchmarks.tables import machine, markdown
 from benchmarks.workspace import DEFAULT_WORK, built_once, scratch
 
@@ -33,8 +33,7 @@ class Timing:
 
 
 def record_state(project: Path) -> None:
-    """A plan reads no model's rows, so production is recorded as complete without computing any."""
-    run_python(project, [*SQLMESH, *stock_apply(NOW)[1:], "--empty-backfill"]).checked()
+    run_python(project, ["-m", "benchmarks.empty_state", NOW]).checked()
 
 
 def stock_plan(project: Path) -> Run:
