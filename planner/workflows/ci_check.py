@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from planner.domain.errors import PlannerError
 from planner.github.client import Client
 from planner.github.event import PullRequest
-from planner.github.reviews import tally
+from planner.github.reviews import Review, tally
 from planner.project.settings import load_settings
 from planner.render import words
 from planner.render.ci import work_done
 from planner.report.ci import CiStatus
-from planner.report.scope import excess
+from planner.report.scope import Scope, excess
 from planner.store.pull_requests import PullRecord
 from planner.workflows.against import plan_against
 from planner.workflows.ci_rules import Rules, loosened_approvers, loosened_settings, review_reasons
@@ -121,37 +122,40 @@ def _review(
 ) -> bool:
     """Whether the backfill may start. It records the plan that an approval of this commit stands for."""
     records, reviews = run.records(session), client.reviews(pull.number)
-    shown, growth = records.get(pull.number), []
-    void = set(shown.void_reviews if shown else ())
-    if shown:
-        growth = list(excess(change.scope, [shown.scope]).values()) if shown.commit == pull.head.sha else []
-        if growth or shown.commit != pull.head.sha:
-            # Every approval of that commit so far was given before this plan could be seen.
-            void |= {review.id for review in reviews if review.approves and review.commit_id == shown.commit}
-    record = PullRecord(
-        number=pull.number, commit=pull.head.sha, scope=dict(change.scope), void_reviews=tuple(sorted(void))
-    )
-    models = [model for model in change.report.models if model.edited or model.name in change.scope]
-    if not (reasons := review_reasons(models, rules.settings.ci.review)):
+    record, growth = _next_record(records.get(pull.number), pull, change.scope, reviews)
+    if not (reasons := review_reasons(change.models, rules.settings.ci.review)):
         records.put(record)
         run.end("skipped", "None is needed.")
         return True
 
-    votes = tally(reviews, pull, client.can_write, rules.approvers, void)
-    if votes.is_approved:
-        scope = (
-            shown.scope
-            if shown and shown.approved_by and shown.commit == record.commit and not growth
-            else record.scope
-        )
-        records.put(record.model_copy(update={"approved_by": votes.approvers, "scope": scope}))
-        run.note(approved_by=list(votes.approvers))
-        run.end("passed", f"Approved by {words.listed(votes.approvers)}.", reasons)
-        return True
-    records.put(record)
-    moved = [f"The plan has grown since the last run: {sentence}" for sentence in growth]
-    run.end("waiting", _awaited(rules, votes.objectors), [*reasons, *moved, *votes.not_counted])
-    return False
+    votes = tally(reviews, pull, client.can_write, rules.approvers, record.void_reviews)
+    approvers = votes.approvers if votes.is_approved else ()
+    records.put(record.model_copy(update={"approved_by": approvers}))
+    if approvers:
+        run.note(approved_by=list(approvers))
+        run.end("passed", f"Approved by {words.listed(approvers)}.", reasons)
+    else:
+        moved = [f"The plan has grown since the last run: {sentence}" for sentence in growth]
+        run.end("waiting", _awaited(rules, votes.objectors), [*reasons, *moved, *votes.not_counted])
+    return bool(approvers)
+
+
+def _next_record(
+    shown: PullRecord | None, pull: PullRequest, scope: Scope, reviews: Sequence[Review]
+) -> tuple[PullRecord, list[str]]:
+    """The record for this run, and how the plan for the same commit has grown since the last."""
+    record = PullRecord(number=pull.number, commit=pull.head.sha, scope=dict(scope))
+    if shown is None:
+        return record, []
+    is_same_commit = shown.commit == pull.head.sha
+    growth = list(excess(scope, [shown.scope]).values()) if is_same_commit else []
+    void = set(shown.void_reviews)
+    if growth or not is_same_commit:
+        # Every approval of that commit so far was given before this plan could be seen.
+        void |= {review.id for review in reviews if review.approves and review.commit_id == shown.commit}
+    elif shown.approved_by:
+        return shown, []
+    return record.model_copy(update={"void_reviews": tuple(sorted(void))}), growth
 
 
 def _awaited(rules: Rules, objectors: tuple[str, ...]) -> str:

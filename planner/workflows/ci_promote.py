@@ -40,7 +40,7 @@ def _promote(run: Run, session: Session, client: Client, job: Promote, rules: Ru
     records = run.records(session)
     latest = records.promoted_commit()
     if latest and latest != job.commit and run.contains(latest, job.commit):
-        run.note(reason=f"The later commit {latest[:7]} has gone to production, and this one would undo it.")
+        run.note(reason=f"The later commit {latest[:7]} was taken up already, and this one would undo it.")
         return "ignored"
 
     # GitHub drops a waiting run for a newer one, so this run may stand for several merges and closings.
@@ -79,13 +79,14 @@ def _is_in(run: Run, pull: PullRequest, commit: str) -> bool:
 
 def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged: Merged) -> bool:
     run.begin("review")
-    review = rules.settings.ci.review
-    models = [model for model in change.report.models if model.edited or model.name in change.scope]
+    review, models = rules.settings.ci.review, change.models
     if not (reasons := review_reasons(models, review)):
         run.end("skipped", "None is needed.")
         return True
 
-    approved, unreviewed, approvers, notes = [], [], set[str](), list[str]()
+    approved, unreviewed, approvers = [], [], set[str]()
+    unknown = sorted(set(run.report.pull_requests) - {pull.number for pull, _ in merged})
+    notes = [f"Pull request {number} was never planned against the warehouse." for number in unknown]
     for pull, record in merged:
         if record.commit != pull.head.sha:
             notes.append(f"The last commit of pull request {pull.number} was never planned.")

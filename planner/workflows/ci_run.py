@@ -16,7 +16,7 @@ from planner.project.git import Repository
 from planner.render import words
 from planner.report.ci import CheckEntry, CheckName, CheckStatus, CiReport, CiStatus
 from planner.report.comparison import CompareReport
-from planner.report.documents import PlanReport
+from planner.report.documents import ModelEntry, PlanReport
 from planner.report.plan import plan_report
 from planner.report.scope import Scope, scope_of
 from planner.store.pull_requests import PullRecords
@@ -32,6 +32,11 @@ class Change:
     report: PlanReport
     scope: Scope
     """These two are about the whole change, whatever has been built of it."""
+
+    @property
+    def models(self) -> list[ModelEntry]:
+        """Without those that only have intervals due, which are not its doing."""
+        return [model for model in self.report.models if model.edited or model.name in self.scope]
 
 
 @dataclass

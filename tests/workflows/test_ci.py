@@ -97,10 +97,11 @@ def test_a_pull_request_goes_from_opened_to_production_and_nothing_is_computed_t
     assert github.statuses[-1]["state"] == "success"
     assert warehouse.tables() == before[1]
 
+    # Two days come due, and the filter changes one of them.
     warehouse.run_until(13)
     push = team.merge(1)
     assert team.promote(push).status == "promoted"
-    assert warehouse.ran == {"sales": 2, "revenue": 2, "volume": 2, "shops": 1}
+    assert warehouse.ran == {"sales": 2, "revenue": 1, "volume": 1, "shops": 1}
     assert "### Promoted to production" in team.comment(1)
     assert team.environments() == {"prod"}
     assert not [schema for schema in team.schemas() if "pr_1" in schema]
@@ -231,6 +232,24 @@ def test_savings_stay_in_view_once_the_tables_are_built_and_closing_removes_the_
     assert team.close(1).status == "closed"
     assert team.environments() == {"prod"} and f"w__{first.environment}" not in team.schemas()
     assert "### Closed: the environment is removed" in team.comment(1)
+
+
+def test_a_check_writes_no_table_of_productions_even_for_a_forward_only_change_with_days_due(team):
+    warehouse = team.warehouse
+    before = warehouse.tables("sqlmesh__w")
+    warehouse.day = 13
+    described = daily(
+        "SELECT day, SUM(units) AS units FROM w.sales WHERE $BATCH GROUP BY day", "description 'Units'"
+    )
+    in_place = daily(
+        "SELECT day, SUM(price) * 2 AS revenue, 1 AS one FROM w.sales WHERE $BATCH GROUP BY day",
+        kind="forward_only true",
+    )
+    team.open(1, revenue=in_place, volume=described)
+    assert team.approve(1).status == "passed"
+    assert before.items() <= warehouse.tables("sqlmesh__w").items()
+    assert team.promote(team.merge(1)).status == "promoted"
+    assert [name for name, _ in warehouse.tables()["revenue"][0]] == ["day", "revenue", "one"]
 
 
 def test_a_push_that_takes_the_change_back_leaves_no_environment(team):
