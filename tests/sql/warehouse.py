@@ -1,6 +1,7 @@
 """A small DuckDB warehouse with awkward rows, and the catalog that describes it."""
 
 import random
+import re
 from collections import Counter
 from datetime import datetime
 from functools import cache
@@ -10,7 +11,7 @@ from sqlglot import exp, parse_one
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from planner.domain.times import DAY, Times, to_moment
-from planner.sql import Slot, Table, analyze, as_stored
+from planner.sql import Slot, Table, analyze, as_stored, placeholder
 
 SCHEMA = {
     "o": "id INT, cid INT, ds DATE, shipped DATE, ts TIMESTAMP, day TEXT, amount DECIMAL(10,2), qty INT, status TEXT, rate DOUBLE, items INT[]",
@@ -54,10 +55,13 @@ TABLES = {
 
 def parse(sql, dialect="duckdb"):
     """@start_date and the like become the placeholders that stand for them."""
-    for edge in ("start", "end", "execution"):
-        sql = sql.replace(f"@{edge}_date", f"CAST(${edge}_ds AS DATE)")
-        sql = sql.replace(f"@{edge}_dt", f"CAST(${edge}_tstz AS TIMESTAMP)").replace(f"@{edge}_", f"${edge}_")
-    return normalize_identifiers(parse_one(sql, read=dialect), dialect=dialect)
+    sql = re.sub(r"@(start|end|execution)_date", r"CAST(@\1_ds AS DATE)", sql)
+    sql = re.sub(r"@(start|end|execution)_dt", r"CAST(@\1_tstz AS TIMESTAMP)", sql)
+    # Spelled as calls, since importing SQLMesh changes how sqlglot parses a parameter.
+    tree = parse_one(re.sub(r"@((?:start|end|execution)_\w+)", r"time_macro('\1')", sql), read=dialect)
+    for call in [node for node in tree.find_all(exp.Anonymous) if node.name == "time_macro"]:
+        call.replace(placeholder(call.expressions[0].name))
+    return normalize_identifiers(tree, dialect=dialect)
 
 
 def meaning(sql, dialect="duckdb", **views):
