@@ -6,11 +6,12 @@ import gc
 import logging
 import os
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
+from planner.cli.ci import ci
+from planner.cli.compare import compare
+from planner.cli.impact import impact
 from planner.cli.planning import apply, plan
 from planner.cli.queries import diff, explain
 from planner.cli.terminal import complain
@@ -19,7 +20,8 @@ from planner.domain.errors import PlannerError, RefusedError
 
 
 @click.group(
-    commands=[plan, apply, diff, explain, verify], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[plan, apply, diff, explain, impact, compare, verify, ci],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="sqlmesh-planner", prog_name="planner")
 def planner() -> None:
@@ -28,11 +30,6 @@ def planner() -> None:
     The exit status is 0 if all is well, 1 if something was found (a refused plan, a failed test or
     audit, a difference), and 2 if the command could not run. Set PLANNER_DEBUG=1 for logs and tracebacks.
     """
-
-
-for _name in ("ci", "impact", "compare"):
-    if find_spec(f"planner.cli.{_name}"):
-        planner.add_command(getattr(import_module(f"planner.cli.{_name}"), _name))
 
 
 def main() -> None:
