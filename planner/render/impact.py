@@ -97,7 +97,7 @@ def sections(report: ImpactReport, *, whole: bool = True) -> list[Section]:
             ),
             Section(
                 "Audits that read it, or what it reaches",
-                [Item(audit_label(audit), [path(audit, "<-", whole)]) for audit in report.audits],
+                [_audit(audit, whole) for audit in report.audits],
             ),
             Section("Models that name it to no effect, and fail without it", [*map(Item, report.mentions)]),
             Section("In models that others read", [_unread(e) for e in report.unread if not e.is_leaf]),
@@ -134,8 +134,7 @@ def path(link: Link | AuditLink, arrow: str = "<-", whole: bool = True) -> str:
 def audit_label(audit: AuditLink) -> str:
     if audit.model is None:
         return f"{audit.name} (standalone)"
-    call = f"{audit.name}({audit.arguments})" if audit.arguments else audit.name
-    return f"{call} on {audit.model}{'' if audit.blocking else ' (non-blocking)'}"
+    return f"{audit.name} on {audit.model}{'' if audit.blocking else ' (non-blocking)'}"
 
 
 def unread_notes(entry: UnreadColumns) -> list[str]:
@@ -146,6 +145,10 @@ def unread_notes(entry: UnreadColumns) -> list[str]:
         "named to no effect by a reader": entry.mentioned,
     }
     return [f"{use}: {words.listed(columns)}" for use, columns in uses.items() if columns]
+
+
+def _audit(audit: AuditLink, whole: bool) -> Item:
+    return Item(audit_label(audit), [*filter(None, [audit.arguments]), path(audit, "<-", whole)])
 
 
 def _unread(entry: UnreadColumns) -> Item:
