@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -26,12 +27,12 @@ MAX_LISTED: Final = 30
 DEFAULT_FILE: Final = "plan.json"
 
 _MEANINGS: Final = {
-    "open": "a model: its SQL diff, and the path that reached it",
-    "rebuild": "a model, whatever could be kept (--rebuild-model)",
+    "open": "see a model's SQL diff, and the path that reached it",
+    "rebuild": "compute a model afresh, whatever could be kept (--rebuild-model)",
     "forward-only": "change a model in place, leaving its history (--forward-only-model)",
     "dates": "narrow the dates (--start, --end)",
-    "undo": "the last choice",
-    "save": "the plan for `planner apply --plan FILE` (plan --save)",
+    "undo": "take back the last choice",
+    "save": "write the plan for `planner apply --plan FILE` (plan --save)",
     "plan": "show it again",
     "yes": "apply it (--yes)",
     "no": "quit, changing nothing",
@@ -126,7 +127,7 @@ class Prompt:
         candidates = [
             entry
             for entry in self._existing()
-            if Kind(entry.kind).has_table
+            if (Kind(entry.kind).has_table or (entry.edited and Kind(entry.kind).is_inlined))
             and entry.kind != Kind.SEED
             and entry.action is not Action.FORWARD_ONLY
             and entry.category in (Category.BREAKING, Category.COLUMN_LEVEL, Category.NON_BREAKING)
@@ -205,7 +206,7 @@ class Prompt:
             raise _Back
         self._ask_reason()
         self._review.save(path)
-        _say(f"Saved. `planner apply --plan {path}` runs it.", style="green")
+        _say(f"Saved. `planner apply --plan {shlex.quote(str(path))}` runs it.", style="green")
 
     def _ask_reason(self) -> None:
         if unexplained := self._review.unexplained:

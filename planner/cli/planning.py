@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
@@ -75,7 +76,7 @@ def plan(
     if save and report.refusals:
         progress(f"The plan is refused, so {save} was not written.")
     elif save:
-        progress(f"Saved. `planner apply --plan {save}` runs it.")
+        progress(f"Saved. `planner apply --plan {shlex.quote(str(save))}` runs it.")
     failing = _GRAVITY[min(map(_GRAVITY.index, fail_on), default=len(_GRAVITY)) :]
     if found := [f"{e.name} is {words.category(e.category)}" for e in report.models if e.category in failing]:
         progress(f"--fail-on {failing[0]}: {words.listed(found, 6)}.")
@@ -144,9 +145,15 @@ def apply(
                 review.require_reasons()
                 show_plan(review.report)
             elif review.report.has_changes and not review.report.refusals:
-                prompt, is_shown = Prompt(review, verbose=verbose, plan_to_stderr=not is_live), is_live
+                # The approver must see the plan, also where the report goes to a file or a pipe.
+                is_shown = is_live and (sys.stdout.isatty() or not _has_terminal())
+                prompt = Prompt(review, verbose=verbose, plan_to_stderr=not is_shown)
                 prompt.show_plan()
-                _require_terminal()
+                if not _has_terminal():
+                    raise PlannerError(
+                        "There is no terminal to ask in, so nothing was applied. "
+                        "Pass --yes to apply this plan."
+                    )
                 is_approved = prompt.is_approved()
             report = review.apply() if is_approved else review.decline()
     emit(report, draw, form, output)
@@ -187,8 +194,5 @@ def _check_apart(plan_file: Path | None, output: Path | None) -> None:
         raise click.UsageError(f"The report would overwrite the plan in {plan_file}. Pass another --output.")
 
 
-def _require_terminal() -> None:
-    if not sys.stdin or not sys.stdin.isatty():
-        raise PlannerError(
-            "There is no terminal to ask in, so nothing was applied. Pass --yes to apply this plan."
-        )
+def _has_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty()

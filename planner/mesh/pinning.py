@@ -11,6 +11,7 @@ from typing import Any, Final
 from pydantic import BaseModel
 from sqlmesh.core.config.connection import ConnectionConfig
 from sqlmesh.core.environment import Environment
+from sqlmesh.core.snapshot import Node
 from sqlmesh.utils.date import is_date, to_datetime, to_timestamp
 
 from planner.domain.request import Request
@@ -63,17 +64,24 @@ def environment_name(name: str) -> str:
 
 def pins(project: Project, environment: str, settings: BaseModel) -> Pins:
     context, config = project.context, project.context.config
-    nodes = [*context.models.values(), *context.standalone_audits.values()]
+    external = [model for model in context.models.values() if model.kind.is_external]
+    own = [model for model in context.models.values() if not model.kind.is_external]
     steering = {name: getattr(config, name) for name in _CONFIG}
     steering |= {f"plan.{name}": getattr(config.plan, name) for name in _PLAN_CONFIG}
-    found = {name: context.state_sync.get_environment(name) for name in (environment, "prod")}
     return Pins(
         origin=_origin(project),
-        models={n.name: Code(data=n.data_hash, metadata=n.metadata_hash) for n in nodes},
+        models={node.name: _code(node) for node in (*own, *context.standalone_audits.values())},
+        external_models={model.name: _code(model) for model in external},
         settings=_digests(settings.model_dump(mode="json", exclude_defaults=True)),
         config={name: digest(_plain(value)) for name, value in steering.items()},
-        environments={name: each.plan_id if each else None for name, each in found.items()},
+        environments=plan_ids(project, environment),
     )
+
+
+def plan_ids(project: Project, environment: str) -> dict[str, str | None]:
+    names = dict.fromkeys((environment_name(environment), "prod"))
+    found = {name: project.context.state_sync.get_environment(name) for name in names}
+    return {name: each.plan_id if each else None for name, each in found.items()}
 
 
 def bound(proposal: Proposal | None) -> Bound:
@@ -130,11 +138,16 @@ def clock_for(project: Project, saved: str | None) -> str | None:
     if saved is None:
         return None
     ends = project.context.state_sync.max_interval_end_per_model("prod").values()
-    return to_datetime(max([to_timestamp(saved), *ends])).isoformat()
+    return moment_to_datetime(max([to_timestamp(saved), *ends])).isoformat()
 
 
 def is_earlier(time: str, other: str) -> bool:
     return to_timestamp(time) < to_timestamp(other)
+
+
+def _code(node: Node) -> Code:
+    inputs = digest(getattr(node, "mapping_schema", {}))
+    return Code(data=node.data_hash, metadata=node.metadata_hash, inputs=inputs)
 
 
 def _origin(project: Project) -> Origin:
@@ -163,7 +176,7 @@ def _address(connection: ConnectionConfig, root: Path) -> dict[str, str]:
 
 
 def _digests(settings: Mapping[str, Any]) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for section, value in settings.items():
         if isinstance(value, dict):
             found |= {f"{section}.{key}": digest(inner) for key, inner in value.items()}

@@ -7,6 +7,7 @@ from typing import Final, Literal, NamedTuple
 
 from sqlmesh.core.snapshot import Snapshot
 
+from planner.domain.errors import PlannerError
 from planner.domain.request import Request
 from planner.domain.verdicts import Action, ColumnChange
 from planner.mesh.production import stored
@@ -23,6 +24,7 @@ class Risk(NamedTuple):
 
 
 def risks(proposal: Proposal, request: Request) -> Iterator[Risk]:
+    """Raises for a forward-only choice that SQLMesh would pass over in silence."""
     analysis = proposal.analysis
     chosen = analysis.project.keys(request.forward_only_models)
     forced = set(analysis.options.rebuild)
@@ -35,6 +37,9 @@ def risks(proposal: Proposal, request: Request) -> Iterator[Risk]:
         impact = analysis.backfill.impacts.by_key[key]
         is_in_place = analysis.backfill.recipes[key].action is Action.FORWARD_ONLY
         if key in chosen and not impact.has_same_output:
+            if impact.old is None or (impact.model.kind.has_table and not is_in_place):
+                cause = "it is new" if impact.old is None else "its old table cannot take the change"
+                raise PlannerError(f"{name} cannot be changed forward-only: {cause}. Leave it out.")
             yield Risk(name, "forward_only", needs_reason=True)
         elif is_in_place and not _is_in_place_by_design(proposal, snapshot):
             if impact.edit or request.forward_only:

@@ -21,7 +21,7 @@ MAX_ROWS: Final = 10
 
 _CONSEQUENCES: Final = {
     "forward_only": "is changed forward-only, so its history stays unrepaired",
-    "rebuild": "is rebuilt by force, so history that its sources no longer hold is lost",
+    "rebuild": "is rebuilt, and loses any history that its sources no longer hold",
     "destructive": "loses the stored values of the columns that are dropped or retyped",
 }
 _DIFF_STYLES: Final = {"+": "green", "-": "red", "@": "cyan"}

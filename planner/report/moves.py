@@ -45,11 +45,16 @@ def foreign(saved: Pins, now: Pins) -> str | None:
 def moved(saved: Pins, now: Pins) -> Iterator[str]:
     shared = saved.models.keys() & now.models.keys()
     edited = {name for name in shared if saved.models[name].data != now.models[name].data}
+    externals = _differing(saved.external_models, now.external_models)
+    described = {*_differing(saved.models, now.models)} & shared - edited
+    if edited or externals:
+        described = {name for name in described if saved.models[name].inputs == now.models[name].inputs}
     for what, names in (
         ("Models edited", edited),
-        ("Models with other metadata or audits", {*_differing(saved.models, now.models)} & shared - edited),
+        ("Models with other metadata or audits", described),
         ("Models added", now.models.keys() - shared),
         ("Models removed", saved.models.keys() - shared),
+        ("External models changed", externals),
         ("Changed in planner.yaml", _differing(saved.settings, now.settings)),
         ("Changed in SQLMesh's config", _differing(saved.config, now.config)),
     ):

@@ -39,6 +39,8 @@ class Code(_Part):
     data: str
     metadata: str
     """SQLMesh's hashes of the model itself, without its parents'."""
+    inputs: str
+    """A digest of its parents' columns, which SQLMesh counts as its metadata."""
 
 
 class Pins(_Part):
@@ -46,6 +48,7 @@ class Pins(_Part):
 
     origin: Origin
     models: dict[str, Code]
+    external_models: dict[str, Code]
     settings: dict[str, str]
     """A digest of each key of planner.yaml that is not at its default."""
     config: dict[str, str]

@@ -122,7 +122,7 @@ def options_of(settings: Settings, without: Collection[str] = ()) -> Options:
     allowed = settings.actions.model_dump()
     if unknown := set(without) - allowed.keys():
         raise PlannerError(f"{min(unknown)} cannot be switched off. The choices are {', '.join(allowed)}.")
-    return Options(**{name: is_on and name not in without for name, is_on in allowed.items()})
+    return Options(**{**allowed, **dict.fromkeys(without, False)})
 
 
 def request_of(environment: str, arguments: PlanArguments) -> Request:

@@ -13,7 +13,7 @@ from planner.domain.request import Request
 from planner.report.documents import Decision, Outcome, PlanReport
 from planner.workflows.estimates import estimated
 from planner.workflows.history import decisions_for, risks_of
-from planner.workflows.saved import pins_of, save_plan
+from planner.workflows.saved import save_plan
 from planner.workflows.session import Planned, Session
 
 MAX_REASON: Final = 2000
@@ -39,7 +39,7 @@ class Review:
         self._session, self._options, self._without = session, options, without
         self._earlier: list[_Step] = []
         reason = None if reason is None else checked_reason(reason)
-        self._pins = pins_of(session, request.environment)
+        self._plan_ids = self._current_plan_ids(request)
         self._planned = self._described(session.plan(request, options), [], reason)
 
     @property
@@ -81,10 +81,16 @@ class Review:
         if self.report.refusals:
             raise RefusedError(f"A plan that is refused cannot be saved, so {path} was not written.")
         self.require_reasons()
-        save_plan(path, self._planned, self._pins, self._without)
+        save_plan(self._session, path, self._planned, self._without, self._plan_ids)
 
     def apply(self) -> PlanReport:
         self.require_reasons()
+        current = self._current_plan_ids(self.request)
+        if moved := [name for name, plan_id in current.items() if plan_id != self._plan_ids[name]]:
+            raise RefusedError(
+                f"Another plan was applied to {moved[0]} while this one waited, so nothing was applied. "
+                "Plan again."
+            )
         return self._session.apply(self._planned)
 
     def decline(self) -> PlanReport:
@@ -101,6 +107,11 @@ class Review:
         ]
         if said and not self.report.refusals:
             raise PlannerError(" ".join([*said, "Say why with --reason. Nothing was changed."]))
+
+    def _current_plan_ids(self, request: Request) -> dict[str, str | None]:
+        from planner.mesh.pinning import plan_ids
+
+        return plan_ids(self._session.project, request.environment)
 
     def _go_to(self, step: _Step) -> None:
         from planner.mesh.attempts import attempt

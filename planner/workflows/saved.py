@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -13,24 +13,21 @@ from planner.project.plan_file import write_plan
 from planner.report.documents import DueEntry
 from planner.report.entries import spans
 from planner.report.moves import came_due, exceeded, foreign, moved
-from planner.report.saved import Choices, ModelBound, Pins, SavedPlan
+from planner.report.saved import Choices, ModelBound, SavedPlan
 from planner.workflows.estimates import estimated
 from planner.workflows.history import decisions_for, now, who
 from planner.workflows.session import Planned, Session
 
 
-def pins_of(session: Session, environment: str) -> Pins:
-    from planner.mesh import pinning
-
-    return pinning.pins(session.project, pinning.environment_name(environment), session.settings)
-
-
-def save_plan(path: Path, planned: Planned, pins: Pins, without: Iterable[str]) -> None:
-    """`pins` are from before the planning, so that a release in between makes the file stale."""
+def save_plan(
+    session: Session, path: Path, planned: Planned, without: Iterable[str], plan_ids: Mapping[str, str | None]
+) -> None:
+    """`plan_ids` are from before the planning, so that a release in between makes the file stale."""
     from planner.mesh import pinning
 
     request = pinning.with_absolute_times(planned.request)
     choices = {name: value for name, value in asdict(request).items() if name in Choices.model_fields}
+    pins = pinning.pins(session.project, request.environment, session.settings)
     plan = SavedPlan(
         environment=pinning.environment_name(request.environment),
         saved_by=who(),
@@ -38,7 +35,7 @@ def save_plan(path: Path, planned: Planned, pins: Pins, without: Iterable[str]) 
         choices=Choices.model_validate({**choices, "without": sorted(without)}),
         decisions=planned.report.decisions,
         bound=pinning.bound(planned.proposal),
-        pins=pins,
+        pins=pins.model_copy(update={"environments": dict(plan_ids)}),
     )
     write_plan(path, plan)
 
@@ -51,7 +48,7 @@ def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, o
         raise RefusedError(
             f"{path} is a plan for {saved.environment}, not for {given.environment}. Nothing was applied."
         )
-    pins, choices = pins_of(session, saved.environment), saved.choices
+    pins, choices = pinning.pins(session.project, saved.environment, session.settings), saved.choices
     if cause := foreign(saved.pins, pins):
         raise RefusedError(f"{path} does not belong here, so nothing was applied. {cause}")
     _refuse_if_stale(path, moved(saved.pins, pins))
