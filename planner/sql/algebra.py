@@ -97,6 +97,9 @@ def is_null(term: Term) -> Term:
 
 def among(value: Term, options: Sequence[Term], dialect: str) -> Term:
     """IN. A list is brought to one type as a whole, so only a uniform one is a series of equalities."""
+    days = [_beside(option, value, dialect) for option in options]
+    if all(day.type == value.type == DATE for day in days):
+        options = days
     kinds = {(option.op, option.type, "." in str(option.data)) for option in options}
     literal = all((o.args[0] if o.op == Op.CAST else o).op in LITERALS for o in options)
     if literal and len(kinds) == 1:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from decimal import Decimal
 from functools import cache
 from typing import Final
 
 from planner.sql.algebra import NULL, cast, results_of, unfixed
 from planner.sql.datatypes import Type, holds
-from planner.sql.terms import Op, Term
+from planner.sql.terms import Op, Term, operand
 
 _WIDENED: Final = "widened"
+_CONVERTED: Final = "converted"
+_NEUTRAL: Final[dict[str, int]] = {Op.PLUS: 0, "Sub": 0, Op.TIMES: 1}
 _ARITHMETIC: Final = frozenset({Op.PLUS, Op.TIMES, "Sub", "Neg", "Abs"})
 _AGGREGATES: Final = frozenset({"Sum", "Min", "Max"})
 
@@ -28,7 +31,14 @@ def narrowed(rest: Term, results: Sequence[Term], kind: Type | None, dialect: st
         # Past 38 digits DuckDB gives up decimal places, though never below the fewest of any branch.
         scales = [value.type.scale for value in values if value.type]
         lossless = rest.type is not None and len(scales) == len(values) and rest.type.scale == min(scales)
-    return Term(Op.NAMED, (rest, Term(Op.SET, values)), _WIDENED if lossless else "converted", type=kind)
+    return Term(Op.NAMED, (rest, Term(Op.SET, values)), _WIDENED if lossless else _CONVERTED, type=kind)
+
+
+def is_void(term: Term) -> bool:
+    """Whether it is a NULL that has only been given a type."""
+    while term.op in (Op.CAST, Op.FIXED) or (term.op == Op.NAMED and term.data in (_WIDENED, _CONVERTED)):
+        term = term.args[0]
+    return term == NULL
 
 
 def _is_exact(root: Term) -> bool:
@@ -46,6 +56,17 @@ def _is_exact(root: Term) -> bool:
         else:
             return False
     return True
+
+
+def _without_neutral(term: Term) -> Term:
+    """Adding 0 to an exact number, or multiplying it by 1, changes only its type."""
+    if term.op in _NEUTRAL:
+        # The operands of a subtraction are in the order of their keys, so ask for them by name.
+        sides = (operand(term, "this"), operand(term, "expression")) if term.op == "Sub" else term.args
+        for value, other in (sides,) if term.op == "Sub" else (sides, sides[::-1]):
+            if other.op == Op.NUMBER and Decimal(other.data) == _NEUTRAL[term.op]:
+                return value
+    return term
 
 
 def same_value(old: Term, new: Term, dialect: str) -> bool:
@@ -83,7 +104,9 @@ def same_value(old: Term, new: Term, dialect: str) -> bool:
             and dialect == "duckdb"
             and (term.op in _ARITHMETIC or term.op == "Coalesce")
         )
-        return term.having(map(bare, term.args)) if sure or term.op in _AGGREGATES else term
+        if sure:
+            return _without_neutral(term.having(map(bare, term.args)))
+        return term.having(map(bare, term.args)) if term.op in _AGGREGATES else term
 
     def stored(term: Term) -> Term:
         return bare(term.args[0] if term.op == Op.CAST and _is_exact(term.args[0]) else term)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import date
 from typing import Any, Final
 
 from sqlglot import exp
@@ -155,6 +156,8 @@ class Translator:
                 return self._try_cast(node)
             case exp.DateStrToDate():
                 return algebra.cast(self.term(node.this), DATE, dialect)
+            case exp.DateFromParts() if day := _spelled_date(node):
+                return algebra.cast(algebra.string(day, dialect), DATE, dialect)
             case exp.Neg() if isinstance(node.this, exp.Literal) and node.this.is_number:
                 return algebra.number(f"-{node.this.this}", dialect)
             case exp.Mul():
@@ -392,6 +395,16 @@ class Translator:
 
 def _has_only(node: exp.Expr, *keys: str) -> bool:
     return not any(value for key, value in node.args.items() if key not in keys)
+
+
+def _spelled_date(node: exp.DateFromParts) -> str | None:
+    parts = [node.args.get(key) for key in ("year", "month", "day")]
+    numbers = [int(part.name) for part in parts if isinstance(part, exp.Literal) and part.is_int]
+    try:
+        year, month, day = numbers
+        return date(year, month, day).isoformat()
+    except (ValueError, OverflowError):
+        return None
 
 
 def _is_bare_star(node: exp.Expr) -> bool:

@@ -104,6 +104,18 @@ _DUCKDB: Final = _EVERYWHERE | _roles(
             array_apply array_pop_back array_pop_front element_at cardinality map_values map_entries
             map_extract map_contains json_valid json_array_length json_contains json_structure
             json_transform json_merge_patch json_quote from_json to_json row
+            bin to_base from_binary from_hex base64 bit_position set_bit mismatches nextafter nanosecond
+            greatest_common_divisor least_common_multiple roundbankers days_in_month make_timestamptz
+            make_timestamp_ns timezone_hour timezone_minute to_quarters to_decades to_centuries
+            like_escape ilike_escape not_like_escape not_ilike_escape left_grapheme right_grapheme
+            length_grapheme substring_grapheme parse_dirname parse_dirpath parse_filename parse_path
+            md5_number_lower md5_number_upper formatreadablesize formatreadabledecimalsize list_cat list_pack
+            list_any_value list_bool_and list_bool_or list_median list_mode list_product list_string_agg
+            list_stddev_pop list_stddev_samp list_var_pop list_var_samp list_grade_up list_dot_product
+            list_inner_product list_cosine_similarity array_aggregate array_has_any array_indexof array_unique
+            array_value array_push_back array_push_front array_distance array_dot_product array_inner_product
+            array_cosine_distance array_cosine_similarity array_to_json map_concat map_extract_value
+            map_contains_entry map_contains_value json_exists json_value json_pretty struct_insert
         """,
         Role.CLOCK: "today get_current_timestamp get_current_time current_localtimestamp current_localtime",
         Role.RANDOM: "uuidv4 uuidv7",

@@ -8,12 +8,14 @@ from functools import cache
 from typing import Final
 
 from planner.sql.algebra import COMPARISONS, NULL, unfixed
+from planner.sql.datatypes import BOOLEAN, DATE, TIMESTAMP
 from planner.sql.inference import common_type
 from planner.sql.relation import TIES, Clause, Output, Outputs, Relation, Star, whole
 from planner.sql.syntax import Obstacle
 from planner.sql.terms import AGGREGATE, OVER, SPREAD, Op, Rewrite, Term, atom, ref, rewriter, walk
 
 _TESTS: Final = COMPARISONS | {Op.AND, Op.OR, Op.NOT, Op.IS_NULL}
+_PLAIN: Final = (BOOLEAN, DATE, TIMESTAMP)
 _OF_ONE_ROW: Final = frozenset({Op.REF, Op.WINDOW, Op.ELEMENT, Op.DRAW})
 
 
@@ -21,6 +23,7 @@ def group(source: Relation, keys: Sequence[Term], clause: Clause) -> tuple[Relat
     """GROUP BY, and the rewrite that takes a value from below it to above it."""
     # A constant splits no group, but by itself it still gives no row for an empty input.
     keys = [key for key in keys if key.atoms or key.volatile] or [NULL][: len(keys)]
+    keys = [key for key in keys if not _follows_from(key, keys)]
     distinct_keys = set(keys) - {NULL}
     # A test on the keys keeps or drops whole groups, so it is the same before grouping as after it.
     after = {test for test in source.conjuncts if test.atoms and _tests_only(test, distinct_keys)}
@@ -30,6 +33,25 @@ def group(source: Relation, keys: Sequence[Term], clause: Clause) -> tuple[Relat
     shapes = [key.shape for key in keys] or [b"everything"]
     grouped, lift = _grouped(source.noting(clause, *shapes), node, distinct_keys, rename)
     return replace(grouped, conjuncts=frozenset(map(lift, after))), lift
+
+
+def _follows_from(key: Term, keys: Sequence[Term]) -> bool:
+    """Whether it is computed from other keys alone, and so splits no group.
+
+    Those must be of types whose equal values cannot be told apart, unlike 0.0 and -0.0 or collated text.
+    """
+    if key.volatile or not key.atoms or key.op in _OF_ONE_ROW:
+        return False
+    plain = {k for k in keys if k != key and k.type and (k.type.is_exact or k.type in _PLAIN)}
+    pending, seen = [key], set()
+    while pending:
+        term = pending.pop()
+        if term.atoms and term not in plain and term not in seen:
+            if term.op in _OF_ONE_ROW or term.op in (Op.ATOM, Op.SUBQUERY):
+                return False
+            seen.add(term)
+            pending += term.args
+    return True
 
 
 def _tests_only(test: Term, keys: set[Term]) -> bool:

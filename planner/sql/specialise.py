@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from planner.sql import algebra
 from planner.sql.algebra import COMPARISONS, FALSE, NULL, TRUE
-from planner.sql.exact import narrowed
+from planner.sql.exact import is_void, narrowed
 from planner.sql.joins import null_extended
 from planner.sql.regions import Region
 from planner.sql.relation import Relation, settle
@@ -142,6 +142,11 @@ class Specialised:
                 return algebra.negate(args[0], dialect)
             case Op.CASE:
                 return self._case(term, args)
+            case "Filter" if args[1].args == (TRUE,):
+                return args[0]
+            case "Coalesce" if (rest := [a for a in args if not is_void(a)]) and len(rest) < len(args):
+                value = algebra.fixed(algebra.coalesce(rest, dialect))
+                return algebra.cast(value, term.type, dialect) if term.type else term.having(args)
             case Op.CAST:
                 return algebra.cast(args[0], term.data, dialect)
             case Op.PLUS | Op.TIMES:
