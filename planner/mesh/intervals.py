@@ -27,6 +27,9 @@ class IntervalLog:
     def knows(self, table: TableId) -> bool:
         return table in self._last_writes
 
+    def last_write(self, table: TableId) -> int:
+        return self._last_writes.get(table, 0)
+
     @cached_property
     def latest_write(self) -> int:
         return max(self._last_writes.values(), default=0)

@@ -40,6 +40,10 @@ class Outdated:
         same_days = stale = NEVER
         if not self._production.has_table_of(snapshot):
             watch = self._analysis.records.provenance().get(table_id(snapshot), Provenance()).watch
+            if watch is None and holds and snapshot.is_materialized:
+                # Stock SQLMesh built it, or took it out of production, and recorded no watch.
+                since = self._analysis.log.last_write(table_id(snapshot))
+                watch = Watch(self._production.table(key), since, None)
             same_days = Times.union(self._same_days.get(parent.name, NEVER) for parent in snapshot.parents)
             restated = self._restated(snapshot, watch) if watch else NEVER
             if holds and snapshot.is_materialized:

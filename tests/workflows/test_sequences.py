@@ -240,6 +240,18 @@ def test_production_equals_a_build_from_scratch_after_every_promotion(built, tmp
     assert play(built, tmp_path / "project", seed, length=6)["applies"]
 
 
+def test_a_table_that_stock_sqlmesh_replaced_repeats_the_restatement_that_it_missed(warehouse):
+    sales = daily("SELECT id, day, units FROM src.sales WHERE $BATCH")
+    warehouse.build(sales=sales)
+    warehouse.build(sales=sales.replace("units", "units + DAY(sent) AS units"))
+    warehouse.change_sources("UPDATE src.sales SET units = 40 WHERE day = '2025-03-04'")
+    warehouse.stock_apply(restate_models=["w.sales"], start="2025-03-04", end="2025-03-04")
+    warehouse.write(sales=sales)
+    warehouse.apply()
+    assert warehouse.ran == {"sales": 1}
+    warehouse.assert_right()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10, help="how many sequences to play")
