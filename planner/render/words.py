@@ -180,6 +180,10 @@ def verdict(report: PlanReport) -> str:
     target = report.environment
     if report.compared_with not in (None, target):
         target += f" (from {report.compared_with})"
+    if report.base_commit:
+        target = f"changes since {report.compared_with}"
+    if report.base_commit and not (report.models or report.has_changes or report.refusals):
+        return f"No model differs from {report.compared_with}."
     if report.refusals:
         return f"Plan for {target}: refused, with {counted(len(report.refusals), 'problem')} to mend."
     if not report.models and not report.has_changes:

@@ -70,3 +70,12 @@ def test_a_models_diff_keeps_its_indentation_and_no_escape():
     )
     lines = model_text(model, width=80).plain.splitlines()
     assert lines[-5:] == ["  SELECT", "-   a", "- -- x", "+   '\\x1b[2J[red]' AS a", "  FROM t"]
+
+
+def test_a_plan_against_a_git_ref_claims_nothing_about_an_environment():
+    against = {"base_commit": "abc", "compared_with": "main"}
+    nothing = PLAN.model_copy(update={**against, "models": [], "has_changes": False})
+    assert plan_text(nothing, width=80).plain == "No model differs from main."
+    assert plan_text(PLAN.model_copy(update=against), width=80).plain.startswith(
+        "Plan for changes since main:"
+    )
