@@ -73,11 +73,11 @@ class Snapshots:
             new = self._new.get(key)
             old = self._old.get(impact.old.key if impact and impact.old else key)
             snapshot = new or self._old[key]
-            standing = self._standing(old, new, impact)
+            standing, origins = self._standing(old, new, impact), impact.origins if impact else None
             self._versions[key] = Versions(
                 snapshot.node.name,
                 standing,
-                partial(self._reader.tables, old or snapshot, snapshot, standing, impact and impact.origins),
+                partial(self._reader.tables, old or snapshot, snapshot, standing, origins),
                 old_name=old.node.name if old and old.name != key else None,
                 drift=self._drift(impact) if impact and new else Drift(),
                 has_data=snapshot.is_model and not snapshot.is_embedded,

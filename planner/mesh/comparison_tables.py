@@ -147,7 +147,8 @@ class TableReader:
         )
 
     def _is_out_of_step(self, old: Snapshot, new: Snapshot) -> bool:
-        seen, pending = set(), [(old, new)]
+        seen: set[str] = set()
+        pending = [(old, new)]
         while pending:
             old, new = pending.pop()
             if new.is_materialized and not new.is_seed and stored(old).end != stored(new).end:

@@ -45,7 +45,7 @@ class Pairing:
     nullable: Collection[str] = ()
     """The names of those in `key` that hold a NULL."""
     is_unique: bool = True
-    """If not, the rows of one key are paired in the order of their values."""
+    """If not, the rows of one key are paired in the order of their values, if both sides have as many."""
 
 
 def profile(sides: Sides, names: Sequence[str], *, is_old: bool) -> exp.Query:
@@ -164,8 +164,10 @@ def _changed_pairs(
     if not pairing.is_unique:
         partition = f"PARTITION BY {', '.join(key)} " if key else ""
         rank = f"ROW_NUMBER() OVER ({partition}ORDER BY {', '.join(rest)}) AS place"
-        old, new = (_select("*", rank).from_(rows.subquery("side"), copy=False) for rows in (old, new))
-        same.append("o.place = n.place")
+        size = f"COUNT(*) OVER ({partition}) AS peers"
+        old, new = (_select("*", rank, size).from_(rows.subquery("side"), copy=False) for rows in (old, new))
+        # One row more or less would shift all that follow it, and show changes that are none.
+        same += ["o.place = n.place", "o.peers = n.peers"]
     return (
         _select(*shown)
         .from_(old.subquery("o", copy=False), copy=False)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from typing import Final, Literal, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, Final, Literal, NamedTuple
 
 _NOISE: Final = 1e-9
 _SLACK: Final = 1e-3
@@ -12,6 +12,8 @@ _SLACK: Final = 1e-3
 _WIDEST: Final = 0.02
 """Small whole numbers fit many factors once rounding is allowed for, and then none is named."""
 _PERIODS: Final = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
+_TOTALS: Final[tuple[Callable[[list[Any]], Any], ...]] = (*[sum] * 5, *[min, max] * 3, max, min)
+"""How each of a `Movement`'s figures adds up over buckets."""
 
 
 class Movement(NamedTuple):
@@ -36,9 +38,8 @@ class Movement(NamedTuple):
 
     @classmethod
     def total(cls, parts: Iterable[Movement]) -> Movement:
-        rules = (sum, sum, sum, sum, sum, min, max, min, max, min, max, max, min)
         columns = ([f for f in column if f is not None] for column in zip(cls(), *parts, strict=True))
-        return cls._make(rule(known) if known else None for rule, known in zip(rules, columns, strict=True))
+        return cls._make(rule(known) if known else None for rule, known in zip(_TOTALS, columns, strict=True))
 
     @property
     def is_noise(self) -> bool:

@@ -86,7 +86,7 @@ def _summary(found: Measurement) -> str:
     counts = ((whole.changed, "row", "changed"), (found.added, noun, "added"), (found.lost, noun, "lost"))
     parts = [f"{n:,} {thing}{'' if n == 1 else 's'} {verb}" for n, thing, verb in counts if n]
     if not parts:
-        parts = ["the same keys on another number of rows" if whole.differs else "no value changed"]
+        parts = ["the same keys, some on more or fewer rows" if whole.differs else "no value changed"]
     rows = f"{whole.new_rows:,} row{'' if whole.new_rows == 1 else 's'}"
     rows += "" if whole.old_rows == whole.new_rows else f", where production has {whole.old_rows:,}"
     return f"{rows}: {', '.join(parts)}."
@@ -214,7 +214,8 @@ def _notes(versions: Versions, found: Measurement) -> Iterator[str]:
     if tables.key and not found.pairing.is_unique:
         yield (
             f"Its grain is not unique. Keys on more than one row: {counts.old_duplicates:,} in production, "
-            f"{counts.new_duplicates:,} here. The rows of such a key are paired in the order of their values."
+            f"{counts.new_duplicates:,} here. The rows of such a key are paired in the order of their "
+            "values, and only if both versions have as many."
         )
     for field in found.fields:
         moved = found.whole.moved.get(field.name, Movement())

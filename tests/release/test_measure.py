@@ -131,6 +131,11 @@ def test_duplicate_keys_are_reported_and_not_multiplied():
     assert columns(entry)["x"].pattern.text == "times 100"
 
 
+def test_a_row_lost_from_a_repeated_key_is_not_taken_for_changed_values():
+    entry = OneModel(NUMBERS, f"{NUMBERS} WHERE n <> 0", "kind").entry()
+    assert (entry.status, entry.changed, entry.lost, entry.new_rows) == ("different", 0, 0, 39)
+
+
 def test_a_join_that_fans_out_is_a_difference_though_no_value_changes():
     entry = OneModel(NUMBERS, f"{NUMBERS} UNION ALL {NUMBERS} WHERE n = 5").entry(2)
     assert (entry.status, entry.changed, entry.added, entry.new_duplicate_keys) == ("different", 0, 0, 1)
