@@ -69,9 +69,9 @@ def plan(
     from planner.workflows.plan import plan as make_plan
 
     if against is None:
-        report = make_plan(environment, save=save, **_arguments(flags))
+        report = make_plan(environment, save=save, **_arguments(flags, form))
     else:
-        report = _plan_against(against, environment, _arguments(flags))
+        report = _plan_against(against, environment, _arguments(flags, form))
     emit(report, lambda: plan_text(report, width=width(), verbose=verbose), form, output)
     if save and report.refusals:
         progress(f"The plan is refused, so {save} was not written.")
@@ -134,12 +134,14 @@ def apply(
         from planner.workflows.plan import apply_saved
 
         target = environment if _is_given("environment") else None
-        report = apply_saved(saved, target, show=show_plan, progress=progress, **_beside_saved(flags))
+        report = apply_saved(
+            saved, target, lineage=form == "html", show=show_plan, progress=progress, **_beside_saved(flags)
+        )
     else:
         from planner.cli.approval import Prompt
         from planner.workflows.plan import open_review
 
-        with open_review(environment, **_arguments(flags)) as review:
+        with open_review(environment, **_arguments(flags, form)) as review:
             is_approved = True
             if yes:
                 review.require_reasons()
@@ -170,9 +172,9 @@ def _plan_against(ref: str, environment: str, arguments: Any) -> PlanReport:
     return plan_against(ref, location, savings, progress, request=request_of(environment, arguments))
 
 
-def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
+def _arguments(flags: dict[str, Any], form: str) -> dict[str, Any]:
     without = [name for name in ("reuse", "derive", "patch", "cutoff") if flags.pop(f"no_{name}")]
-    return {**flags, "without": without, "progress": progress}
+    return {**flags, "without": without, "lineage": form == "html", "progress": progress}
 
 
 def _beside_saved(flags: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,10 @@ Saving = Literal["reuse", "derive", "patch", "cutoff"]
 
 
 class PlanArguments(TypedDict, total=False):
-    """The keyword arguments of `plan` and `apply`. Each means what the flag of its name means."""
+    """The keyword arguments of `plan` and `apply`. Each means what the flag of its name means.
+
+    `lineage` adds the graph of columns to the report, as `--format html` does.
+    """
 
     paths: Paths
     gateway: str | None
@@ -42,6 +45,7 @@ class PlanArguments(TypedDict, total=False):
     rebuild_models: Sequence[str]
     forward_only_models: Sequence[str]
     reason: str | None
+    lineage: bool
     without: Collection[Saving]
     progress: Callable[[str], None]
 
@@ -84,6 +88,7 @@ def apply_saved(
     execution_time: str | None = None,
     skip_tests: bool = False,
     skip_linter: bool = False,
+    lineage: bool = False,
     show: Callable[[PlanReport], None] = lambda _: None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> PlanReport:
@@ -94,6 +99,7 @@ def apply_saved(
         execution_time=execution_time,
         skip_tests=skip_tests,
         skip_linter=skip_linter,
+        lineage=lineage,
     )
     with open_session(location_of(paths, gateway, config), progress) as session:
         options = options_of(session.settings, saved.choices.without)

@@ -64,6 +64,7 @@ def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, o
         execution_time=clock or pinning.clock_for(session.project, then),
         skip_tests=choices.skip_tests or given.skip_tests,
         skip_linter=choices.skip_linter or given.skip_linter,
+        lineage=given.lineage,
     )
     planned = session.plan(request, options)
     bound, paces = pinning.bound(planned.proposal), pinning.paces(planned.proposal)

@@ -43,6 +43,7 @@ def test_every_argument_that_steers_a_plan_is_saved():
         "config",
         "progress",
         "reason",
+        "lineage",
     }
 
 
