@@ -61,7 +61,7 @@ def ci(
     from planner.domain.request import Request
     from planner.github.runner import commands, defused
     from planner.render import clean
-    from planner.workflows.ci import annotations
+    from planner.workflows.ci import annotations_of
     from planner.workflows.ci import ci as run
     from planner.workflows.plan import location_of
 
@@ -75,7 +75,7 @@ def ci(
     except PlannerError as error:
         raise type(error)(defused("\n".join(str(error).splitlines()))) from error
     _print(report, form, output)
-    for command in commands(annotations(report)):
+    for command in commands(annotations_of(report)):
         click.echo(command.encode(), err=form == "json" and output is None)
     sys.exit(_EXIT.get(report.status, 0))
 

@@ -11,6 +11,7 @@ from planner.render.markdown_comparison import comparison_body
 from planner.render.markdown_graph import Node, graph
 from planner.render.markdown_plan import plan_body, savings
 from planner.render.markdown_syntax import Detail, bullets, code, fenced, fitted, prose, sentences, table
+from planner.render.outcome import outcome_headline
 from planner.report.ci import CheckEntry, CiReport
 from planner.report.comparison import CompareReport
 from planner.report.documents import PlanReport
@@ -32,6 +33,8 @@ def markdown(
         lead = [_heading(comparison.verdict(report))]
         return fitted(lead, lambda detail: comparison_body(report, detail, fold=False), limit)
     lead = [_heading(words.verdict(report)), savings(report)]
+    if report.outcome:
+        lead.insert(0, _heading(outcome_headline(report)))
     return fitted(lead, lambda detail: plan_body(report, detail), limit)
 
 
@@ -42,7 +45,8 @@ def _heading(sentence: str) -> str:
 def _ci_lead(report: CiReport) -> list[str]:
     lead = [f"### {ci.headline(report)}"]
     if report.plan:
-        lead += [savings(report.plan), prose(_LEAD.cut(words.verdict(report.plan)))]
+        done = ci.work_done(report.plan) if report.plan.outcome else ""
+        lead += [f"{savings(report.plan)} {done}".strip(), prose(_LEAD.cut(words.verdict(report.plan)))]
     return [*lead, prose(ci.advice(report))]
 
 

@@ -31,7 +31,7 @@ def savings(report: PlanReport) -> str:
         return ""
     may_shrink = any(entry.may_shrink and entry.interval_count for entry in report.models)
     totals = words.totals(report.totals, may_shrink=may_shrink)
-    return f"**{totals}** {approval.estimate_sentence(report)}".rstrip()
+    return f"**{totals}** {'' if report.outcome else approval.estimate_sentence(report)}".rstrip()
 
 
 def plan_body(report: PlanReport, detail: Detail) -> Iterator[str]:

@@ -67,7 +67,7 @@ def ci(
     return _finish(run, variables)
 
 
-def annotations(report: CiReport) -> Iterator[Annotation]:
+def annotations_of(report: CiReport) -> Iterator[Annotation]:
     if report.status == "ignored":
         return
 

@@ -11,7 +11,6 @@ from planner.github.event import PullRequest
 from planner.github.reviews import Review, tally
 from planner.project.settings import load_settings
 from planner.render import words
-from planner.render.ci import work_done
 from planner.report.ci import CiStatus
 from planner.report.scope import Scope, excess
 from planner.store.pull_requests import PullRecord
@@ -77,11 +76,11 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
     applied = session.apply(change.planned)
     report = change.report.model_copy(update={"outcome": applied.outcome, "decisions": applied.decisions})
     run.note(plan=report)
-    run.end("passed", work_done(report))
+    run.end("passed", f"Built in {environment}, and every blocking audit passed.")
 
     run.begin("gates")
     if not rules.settings.gates:
-        run.end("skipped", f"{rules.branch} sets none.")
+        run.end("skipped", f"None are set on {rules.branch}.")
         return "passed"
     comparison = compare_in(session, environment, rules.settings.gates)
     run.note(plan=report.model_copy(update={"comparison": comparison}))

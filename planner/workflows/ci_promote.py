@@ -8,7 +8,6 @@ from planner.github.client import Client
 from planner.github.event import Promote, PullRequest
 from planner.github.reviews import tally
 from planner.render import words
-from planner.render.ci import work_done
 from planner.report.ci import CiStatus
 from planner.report.scope import excess
 from planner.store.pull_requests import PullRecord
@@ -124,7 +123,7 @@ def _apply(run: Run, session: Session, rules: Rules, change: Change) -> bool:
         if not applied.comparison.passed:
             return False
         run.begin("promotion")
-    run.end("passed", work_done(change.report.model_copy(update=results)))
+    run.end("passed", "Production has the new versions.")
     return True
 
 

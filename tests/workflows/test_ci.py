@@ -9,7 +9,7 @@ from copy import deepcopy
 import pytest
 
 from planner.domain.errors import PlannerError
-from planner.workflows.ci import annotations
+from planner.workflows.ci import annotations_of
 from tests.github.server import TOKEN, GitHub
 from tests.github.team import Team, checks
 from tests.warehouse import Warehouse, daily, entries, full, view
@@ -74,7 +74,7 @@ def test_a_pull_request_goes_from_opened_to_production_and_nothing_is_computed_t
     assert "30 intervals to run" in team.summary.splitlines()[2]
     assert (github.statuses[-1]["state"], github.statuses[-1]["context"]) == ("pending", "planner / project")
     assert ("warning", "project/models/sales.sql", 2) in [
-        (a.level, a.path, a.line) for a in annotations(opened)
+        (a.level, a.path, a.line) for a in annotations_of(opened)
     ]
 
     team.push(1, sales=FILTERED)
@@ -303,7 +303,7 @@ def test_the_first_check_that_fails_ends_the_run_and_says_why(team, files, model
     assert (report.status, report.checks[-1].name, report.checks[-1].status) == (status, check, "failed")
     assert said in team.comment(1) and str(team.root) not in team.comment(1)
     assert team.github.statuses[-1]["state"] == {"failed": "failure", "error": "error"}[status]
-    assert next(annotations(report)).level == "error"
+    assert next(annotations_of(report)).level == "error"
     assert team.environments() == {"prod"} and team.warehouse.tables() == before
     assert not [schema for schema in team.schemas() if "zero_rows" in schema]
 
@@ -368,7 +368,8 @@ def test_a_fork_is_planned_with_no_warehouse_and_no_request(team):
     team.warehouse.database.unlink()
     team.open(1, pull={"repository": 8}, sales=FILTERED)
     report = team.check(1)
-    assert (report.status, entries(report.plan)["revenue"].category) == ("planned", "breaking")
+    assert report.status == "planned", report.checks
+    assert entries(report.plan)["revenue"].category == "breaking"
     assert team.summary.startswith("### Planned with no warehouse")
     assert not team.github.requests and not team.warehouse.database.exists()
 
