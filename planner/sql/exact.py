@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from functools import cache
 from typing import Final
@@ -24,7 +24,7 @@ def narrowed(rest: Term, results: Sequence[Term], kind: Type | None, dialect: st
     if kind is not None and rest.type is not None:
         return cast(rest, kind, dialect)
     left = results_of(rest.args) if rest.op == Op.CASE and rest not in values else [unfixed(rest)]
-    if values.issubset(left):
+    if values.issubset(left) or _same_two_types(values, left):
         return rest
     lossless = all(_is_exact(value) for value in values)
     if lossless and dialect == "duckdb":
@@ -32,6 +32,14 @@ def narrowed(rest: Term, results: Sequence[Term], kind: Type | None, dialect: st
         scales = [value.type.scale for value in values if value.type]
         lossless = rest.type is not None and len(scales) == len(values) and rest.type.scale == min(scales)
     return Term(Op.NAMED, (rest, Term(Op.SET, values)), _WIDENED if lossless else _CONVERTED, type=kind)
+
+
+def _same_two_types(results: Collection[Term], left: Collection[Term]) -> bool:
+    """Two types combine to one type however often each occurs, even where it is not known to which."""
+    types = {result.type for result in results}
+    if len(types) > 2 or None in types or any(result.op == Op.NUMBER for result in results):
+        return False
+    return types == {result.type for result in left if result != NULL}
 
 
 def is_void(term: Term) -> bool:

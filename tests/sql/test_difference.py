@@ -26,6 +26,7 @@ CASES = [
     ("678", "SELECT ds, [amount|(CASE WHEN ds >= #6 THEN amount * 2 ELSE amount END)]::DECIMAL(10,2) AS x FROM o"),
     ("678", "SELECT ds, SUM([amount|CASE WHEN ds >= #6 THEN amount * 1.125 ELSE amount END])::DECIMAL(12,2) AS x FROM o GROUP BY 1"),
     ("678", "SELECT ds, [SUM(amount)|(CASE WHEN ds >= #6 THEN SUM(amount) * 1.125 ELSE SUM(amount) END)]::DECIMAL(12,2) AS x FROM o GROUP BY 1"),
+    ("678", "SELECT ds, (CASE [|WHEN ds >= #6 AND MAX(qty) > 1 THEN SUM(amount) * 0.85] WHEN MAX(qty) > 1 THEN SUM(amount) * 0.90 ELSE SUM(amount) END)::DECIMAL(12,2) AS x FROM o GROUP BY 1"),
     ("4", "SELECT DISTINCT ds, [qty|IF(ds = #4, 1, qty)] AS x FROM o"),
     ("4", "SELECT o.ds, [cost|IF(d.ds = #4, 9, cost)] AS x FROM o JOIN d ON o.ds = d.ds"),
     ("4", "SELECT o.ds, cost FROM o LEFT JOIN (SELECT * FROM d [|WHERE ds <> #4]) d ON o.ds = d.ds"),
