@@ -1,7 +1,8 @@
--- The latest version of each order.
+-- The latest version of each order. A table, so that every reader sees the same one when two versions tie.
 MODEL (
   name shop.stg_orders,
-  kind VIEW,
+  kind FULL,
+  end '2024-01-30',
   grain order_id
 );
 
