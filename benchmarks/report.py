@@ -18,11 +18,13 @@ from playwright.sync_api import Browser
 
 from benchmarks.browser import NO_CHROMIUM, READY, find_chromium, open_browser
 from benchmarks.layered import HUB_EDIT, NOW, layered_project
-from benchmarks.processes import RunFailed, run_python
 from benchmarks.tables import machine, markdown
 from benchmarks.workspace import DEFAULT_WORK, scratch, write_files
+from planner.backfill import Options
+from planner.domain.request import Location, Request
 from planner.render.html import html
 from planner.report.documents import PlanReport
+from planner.workflows.against import plan_against
 
 MOST_SECONDS = 3
 MOST_BYTES = 10_000_000
@@ -38,6 +40,8 @@ class Measured:
     writing: float
     usable: float
     """From asking for the file until the graph is painted and answers to input."""
+    busy: float
+    """The processor time that the page's main thread took until then."""
     tracing: float
     """From choosing a column in the search until its paths are painted."""
 
@@ -61,39 +65,53 @@ def planned(work: Path, size: int, edit: Callable[[Path], object]) -> PlanReport
         for command in (["init", "-q"], ["add", "."], [*settings, "commit", "-qm", "Base"]):
             subprocess.run(["git", *command], cwd=project, check=True)
         edit(project)
-        arguments = ["plan", "--against", "HEAD", "--execution-time", NOW, "--format", "json"]
-        run = run_python(project, ["-m", "planner", *arguments]).checked()
-    return PlanReport.model_validate_json(run.stdout)
+        request = Request(execution_time=NOW, lineage=True)
+        return plan_against("HEAD", Location((project,)), Options(), request=request)
 
 
-def visit(browser: Browser, path: Path) -> tuple[float, float]:
+def visit(browser: Browser, path: Path) -> tuple[float, float, float]:
     """In a new context each time, so that nothing is cached."""
     with browser.new_page(viewport={"width": 1440, "height": 900}) as page:
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         started = time.perf_counter()
         page.goto(path.as_uri())
         page.wait_for_selector(READY, state="attached")
         page.evaluate(PAINTED)
         usable = time.perf_counter() - started
+        metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
         page.fill("#search", "gen.hub.amount")
         started = time.perf_counter()
         page.keyboard.press("Enter")
         page.wait_for_selector(".column.selected", state="attached")
         page.evaluate(PAINTED)
-        return usable, time.perf_counter() - started
+        return usable, metrics["TaskDuration"], time.perf_counter() - started
 
 
 def measure(browser: Browser, title: str, report: PlanReport, path: Path, repeats: int) -> Measured:
     started = time.perf_counter()
     path.write_text(html(report), encoding="utf-8")
     writing = time.perf_counter() - started
-    usable, tracing = map(median, zip(*(visit(browser, path) for _ in range(repeats)), strict=True))
-    return Measured(title, len(report.models), path.stat().st_size, writing, usable, tracing)
+    usable, busy, tracing = map(median, zip(*(visit(browser, path) for _ in range(repeats)), strict=True))
+    return Measured(title, len(report.models), path.stat().st_size, writing, usable, busy, tracing)
 
 
 def table(results: list[Measured]) -> str:
-    header = ["Change", "In the plan", "MB", "Writing s", "Usable after s", "Lighting a column s"]
+    header = [
+        "Change",
+        "In the plan",
+        "MB",
+        "Writing s",
+        "Usable after s",
+        "Its CPU s",
+        "Lighting a column s",
+    ]
     rows = [
-        [r.title, f"{r.models:,}", *(f"{n:.2f}" for n in (r.size / 1e6, r.writing, r.usable, r.tracing))]
+        [
+            r.title,
+            f"{r.models:,}",
+            *(f"{n:.2f}" for n in (r.size / 1e6, r.writing, r.usable, r.busy, r.tracing)),
+        ]
         for r in results
     ]
     return markdown(header, rows)
@@ -111,15 +129,13 @@ def main() -> int:
         parser.error(NO_CHROMIUM)
 
     work, results = arguments.work.resolve(), []
+    plans = [
+        (name, title, planned(work, arguments.models, edit)) for name, (title, edit) in SCENARIOS.items()
+    ]
     with open_browser(chromium) as browser:
         print(f"{arguments.models:,} models, median of {arguments.repeats} visits; {machine()}, ", end="")
         print(f"Chromium {browser.version}.\n", flush=True)
-        for name, (title, edit) in SCENARIOS.items():
-            try:
-                report = planned(work, arguments.models, edit)
-            except RunFailed as failure:
-                print(failure, file=sys.stderr)
-                return 2
+        for name, title, report in plans:
             results.append(measure(browser, title, report, work / f"report-{name}.html", arguments.repeats))
     print(table(results))
     print(

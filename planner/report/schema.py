@@ -7,6 +7,7 @@ from typing import Any, Final
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from planner.report.ci import CiReport
 from planner.report.comparison import CompareReport
 from planner.report.documents import DiffReport, PlanReport, RulesReport, VerifyReport
 from planner.report.lineage import ImpactReport
@@ -16,6 +17,7 @@ REPORTS: Final = {
     DiffReport: "planner diff",
     ImpactReport: "planner impact",
     CompareReport: "planner compare",
+    CiReport: "planner ci",
     VerifyReport: "planner verify",
     RulesReport: "planner explain",
 }

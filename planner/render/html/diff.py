@@ -47,6 +47,11 @@ class Stretch:
     lines: list[Line]
     is_folded: bool
 
+    @property
+    def has_edit(self) -> bool:
+        """Where it has none, its findings come from elsewhere, as from a macro."""
+        return any(line.change != "same" for line in self.lines)
+
 
 @dataclass(frozen=True, slots=True)
 class Listing:

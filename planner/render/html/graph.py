@@ -28,8 +28,6 @@ class Choice(NamedTuple):
 class Graph:
     data: Mapping[str, Any]
     choices: list[Choice]
-    tones: dict[str, str]
-    """The label of each tone that is used."""
 
 
 def graph(nodes: Nodes) -> Graph:
@@ -56,13 +54,11 @@ def graph(nodes: Nodes) -> Graph:
         "routes": arranged.routes,
         "opening": {"model": numbers[first.name] if first else 0, "crowd": CROWD},
     }
-    tones = {node.tone for node in models}
-    labels = {tone: tone.replace("_", "-") for tone in SYMBOLS if tone in tones}
-    return Graph(data, _choices(models), labels)
+    return Graph(data, _choices(models))
 
 
 def _model(node: Node, slot: Slot) -> dict[str, Any]:
-    texts = ("name", "kind", "path", "description", "tone", "meaning", "action")
+    texts = ("name", "kind", "path", "description", "tone", "meaning", "action", "verb")
     return {name: one_line(getattr(node, name) or "") for name in texts} | {
         "label": node.label or node.kind,
         "symbol": SYMBOLS[node.tone],

@@ -63,6 +63,8 @@ class Node:
     label: str = ""
     meaning: str = ""
     action: str = ""
+    verb: str = ""
+    """The action, for a card of one line."""
     edited: bool = False
     scope: Scope = Scope.CONTEXT
     notes: list[str] = field(default_factory=list)
@@ -161,6 +163,7 @@ def _from_lineage(lineage: Lineage) -> Nodes:
 def _describe(node: Node, entry: ModelEntry, names: Mapping[str, str]) -> None:
     node.tone, node.label = entry.category.value, words.category(entry.category)
     node.meaning, node.action, node.edited = words.MEANINGS[entry.category], words.action(entry), entry.edited
+    node.verb = words.verb(entry).removesuffix(" view")
     node.scope = Scope.UNAFFECTED if entry.category is Category.UNAFFECTED else Scope.REACHED
     notes = [
         entry.reason,
@@ -169,6 +172,7 @@ def _describe(node: Node, entry: ModelEntry, names: Mapping[str, str]) -> None:
         *words.paths(entry, names, whole=False),
         words.reads(entry, names, whole=False),
         f"Not understood: {entry.not_understood}" if entry.not_understood else "",
+        f"Audits to run on stored data: {words.listed(entry.audits)}" if entry.audits else "",
         *entry.warnings,
     ]
     node.notes = list(dict.fromkeys(filter(None, [*notes, *node.notes])))

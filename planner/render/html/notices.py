@@ -49,11 +49,6 @@ def notices(report: PlanReport) -> list[Notice]:
             "context",
             (("once" if d.unit == "run" else words.spans(d.intervals), d.name) for d in report.came_due),
         ),
-        _notice(
-            "Audits to run on stored data",
-            "context",
-            ((words.listed(e.audits), e.name) for e in models if e.audits),
-        ),
     ]
     return [notice for notice in found if notice.notes]
 

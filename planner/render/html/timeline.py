@@ -89,7 +89,7 @@ def _bars(entry: ModelEntry, axis: tuple[datetime, datetime] | None) -> Iterator
 def _caption(entry: ModelEntry) -> str:
     def phrase(part: _Part) -> str:
         if entry.unit == "run":
-            return f"whole table {part.kind}"
+            return f"Whole table {part.kind}"
         amount = f"{words.intervals(part.size, entry.unit)} {part.kind}"
         return f"{amount}: {words.spans(part.spans, MOST_SPANS)}" if part.kind == "recomputed" else amount
 

@@ -33,7 +33,7 @@ function columnButton(place, view) {
     {
       class: classes("column", place.column === ROWS && "is-rows", column.mark && "marked", dependence),
       tabindex: "-1",
-      title: [nameOf(place), column.type].filter(Boolean).join(": "),
+      title: [nameOf(place), column.type, column.badge].filter(Boolean).join("\n"),
       "aria-label": [nameOf(place), tag].filter(Boolean).join(", "),
       "aria-pressed": String(dependence === "selected"),
       "data-column": place.column,
@@ -44,10 +44,11 @@ function columnButton(place, view) {
   );
 }
 
-function title({ name }) {
+function title({ name, verb }, isDense) {
   const cut = name.lastIndexOf(".") + 1;
   const schema = element("span", { class: "schema" }, name.slice(0, cut));
-  return element("span", { class: "title" }, schema, element("b", {}, name.slice(cut)));
+  const work = isDense && element("span", { class: "verb" }, verb);
+  return element("span", { class: "title" }, schema, element("b", {}, name.slice(cut)), work);
 }
 
 export function card(index, listed, view) {
@@ -67,7 +68,7 @@ export function card(index, listed, view) {
       "data-control": placeOf(index, WHOLE).key,
     },
     element("span", { class: "symbol" }, model.symbol),
-    title(model),
+    title(model, view.isDense),
     !view.isDense && element("span", { class: "story" }, story),
   );
   const toggle = element("button", {

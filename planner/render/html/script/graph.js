@@ -132,7 +132,9 @@ export class Graph {
     const add = (source, target, kind) => {
       const y = (place) => sizes.get(place.model).anchors.get(place.column) ?? sizes.get(place.model).middle;
       const { passed } = lanes.get(`${source.model}>${target.model}`);
-      const d = curve(cards.get(source.model), y(source), passed, cards.get(target.model), y(target));
+      // In a lane that they share, a solid line would hide a dashed one.
+      const shift = kind === "rows" ? 5 : 0;
+      const d = curve(cards.get(source.model), y(source), passed, cards.get(target.model), y(target), shift);
       paths.set(`${kind} ${d}`, { d, class: classes("edge", kind) });
     };
     const pairOf = (edge) => `${edge.source.model}>${edge.target.model}`;

@@ -62,14 +62,15 @@ function aboutColumn(place, lit) {
       .filter((other) => other.dependence === dependence)
       .map((other) => item(other, columnAt(other).badge));
   const isRows = place.column === ROWS;
+  const upstream = lit.upstream.filter((other) => other.key !== placeOf(place.model, ROWS).key);
   return [
     element("p", { class: "quiet" }, [column.type, column.mark, column.badge].filter(Boolean).join(" · ")),
     ...sentences(column.notes ?? []),
     ...group("Its value goes into", having(lit.downstream, "value"), "value"),
     ...group(isRows ? "They decide" : "It decides", having(lit.downstream, "rows"), "rows"),
     ...sentences([!lit.downstream.length && "No path leads from it to another model in this report."]),
-    ...group("Its value comes from", having(lit.upstream, "value"), "value"),
-    ...group(isRows ? "They depend on" : "Its rows depend on", having(lit.upstream, "rows"), "rows"),
+    ...group("Its value comes from", having(upstream, "value"), "value"),
+    ...group(isRows ? "They depend on" : "Its rows depend on", having(upstream, "rows"), "rows"),
   ];
 }
 

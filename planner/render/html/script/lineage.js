@@ -5,7 +5,7 @@ import { byId } from "./dom.js";
 export const ROWS = -1;
 export const WHOLE = -2;
 
-export const { models, edges: steps, routes, opening } = JSON.parse(byId("data").textContent);
+export const { models, edges: steps, routes, opening } = JSON.parse(byId("nodes").textContent);
 
 export function placeOf(model, column) {
   return { model, column, key: `${model}:${column}` };

@@ -49,7 +49,7 @@ function bindTheme() {
   const root = document.documentElement;
   const isDark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
   const system = matchMedia("(prefers-color-scheme: dark)");
-  const label = () => byId("theme").setAttribute("aria-pressed", String(isDark()));
+  const label = () => byId("theme").replaceChildren(isDark() ? "Light" : "Dark");
   byId("theme").addEventListener("click", () => {
     root.dataset.theme = isDark() ? "light" : "dark";
     label();

@@ -4,7 +4,7 @@
 import { models, routes } from "./lineage.js";
 
 export const CARD_WIDTH = 224;
-const LAYER_GAP = 64;
+const LAYER_GAP = 56;
 const MARGIN = 20;
 const ROUNDS = 8;
 
@@ -12,9 +12,10 @@ const ROUNDS = 8;
 function settle(layer, gap) {
   const runs = [];
   let offset = 0;
-  for (const box of layer) {
+  for (const [position, box] of layer.entries()) {
+    const next = layer[position + 1];
     box.offset = offset;
-    offset += box.height + (box.height ? gap : gap / 3);
+    offset += box.height + (box.height || next?.height ? gap : gap / 2);
     const run = { boxes: [box], sum: box.wish - box.offset };
     while (runs.length && runs.at(-1).sum / runs.at(-1).boxes.length > run.sum / run.boxes.length) {
       const above = runs.pop();
@@ -85,8 +86,8 @@ export function arrange(heights, gap) {
   };
 }
 
-/** An SVG path from the right side of one card to the left side of another. */
-export function curve(from, fromY, passed, to, toY) {
+/** An SVG path from the right side of one card to the left side of another, `shift` below its lanes. */
+export function curve(from, fromY, passed, to, toY, shift) {
   let [x, y] = [from.x + CARD_WIDTH, from.y + fromY];
   let path = `M${x} ${y}`;
   const bendTo = (nextX, nextY) => {
@@ -94,8 +95,8 @@ export function curve(from, fromY, passed, to, toY) {
     path += `C${middle} ${y} ${middle} ${nextY} ${nextX} ${nextY}`;
   };
   for (const lane of passed) {
-    bendTo(lane.x, lane.y);
-    [x, y] = [lane.x + CARD_WIDTH, lane.y];
+    bendTo(lane.x, lane.y + shift);
+    [x, y] = [lane.x + CARD_WIDTH, lane.y + shift];
     path += `H${x}`;
   }
   bendTo(to.x - 8, to.y + toY);

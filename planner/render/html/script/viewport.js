@@ -3,7 +3,8 @@
 import { byId } from "./dom.js";
 
 const SMALLEST = 0.05;
-const READABLE = 0.72;
+const READABLE = 0.68;
+const COMFORTABLE = 0.86;
 const LARGEST = 1.6;
 const STEP = 1.25;
 const LOWEST = 200;
@@ -20,10 +21,11 @@ export class Viewport {
     this.node.addEventListener("pointerdown", (event) => this.drag(event));
   }
 
-  /** With `refit`, as much of the width is shown as stays readable. */
+  /** With `refit`, the whole width is shown if that stays readable. What must scroll anyway is larger. */
   hold(size, refit) {
     this.size = size;
-    if (refit) this.scale = Math.max(READABLE, Math.min(1, (this.node.offsetWidth - 18) / size.width));
+    const whole = Math.min(1, (this.node.offsetWidth - 18) / size.width);
+    if (refit) this.scale = whole < READABLE ? COMFORTABLE : whole;
     this.node.style.height = `${Math.max(LOWEST, size.height * this.scale + 20)}px`;
     this.apply(this.scale);
   }
