@@ -9,7 +9,7 @@ import click
 
 from tests.soundness.search import search
 
-_EDITS_PER_TASK = 250
+_EDITS_PER_TASK = 200
 _MODELS = ("reused", "derived", "patched", "cut off", "rebuilt")
 
 
@@ -34,7 +34,8 @@ def main(edits, seed, jobs):
             if reproduction:
                 click.echo(f"{_summary(tally)}\n\nA counterexample:\n\n{reproduction}")
                 sys.exit(1)
-            click.echo(f"{tally['edits']:,} of {edits:,}", err=True)
+            so_far = ", ".join(f"{tally[name]:,} {name}" for name in ("called unchanged", *_MODELS))
+            click.echo(f"{tally['edits']:,} of {edits:,}: {so_far}", err=True)
     click.echo(f"{_summary(tally)}\nNo counterexample.")
 
 
