@@ -67,7 +67,8 @@ class Gateway:
             yield
         except Exception as error:
             logger.info("A comparison failed", exc_info=True)
-            cause = redacted(str(error), self.secrets).strip().partition("\n")[0] or type(error).__name__
+            cause = redacted(str(error), self.secrets).strip().partition("\n")[0].rstrip("!.")
+            cause = cause or type(error).__name__
             # An engine quotes the value that it choked on.
             is_safe = self.with_values or _ABOUT_NAMES.match(cause)
             raise UnreadableError(cause if is_safe else _VALUE.sub("...", cause)) from error

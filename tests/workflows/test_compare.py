@@ -8,9 +8,9 @@ import pytest
 import planner
 from planner.domain.errors import PlannerError
 from planner.render import outcome_text
-from planner.render.comparison import comparison_text
+from planner.render.comparison import comparison_text, verdict
 from planner.workflows.compare import compare
-from tests.warehouse import Warehouse, daily, full, view
+from tests.warehouse import Warehouse, daily, full, keyed, model, view
 
 ROOT = Path(__file__).parents[2]
 SALES = "SELECT id, day, method, units, price FROM src.sales WHERE $BATCH"
@@ -88,7 +88,7 @@ def test_dollars_to_cents_in_the_example_is_shown_as_times_100_and_stopped(tmp_p
     }
     assert not any(model.unexplained for model in report.models)
     assert "amount: 91 values changed, times 100" in comparison_text(report, width=100).plain
-    assert not report.passed
+    assert verdict(report) == "dev differs from prod in 7 models. 1 of 4 gates stops the release."
     assert planner.apply(execution_time=now).outcome.status == "stopped"
 
 
@@ -194,6 +194,47 @@ def test_an_engines_error_stops_the_release_and_quotes_no_value(shop):
     assert gate.status == "error"
     assert "Conversion Error" in gate.message
     assert "cash" not in gate.message
+
+
+def test_an_environment_that_stock_sqlmesh_built_is_compared_whatever_the_kinds(warehouse):
+    coded = "SELECT id, strftime(day, '%Y%m%d')::INT AS ds, price FROM w.base WHERE $BATCH"
+    models = {
+        "base": model("EMBEDDED", "SELECT id, day, price FROM src.sales"),
+        "coded": model(
+            "INCREMENTAL_BY_TIME_RANGE (time_column (ds, '%Y%m%d'))", coded, "grains (id, (ds, id))"
+        ),
+        "merged": keyed("id", "SELECT id, price FROM w.base WHERE $BATCH"),
+        "seeded": "MODEL (name w.seeded, kind SEED (path '../seeds/s.csv'), grain id);",
+    }
+    audit = "AUDIT (name positive, standalone true); SELECT * FROM w.merged WHERE price < 0"
+    warehouse.build({"seeds/s.csv": "id,label\n1,a\n", "audits/positive.sql": audit}, **models)
+    gates = (
+        "gates: {models: {w.base: {row_count: 0}, w.coded: {no_key_lost: true}, w.merged: {row_count: 0}}}"
+    )
+    base = models["base"].replace("price", "price + 1 AS price")
+    warehouse.write(
+        {"seeds/s.csv": "id,label\n1,\x1b[31m[bold]b\n", "planner.yaml": gates},
+        base=base,
+        fresh=view("SELECT 1 AS x"),
+    )
+    warehouse.stock_apply("dev", start="2025-03-09")
+    with warehouse.stock() as context:
+        tables = [context.get_snapshot("w.merged").table_name(is_final) for is_final in (True, False)]
+    for table in tables:
+        warehouse.sql(f"DROP TABLE IF EXISTS {table}")
+
+    report = compare("dev", paths=warehouse.root, samples=1)
+    found = by_name(report)
+    assert {name: entry.status for name, entry in found.items()} == {
+        "w.coded": "different",
+        "w.merged": "not_compared",
+        "w.seeded": "different",
+        "w.fresh": "added",
+    }
+    assert (found["w.coded"].key, found["w.coded"].columns[-1].pattern.text) == (["id"], "plus 1")
+    assert [interval.start for interval in found["w.coded"].intervals] == ["2025-03-09", "2025-03-10"]
+    assert statuses(report) == {"w.base": "error", "w.coded": "passed", "w.merged": "error"}
+    assert r"label a -> \x1b[31m[bold]b" in comparison_text(report, width=100, verbose=True).plain
 
 
 def test_with_no_gates_an_apply_compares_nothing(shop):
