@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import Final
 
 from sqlglot import exp
 
-from planner.domain.model import Statement
+from planner.domain.model import Model, Statement
+
+ANY_NAME: Final = "*"
 
 _INDEXES: Final = frozenset(
     {"INDEX", "CLUSTERED INDEX", "NONCLUSTERED INDEX", "COLUMNSTORE INDEX", "CLUSTERED COLUMNSTORE INDEX"}
@@ -20,6 +23,21 @@ def is_harmless(statement: Statement) -> bool:
     if statement.stage == "on_virtual_update":
         return True
     return statement.rendered is not None and all(map(_leaves_data_alone, statement.rendered))
+
+
+def names_within_reach(model: Model) -> frozenset[str]:
+    """The words of its other statements, in lower case: any may name a function or table that they write.
+
+    Holds `ANY_NAME` if a statement is known only when it runs.
+    """
+    words = set()
+    for statement in model.logic.statements:
+        if statement.rendered is None and not is_harmless(statement):
+            words.add(ANY_NAME)
+        elif not is_harmless(statement):
+            for part in statement.rendered or ():
+                words.update(re.findall(r"\w+", part.sql(model.dialect, comments=False).lower()))
+    return frozenset(words)
 
 
 def _leaves_data_alone(node: exp.Expr) -> bool:

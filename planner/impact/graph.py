@@ -53,6 +53,8 @@ class Impact:
     """Intervals that it gains or loses."""
     is_requested: bool = False
     """Whether a stamp, here or upstream, asks for a rebuild."""
+    disturbed: frozenset[str] = frozenset()
+    """Names of what statements, here or upstream, may now write differently outside the models' tables."""
 
     @property
     def model(self) -> Model:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from sqlglot import exp
+
 from planner.changes.edit import ColumnEdit
 from planner.changes.pairing import Pairing
 from planner.changes.settings import (
@@ -15,14 +17,14 @@ from planner.changes.settings import (
     mixes_columns,
     moved_history,
 )
-from planner.changes.statements import is_harmless
+from planner.changes.statements import ANY_NAME, is_harmless, names_within_reach
 from planner.domain.model import Kind, Model
 from planner.domain.times import NEVER
 from planner.domain.verdicts import Category, ColumnChange
 from planner.impact.blame import causes, own_edit
 from planner.impact.graph import Impact, Impacts
 from planner.impact.side import has_side_effects
-from planner.sql import Input, Meaning
+from planner.sql import Input, Meaning, batch_dependence, table_key
 
 
 def judge(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Impact:
@@ -37,7 +39,15 @@ def judge(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Impact:
 
     is_requested = Effect.REQUEST in effects.values() or any(parent.is_requested for parent in parents)
     history = moved_history(old, new) if Effect.HISTORY in effects.values() else NEVER
-    upheaval = "a stamp asks for it" if is_requested else _upheaval(old, new, effects, columns, parents)
+    disturbed = frozenset[str]().union(*(parent.disturbed for parent in parents))
+    upheaval = (
+        ("a stamp asks for it" if is_requested else None)
+        or _upheaval(old, new, effects, columns, parents)
+        or _disturbance(new, disturbed, impacts)
+        or _rebatching(old, new, impacts)
+    )
+    if (upheaval or not pairing.same_rows) and (has_side_effects(old) or has_side_effects(new)):
+        disturbed |= names_within_reach(old) | names_within_reach(new)
     rows_changed = bool(
         upheaval
         or history
@@ -48,7 +58,7 @@ def judge(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Impact:
     impact = Impact(
         old,
         new,
-        _category(old, new, rows_changed, columns),
+        _category(old, new, rows_changed, columns, settings),
         columns=columns,
         rows_changed=rows_changed,
         origins=pairing.origins,
@@ -58,6 +68,7 @@ def judge(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Impact:
         upheaval=upheaval,
         history=history,
         is_requested=is_requested,
+        disturbed=disturbed,
     )
     impact = replace(impact, causes=causes(impact, parents, impacts))
     if old.revision == new.revision:
@@ -109,6 +120,31 @@ def _upheaval(
     return None
 
 
+def _disturbance(model: Model, disturbed: frozenset[str], impacts: Impacts) -> str | None:
+    """A function or a source table reaches a query past its parents, where no comparison looks."""
+    if not disturbed or model.kind in (Kind.SEED, Kind.EXTERNAL):
+        return None
+    query, models = model.logic.query, impacts.after.models
+    if query is None or model.logic.obstacle or has_side_effects(model):
+        return "it may use what a statement upstream writes"
+    sources = {key for key in model.parents if key not in models or models[key].kind is Kind.EXTERNAL}
+    used = {table.name.lower() for table in query.find_all(exp.Table) if table_key(table) in sources}
+    used |= {call.name.lower() for call in query.find_all(exp.Anonymous)}
+    name = min(used if ANY_NAME in disturbed else used & disturbed, default=None)
+    return name and f"it uses {name}, which a statement upstream can change"
+
+
+def _rebatching(old: Model, new: Model, impacts: Impacts) -> str | None:
+    if new.kind is not Kind.TIME_RANGE or old.batch_size == new.batch_size:
+        return None
+    meaning = impacts.after.meaning(new.key)
+    # Code that is not understood gets the benefit of the doubt: SQLMesh calls this edit metadata.
+    if meaning is None or meaning.obstacle:
+        return None
+    why = batch_dependence(meaning, new.time_column, new.unit, new.engine)
+    return why and f"its batch_size changed, and {why}"
+
+
 def _side_effects(model: Model) -> list[object]:
     return [
         (s.stage, s.text, dict(model.environment))
@@ -119,7 +155,9 @@ def _side_effects(model: Model) -> list[object]:
     ]
 
 
-def _category(old: Model, new: Model, rows_changed: bool, columns: Sequence[ColumnEdit]) -> Category:
+def _category(
+    old: Model, new: Model, rows_changed: bool, columns: Sequence[ColumnEdit], settings: Sequence[str]
+) -> Category:
     is_edited = old.revision != new.revision
     if is_edited and new.kind is Kind.AUDIT:
         return Category.METADATA
@@ -131,4 +169,11 @@ def _category(old: Model, new: Model, rows_changed: bool, columns: Sequence[Colu
         return Category.NON_BREAKING
     if not is_edited:
         return Category.UNAFFECTED
-    return Category.METADATA if new.is_written_like(old) else Category.EQUIVALENT
+    if new.is_written_like(old) or (_is_reformatted(old, new) and (settings or old.audits != new.audits)):
+        return Category.METADATA
+    return Category.EQUIVALENT
+
+
+def _is_reformatted(old: Model, new: Model) -> bool:
+    written = new.logic.written
+    return written is not None and written == old.logic.written and old.environment == new.environment

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Final
 
 from sqlglot import exp
@@ -88,19 +89,29 @@ class Side:
         logic = model.logic
         if logic.query is None or logic.obstacle:
             text = repr((model.source, sorted(model.environment.items())))
-            sources = {key: catalog(key) or Table(key) for key in sorted(model.parents)}
-            names = None if model.columns is None else list(model.columns)
-            meaning = opaque(text, logic.obstacle or "Python code", sources, names)
+            meaning = _as_text(model, text, logic.obstacle or "Python code", catalog)
         else:
             # Its own table is the same on both sides, whatever became of its columns.
             itself = table_of(model, model.columns) if model.reads_itself else None
             meaning = analyze(logic.query, lambda k: itself if k == model.key else catalog(k), model.engine)
+            if model.columns is None and meaning.relation.loose:
+                # The engine names such a column after the way in which its expression is spelled.
+                text = logic.query.sql(model.engine, comments=False)
+                meaning = replace(
+                    _as_text(model, text, "columns that the engine names", catalog),
+                    unresolved=meaning.unresolved,
+                )
         if model.columns is None or meaning.columns is None or model.kind is Kind.EMBEDDED:
             return meaning
         if model.kind in (Kind.VIEW, Kind.MATERIALIZED_VIEW):
             fits = len(model.columns) == len(meaning.columns)
             return as_view(meaning, list(model.columns)) if fits else meaning
         return as_stored(meaning, model.columns, model.engine)
+
+
+def _as_text(model: Model, text: str, obstacle: str, catalog: Catalog) -> Meaning:
+    sources = {key: catalog(key) or Table(key) for key in sorted(model.parents)}
+    return opaque(text, obstacle, sources, None if model.columns is None else list(model.columns))
 
 
 def table_of(model: Model, columns: Columns | None) -> Table:

@@ -63,9 +63,11 @@ def _is_unedited(old: Model, new: Model) -> bool:
 
 def _is_untouched(old: Model, new: Model, impacts: Impacts) -> bool:
     """Whether it is plain without reading its query that nothing reaches the model."""
-    return _is_unedited(old, new) and all(
-        _offers_the_same(key, impacts) and (key not in impacts.by_key or impacts.by_key[key].has_same_output)
-        for key in new.parents
+    parents = (impacts.by_key[key] for key in new.parents if key in impacts.by_key)
+    return (
+        _is_unedited(old, new)
+        and all(parent.has_same_output and not parent.disturbed for parent in parents)
+        and all(_offers_the_same(key, impacts) for key in new.parents)
     )
 
 
@@ -80,8 +82,16 @@ def _offers_the_same(key: str, impacts: Impacts) -> bool:
         return False
     if impact.origins is None:
         return True
+    if impact.model.kind.is_inlined and _order(impacts.before, key) != _order(impacts.after, key):
+        return False
     only_values = all(edit.change is ColumnChange.MODIFIED for edit in impact.columns)
     return only_values and impacts.before.table(key) == impacts.after.table(key)
+
+
+def _order(side: Side, key: str) -> object:
+    """Unlike a table, a view hands its ORDER BY on to a reader's LIMIT or LIST."""
+    meaning = side.meaning(key)
+    return meaning and meaning.relation.order
 
 
 def _continued_table(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Table:
