@@ -145,7 +145,8 @@ def rewrite(node, change):
     if (new := change(node)) is not None:
         return new
     fields = {name: rewrite(value, change) for name, value in vars(node).items()}
-    if any(value is GONE for value in fields.values()):
+    lost_an_argument = isinstance(node, Call) and len(fields["args"]) < len(node.args)
+    if lost_an_argument or any(value is GONE for value in fields.values()):
         return GONE
     # What did not change keeps its identity, by which `swap` finds it.
     return node if all(map(is_, fields.values(), vars(node).values())) else replace(node, **fields)
