@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Final
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from planner.report.ci import CiReport
@@ -12,7 +13,7 @@ from planner.report.comparison import CompareReport
 from planner.report.documents import DiffReport, PlanReport, RulesReport, VerifyReport
 from planner.report.lineage import ImpactReport
 
-REPORTS: Final = {
+REPORTS: Final[dict[type[BaseModel], str]] = {
     PlanReport: "planner plan and planner apply",
     DiffReport: "planner diff",
     ImpactReport: "planner impact",

@@ -66,7 +66,7 @@ def listing(entry: ModelEntry) -> Listing:
     is_sql = not (entry.path or "").endswith(".py")
     lines = list(_lines(_split(entry.old_sql), _split(entry.new_sql), entry.first_line or 1, is_sql))
     by_number = {line.number: line for line in lines if line.number and entry.first_line}
-    elsewhere = []
+    elsewhere: list[FindingEntry] = []
     for finding in entry.findings:
         line = by_number.get(finding.line or 0) if finding.path in (None, entry.path) else None
         (line.findings if line else elsewhere).append(finding)

@@ -128,7 +128,10 @@ def impact_nodes(report: ImpactReport) -> Nodes:
     if report.subject:
         node = nodes.node(report.subject.model)
         node.tone, node.label, node.edited, node.scope = "subject", "asked about", True, Scope.REACHED
+        if report.question == "upstream":
+            node.rows.mark = "rows"
         if report.question != "unread":
+            node.action = ""
             asked = [None, *node.columns] if report.subject.column is None else [report.subject.column]
             for each in asked:
                 node.column(each).mark = "asked about"

@@ -231,6 +231,13 @@ def test_a_big_graph_opens_on_the_reached_part_and_shows_a_path_alone(visit):
     assert shown(page) == {"shop.orders", "mart.m003", "mart.m017", "mart.m073", "mart.m299"}
 
 
+def test_a_closed_card_counts_the_changed_columns_that_it_leaves_out(visit):
+    page = visit(samples.plan(samples.edited(columns=[samples.column(f"c{n}") for n in range(11)])))
+    expect(page.locator(".card")).to_contain_text("and 3 more")
+    page.get_by_role("button", name="Columns of shop.orders").click()
+    expect(page.locator(".column.marked")).to_have_count(11)
+
+
 def test_odd_plans_open(visit):
     for report in (
         samples.plan(),

@@ -14,20 +14,24 @@ function listedColumns(index, view) {
   const all = [ROWS, ...models[index].columns.keys()].map((column) => placeOf(index, column));
   if (view.opened.has(index)) return all;
   if (view.lit) return all.filter((place) => view.lit.places.has(place.key));
-  return view.isDense ? [] : all.filter((place) => columnAt(place).mark).slice(0, MOST_MARKED);
+  return view.isDense ? [] : all.filter((place) => columnAt(place).mark);
 }
 
 export function measure(index, view) {
-  const listed = listedColumns(index, view);
+  const wanted = listedColumns(index, view);
+  const listed = view.opened.has(index) || view.lit ? wanted : wanted.slice(0, MOST_MARKED);
+  const unlisted = wanted.length - listed.length;
+  const lines = listed.length + Math.sign(unlisted);
   const head = view.isDense ? DENSE_HEAD : HEAD;
   const anchors = new Map(listed.map(({ column }, position) => [column, head + (position + 0.5) * ROW]));
-  return { listed, anchors, middle: head / 2, height: head + (listed.length && listed.length * ROW + FOOT) };
+  return { listed, unlisted, anchors, middle: head / 2, height: head + (lines && lines * ROW + FOOT) };
 }
 
 function columnButton(place, view) {
   const column = columnAt(place);
   const dependence = view.lit?.places.get(place.key)?.dependence;
   const tag = dependence && dependence !== "selected" ? dependence : column.badge || column.mark;
+  const isDependence = tag === "value" || tag === "rows";
   return element(
     "button",
     {
@@ -40,7 +44,11 @@ function columnButton(place, view) {
       "data-control": place.key,
     },
     element("span", { class: "name" }, column.name),
-    element("span", { class: classes("tag", tag && tag === column.badge && "strong") }, tag || column.type),
+    element(
+      "span",
+      { class: classes("tag", tag && tag === column.badge && "strong", isDependence && tag) },
+      tag || column.type,
+    ),
   );
 }
 
@@ -51,7 +59,7 @@ function title({ name, verb }, isDense) {
   return element("span", { class: "title" }, schema, element("b", {}, name.slice(cut)), work);
 }
 
-export function card(index, listed, view) {
+export function card(index, { listed, unlisted }, view) {
   const model = models[index];
   const isOpen = view.opened.has(index);
   const isSelected = view.selected?.model === index;
@@ -97,5 +105,6 @@ export function card(index, listed, view) {
     head,
     toggle,
     ...listed.map((place) => columnButton(place, view)),
+    unlisted && element("div", { class: "unlisted" }, `and ${unlisted} more`),
   );
 }

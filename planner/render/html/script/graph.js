@@ -114,7 +114,7 @@ export class Graph {
     const stop = this.holder.querySelector("[tabindex='0']")?.dataset.control;
     const inOrder = [...this.boxes].sort(([, a], [, b]) => a.x - b.x || a.y - b.y);
     const nodes = inOrder.map(([index, { x, y, height }]) => {
-      const node = card(index, sizes.get(index).listed, this.view);
+      const node = card(index, sizes.get(index), this.view);
       Object.assign(node.style, { left: `${x}px`, top: `${y}px`, height: `${height}px` });
       return node;
     });

@@ -3,7 +3,7 @@
 
 import { models, routes } from "./lineage.js";
 
-export const CARD_WIDTH = 224;
+export const CARD_WIDTH = 244;
 const LAYER_GAP = 56;
 const MARGIN = 20;
 const ROUNDS = 8;

@@ -3,7 +3,7 @@
 import { byId } from "./dom.js";
 
 const SMALLEST = 0.05;
-const READABLE = 0.68;
+const READABLE = 0.64;
 const COMFORTABLE = 0.86;
 const LARGEST = 1.6;
 const STEP = 1.25;
