@@ -23,6 +23,7 @@ def daily(query, name="m.a", clock="ds", batch_size=None):
 
 
 ORDERS = daily("SELECT ds, shipped, k, n FROM raw.orders")
+DATED = "SELECT NULLIF(ds, DATE '2023-07-31') AS ds, ds AS shipped FROM raw.orders WHERE ds BETWEEN '2023-07-29' AND '2023-08-02'"
 FIXED = daily("SELECT ds, shipped, k, n FROM raw.orders WHERE ds <> '2023-07-31'")
 
 # Each is an old file and a new one, and any readers that stay as they are.
@@ -107,6 +108,16 @@ TRAPS = {
         full("SELECT ds, n FROM raw.orders"),
         full("SELECT ds, n FROM raw.orders WHERE ds <> '2023-07-31'"),
         daily("SELECT ds, COUNT(*) OVER (ORDER BY ds NULLS FIRST) AS t FROM m.a", "m.b"),
+    ),
+    "a new clock drops the rows where it is NULL": (
+        daily(DATED, clock="shipped"),
+        daily(DATED),
+        full("SELECT * FROM m.a", "m.b"),
+    ),
+    "a first clock drops the rows where it is NULL": (
+        full(DATED),
+        daily(DATED),
+        full("SELECT * FROM m.a", "m.b"),
     ),
     "a reader runs on the other date": (ORDERS, FIXED, daily("SELECT shipped AS ds, n FROM m.a", "m.b")),
     "a reader takes the day before": (
