@@ -164,6 +164,21 @@ def test_a_plan_that_outgrew_its_approval_is_neither_built_nor_promoted(team):
     assert team.approve(1).status == "passed"
 
 
+def test_days_that_came_due_and_their_look_back_need_no_new_approval(team):
+    warehouse = team.warehouse
+    query = "SELECT day, MAX(units) AS most FROM w.sales WHERE $BATCH GROUP BY day"
+    team.publish(team.commit(peaks=daily(query, kind="lookback 2")))
+    warehouse.apply()
+    fixed = query.replace("MAX(units)", "CASE WHEN day = '2025-03-03' THEN MIN(units) ELSE MAX(units) END")
+    team.open(1, peaks=daily(fixed, kind="lookback 2"))
+    assert entries(team.approve(1).plan)["peaks"].action == "patch"
+    assert warehouse.ran == {"peaks": 1}
+    warehouse.day = 12
+    assert team.promote(team.merge(1)).status == "promoted"
+    assert warehouse.ran["peaks"] == 3
+    warehouse.assert_right()
+
+
 def test_the_record_cannot_stand_in_for_a_review(team):
     team.open(1, sales=FILTERED)
     team.check(1)
@@ -367,9 +382,15 @@ def test_a_run_for_an_outdated_commit_builds_nothing_and_leaves_the_comment(team
 def test_a_fork_is_planned_with_no_warehouse_and_no_request(team):
     team.warehouse.database.unlink()
     team.open(1, pull={"repository": 8}, sales=FILTERED)
-    report = team.check(1)
-    assert report.status == "planned", report.checks
-    assert entries(report.plan)["revenue"].category == "breaking"
+    team.try_merge(pull := team.github.pulls[1])
+    variables = (
+        os.environ | team.variables("pull_request", action="opened", pull_request=pull) | {"GITHUB_TOKEN": ""}
+    )
+    done = team.warehouse.cli("ci", "--execution-time", team.warehouse.now, env=variables)
+    assert done.returncode == 0, done.stdout
+    assert done.stdout.startswith("Planned with no warehouse: nothing was built.")
+    assert done.stdout.splitlines()[-1].startswith("::warning file=project/models/sales.sql,line=2,")
+    assert "| `w.revenue` | breaking |" in team.summary
     assert team.summary.startswith("### Planned with no warehouse")
     assert not team.github.requests and not team.warehouse.database.exists()
 
