@@ -29,6 +29,8 @@ soundness: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.planning
+	$(BIN)/python -m benchmarks.compare
+	$(BIN)/python -m benchmarks.report
 
 install: $(INSTALLED)
 

@@ -93,7 +93,7 @@ class Staleness:
                 continue
             parent_axis, reach = self._axis_into(impact, axis, table, parent)
             times = self.drift(parent, parent_axis).over(names)
-            if times and compare and self._has_known_columns(parent):
+            if times and compare and self._names_all_it_reads(impact, table, parent):
                 times = compare(Question(parent.model.key, frozenset(names), parent_axis, times))
             if times:
                 if reach is None:
@@ -215,8 +215,13 @@ class Staleness:
             return None
         return frozenset(column.name for column in meaning.columns or () if column.volatile)
 
+    def _names_all_it_reads(self, reader: Impact, table: str, parent: Impact) -> bool:
+        if self._has_known_columns(parent):
+            return True
+        meaning = self._impacts.after.meaning(reader.model.key)
+        return parent.old is not None and meaning is not None and not meaning.reads_unnamed(table)
+
     def _has_known_columns(self, impact: Impact) -> bool:
-        """Otherwise a reader's inputs need not name all that it reads."""
         sides = ((self._impacts.before, impact.old), (self._impacts.after, impact.new))
         return all(model is not None and side.columns(model.key) is not None for side, model in sides)
 
@@ -228,7 +233,7 @@ class Staleness:
                 parent, name = found
                 names = parents.setdefault(read.table, (parent, set()))[1]
                 # A column that is new, or of a new type, shows in the reader's own fingerprints instead.
-                if name is not None and parent.origin(name) == read.column:
+                if name and (parent.origin(name) == read.column or not self._has_known_columns(parent)):
                     names.add(name)
         return parents
 
@@ -246,7 +251,11 @@ class Staleness:
             best = clock
         else:
             best = min(options, default=None) if _sorts_like_a_date(impact.model) else None
-        return (best, options[best]) if best else (clock, None)
+        if best:
+            return best, options[best]
+        # Nothing is known about rows whose axis is NULL, and only a time column is sure to have none.
+        was_clock = clock and parent.old and self._is_clock(parent.old, parent.origin(clock))
+        return clock if was_clock else None, None
 
     def _reaches_of(self, model: Model, axis: str | None) -> Mapping[str, Mapping[str, Reach]]:
         if axis is None or not self._can_follow(model):

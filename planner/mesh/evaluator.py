@@ -62,12 +62,7 @@ class Evaluator(BuiltInPlanEvaluator):
         super().visit_physical_layer_update_stage(replace(stage, snapshots=needed), plan)
 
     def visit_migrate_schemas_stage(self, stage: stages.MigrateSchemasStage, plan: EvaluatablePlan) -> None:
-        # Only a change in place can alter a table's columns. Grants are applied on the same occasion.
-        if needed := [
-            s
-            for s in stage.snapshots
-            if self._proposal.versions.is_left_to_sqlmesh(s) or s.model.grants or s.is_metadata
-        ]:
+        if needed := [snapshot for snapshot in stage.snapshots if self._needs_migration(snapshot)]:
             super().visit_migrate_schemas_stage(replace(stage, snapshots=needed), plan)
 
     def visit_environment_record_update_stage(
@@ -138,6 +133,15 @@ class Evaluator(BuiltInPlanEvaluator):
             run.finish()
         finally:
             self.warnings += cutoff.warnings
+
+    def _needs_migration(self, snapshot: Snapshot) -> bool:
+        """Only a change in place alters a table's columns; grants are applied on the same occasion.
+
+        For any other table, SQLMesh could mistake its own guess at a column's type for a change.
+        """
+        old = self._analysis.predecessor(snapshot.name)
+        has_grants = snapshot.model.grants or (old and old.is_model and old.model.grants)
+        return bool(has_grants) or self._proposal.versions.is_left_to_sqlmesh(snapshot)
 
     def _narrowed(self, key: str, task: Task, cutoff: Cutoff) -> Work:
         backfill = self._analysis.backfill

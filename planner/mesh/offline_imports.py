@@ -56,7 +56,7 @@ def _take_modules(trees: Sequence[Path], names: set[str]) -> dict[str, ModuleTyp
     taken = {}
     for name, module in list(sys.modules.items()):
         top = name.partition(".")[0]
-        if top in _RUNNING or top in sys.stdlib_module_names or not isinstance(module, ModuleType):
+        if top in _RUNNING or top in sys.stdlib_module_names or not issubclass(type(module), ModuleType):
             continue
         places = _places(module)
         if (top in names or any(place.startswith(prefixes) for place in places)) and not any(

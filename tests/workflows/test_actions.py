@@ -331,3 +331,11 @@ def test_a_formula_is_not_derived_from_a_column_that_is_stored_otherwise_than_th
         warehouse.apply()
     warehouse.apply(without=["derive"])
     warehouse.assert_right()
+
+
+def test_metadata_of_a_table_whose_types_sqlmesh_guessed_wrongly_can_change(warehouse):
+    query = "SELECT shop_id, SUM(units) AS units FROM src.sales WHERE $BATCH AND shop_id >= 0 GROUP BY 1"
+    warehouse.build(totals=keyed("shop_id", query))
+    warehouse.write(totals=keyed("shop_id", query, "owner sales"))
+    assert actions(warehouse.apply()) == {"totals": "reuse"}
+    warehouse.assert_right()
