@@ -19,12 +19,19 @@ def steps(monkeypatch):
 
     def clone_table(adapter, target, source, **_):
         seen.append("clone")
-        execute(adapter, exp.Create(this=exp.to_table(target), kind="TABLE", expression=exp.select("*").from_(source)))
+        execute(
+            adapter,
+            exp.Create(this=exp.to_table(target), kind="TABLE", expression=exp.select("*").from_(source)),
+        )
 
     def watched(adapter, statement, *arguments, **keywords):
         if isinstance(statement, exp.Alter) and not statement.find(exp.AlterRename):
             seen.append("drop" if statement.find(exp.Drop) else "rename")
-        elif isinstance(statement, exp.Insert | exp.Create) and statement.expression and statement.args.get("kind") != "VIEW":
+        elif (
+            isinstance(statement, exp.Insert | exp.Create)
+            and statement.expression
+            and statement.args.get("kind") != "VIEW"
+        ):
             reads = statement.expression.find_all(exp.Table)
             seen.extend({"copy" for table in reads if table.name.startswith("w__sales__")})
         return execute(adapter, statement, *arguments, **keywords)
