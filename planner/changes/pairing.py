@@ -49,6 +49,10 @@ class Pairing:
         old, new = self.old[self.origins[name]].type, self.new[name].type
         return old is not None and new is not None and not same_type(old, new, self.dialect)
 
+    def keeps_type(self, name: str) -> bool:
+        old, new = self.old[self.origins[name]].type, self.new[name].type
+        return old is not None and new is not None and same_type(old, new, self.dialect)
+
     def edits(self, modified: frozenset[str]) -> tuple[ColumnEdit, ...]:
         """All that happened to the columns, given those whose values changed."""
         return tuple(self._edits(modified))

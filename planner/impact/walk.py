@@ -109,6 +109,9 @@ def _continued_table(old: Model, new: Model, pairing: Pairing, impacts: Impacts)
             slots[name] = slot_of(new, name, type_, f"\0{name}")
         elif pairing.is_proven(name) and origin in old_slots and old.kind is new.kind:
             slots[name] = old_slots[origin]
+        elif pairing.keeps_type(name) and origin in old_slots:
+            # SQLMesh may have started or stopped casting the column, to no effect.
+            slots[name] = slot_of(new, name, old_slots[origin].type, origin)
         else:
             slots[name] = slot_of(new, name, type_, origin)
     return Table(old.key, slots)

@@ -6,11 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Final
 
 from sqlglot import exp
 
 from planner.sql.relation import Clause, Relation
-from planner.sql.terms import Input, Term
+from planner.sql.terms import Input, Op, Term, walk
+
+EVERY_COLUMN: Final = "every column of"
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,11 @@ class Meaning:
 
     def column(self, name: str) -> Column:
         return self._by_name[name]
+
+    def reads_unnamed(self, table: str) -> bool:
+        """Whether it reads columns of a table of unknown schema that its inputs do not name."""
+        terms = walk([self.block, *(output.term for output in self.relation.outputs)], deep=True)
+        return any(term.op == Op.NAMED and term.data == (EVERY_COLUMN, table) for term in terms)
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:

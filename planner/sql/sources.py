@@ -13,7 +13,7 @@ from planner.sql.datatypes import type_of
 from planner.sql.expressions import Translator
 from planner.sql.functions import SERIES, TABLE_FUNCTIONS, name_of
 from planner.sql.joins import Sources, join, kind_of
-from planner.sql.meaning import Catalog, Meaning, Slot, Table, table_key
+from planner.sql.meaning import EVERY_COLUMN, Catalog, Meaning, Slot, Table, table_key
 from planner.sql.names import Findings
 from planner.sql.operators import generate, union_all
 from planner.sql.relation import Clause, Output, Outputs, Relation, Star
@@ -139,7 +139,7 @@ def scan(table: Table, dialect: str) -> Relation:
 
     outputs: Outputs
     if table.columns is None:
-        everything = ref(owner, Term(Op.NAMED, data=("every column of", table.key), inputs=rows))
+        everything = ref(owner, Term(Op.NAMED, data=(EVERY_COLUMN, table.key), inputs=rows))
         outputs = (Star(everything, cache(lambda name: read(Slot(name)))),)
     else:
         outputs = tuple(Output(name, read(slot)) for name, slot in table.columns.items())

@@ -52,3 +52,22 @@ def test_a_reader_runs_only_where_the_columns_that_it_reads_came_out_differently
     assert (question.columns, question.axis) == ({"day", "units"}, "day")
     assert backfill.narrowed('"w"."b"', lambda _: NEVER) == NEVER
     assert backfill.narrowed('"w"."b"', lambda _: HISTORY) == HISTORY
+
+
+@pytest.mark.parametrize(
+    ("reader", "compared"),
+    [
+        ("SELECT SUM(size) AS n FROM w.a WHERE kind = 'x'", [{"size", "kind"}]),
+        ("SELECT COUNT(*) AS n FROM (SELECT DISTINCT * FROM w.a)", []),
+        ("SELECT MAX(x) AS n FROM w.a AS t(x)", []),
+        ("SELECT MAX(#1) AS n FROM w.a", []),
+    ],
+)
+def test_a_table_of_unknown_columns_is_compared_only_for_readers_that_name_theirs(reader, compared):
+    backfill = judged({"a": "full SELECT * FROM src.other [[|WHERE size > 0]]", "b": f"full {reader}"})
+    assert [question.columns for question in backfill.questions('"w"."b"')] == compared
+
+
+def test_casts_that_are_lifted_to_no_effect_leave_cutoff_open():
+    parent = "full SELECT s.id, s.units FROM src.sales s [[|SEMI JOIN src.other o ON o.id = s.id]]"
+    assert judged({"a": parent, "b": "full SELECT MAX(units) AS n FROM w.a"}).may_shrink('"w"."b"')
