@@ -99,7 +99,7 @@ export class Graph {
     view.isDense = shown.size > opening.crowd;
     const sizes = new Map([...shown].map((index) => [index, measure(index, view)]));
     const heights = new Map([...sizes].map(([index, { height }]) => [index, height]));
-    const layout = arrange(heights, view.isDense ? 6 : 16);
+    const layout = arrange(heights, view.isDense ? 9 : 16);
     this.boxes = layout.cards;
     this.drawCards(sizes);
     this.drawEdges(layout, sizes);
