@@ -15,6 +15,7 @@ from planner.sql import Catalog, Meaning, Slot, Source, Table, analyze, as_store
 Columns = Mapping[str, exp.DataType | None]
 
 ISO_DATE: Final = "%Y-%m-%d"
+_TIME_TYPES: Final = (exp.DType.DATE, exp.DType.TIMESTAMP)
 _WITHOUT_QUERY: Final = (Kind.SEED, Kind.EXTERNAL)
 
 
@@ -37,14 +38,16 @@ class Side:
         return self.tables.get(key)
 
     def columns(self, key: str) -> Columns | None:
-        """SQLMesh gives up on a final `SELECT *` when a source is undeclared. The analysis need not."""
+        """With what the analysis knows and SQLMesh does not: a final star's names, and which are dates."""
         model = self.models[key]
-        if model.columns is not None or model.kind in (Kind.SCD, Kind.OTHER):
-            return model.columns
-        meaning = self.meaning(key)
+        meaning = self.meaning(key) if _needs_analysis(model) else None
         if meaning is None or meaning.columns is None or meaning.obstacle:
-            return None
-        return {column.name: column.type for column in meaning.columns}
+            return model.columns
+        if model.columns is None:
+            return {column.name: column.type for column in meaning.columns}
+        # Other types stay open: an edit that made one uncertain would cost the readers their cutoff.
+        dates = {c.name: c.type for c in meaning.columns if c.type and c.type.this in _TIME_TYPES}
+        return {name: dates.get(name) for name in model.columns}
 
     def source(self, key: str) -> Source | None:
         return self.meaning(key) if self.sees_through(key) else self.table(key)
@@ -81,7 +84,7 @@ class Side:
         self._meanings[key], self._direct[key] = other.meaning(key), other.direct(key)
 
     def _is_read_by_meaning(self, key: str) -> bool:
-        return key in self.models and (self.models[key].columns is None or self.sees_through(key))
+        return key in self.models and (_needs_analysis(self.models[key]) or self.sees_through(key))
 
     def _analyze(self, model: Model, catalog: Catalog) -> Meaning | None:
         if model.kind in _WITHOUT_QUERY:
@@ -107,6 +110,13 @@ class Side:
             fits = len(model.columns) == len(meaning.columns)
             return as_view(meaning, list(model.columns)) if fits else meaning
         return as_stored(meaning, model.columns, model.engine)
+
+
+def _needs_analysis(model: Model) -> bool:
+    """Whether only its query can tell which columns it has, or of what types."""
+    if model.kind in (Kind.SCD, Kind.OTHER):
+        return False
+    return model.columns is None or (model.kind.has_table and not any(model.columns.values()))
 
 
 def _as_text(model: Model, text: str, obstacle: str, catalog: Catalog) -> Meaning:

@@ -8,11 +8,12 @@ from functools import cache
 from typing import Final
 
 from planner.sql.algebra import NULL, cast, results_of, unfixed
-from planner.sql.datatypes import Type, holds
+from planner.sql.datatypes import DOUBLE, Type, holds
 from planner.sql.terms import Op, Term, operand
 
 _WIDENED: Final = "widened"
 _CONVERTED: Final = "converted"
+_DOUBLE_DIGITS: Final = 15
 _NEUTRAL: Final[dict[str, int]] = {Op.PLUS: 0, "Sub": 0, Op.TIMES: 1}
 _ARITHMETIC: Final = frozenset({Op.PLUS, Op.TIMES, "Sub", "Neg", "Abs"})
 _AGGREGATES: Final = frozenset({"Sum", "Min", "Max"})
@@ -77,6 +78,15 @@ def _without_neutral(term: Term) -> Term:
     return term
 
 
+def _without_round_trip(term: Term) -> Term:
+    """A DOUBLE keeps 15 digits, so a number with no more comes back from it unchanged."""
+    if term.op == Op.CAST and (double := unfixed(term.args[0])).op == Op.CAST and double.type == DOUBLE:
+        value = double.args[0]
+        if value.type == term.data and term.data.whole_digits + term.data.scale <= _DOUBLE_DIGITS:
+            return value
+    return term
+
+
 def same_value(old: Term, new: Term, dialect: str) -> bool:
     """Whether two stored columns are equal, though exact numbers in them pass through different types."""
     old, new = unfixed(old), unfixed(new)
@@ -117,6 +127,7 @@ def same_value(old: Term, new: Term, dialect: str) -> bool:
         return term.having(map(bare, term.args)) if term.op in _AGGREGATES else term
 
     def stored(term: Term) -> Term:
+        term = _without_round_trip(term) if dialect == "duckdb" else term
         return bare(term.args[0] if term.op == Op.CAST and _is_exact(term.args[0]) else term)
 
     return stored(old) == stored(new)

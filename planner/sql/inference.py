@@ -37,6 +37,7 @@ _DUCKDB: Final = {
 }
 _LIKE_FIRST_OPERAND: Final = frozenset({"Filter", "IgnoreNulls", "RespectNulls", "Order"})
 _PICKS_A_VALUE: Final = frozenset({"AnyValue", "First", "Last", "FirstValue", "LastValue", "Lag", "Lead"})
+_PRINTABLE: Final = (TEXT, DATE, TIMESTAMP, BOOLEAN)
 _WHOLE_PARTS: Final = frozenset({"YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "DOW", "DOY", "HOUR", "MINUTE"})
 
 
@@ -131,12 +132,13 @@ def call_type(call: Term, dialect: str) -> Type | None:
     if op == "Extract":
         return BIGINT if operand(call, "this") in _WHOLE_PARTS else None
     if op in ("Greatest", "Least"):
-        return first if all(arg.type == first for arg in args) else None
+        return common_type(args, dialect)
     if op == "Nullif" or (op in _PICKS_A_VALUE and not operand(call, "default")):
         this = operand(call, "this")
         return this.type if isinstance(this, Term) else None
     if op in ("DPipe", "Concat"):
-        return TEXT if all(arg.type == TEXT for arg in args) else None
+        printable = all(arg.type and (arg.type.is_numeric or arg.type in _PRINTABLE) for arg in args)
+        return TEXT if printable and any(arg.type == TEXT for arg in args) else None
     if op in ("Substring", "Left", "Right"):
         return TEXT if operand(call, "this").type == TEXT else None
     return _numeric_call_type(call)
@@ -160,4 +162,15 @@ def _numeric_call_type(call: Term) -> Type | None:
             return common_type(call.args, "duckdb")
         case "Round" | "Floor" | "Ceil" if operand(call, "this").type == DOUBLE:
             return DOUBLE
+        case "Round" | "Floor" | "Ceil":
+            return _rounded_type(call)
     return None
+
+
+def _rounded_type(call: Term) -> Type | None:
+    value, places = operand(call, "this").type, operand(call, "decimals")
+    if value.name != "DECIMAL" or len(call.args) > 1 + (places is not None):
+        return None
+    if places is not None and not (call.op == "Round" and places.op == Op.NUMBER and places.data.isdecimal()):
+        return None
+    return decimal(value.whole_digits + value.scale, min(value.scale, int(places.data) if places else 0))

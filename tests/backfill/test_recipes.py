@@ -18,6 +18,7 @@ CASES = {
     "a formula over the keys of a DISTINCT": ("derive reuse", f"daily SELECT DISTINCT day, units [[|, units > 2 AS x]] {SALES}", DAILY_TOTAL),
     "a formula in a keyed table": (f"derive rebuild:{ALL}", f"keyed SELECT id, day, units [[|* 2]] AS units {SALES}", DAILY_TOTAL),
     "a filter on one day": ("patch:3 patch:3", THIRD_DROPPED, DAILY_TOTAL),
+    "a filter on one day, with an undeclared source": ("patch:3 patch:3", "daily SELECT s.day, o.units FROM src.sales s, src.other o WHERE s.$BATCH [[|AND s.day <> '2025-03-03']]", DAILY_TOTAL),
     "a reader that looks back": ("patch:3 patch:34", THIRD_DROPPED, "stepwise SELECT @end_date AS day, SUM(units) AS n FROM w.a WHERE day BETWEEN @start_date - 1 AND @end_date"),
     "a running total": ("patch:3 patch:3456789", THIRD_DROPPED, "daily SELECT * FROM (SELECT day, SUM(units) OVER (ORDER BY day) AS n FROM w.a) WHERE $BATCH"),
     "a reader whose batches matter": (f"patch:3 rebuild:{ALL}", THIRD_DROPPED, "daily SELECT day, COUNT(*) OVER () AS n FROM w.a WHERE $BATCH"),
