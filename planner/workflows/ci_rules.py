@@ -40,7 +40,9 @@ class Rules:
         if not (paths := tuple(filter(is_project, self._copy.paths))):
             return None
         with self._blaming_branch():
-            return required_approvers_in_copy(replace(self._copy, paths=paths), self.repository.root)
+            return required_approvers_in_copy(
+                replace(self._copy, paths=paths), self.scratch, self.repository.root
+            )
 
     @cached_property
     def _copy(self) -> Location:

@@ -98,5 +98,7 @@ def test_the_branchs_config_imports_its_own_modules_and_leaves_no_trace(tmp_path
     (tmp_path / "branch" / ".env").write_text("ONLY_ON_THE_BRANCH=1")
     monkeypatch.syspath_prepend(tmp_path / "checkout")
     loaded = import_module("approver_list")
-    assert required_approvers_in_copy(Location((tmp_path / "branch",)), tmp_path / "checkout") == {"lead"}
+    assert required_approvers_in_copy(
+        Location((tmp_path / "branch",)), tmp_path / "branch", tmp_path / "checkout"
+    ) == {"lead"}
     assert sys.modules.pop("approver_list") is loaded and "ONLY_ON_THE_BRANCH" not in os.environ
