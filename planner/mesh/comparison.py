@@ -50,7 +50,11 @@ class Snapshots:
 
     @property
     def changed(self) -> Sequence[Versions]:
-        keys = (impact.model.key for impact in self._impacts if impact.model.kind is not Kind.EXTERNAL)
+        keys = (
+            impact.model.key
+            for impact in self._impacts
+            if any(model and model.kind is not Kind.EXTERNAL for model in (impact.old, impact.new))
+        )
         return [versions for key in keys if key not in self._renames and (versions := self._of(key)).has_data]
 
     def find(self, name: str) -> Versions:
@@ -89,6 +93,9 @@ class Snapshots:
             return Standing.REMOVED
         if old is None or not old.is_model or old.is_embedded:
             return Standing.ADDED
+        if new.is_external and not old.is_external:
+            # Promotion drops its view, whatever `external_models.yaml` says of that name.
+            return Standing.REMOVED
         if impact is None or new.is_external:
             return Standing.SHARED
         if new.name in self._late:

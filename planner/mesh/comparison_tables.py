@@ -15,7 +15,7 @@ from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.snapshot import Snapshot, start_date
 from sqlmesh.utils.date import make_exclusive, make_inclusive, to_timestamp
 
-from planner.domain.times import DOOM, Times, Unit
+from planner.domain.times import DOOM, NEVER, Times, Unit
 from planner.mesh.failures import redacted, secrets_in
 from planner.mesh.models import unit_of
 from planner.mesh.production import stored
@@ -127,7 +127,9 @@ class TableReader:
         # What the new version will never hold is lost, and not merely yet to come.
         first = unit_of(new.node).floor(to_timestamp(start_date(new, self.new.values(), self._starts)))
         last = to_timestamp(make_exclusive(new.node.end)) if new.node.end else DOOM
-        left_out = (stored(old) & Times.between(first, last)) - holds
+        lacking = (stored(old) & Times.between(first, last)) - holds
+        # A promotion takes from production's readers whatever the candidate has not computed.
+        left_out = lacking if self.is_dev else NEVER
         window = stored(old) - left_out
         if left_out and not window & holds:
             raise UnreadableError(f"the two versions of {new.node.name} have no interval in common")
@@ -135,7 +137,8 @@ class TableReader:
         unit = max(unit_of(old.node), unit_of(new.node), key=list(Unit).index)
         assert old.model.time_column and new.model.time_column
         is_alike = old.model.time_column.format == new.model.time_column.format
-        missing = f"It lacks {left_out.count(unit):,} of production's intervals, which are left out."
+        fate = "which are left out" if self.is_dev else "whose rows count as lost"
+        shortfall = f"The candidate lacks {lacking.count(unit):,} of production's intervals, {fate}."
         return replace(
             tables,
             old=replace(tables.old, axis=was, where=None if is_whole else _during(old, tables.old, window)),
@@ -143,8 +146,7 @@ class TableReader:
             unit=unit,
             time_format=new.model.time_column.format if is_alike else None,
             window=window,
-            left_out=left_out,
-            notes=[missing] if left_out else [],
+            shortfall=shortfall if lacking else None,
         )
 
     def _is_out_of_step(self, old: Snapshot, new: Snapshot) -> bool:

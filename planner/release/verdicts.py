@@ -209,7 +209,8 @@ def _query(gate: Gate, candidate: Candidate, limit: int) -> Verdict:
     if not counts.differ:
         return Verdict("passed", f"It returns the same rows.{_coverage(models.values())}")
     said = f"{_counted(counts.rows_lost, 'row')} of its result went, and {counts.rows_added:,} came."
-    return Verdict("failed", said, list(whole_rows(warehouse, sides, fields, counts, limit)))
+    samples = list(whole_rows(warehouse, sides, fields, counts, limit))
+    return Verdict("failed", said + _coverage(models.values()), samples)
 
 
 def _result(query: exp.Query, labels: Sequence[str]) -> Side:
@@ -219,10 +220,7 @@ def _result(query: exp.Query, labels: Sequence[str]) -> Side:
 
 
 def _coverage(models: Iterable[Tables]) -> str:
-    missing = max((tables.left_out.count(tables.unit) for tables in models if tables.unit), default=0)
-    return (
-        f" The candidate lacks {missing:,} of production's intervals, which are left out." if missing else ""
-    )
+    return next((f" {tables.shortfall}" for tables in models if tables.shortfall), "")
 
 
 def _counted(number: int, noun: str) -> str:

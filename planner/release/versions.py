@@ -59,8 +59,8 @@ class Tables:
     time_format: str | None = None
     window: Times = NEVER
     """With a `unit`: the intervals that are compared."""
-    left_out: Times = NEVER
-    """Production's intervals that the candidate has yet to compute."""
+    shortfall: str | None = None
+    """A sentence on production's intervals that the candidate has yet to compute."""
     notes: Sequence[str] = ()
 
     @cached_property

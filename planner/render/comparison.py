@@ -118,6 +118,8 @@ def is_notable(column: ComparedColumn) -> bool:
 
 def column_change(column: ComparedColumn) -> str:
     said = {"different": "values changed", "equal": "no value changed"}.get(column.status, column.status)
+    if column.status == "equal" and column.old != column.new:
+        said += " in the rows that both versions have"
     parts = [f"{words.counted(column.changed, 'value')} changed" if column.changed else said]
     parts += [column.pattern.text] if column.pattern else []
     parts += [f"was {column.old_name}"] if column.old_name else []

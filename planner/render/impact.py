@@ -71,7 +71,9 @@ def headline(report: ImpactReport) -> str:
     if not facts:
         named = f", but {words.counted(len(report.mentions), 'model')} cannot run without it"
         return f"Nothing depends on {subject}{named if report.mentions else ''}."
-    return f"{subject} reaches {', '.join(facts[:-1])}{' and ' if facts[:-1] else ''}{facts[-1]}."
+    # Without the comma, the audits would read as a second place that the columns are in.
+    last = ", and " if columns else " and "
+    return f"{subject} reaches {', '.join(facts[:-1])}{last if facts[:-1] else ''}{facts[-1]}."
 
 
 def sections(report: ImpactReport, *, whole: bool = True) -> list[Section]:

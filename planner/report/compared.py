@@ -209,6 +209,8 @@ def _notes(versions: Versions, found: Measurement) -> Iterator[str]:
     if versions.standing is Standing.PREVIEW:
         yield _PREVIEW
     yield from tables.notes
+    if tables.shortfall:
+        yield tables.shortfall
     if not tables.key and found.whole.differs:
         yield "It has no grain that both versions share, so a changed row counts as one lost and one added."
     if tables.key and not found.pairing.is_unique:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from planner.backfill import Options
+from planner.domain.errors import PlannerError
 from planner.domain.request import Location, Request
 from planner.project.gate_settings import Gates
 from planner.project.settings import Settings, load_settings
@@ -95,10 +96,22 @@ def _execute(proposal: Proposal, gates: Gates) -> tuple[Execution, CompareReport
     return execute_behind_gates(proposal, gates.rules)
 
 
+def _settings(location: Location) -> Settings:
+    first, *others = location.paths
+    settings = load_settings(first)
+    for path in others:
+        if not set(load_settings(path).gates.rules) <= set(settings.gates.rules):
+            raise PlannerError(
+                f"The planner.yaml in {path} has gates that would not run, since only the first project's "
+                f"settings are read. Copy them to the planner.yaml in {first}, or name {path} first."
+            )
+    return settings
+
+
 @contextmanager
 def open_session(location: Location, progress: Callable[[str], None] = lambda _: None) -> Iterator[Session]:
     started = time.perf_counter()
-    settings = load_settings(location.paths[0])
+    settings = _settings(location)
 
     from planner.mesh.project import open_project
 

@@ -10,7 +10,7 @@ from planner.domain.errors import PlannerError
 from planner.render import outcome_text
 from planner.render.comparison import comparison_text, verdict
 from planner.workflows.compare import compare
-from tests.warehouse import Warehouse, daily, full, keyed, model, view
+from tests.warehouse import EXTERNAL, Warehouse, daily, full, keyed, model, view
 
 ROOT = Path(__file__).parents[2]
 SALES = "SELECT id, day, method, units, price FROM src.sales WHERE $BATCH"
@@ -169,6 +169,31 @@ def test_dropping_the_grain_or_the_model_does_not_get_round_a_gate(shop):
     shop.write(sales=daily(SALES + " AND id <> 7"), methods=None)
     gates = shop.apply().comparison.gates
     assert (gates[0].message, gates[2].status) == ("1 key (id) lost.", "failed")
+
+
+def test_intervals_that_a_promotion_would_take_from_production_count_as_lost(shop):
+    shop.write(
+        {"planner.yaml": "gates: {models: {w.sales: {no_key_lost: true}}}"}, sales=daily(CENTS, "grain id")
+    )
+    shop.day = 4
+    report = shop.apply()
+    assert (report.outcome.status, report.comparison.gates[0].message) == (
+        "stopped",
+        "30 keys (id) lost. The candidate lacks 7 of production's intervals, whose rows count as lost.",
+    )
+
+
+def test_a_model_that_is_declared_external_in_its_place_counts_as_removed(shop):
+    declared = EXTERNAL + "- {name: w.methods, columns: {method: TEXT, n: BIGINT}}"
+    shop.write({"external_models.yaml": declared}, methods=None)
+    report = shop.apply()
+    assert (report.outcome.status, statuses(report.comparison)["w.methods"]) == ("stopped", "failed")
+
+
+def test_gates_of_a_second_project_are_refused_and_not_ignored(shop, tmp_path):
+    (tmp_path / "planner.yaml").write_text("gates: {models: {w.prices: {row_count: 0}}}")
+    with pytest.raises(PlannerError, match="has gates that would not run"):
+        planner.apply(paths=[shop.root, tmp_path])
 
 
 def test_a_forward_only_change_says_that_its_gates_could_not_run_first(shop):

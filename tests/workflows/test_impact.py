@@ -52,7 +52,10 @@ def test_it_answers_with_no_warehouse_and_writes_nothing(repo):
 @pytest.mark.parametrize(
     ("arguments", "phrases"),
     [
-        (["W.Sales.price"], ["w.sales.price reaches 1 column in 1 model, the rows of 1 model and 2 audits."]),
+        (
+            ["W.Sales.price"],
+            ["w.sales.price reaches 1 column in 1 model, the rows of 1 model, and 2 audits."],
+        ),
         (
             ["w.dear.id", "--upstream"],
             ["src.sales value: id rows: price, day", "id -> w.sales.id -> w.dear.id"],
