@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Final, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Final, Literal, TypeVar
+from urllib.parse import quote, urlsplit
+
+from pydantic import BaseModel
 
 from planner.domain.errors import PlannerError
 from planner.github.event import Account, PullRequest
@@ -14,7 +18,6 @@ from planner.github.reviews import Review
 
 if TYPE_CHECKING:
     from github import Github, GithubException
-    from github.IssueComment import IssueComment
 
 COMMENT_LIMIT: Final = 65_536
 DESCRIPTION_LIMIT: Final = 140
@@ -27,67 +30,80 @@ State = Literal["pending", "success", "failure", "error"]
 _T = TypeVar("_T")
 
 
+class NotFoundError(PlannerError):
+    """GitHub has no such thing, or this server no such endpoint."""
+
+
+class _Comment(BaseModel):
+    id: int
+    user: Account | None = None
+    body: str | None = None
+
+
+class _Numbered(BaseModel):
+    number: int
+
+
+class _Permission(BaseModel):
+    permission: str
+
+
 class Client:
+    """Answers are read as plain JSON, since PyGithub's objects fetch again for each absent field."""
+
     def __init__(
         self, github: Github, repository: str, progress: Callable[[str], None], sleep: Callable[[float], None]
     ) -> None:
-        self._github, self._repository = github, github.get_repo(repository)
+        self._requester, self._root = github.requester, f"/repos/{repository}"
         self._progress, self._sleep = progress, sleep
 
     def pull(self, number: int) -> PullRequest:
         return self._call(
             f"read pull request {number}",
             "pull-requests: read",
-            lambda: PullRequest.model_validate(self._repository.get_pull(number).raw_data),
+            lambda: PullRequest.model_validate(self._send("GET", f"pulls/{number}")),
         )
 
     def pulls_of(self, commit: str) -> list[int]:
         return self._call(
             "list a commit's pull requests",
             "pull-requests: read",
-            lambda: [pull.number for pull in self._repository.get_commit(commit).get_pulls()],
+            lambda: [_Numbered.model_validate(pull).number for pull in self._list(f"commits/{commit}/pulls")],
         )
 
     def reviews(self, number: int) -> list[Review]:
-        def fetch() -> list[Review]:
-            return [
-                Review(
-                    id=review.id,
-                    user=review.user and Account(login=review.user.login, type=review.user.type),
-                    state=review.state,
-                    commit_id=review.commit_id,
-                )
-                for review in self._repository.get_pull(number).get_reviews()
-            ]
-
-        return self._call("list the reviews", "pull-requests: read", fetch)
+        return self._call(
+            "list the reviews",
+            "pull-requests: read",
+            lambda: [Review.model_validate(review) for review in self._list(f"pulls/{number}/reviews")],
+        )
 
     def can_write(self, login: str) -> bool:
-        from github import UnknownObjectException
-
-        def fetch() -> bool:
-            try:
-                # This field gives the role `maintain` as write, and `triage` as read.
-                return self._repository.get_collaborator_permission(login) in ("admin", "write")
-            except UnknownObjectException:
-                return False
-
-        return self._call(f"read the permission of {login}", "contents: read", fetch)
+        path = f"collaborators/{quote(login, safe='')}/permission"
+        try:
+            found = self._call(
+                f"read the permission of {login}",
+                "contents: read",
+                lambda: _Permission.model_validate(self._send("GET", path)),
+            )
+        except NotFoundError:
+            return False
+        return found.permission in ("admin", "maintain", "write")
 
     def comment(self, number: int, marker: str, body: str, *, only_if: Callable[[], bool]) -> None:
         """Create or replace our comment that starts with `marker`. `only_if` is asked at the last moment."""
 
         def upsert() -> None:
             # Each attempt lists them again, since a request that timed out may have created one.
-            issue = self._repository.get_issue(number)
-            marked = (found for found in issue.get_comments() if (found.body or "").startswith(marker))
+            comments = map(_Comment.model_validate, self._list(f"issues/{number}/comments"))
+            marked = (found for found in comments if (found.body or "").startswith(marker))
             ours = next(filter(self._is_ours, marked), None)
             if not only_if():
                 return
             if ours is None:
-                issue.create_comment(marker + body)
+                self._send("POST", f"issues/{number}/comments", {"body": marker + body})
             elif ours.body != marker + body:
-                ours.edit(marker + body)
+                self._send("PATCH", f"issues/comments/{ours.id}", {"body": marker + body})
 
         self._call("write the comment", "pull-requests: write", upsert)
 
@@ -98,16 +114,12 @@ class Client:
         self._call(
             "set the commit's status",
             "statuses: write",
-            lambda: self._github.requester.requestJsonAndCheck(
-                "POST", f"{self._repository.url}/statuses/{commit}", input=status
-            ),
+            lambda: self._send("POST", f"statuses/{commit}", status),
         )
 
-    def _is_ours(self, comment: IssueComment) -> bool:
+    def _is_ours(self, comment: _Comment) -> bool:
         """Anyone can paste the marker, and could go on editing a comment of their own."""
-        if comment.user is None:
-            return False
-        return comment.user.login == self._login if self._login else comment.user.type == "Bot"
+        return comment.user is None or comment.user.is_bot or comment.user.login == self._login
 
     @cached_property
     def _login(self) -> str | None:
@@ -115,11 +127,25 @@ class Client:
         from github import GithubException
 
         try:
-            return self._github.get_user().login
+            return Account.model_validate(self._requester.requestJsonAndCheck("GET", "/user")[1]).login
         except GithubException as error:
-            if error.status != 403 or _wait_for(error) is not None:
+            if error.status >= 500 or _wait_for(error) is not None:
                 raise
             return None
+
+    def _send(self, method: str, path: str, content: Mapping[str, object] | None = None) -> Any:
+        return self._requester.requestJsonAndCheck(method, f"{self._root}/{path}", input=content)[1]
+
+    def _list(self, path: str) -> Iterator[object]:
+        query = "per_page=100"
+        while query:
+            headers, page = self._requester.requestJsonAndCheck("GET", f"{self._root}/{path}?{query}")
+            if not isinstance(page, list):
+                raise ValueError("not a list")
+            yield from page
+            # Only the link's query is used, since behind a proxy its address is another server's.
+            link = re.search(r'<([^>]*)>;\s*rel="next"', headers.get("link", ""))
+            query = urlsplit(link[1]).query if link else ""
 
     def _call(self, purpose: str, permission: str, request: Callable[[], _T]) -> _T:
         """PyGithub's own retries would repeat a POST blindly, and wait for up to an hour."""
@@ -137,7 +163,8 @@ class Client:
                 )
                 wait = _wait_for(error)
                 if wait is None and error.status < 500:
-                    raise PlannerError(f"Could not {purpose}: {cause}.{_remedy(error, permission)}") from None
+                    kind = NotFoundError if error.status in (404, 410) else PlannerError
+                    raise kind(f"Could not {purpose}: {cause}.{_remedy(error, permission)}") from None
             except OSError as error:
                 cause, wait = f"GitHub could not be reached ({type(error).__name__})", None
             except ValueError:
@@ -174,9 +201,7 @@ def connect(
         auth=Auth.Token(token),
         base_url=url.rstrip("/"),
         user_agent="sqlmesh-planner",
-        per_page=100,
         retry=None,
-        lazy=True,
         seconds_between_requests=None,
         seconds_between_writes=None,
     ) as github:

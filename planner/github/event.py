@@ -23,52 +23,68 @@ class Account(BaseModel):
 
     @property
     def is_bot(self) -> bool:
-        return self.type == "Bot"
+        return self.type == "Bot" or self.login.endswith("[bot]")
 
 
-class _RepositoryId(BaseModel):
-    id: int
+class _Source(BaseModel):
+    """The repository that a branch is in."""
+
+    id: int | None = None
+    full_name: str | None = None
+
+    def is_other_than(self, other: _Source) -> bool:
+        pairs = ((self.id, other.id), (self.full_name, other.full_name))
+        return any(ours and theirs and str(ours).lower() != str(theirs).lower() for ours, theirs in pairs)
 
 
-class Repository(_RepositoryId):
+class Repository(_Source):
     full_name: str = Field(pattern=r"^[\w.-]+/[\w.-]+$")
-    default_branch: str
+    default_branch: str | None = None
 
 
 class Branch(BaseModel):
-    ref: str
-    sha: Sha
-    repo: _RepositoryId | None = None
+    ref: str = ""
+    sha: Sha | None = None
+    repo: _Source | None = _Source()
     """None once a fork is deleted."""
+
+
+class _Head(Branch):
+    sha: Sha
 
 
 class PullRequest(BaseModel):
     """The part that events and the REST API have in common."""
 
     number: int = Field(gt=0)
-    state: str
+    state: str = "open"
     user: Account | None = None
-    head: Branch
+    head: _Head
     base: Branch
+    merged: bool | None = None
     merged_at: str | None = None
     merge_commit_sha: Sha | None = None
     """Before a merge, this is GitHub's trial merge."""
 
     @property
     def is_open(self) -> bool:
-        return self.state == "open"
+        return self.state == "open" and not self.is_merged
+
+    @property
+    def is_merged(self) -> bool:
+        return bool(self.merged or self.merged_at)
 
     @property
     def author(self) -> str:
         return self.user.login if self.user else ""
 
-    @property
-    def gets_no_secrets(self) -> bool:
+    def gets_no_secrets(self, repository: Repository) -> bool:
         """GitHub runs Dependabot's pull requests as it runs those of forks."""
-        return self.head.repo is None or self.head.repo != self.base.repo or self.author == "dependabot[bot]"
+        source = self.head.repo
+        return source is None or source.is_other_than(repository) or self.author == "dependabot[bot]"
 
     def is_merged_into(self, branch: str) -> bool:
-        return self.merged_at is not None and self.base.ref == branch
+        return self.is_merged and self.base.ref == branch
 
 
 @dataclass(frozen=True)
@@ -79,7 +95,7 @@ class Check:
 @dataclass(frozen=True)
 class Promote:
     commit: str
-    before: str
+    before: str | None
     """The production branch without what is being promoted. Its rules apply."""
     pull: PullRequest | None = None
 
@@ -106,13 +122,13 @@ class _Payload(BaseModel):
 
 
 class _PullRequestPayload(_Payload):
-    action: str
+    action: str = ""
     pull_request: PullRequest
 
 
 class _PushPayload(_Payload):
     ref: str
-    before: Sha
+    before: Sha | None = None
     after: Sha
     deleted: bool = False
 
@@ -135,30 +151,57 @@ def read_event(variables: Mapping[str, str], production_branch: str | None = Non
         )
     try:
         document = json.loads(Path(path).read_bytes())
-        payload = (_PushPayload if name == "push" else _PullRequestPayload).model_validate(document)
+        model = _PushPayload if name == "push" else _PullRequestPayload
+        payload = model.model_validate(_completed(document, variables))
     except ValidationError as error:
         fault = error.errors()[0]
         cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
         raise PlannerError(f"{path} is not a {name} event ({cause}). Check GITHUB_EVENT_PATH.") from None
     except (OSError, ValueError) as error:
         raise PlannerError(f"{path} cannot be read as JSON: {error}. Check GITHUB_EVENT_PATH.") from None
-    branch = production_branch or payload.repository.default_branch
+    if not (branch := production_branch or payload.repository.default_branch or _usual_branch(payload)):
+        raise PlannerError(f"{path} does not name the repository's default branch. Pass --production-branch.")
     job = _on_push(payload, branch) if isinstance(payload, _PushPayload) else _on_pull(payload, branch)
     return Event(payload.repository, branch, job)
+
+
+def _completed(document: object, variables: Mapping[str, str]) -> object:
+    """What the event leaves out, the runner's variables may say."""
+    if not isinstance(document, dict):
+        return document
+    repository, pull = document.get("repository") or {}, document.get("pull_request")
+    filled = {"ref": variables.get("GITHUB_REF"), "after": variables.get("GITHUB_SHA"), **document}
+    if isinstance(repository, dict):
+        filled["repository"] = {"full_name": variables.get("GITHUB_REPOSITORY"), **repository}
+    if isinstance(pull, dict):
+        pull = {"number": document.get("number"), **pull}
+        if document.get("action") == "closed":
+            # For a merged pull request, the run's commit is the merge.
+            merge = pull.get("merge_commit_sha") or variables.get("GITHUB_SHA") or None
+            pull |= {"state": "closed", "merge_commit_sha": merge}
+        filled["pull_request"] = pull
+    return filled
+
+
+def _usual_branch(payload: _PushPayload | _PullRequestPayload) -> str | None:
+    ref = payload.ref if isinstance(payload, _PushPayload) else f"refs/heads/{payload.pull_request.base.ref}"
+    return {"refs/heads/main": "main", "refs/heads/master": "master"}.get(ref)
 
 
 def _on_push(push: _PushPayload, branch: str) -> Promote | Ignore:
     if push.ref != f"refs/heads/{branch}" or push.deleted:
         return Ignore(f"Only a push to {branch} is promoted.")
-    return Promote(push.after, push.before if push.before.strip("0") else push.after)
+    return Promote(push.after, push.before if (push.before or "").strip("0") else None)
 
 
 def _on_pull(payload: _PullRequestPayload, branch: str) -> Check | Promote | Close | Ignore:
     pull = payload.pull_request
     if payload.action != "closed":
         return Check(pull) if pull.is_open else Ignore("The pull request is closed.")
-    if pull.gets_no_secrets:
+    if pull.gets_no_secrets(payload.repository):
         return Ignore("The pull request had no environment.")
-    if pull.is_merged_into(branch) and pull.merge_commit_sha:
-        return Promote(pull.merge_commit_sha, pull.base.sha, pull)
-    return Close(pull)
+    if not pull.is_merged_into(branch):
+        return Close(pull)
+    if pull.merge_commit_sha is None:
+        raise PlannerError("Neither the event nor GITHUB_SHA names the merge's commit. Set GITHUB_SHA.")
+    return Promote(pull.merge_commit_sha, pull.base.sha, pull)

@@ -31,6 +31,8 @@ class PullRecord(_Versioned):
     void_reviews: tuple[int, ...] = ()
     """Approvals that were given for another plan than `scope`."""
     approved_by: tuple[str, ...] = ()
+    needs_review: bool = True
+    """By the rules at its last check. False lifts only the limits on size, and only within `scope`."""
 
 
 class _Promotion(_Versioned):

@@ -13,7 +13,7 @@ from planner.domain.request import Location, Request
 from planner.domain.verdicts import Category
 from planner.github import runner
 from planner.github.client import COMMENT_LIMIT, Client, State, connect
-from planner.github.event import Check, Close, Ignore, Promote, read_event
+from planner.github.event import Check, Close, Ignore, Promote, PullRequest, read_event
 from planner.github.runner import Annotation, Level
 from planner.project.git import find_repository
 from planner.render import clean
@@ -52,14 +52,16 @@ def ci(
     job, branch = event.job, event.production_branch
     if isinstance(job, Ignore):
         run.note(status="ignored", reason=job.reason)
-    elif isinstance(job, Check) and job.pull.gets_no_secrets:
+    elif isinstance(job, Check) and job.pull.gets_no_secrets(event.repository):
         run.note(commit=job.pull.head.sha, pull_requests=[job.pull.number])
         _expect_checkout(run, job)
-        with rules_at(run.repository, f"refs/remotes/origin/{branch}", branch, location) as rules:
+        with rules_at(run.repository, _production_ref(run, job.pull), branch, location) as rules:
             check_fork(run, rules)
     else:
         with connect(variables, event.repository.full_name, progress) as client:
             _work(run, client, job)
+            if isinstance(job, Check) and run.report.status != "ignored":
+                _set_status(run, client, job.pull)
             _summarize(run, variables)
             _publish(run, client, job)
         return _finish(run, variables)
@@ -83,8 +85,8 @@ def annotations_of(report: CiReport) -> Iterator[Annotation]:
         yield of(finding, "error", "This plan cannot be applied")
     for entry in (entry for entry in report.checks if entry.status == "failed"):
         message = clean(entry.error or "\n".join([entry.summary, *entry.details]))
-        for model in [models[name] for name in entry.models] or [None]:
-            path, line = (placed(model.path), model.first_line) if model else (None, None)
+        places = [(placed(models[name].path), models[name].first_line) for name in entry.models]
+        for path, line in places or [(None, None)]:
             yield Annotation("error", f"{CHECKS[entry.name]} failed", message, path, line)
     for sentence in report.rule_changes:
         yield Annotation("warning", "A rule is loosened", clean(sentence))
@@ -100,7 +102,7 @@ def _work(run: Run, client: Client, job: Check | Promote | Close) -> None:
         run.note(commit=job.commit)
         _expect_checkout(run, job)
         # After a forced push, the clone can lack the commit that the branch had.
-        before = job.before if run.contains(job.before, job.before) else job.commit
+        before = run.first_known(job.before, f"{job.commit}^") or job.commit
         with rules_at(run.repository, before, branch, run.location) as rules:
             promote(run, client, job, rules)
         return
@@ -111,8 +113,15 @@ def _work(run: Run, client: Client, job: Check | Promote | Close) -> None:
         close(run, job.pull)
     else:
         _expect_checkout(run, job)
-        with rules_at(run.repository, f"refs/remotes/origin/{branch}", branch, run.location) as rules:
+        with rules_at(run.repository, _production_ref(run, job.pull), branch, run.location) as rules:
             check(run, client, job.pull, rules)
+
+
+def _production_ref(run: Run, pull: PullRequest) -> str:
+    """A checkout that was not made by actions/checkout can lack the remote's branches."""
+    branch = run.event.production_branch
+    remote, base = f"refs/remotes/origin/{branch}", pull.base.sha if pull.base.ref == branch else None
+    return run.first_known(remote, base, f"refs/heads/{branch}") or remote
 
 
 def _still_applies(client: Client, job: Check | Promote | Close) -> bool:
@@ -152,18 +161,24 @@ def _summarize(run: Run, variables: Mapping[str, str]) -> None:
     runner.write_summary(variables, markdown(run.report, limit=runner.SUMMARY_LIMIT))
 
 
+def _set_status(run: Run, client: Client, pull: PullRequest) -> None:
+    report, gateway = run.report, (run.location.gateway or "").lower()
+    context = " / ".join(filter(None, ["planner", *(name for name in run.folders if name != "."), gateway]))
+    state = _STATES.get(report.status, "success")
+    try:
+        client.set_status(pull.head.sha, context, state, headline(report), report.run_url)
+    except PlannerError as error:
+        # A required status that is missing blocks the merge, and a promotion never relies on it.
+        run.warn(str(error))
+
+
 def _publish(run: Run, client: Client, job: Check | Promote | Close) -> None:
     report, gateway = run.report, (run.location.gateway or "").lower()
     if report.status == "ignored":
         return
     marker = f"<!-- sqlmesh-planner {digest(*sorted(run.folders), gateway)} -->\n"
     body = markdown(report, limit=COMMENT_LIMIT - len(marker))
-    parts = ["planner", *(folder for folder in run.folders if folder != "."), gateway]
     try:
-        if isinstance(job, Check):
-            state = _STATES.get(report.status, "success")
-            context = " / ".join(filter(None, parts))
-            client.set_status(job.pull.head.sha, context, state, headline(report), report.run_url)
         for number in report.pull_requests:
             client.comment(number, marker, body, only_if=lambda: _still_applies(client, job))
     except PlannerError as error:

@@ -35,7 +35,8 @@ def check_fork(run: Run, rules: Rules) -> None:
         run.begin("plan")
         settings = load_settings(run.location.paths[0])
         run.note(rule_changes=loosened_settings(rules.settings, settings))
-        options, ref = options_of(settings, run.without), f"origin/{rules.branch}"
+        options = options_of(settings, run.without)
+        ref = run.first_known(f"origin/{rules.branch}") or rules.commit
         report = plan_against(ref, run.location, options, run.progress, request=run.request)
         end_plan(run, report)
         run.note(status="failed" if report.refusals else "planned")
@@ -123,13 +124,13 @@ def _review(
     records, reviews = run.records(session), client.reviews(pull.number)
     record, growth = _next_record(records.get(pull.number), pull, change.scope, reviews)
     if not (reasons := review_reasons(change.models, rules.settings.ci.review)):
-        records.put(record)
+        records.put(record.model_copy(update={"needs_review": False}))
         run.end("skipped", "None is needed.")
         return True
 
     votes = tally(reviews, pull, client.can_write, rules.approvers, record.void_reviews)
     approvers = votes.approvers if votes.is_approved else ()
-    records.put(record.model_copy(update={"approved_by": approvers}))
+    records.put(record.model_copy(update={"approved_by": approvers, "needs_review": True}))
     if approvers:
         run.note(approved_by=list(approvers))
         run.end("passed", f"Approved by {words.listed(approvers)}.", reasons)

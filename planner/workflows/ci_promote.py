@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
-from planner.github.client import Client
+from planner.github.client import Client, NotFoundError
 from planner.github.event import Promote, PullRequest
 from planner.github.reviews import tally
 from planner.render import words
 from planner.report.ci import CiStatus
-from planner.report.scope import excess
+from planner.report.documents import ModelEntry
+from planner.report.scope import Scope, excess
 from planner.store.pull_requests import PullRecord
 from planner.workflows.ci_rules import Rules, review_reasons
 from planner.workflows.ci_run import Change, Run, end_gates, lint_and_test, plan_change
@@ -19,7 +21,10 @@ Merged = Sequence[tuple[PullRequest, PullRecord]]
 
 
 def promote(run: Run, client: Client, job: Promote, rules: Rules) -> None:
-    named = [job.pull] if job.pull else map(client.pull, client.pulls_of(job.commit))
+    named = [job.pull] if job.pull else []
+    # They are asked for only to tell a pull request that has no record.
+    with suppress(NotFoundError):
+        named = named or list(_pulls(client, job, client.pulls_of(job.commit)))
     run.note(environment="prod", pull_requests=[p.number for p in named if _is_in(run, p, job.commit)])
     with run.reporting_failure("stopped"), open_session(run.location, run.progress) as session:
         status = _promote(run, session, client, job, rules)
@@ -43,7 +48,8 @@ def _promote(run: Run, session: Session, client: Client, job: Promote, rules: Ru
         return "ignored"
 
     # GitHub drops a waiting run for a newer one, so this run may stand for several merges and closings.
-    known = [(client.pull(record.number), record) for record in records.open()]
+    by_number = {record.number: record for record in records.open()}
+    known = [(pull, by_number[pull.number]) for pull in _pulls(client, job, by_number)]
     merged = [(pull, record) for pull, record in known if _is_in(run, pull, job.commit)]
     recorded = {pull.number for pull, _ in merged}
     run.note(pull_requests=sorted({*run.report.pull_requests, *recorded}))
@@ -71,15 +77,36 @@ def _promote(run: Run, session: Session, client: Client, job: Promote, rules: Ru
     return "promoted" if change else "unchanged"
 
 
+def _pulls(client: Client, job: Promote, numbers: Iterable[int]) -> Iterator[PullRequest]:
+    """Without those that GitHub has deleted, which would else stop every later promotion."""
+    for number in numbers:
+        with suppress(NotFoundError):
+            yield job.pull if job.pull and job.pull.number == number else client.pull(number)
+
+
 def _is_in(run: Run, pull: PullRequest, commit: str) -> bool:
     is_merged = pull.is_merged_into(run.event.production_branch)
-    return is_merged and pull.merge_commit_sha is not None and run.contains(commit, pull.merge_commit_sha)
+    return is_merged and run.contains(commit, pull.merge_commit_sha or pull.head.sha)
+
+
+def _reasons(models: Sequence[ModelEntry], scope: Scope, rules: Rules, merged: Merged) -> list[str]:
+    """Why these models need a review now that they are merged."""
+    names, owed, cleared = {model.name for model in models}, [], set[str]()
+    for pull, record in merged:
+        its_own = names & scope.keys() - excess(scope, [record.scope]).keys()
+        if not record.needs_review:
+            # Days that came due must not lift a backfill that has run already above a limit.
+            cleared |= its_own
+        elif its_own:
+            # After a stopped promotion, the next one has the rules that this pull request brought.
+            owed.append(f"Pull request {pull.number} needed a review when it was last checked.")
+    sized = [m.model_copy(update={"interval_count": 0}) if m.name in cleared else m for m in models]
+    return review_reasons(sized, rules.settings.ci.review) or owed
 
 
 def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged: Merged) -> bool:
     run.begin("review")
-    review, models = rules.settings.ci.review, change.models
-    if not (reasons := review_reasons(models, review)):
+    if not (reasons := _reasons(change.models, change.scope, rules, merged)):
         run.end("skipped", "None is needed.")
         return True
 
@@ -102,7 +129,8 @@ def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged:
     beyond = excess(change.scope, approved)
     # What another pull request brought may go along, if that alone would have needed no review.
     unplanned = excess({name: change.scope[name] for name in beyond}, unreviewed)
-    if approved and not unplanned and not review_reasons([m for m in models if m.name in beyond], review):
+    others = [model for model in change.models if model.name in beyond]
+    if approved and not unplanned and not _reasons(others, change.scope, rules, merged):
         run.note(approved_by=sorted(approvers))
         run.end("passed", f"Within what {words.listed(sorted(approvers))} approved.", reasons)
         return True

@@ -57,7 +57,8 @@ class Run:
     @cached_property
     def project_id(self) -> str:
         """A digest, so that no name that people choose becomes part of a schema's."""
-        return digest(str(self.event.repository.id), *sorted(self.folders))
+        repository = self.event.repository
+        return digest(str(repository.id or repository.full_name.lower()), *sorted(self.folders))
 
     def environment_of(self, number: int) -> str:
         return f"pr_{number}_{self.project_id[:6]}"
@@ -86,6 +87,10 @@ class Run:
         except PlannerError as error:
             self.end("failed", "", error=str(error).replace(f"{self.repository.root}/", ""))
             self.note(status=refused if isinstance(error, RefusedError) else "error")
+
+    def first_known(self, *refs: str | None) -> str | None:
+        """The first of these that names a commit of this clone."""
+        return next((ref for ref in refs if ref and self.contains(ref, ref)), None)
 
     def contains(self, commit: str, ancestor: str) -> bool:
         """False too if this clone lacks either."""

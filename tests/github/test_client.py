@@ -60,6 +60,15 @@ def test_somebody_elses_comment_with_our_marker_is_left_alone(github, client, id
     assert github.bodies(1) == [MARKER + "All is well", MARKER + "two"]
 
 
+@pytest.mark.parametrize("author", [None, {"login": "github-actions[bot]"}])
+def test_our_comment_is_found_on_a_server_that_says_less(github, client, author):
+    github.fail("GET /user", 404, "Not Found")
+    github.comment(1, user("author"), MARKER + "All is well")
+    del github.comment(1, author, MARKER + "one")["url"]
+    say(client, "two")
+    assert github.bodies(1) == [MARKER + "All is well", MARKER + "two"]
+
+
 def test_a_comment_that_was_created_although_its_request_failed_is_not_created_again(github, client):
     github.fail("POST", 502, "Bad Gateway", is_done=True)
     say(client, "one")

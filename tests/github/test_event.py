@@ -3,7 +3,7 @@ import json
 import pytest
 
 from planner.domain.errors import PlannerError
-from planner.github.event import Check, Close, Ignore, Promote, read_event
+from planner.github.event import Check, Close, Ignore, Promote, Repository, read_event
 from tests.github.server import REPOSITORY, user
 
 A, B, C = "a" * 40, "b" * 40, "c" * 40
@@ -28,12 +28,14 @@ def push(ref, **fields):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(name, payload, branch=None):
+    def read(name, payload, branch=None, **variables):
         path = tmp_path / "event.json"
         path.write_text(
             payload if isinstance(payload, str) else json.dumps({"repository": REPOSITORY, **payload})
         )
-        return read_event({"GITHUB_EVENT_NAME": name, "GITHUB_EVENT_PATH": str(path)}, branch).job
+        return read_event(
+            {"GITHUB_EVENT_NAME": name, "GITHUB_EVENT_PATH": str(path), **variables}, branch
+        ).job
 
     return read
 
@@ -59,7 +61,7 @@ def test_only_what_reached_the_production_branch_is_promoted(read, name, payload
 
 
 def test_the_production_branch_can_be_named_and_a_first_push_has_its_own_rules(read):
-    assert read("push", push("refs/heads/live", before="0" * 40), "live") == Promote(C, C)
+    assert read("push", push("refs/heads/live", before="0" * 40), "live") == Promote(C, None)
     assert type(read("push", push("refs/heads/main"), "live")) is Ignore
 
 
@@ -68,12 +70,30 @@ def test_the_production_branch_can_be_named_and_a_first_push_has_its_own_rules(r
     [
         ({}, False),
         (FORK, True),
+        ({"head": {"sha": A, "repo": {"full_name": "other/data"}}}, True),
+        ({"head": {"sha": A, "repo": {"full_name": "Acme/Data"}}}, False),
         ({"head": {"ref": "x", "sha": A, "repo": None}}, True),
         ({"user": user("dependabot[bot]")}, True),
     ],
 )
 def test_forks_and_dependabot_get_no_secrets(read, fields, expected):
-    assert read("pull_request", pull("opened", **fields)).pull.gets_no_secrets is expected
+    assert (
+        read("pull_request", pull("opened", **fields)).pull.gets_no_secrets(Repository(**REPOSITORY))
+        is expected
+    )
+
+
+def test_the_runners_variables_stand_in_for_what_an_event_leaves_out(read):
+    variables = {"GITHUB_REPOSITORY": "acme/data", "GITHUB_REF": "refs/heads/main", "GITHUB_SHA": C}
+    bare = {"head": {"sha": A}, "base": {"ref": "main"}, "merged": True}
+    merged = json.dumps({"action": "closed", "number": 1, "pull_request": bare})
+    job = read("pull_request", merged, **variables)
+    assert (type(job), job.commit, job.pull.number) == (Promote, C, 1)
+    assert read("push", "{}", **variables) == Promote(C, None)
+    with pytest.raises(PlannerError, match="Pass --production-branch"):
+        read("push", '{"ref": "refs/heads/topic"}', **variables)
+    with pytest.raises(PlannerError, match="Set GITHUB_SHA"):
+        read("pull_request", merged, GITHUB_REPOSITORY="acme/data")
 
 
 @pytest.mark.parametrize(

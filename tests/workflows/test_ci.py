@@ -232,6 +232,39 @@ def test_a_pull_request_cannot_loosen_its_own_rules(team):
     assert stopped.plan.totals == waiting.plan.totals
 
 
+def test_the_next_push_does_not_promote_a_stopped_merge_under_the_rules_that_it_loosened(team):
+    before = team.warehouse.tables()
+    team.open(1, {"planner.yaml": "ci: {review: {categories: []}}\n"}, sales=FILTERED)
+    assert team.check(1).status == "waiting"
+    merge = team.merge(1)["after"]
+    stopped = team.promote({"ref": "refs/heads/main", "before": merge, "after": team.commit()})
+    assert stopped.status == "stopped"
+    assert "Pull request 1 needed a review when it was last checked." in stopped.checks[-1].details
+    assert team.warehouse.tables() == before
+
+
+def test_days_that_came_due_do_not_lift_a_built_backfill_above_the_limit(team):
+    team.publish(team.commit({"planner.yaml": "ci: {review: {above_intervals: 10}}\n"}))
+    team.open(1, latest=daily("SELECT day, MAX(id) AS id FROM w.sales WHERE $BATCH GROUP BY day"))
+    assert team.check(1).status == "passed"
+    team.warehouse.day = 12
+    assert team.promote(team.merge(1)).status == "promoted"
+    assert team.warehouse.ran["latest"] == 1
+
+
+def test_a_server_with_fewer_endpoints_and_a_clone_with_no_remote_will_do(team):
+    team.github.fail("/statuses/|/commits/", 404, "Not Found", times=9)
+    team.git("update-ref", "-d", "refs/remotes/origin/main")
+    team.open(1, shops=REGIONS)
+    assert team.check(1).status == "passed"
+    assert "status: GitHub answered 404" in team.comment(1)
+    team.open(2, sales=FILTERED)
+    assert team.check(2).status == "waiting"
+    del team.github.pulls[2]
+    assert team.promote(team.merge(1)).status == "promoted"
+    assert "### Promoted to production" in team.comment(1)
+
+
 def test_savings_stay_in_view_once_the_tables_are_built_and_closing_removes_the_environment(team):
     team.open(1, sales=daily(SALES.replace("price", "price, units * 2 AS pairs"), "grain id"))
     first, again = team.check(1), team.check(1)
