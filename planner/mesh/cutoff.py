@@ -14,7 +14,7 @@ from planner import queries
 from planner.backfill import Question
 from planner.domain.model import Kind, Model
 from planner.domain.times import ALWAYS, NEVER, Times, Unit
-from planner.impact import Impact
+from planner.impact import Impact, Impacts
 from planner.mesh.analysis import Analysis
 from planner.mesh.console import describe
 from planner.mesh.production import stored, table_id
@@ -44,6 +44,30 @@ class Cutoff:
             together = self._expected.pop((question.model, question.axis), set()) | {question}
             self._answers |= self._answer(question.model, question.axis, together)
         return self._answers[question]
+
+    def check_history(self, key: str, computed: Times) -> None:
+        """Warn where a model that reads sources has lost all rows of an interval, and not by its edit."""
+        analysis, impacts = self._analysis, self._analysis.backfill.impacts
+        impact, snapshot, old = impacts.by_key.get(key), analysis.snapshots[key], analysis.predecessor(key)
+        if impact is None or old is None or impact.rows_changed or impact.model.kind is not Kind.TIME_RANGE:
+            return
+        model, again = impact.model, computed & stored(old)
+        if not again or not self._has_two_tables(snapshot, old, impact) or not _reads_sources(model, impacts):
+            return
+        adapter, axis = self._evaluator.get_adapter(snapshot.model_gateway), model.time_column or ""
+        before = _side(adapter, old, impact.origin(axis), again, model.time_format)
+        after = _side(adapter, snapshot, axis, again, model.time_format)
+        if queries.obstacle(model.engine, before, after, ()):
+            return
+        query = queries.differences(model.engine, before, after, [()], model.unit, model.time_format)
+        emptied = (row[0] for row in adapter.fetchall(query, quote_identifiers=True) if row[1] and not row[2])
+        if lost := again & Times.union(
+            queries.bucket_times(t, model.unit, model.time_format) for t in emptied
+        ):
+            self.warnings.append(
+                f"{model.name} had rows for {describe(lost)}, and computed again it has none: its sources no "
+                "longer hold them. The old table does until the janitor drops it; revert the edit to return to it."
+            )
 
     def _answer(self, key: str, axis: str | None, questions: set[Question]) -> dict[Question, Times]:
         analysis = self._analysis
@@ -140,6 +164,11 @@ class Cutoff:
         warning = f"{model.name} was not compared with its old table, so its children ran in full: {reason}."
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+
+def _reads_sources(model: Model, impacts: Impacts) -> bool:
+    parents = (impacts.after.models.get(key) for key in model.parents)
+    return any(parent is None or parent.kind is not Kind.TIME_RANGE for parent in parents)
 
 
 def _side(

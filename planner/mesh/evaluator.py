@@ -119,10 +119,9 @@ class Evaluator(BuiltInPlanEvaluator):
             for snapshot in _by_depth(analysis.order):
                 key, task = snapshot.name, tasks.get(snapshot.name)
                 if task is None:
-                    needs_table = snapshot.snapshot_id in (
-                        stage.selected_snapshot_ids or ()
-                    ) and not index.is_representative(snapshot)
-                    run.add(key, NEVER if needs_table and not snapshot.is_symbolic else None)
+                    is_selected = snapshot.snapshot_id in (stage.selected_snapshot_ids or ())
+                    needs_table = not (index.is_representative(snapshot) or snapshot.is_symbolic)
+                    run.add(key, NEVER if is_selected and needs_table else None)
                     continue
                 if task.work.carry or key in shrinkable:
                     run.finish_parents_of(snapshot)
@@ -131,6 +130,9 @@ class Evaluator(BuiltInPlanEvaluator):
                     self._carry(snapshot, work, run, plan)
                 run.add(key, work.run if work.run or not work.carry else None)
             run.finish()
+            with self.timed("comparing"):
+                for key in sorted(tasks.keys() & self.done.keys()):
+                    cutoff.check_history(key, self.done[key].run)
         finally:
             self.warnings += cutoff.warnings
 

@@ -339,3 +339,11 @@ def test_metadata_of_a_table_whose_types_sqlmesh_guessed_wrongly_can_change(ware
     warehouse.write(totals=keyed("shop_id", query, "owner sales"))
     assert actions(warehouse.apply()) == {"totals": "reuse"}
     warehouse.assert_right()
+
+
+def test_a_rebuild_says_which_days_its_sources_no_longer_hold(warehouse):
+    warehouse.build(sales=SALES)
+    warehouse.sql("DELETE FROM src.sales WHERE day < '2025-03-03'")
+    warehouse.write(sales=sales("method FROM", "sent FROM"))
+    (warning,) = warehouse.apply("dev").outcome.warnings
+    assert warning.startswith("w.sales had rows for 2025-03-01 to 2025-03-02")
