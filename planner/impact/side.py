@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Final
 
 from sqlglot import exp
@@ -92,18 +91,13 @@ class Side:
         logic = model.logic
         if logic.query is None or logic.obstacle:
             text = repr((model.source, sorted(model.environment.items())))
-            meaning = _as_text(model, text, logic.obstacle or "Python code", catalog)
+            sources = {key: catalog(key) or Table(key) for key in sorted(model.parents)}
+            names = None if model.columns is None else list(model.columns)
+            meaning = opaque(text, logic.obstacle or "Python code", sources, names)
         else:
             # Its own table is the same on both sides, whatever became of its columns.
             itself = table_of(model, model.columns) if model.reads_itself else None
             meaning = analyze(logic.query, lambda k: itself if k == model.key else catalog(k), model.engine)
-            if model.columns is None and meaning.relation.loose:
-                # The engine names such a column after the way in which its expression is spelled.
-                text = logic.query.sql(model.engine, comments=False)
-                meaning = replace(
-                    _as_text(model, text, "columns that the engine names", catalog),
-                    unresolved=meaning.unresolved,
-                )
         if model.columns is None or meaning.columns is None or model.kind is Kind.EMBEDDED:
             return meaning
         if model.kind in (Kind.VIEW, Kind.MATERIALIZED_VIEW):
@@ -117,11 +111,6 @@ def _needs_analysis(model: Model) -> bool:
     if model.kind in (Kind.SCD, Kind.OTHER):
         return False
     return model.columns is None or (model.kind.has_table and not any(model.columns.values()))
-
-
-def _as_text(model: Model, text: str, obstacle: str, catalog: Catalog) -> Meaning:
-    sources = {key: catalog(key) or Table(key) for key in sorted(model.parents)}
-    return opaque(text, obstacle, sources, None if model.columns is None else list(model.columns))
 
 
 def table_of(model: Model, columns: Columns | None) -> Table:

@@ -62,7 +62,7 @@ def logic_of(node: Node) -> Logic:
             )
             written = _open_times(rendered, node.dialect)
             query = internals.optimize(node, written)
-            obstacle = _rewritten_by_date(query)
+            obstacle = _rewritten_by_date(query) or _named_by_the_engine(node, query)
     except Exception:
         # Macros are the user's code, and an old version's may no longer run at all.
         return Logic(
@@ -137,6 +137,16 @@ def _spellings(dialect: str) -> dict[str, str]:
         for edge in ("start", "end", "execution")
         for form in forms
     }
+
+
+def _named_by_the_engine(model: SqlModel, query: exp.Query) -> str | None:
+    """Where SQLMesh gives no alias, a column is named after the way in which its expression is spelled."""
+    if model.columns_to_types is not None:
+        return None
+    inner = query.find_all(exp.CTE, exp.Subquery) if query.is_star else ()
+    tables = [part for part in inner if isinstance(part.parent, exp.With | exp.From | exp.Join)]
+    items = (item for table in (query, *tables) for item in table.selects)
+    return None if all(item.output_name for item in items) else "a column with no alias"
 
 
 def _rewritten_by_date(query: exp.Expr) -> str | None:
