@@ -105,8 +105,8 @@ class TableReader:
         taken = set((origins or {}).values())
         origins = {**{name: name for name in after.types if name not in taken}, **(origins or {})}
         renamed = {origin: name for name, origin in origins.items()}
-        grains = [*([renamed.get(name, "") for name in grain] for grain in _grains(old)), *_grains(new)]
-        tables = Tables(gateway, before, after, origins, grains)
+        grains = [[renamed.get(name, "") for name in grain] for grain in _grains(old)]
+        tables = Tables(gateway, before, after, origins, grains, new_grains=list(_grains(new)))
         if not is_read:
             return tables
         holds = Times.of(new.dev_intervals) if in_dev_table else stored(new)

@@ -23,7 +23,14 @@ def _tolerance(text: str) -> Tolerance:
     return Tolerance(Decimal(text.rstrip("% ")), is_percent=text.endswith("%"))
 
 
+def _checked_list(value: object) -> object:
+    if not isinstance(value, list | tuple):
+        raise ValueError("it takes a list of columns, such as [amount, tax], or [] for none")
+    return value
+
+
 _Tolerance = Annotated[str, BeforeValidator(_checked_tolerance)]
+_Columns = Annotated[tuple[str, ...], BeforeValidator(_checked_list)]
 
 
 class _Section(BaseModel):
@@ -42,7 +49,7 @@ class _Section(BaseModel):
 class ModelGates(_Section):
     no_key_lost: bool = False
     row_count: _Tolerance | None = None
-    only_columns_change: tuple[str, ...] | None = None
+    only_columns_change: _Columns | None = None
     totals: dict[str, _Tolerance] = {}
 
 

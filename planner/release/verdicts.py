@@ -116,15 +116,24 @@ def _column(name: str, versions: Versions) -> Field | str:
 
 
 def _no_key_lost(found: Measurement) -> Verdict:
-    if found.tables.key:
-        key = ", ".join(field.name for field in found.tables.key)
-        said = f"{_counted(found.lost, 'key')} ({key}) lost." if found.lost else f"No key ({key}) is lost."
-    elif found.tables.removed:
-        gone = ", ".join(found.tables.removed)
+    tables, lost = found.tables, found.lost
+    # A change must not weaken its own gate by declaring a coarser grain.
+    is_weaker = not tables.old_key and (
+        found.whole.matches.old_duplicates or (any(tables.grains) and tables.removed)
+    )
+    if tables.key and not is_weaker:
+        key = ", ".join(field.name for field in tables.key)
+        said = f"{_counted(lost, 'key')} ({key}) lost." if lost else f"No key ({key}) is lost."
+    elif tables.removed:
+        gone = ", ".join(tables.removed)
         return Verdict("failed", f"It has no grain that both versions share, and its rows lose {gone}.")
     else:
-        said = f"It has no grain, so whole rows count: {_counted(found.lost, 'row')} lost or changed."
-    return Verdict("failed" if found.lost else "passed", said)
+        cause = "It has no grain"
+        if tables.key:
+            cause = "Its new grain is not unique in production"
+            lost = unmatched(tables, list(tables.fields.values())).rows_lost
+        said = f"{cause}, so whole rows count: {_counted(lost, 'row')} lost or changed."
+    return Verdict("failed" if lost else "passed", said)
 
 
 def _total(gate: Gate, column: Field | str, found: Measurement) -> Verdict:

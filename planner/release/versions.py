@@ -54,7 +54,7 @@ class Tables:
     origins: Mapping[str, str]
     """The old name of each new column that continues an old one."""
     grains: Sequence[Sequence[str]] = ()
-    """Keys to pair rows by, in new names, the best first."""
+    """Production's keys to pair rows by, in new names, the best first."""
     unit: Unit | None = None
     time_format: str | None = None
     window: Times = NEVER
@@ -62,6 +62,8 @@ class Tables:
     shortfall: str | None = None
     """A sentence on production's intervals that the candidate has yet to compute."""
     notes: Sequence[str] = ()
+    new_grains: Sequence[Sequence[str]] = ()
+    """The candidate's keys, which serve where none of production's does."""
 
     @cached_property
     def fields(self) -> dict[str, Field]:
@@ -83,7 +85,14 @@ class Tables:
 
     @cached_property
     def key(self) -> list[Field]:
-        usable = (grain for grain in self.grains if grain and all(name in self.fields for name in grain))
+        return self.old_key or self._first_usable(self.new_grains)
+
+    @cached_property
+    def old_key(self) -> list[Field]:
+        return self._first_usable(self.grains)
+
+    def _first_usable(self, grains: Sequence[Sequence[str]]) -> list[Field]:
+        usable = (grain for grain in grains if grain and all(name in self.fields for name in grain))
         return [self.fields[name] for name in dict.fromkeys(next(usable, ()))]
 
 

@@ -51,7 +51,7 @@ def test_a_rewritten_or_removed_query_is_a_loosening(head, found):
         ("{row_count: .nan}", "tolerance"),
         ("{totals: {x: }}", "tolerance"),
         ("{row_count: }", "row_count has no value"),
-        ("{only_columns_change: x}", "only_columns_change"),
+        ("{only_columns_change: x}", "only_columns_change.*a list of columns"),
         ("{no_keys_lost: true}", "no_keys_lost"),
         ("", "w.m"),
     ],

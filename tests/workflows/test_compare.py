@@ -171,6 +171,21 @@ def test_dropping_the_grain_or_the_model_does_not_get_round_a_gate(shop):
     assert (gates[0].message, gates[2].status) == ("1 key (id) lost.", "failed")
 
 
+@pytest.mark.parametrize(
+    ("edit", "said"),
+    [
+        ({"sales": daily(SALES.replace("id, ", ""), "grain day")}, "its rows lose id"),
+        ({"prices": view("SELECT day, price FROM w.sales WHERE id <> 7", "grain day")}, "1 row lost"),
+    ],
+)
+def test_a_coarser_grain_does_not_hide_lost_keys(shop, edit, said):
+    (name,) = edit
+    shop.write({"planner.yaml": f"gates:\n  models:\n    w.{name}: {{no_key_lost: true}}"}, **edit)
+    (gate,) = shop.apply().comparison.gates
+    assert gate.status == "failed"
+    assert said in gate.message
+
+
 def test_intervals_that_a_promotion_would_take_from_production_count_as_lost(shop):
     shop.write(
         {"planner.yaml": "gates: {models: {w.sales: {no_key_lost: true}}}"}, sales=daily(CENTS, "grain id")
