@@ -65,8 +65,8 @@ class Cutoff:
             queries.bucket_times(t, model.unit, model.time_format) for t in emptied
         ):
             self.warnings.append(
-                f"{model.name} had rows for {describe(lost)}, and computed again it has none: its sources no "
-                "longer hold them. The old table does until the janitor drops it; revert the edit to return to it."
+                f"{model.name} had rows for {describe(lost)}, and computed again it has none: its sources "
+                "no longer hold them. Reverting the edit returns to the old table, until the janitor drops it."
             )
 
     def _answer(self, key: str, axis: str | None, questions: set[Question]) -> dict[Question, Times]:
