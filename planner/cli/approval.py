@@ -212,7 +212,8 @@ class Prompt:
         if unexplained := self._review.unexplained:
             _say(*map(consequence, unexplained), style="yellow")
             _say("That needs a reason, which is recorded with your name. Enter alone goes back.")
-            if not (reason := _ask("Reason:")):
+            # A key such as `q` or `u` is meant as a way out, and must not pass for a reason.
+            if not (reason := _ask("Reason:")) or _command(reason):
                 raise _Back
             self._review.explain(reason)
 

@@ -162,8 +162,8 @@ def test_wrong_answers_are_explained_and_declining_changes_nothing(shop, convers
 
 def test_a_choice_with_no_reason_or_undone_leaves_the_first_plan_to_run(shop, converse):
     shop.write(sales=MORE_UNITS)
-    report, said = converse("f sales", "", "f sales", "Too dear", "u", "y")
-    assert "The plan stays as it is." in said and "New total: 20 intervals. It was 0." in said
+    report, said = converse("f sales", "", "f sales", "q", "f sales", "Too dear", "u", "y")
+    assert said.count("The plan stays as it is.") == 2 and "New total: 20 intervals. It was 0." in said
     assert report.decisions == recorded(shop) == []
     shop.assert_right()
 
