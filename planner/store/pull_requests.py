@@ -33,6 +33,8 @@ class PullRecord(_Versioned):
     approved_by: tuple[str, ...] = ()
     needs_review: bool = True
     """By the rules at its last check. False lifts only the limits on size, and only within `scope`."""
+    required_approvers: tuple[str, ...] | None = None
+    """As of its last check. An approver must be among these, and among those at the promotion."""
 
 
 class _Promotion(_Versioned):

@@ -130,7 +130,9 @@ def _review(
 
     votes = tally(reviews, pull, client.can_write, rules.approvers, record.void_reviews)
     approvers = votes.approvers if votes.is_approved else ()
-    records.put(record.model_copy(update={"approved_by": approvers, "needs_review": True}))
+    required = None if rules.approvers is None else tuple(sorted(rules.approvers))
+    verdict = {"approved_by": approvers, "needs_review": True, "required_approvers": required}
+    records.put(record.model_copy(update=verdict))
     if approvers:
         run.note(approved_by=list(approvers))
         run.end("passed", f"Approved by {words.listed(approvers)}.", reasons)

@@ -104,6 +104,12 @@ def _reasons(models: Sequence[ModelEntry], scope: Scope, rules: Rules, merged: M
     return review_reasons(sized, rules.settings.ci.review) or owed
 
 
+def _among_both(now: Iterable[str] | None, then: Iterable[str] | None) -> set[str] | None:
+    """None stands for anyone."""
+    lists = [{login.lower() for login in logins} for logins in (now, then) if logins is not None]
+    return set.intersection(*lists) if lists else None
+
+
 def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged: Merged) -> bool:
     run.begin("review")
     if not (reasons := _reasons(change.models, change.scope, rules, merged)):
@@ -117,9 +123,8 @@ def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged:
         if record.commit != pull.head.sha:
             notes.append(f"The last commit of pull request {pull.number} was never planned.")
             continue
-        votes = tally(
-            client.reviews(pull.number), pull, client.can_write, rules.approvers, record.void_reviews
-        )
+        required = _among_both(rules.approvers, record.required_approvers)
+        votes = tally(client.reviews(pull.number), pull, client.can_write, required, record.void_reviews)
         if votes.is_approved:
             approved.append(record.scope)
             approvers.update(votes.approvers)

@@ -234,8 +234,11 @@ def test_a_pull_request_cannot_loosen_its_own_rules(team):
 
 def test_the_next_push_does_not_promote_a_stopped_merge_under_the_rules_that_it_loosened(team):
     before = team.warehouse.tables()
+    team.warehouse.configure(APPROVERS.format("lead"))
+    team.publish(team.commit())
+    team.warehouse.configure(APPROVERS.format("peer"))
     team.open(1, {"planner.yaml": "ci: {review: {categories: []}}\n"}, sales=FILTERED)
-    assert team.check(1).status == "waiting"
+    assert team.approve(1, "peer").status == "waiting"
     merge = team.merge(1)["after"]
     stopped = team.promote({"ref": "refs/heads/main", "before": merge, "after": team.commit()})
     assert stopped.status == "stopped"
