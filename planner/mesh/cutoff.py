@@ -66,7 +66,7 @@ class Cutoff:
         ):
             self.warnings.append(
                 f"{model.name} had rows for {describe(lost)}, and computed again it has none: its sources "
-                "no longer hold them. Reverting the edit returns to the old table, until the janitor drops it."
+                "no longer hold them. A revert returns to the old table, until the janitor drops it."
             )
 
     def _answer(self, key: str, axis: str | None, questions: set[Question]) -> dict[Question, Times]:
