@@ -6,7 +6,7 @@ from importlib.resources import files
 import pytest
 
 from planner.render.html import assets, html
-from planner.report.comparison import CompareReport
+from planner.report.comparison import ComparedModel, CompareReport
 from planner.report.lineage import ImpactReport
 from tests.render import samples
 
@@ -77,6 +77,16 @@ def test_a_page_names_no_address_and_its_links_lead_somewhere(reports, kind):
     targets = [target[1:] for target in page.values("href") if not target.startswith("#model=")]
     targets += [anchor for model in page.data["models"] for anchor, _ in model["sections"]]
     assert set(targets) <= set(ids)
+
+
+@pytest.mark.parametrize(
+    ("figures", "flags"),
+    [({"lost": 2}, ["keys lost"]), ({"new_duplicate_keys": 1}, ["duplicate keys"]), ({"added": 2}, [])],
+)
+def test_lost_and_duplicate_keys_are_flagged_in_the_summary(figures, flags):
+    model = ComparedModel(name="w.m", status="different", key=["id"], **figures)
+    page = html(CompareReport(environment="dev", models=[model]))
+    assert [flag for flag in ("keys lost", "duplicate keys") if f">{flag}</span>" in page] == flags
 
 
 def test_direction_marks_and_escapes_are_spelled_out():
