@@ -150,15 +150,22 @@ class Warehouse:
     def tables(self, schema="w"):
         """What a reader sees: each model's columns, types and rows."""
         with closing(duckdb.connect(self.database)) as connection:
-            names = connection.execute("SELECT table_name FROM information_schema.tables WHERE table_schema = ?", [schema])
+            names = connection.execute(
+                "SELECT table_name FROM information_schema.tables WHERE table_schema = ?", [schema]
+            )
             found = {}
             for (name,) in names.fetchall():
                 rows = connection.sql(f'FROM "{schema}"."{name}"')
-                found[name] = (list(zip(rows.columns, map(str, rows.types), strict=True)), Counter(map(repr, rows.fetchall())))
+                found[name] = (
+                    list(zip(rows.columns, map(str, rows.types), strict=True)),
+                    Counter(map(repr, rows.fetchall())),
+                )
             return found
 
     def from_scratch(self):
-        scratch = Warehouse(self.root.parent / f"scratch{len(list(self.root.parent.iterdir()))}", self.template)
+        scratch = Warehouse(
+            self.root.parent / f"scratch{len(list(self.root.parent.iterdir()))}", self.template
+        )
         scratch.day = self.day
         scratch.configure(self.extra_config)
         for change in self.source_changes:
@@ -170,7 +177,9 @@ class Warehouse:
         """Production equals a build from scratch, and stock SQLMesh finds nothing left to plan."""
         assert self.tables() == self.from_scratch()
         with self.stock() as context:
-            assert not context.plan_builder("prod", execution_time=self.now, skip_tests=True).build().has_changes
+            assert (
+                not context.plan_builder("prod", execution_time=self.now, skip_tests=True).build().has_changes
+            )
 
     @contextmanager
     def counting(self):
@@ -179,7 +188,9 @@ class Warehouse:
         def counted(evaluator, snapshot, **arguments):
             if snapshot.is_materialized and not snapshot.is_seed:
                 start, end = map(to_timestamp, make_inclusive(arguments["start"], arguments["end"]))
-                self.ran[snapshot.model.view_name] += round((end - start) / 86_400_000) if snapshot.is_incremental else 1
+                self.ran[snapshot.model.view_name] += (
+                    round((end - start) / 86_400_000) if snapshot.is_incremental else 1
+                )
             return evaluate(evaluator, snapshot, **arguments)
 
         with mock.patch.object(SnapshotEvaluator, "evaluate", counted):

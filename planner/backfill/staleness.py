@@ -248,7 +248,8 @@ class Staleness:
             if (name := self._impacts.name_of(parent, slot)) and parent.origin(name) == slot
         }
         other = min(options, default=None) if _sorts_like_a_date(impact.model) else None
-        if best := clock if clock in options else other:
+        best = clock if clock in options else other
+        if best:
             return best, options[best]
         # Nothing is known about rows whose axis is NULL, and only a time column is sure to have none.
         was_clock = clock and parent.old and self._is_clock(parent.old, parent.origin(clock))

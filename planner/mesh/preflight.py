@@ -31,7 +31,7 @@ def run_tests(project: Project) -> int:
         raise RefusedError(
             "\n\n".join([*project.listener.details, "Unit tests failed. Fix them or the model."])
         )
-    return result.testsRun
+    return int(result.testsRun)
 
 
 def required_approvers(project: Project) -> Approvers:

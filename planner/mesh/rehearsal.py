@@ -127,7 +127,7 @@ class _Stage:
 
     def _upstream(self, snapshot: Snapshot) -> dict[str, Snapshot]:
         """Its parents, and those of the embedded models whose queries it takes in."""
-        found = {}
+        found: dict[str, Snapshot] = {}
         for parent in filter(None, (self._snapshots.get(s_id.name) for s_id in snapshot.parents)):
             found |= {parent.name: parent, **(self._upstream(parent) if parent.is_embedded else {})}
         return found

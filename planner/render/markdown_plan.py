@@ -63,8 +63,8 @@ def plan_body(report: PlanReport, detail: Detail) -> Iterator[str]:
     working = [
         entry for entry in report.models if entry.interval_count or entry.carried_count or entry.audits
     ]
-    head = ("Model", "Runs", "Carries", "Why")
-    yield folded("Backfill", table(head, working, lambda entry: _work(entry, detail), detail))
+    titles = ("Model", "Runs", "Carries", "Why")
+    yield folded("Backfill", table(titles, working, lambda entry: _work(entry, detail), detail))
     if report.outcome:
         done = table(("Model", "Computed", "Carried", "Skipped"), report.outcome.models, _done, detail)
         yield folded("What ran", done)

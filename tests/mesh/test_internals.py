@@ -15,7 +15,7 @@ from sqlmesh.core.snapshot.evaluator import MaterializableStrategy
 from sqlmesh.core.state_sync.db.snapshot import SnapshotState
 
 from planner.domain.errors import PlannerError
-from planner.mesh import compatibility
+from planner.mesh import compatibility, internals
 from planner.mesh.context import Builder, PlannerContext
 from planner.mesh.evaluator import Evaluator
 
@@ -60,6 +60,18 @@ def test_each_override_overrides_something(ours, theirs, prefix):
     ]
     assert overrides
     assert [name for name in overrides if not hasattr(theirs, name)] == []
+
+
+def test_the_private_attributes_that_we_use_are_there(warehouse):
+    with warehouse.stock() as context:
+        cache = internals.state_database(context.state_sync).snapshot_state._snapshot_cache
+        owners = [
+            (context, ["_environment_statements", "_models", "_requirements", "_standalone_audits"]),
+            (context.connection_config, ["_engine_adapter"]),
+            (context.get_model("src.sales"), ["_path"]),
+            (cache, ["_optimized_query_cache"]),
+        ]
+    assert [name for owner, names in owners for name in names if not hasattr(owner, name)] == []
 
 
 @pytest.mark.parametrize("version", ["0.236.3", "0.237.0", "1.0.0rc1"])

@@ -17,7 +17,9 @@ NARROWER = SALES.replace(", method", "")
 FILTERED = SALES + " AND method IS DISTINCT FROM 'refund'"
 DATED = SALES + " AND (day < '2025-03-09' OR units > 2)"
 OTHER_UNITS = SALES.replace("units,", "units + DAY(sent)::INT AS units,")
-RUNNING = daily("SELECT * FROM (SELECT day, SUM(units) OVER (ORDER BY day) AS units FROM w.per_day) WHERE $BATCH")
+RUNNING = daily(
+    "SELECT * FROM (SELECT day, SUM(units) OVER (ORDER BY day) AS units FROM w.per_day) WHERE $BATCH"
+)
 
 
 @pytest.fixture
@@ -38,7 +40,12 @@ def janitor(shop):
 
 @pytest.mark.parametrize(
     ("edit", "ran"),
-    [(REFACTORED, {}), (NARROWER, {}), (DATED, {"sales": 3, "per_day": 3, "best": 1}), (FILTERED, {"sales": 3, "best": 1})],
+    [
+        (REFACTORED, {}),
+        (NARROWER, {}),
+        (DATED, {"sales": 3, "per_day": 3, "best": 1}),
+        (FILTERED, {"sales": 3, "best": 1}),
+    ],
     ids=["reuse", "derive", "patch", "cutoff"],
 )
 def test_a_dev_environment_is_promoted_days_later(shop, edit, ran):
@@ -160,7 +167,10 @@ def test_a_second_edit_in_the_same_dev_environment(shop, first, second, ran):
 
 @pytest.mark.parametrize("order", [("upper", "lower"), ("lower", "upper")])
 def test_two_pull_requests_on_one_chain_are_rebased_and_merged(shop, order):
-    edits = {"upper": {"sales": FILTERED}, "lower": {"per_day": PER_DAY.replace("AS units", "AS units, MAX(id) AS last")}}
+    edits = {
+        "upper": {"sales": FILTERED},
+        "lower": {"per_day": PER_DAY.replace("AS units", "AS units, MAX(id) AS last")},
+    }
     for name in order:
         shop.write(**{**ORIGINAL, **edits[name]})
         shop.apply(name)
@@ -254,7 +264,11 @@ def test_a_gap_in_the_old_table_is_computed_and_not_carried(shop, edit):
 
 
 def test_a_forward_only_change_keeps_its_history_and_says_what_it_cannot_promise(warehouse):
-    forward = daily("SELECT id, day, units FROM src.sales WHERE $BATCH", "audits (not_null(columns := (id)))", kind="forward_only true")
+    forward = daily(
+        "SELECT id, day, units FROM src.sales WHERE $BATCH",
+        "audits (not_null(columns := (id)))",
+        kind="forward_only true",
+    )
     warehouse.build(sales=forward, per_day=PER_DAY)
     old = warehouse.tables()
     warehouse.write(sales=forward.replace("units FROM", "units * 2 AS units FROM"))
@@ -270,7 +284,6 @@ def test_a_forward_only_change_keeps_its_history_and_says_what_it_cannot_promise
 
 def test_the_forward_only_flag_needs_leave_to_drop_a_column(shop):
 
-
     shop.write(sales=NARROWER)
     with pytest.raises(planner.RefusedError, match="--allow-destructive-model"):
         shop.apply(forward_only=True)
@@ -280,7 +293,10 @@ def test_the_forward_only_flag_needs_leave_to_drop_a_column(shop):
 
 
 def test_a_derived_unique_key_table_catches_up_from_production(warehouse):
-    latest = keyed("shop_id", "SELECT shop_id, MAX(id) AS id, MAX(day) AS day FROM src.sales WHERE $BATCH AND shop_id >= 0 GROUP BY 1")
+    latest = keyed(
+        "shop_id",
+        "SELECT shop_id, MAX(id) AS id, MAX(day) AS day FROM src.sales WHERE $BATCH AND shop_id >= 0 GROUP BY 1",
+    )
     warehouse.build(latest=latest)
     warehouse.write(latest=latest.replace("AS id", "AS last_id"))
     warehouse.apply("dev")
