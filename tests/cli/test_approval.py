@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import signal
 import sys
 
 import pexpect
@@ -39,6 +40,8 @@ class Terminal:
             dimensions=(24, 80),
             encoding="utf-8",
             timeout=180,
+            # A job that a shell started in the background inherits an ignored Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self.child.logfile_read = self.output = io.StringIO()
 
