@@ -21,6 +21,7 @@ from planner.mesh.bookkeeping import Bookkeeping
 from planner.mesh.carry import Carrier
 from planner.mesh.console import describe
 from planner.mesh.cutoff import Cutoff
+from planner.mesh.edges import with_safe_edges
 from planner.mesh.production import stored
 from planner.mesh.proposal import Proposal
 from planner.mesh.schedule import waiting
@@ -149,7 +150,8 @@ class Evaluator(BuiltInPlanEvaluator):
         backfill = self._analysis.backfill
         with self.timed("comparing"):
             stale = backfill.narrowed(key, cutoff)
-        return split(backfill.impacts.after.models[key], task.missing, task.settled, stale)
+        work = split(backfill.impacts.after.models[key], task.missing, task.settled, stale)
+        return with_safe_edges(self._analysis.snapshots[key].model, work, task.work.run)
 
     def _carry(self, snapshot: Snapshot, work: Work, run: _Run, plan: EvaluatablePlan) -> None:
         key, name, started = snapshot.name, snapshot.node.name, time.perf_counter()

@@ -10,6 +10,7 @@ from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
 from planner.backfill import Task, Work, split
 from planner.domain.times import DAWN, NEVER, Times
 from planner.mesh.analysis import Analysis
+from planner.mesh.edges import with_safe_edges
 from planner.mesh.models import unit_of
 from planner.mesh.production import Production, stored, table_id
 
@@ -75,7 +76,8 @@ class Schedule:
             # With a relative start, or none, SQLMesh asks for less than the old table holds.
             earlier = Times.between(DAWN, (missing | stored(snapshot)).start)
             missing |= (settled & earlier) - recipe.stale.aligned(model.unit)
-        return Task(missing, settled, split(model, missing, settled, recipe.stale), held)
+        work = with_safe_edges(snapshot.model, split(model, missing, settled, recipe.stale), missing)
+        return Task(missing, settled, work, held)
 
     def _can_fill(self, snapshot: Snapshot, old: Snapshot, index: DeployabilityIndex) -> bool:
         is_live = self.production.has_table_of(snapshot) or table_id(snapshot) == table_id(old)

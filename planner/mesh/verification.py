@@ -22,6 +22,7 @@ from planner.domain.model import Kind, Model
 from planner.domain.records import Provenance, Records
 from planner.domain.times import NEVER, Times, Unit
 from planner.impact import Side
+from planner.mesh.edges import safe_run
 from planner.mesh.failures import redacted, secrets_in
 from planner.mesh.models import Models, convert, kind_of
 from planner.mesh.production import borrows_table, snapshot_key, stored, table_id
@@ -99,7 +100,10 @@ class Verification:
         if obstacle := self._obstacle(model, side_effects):
             return skipped.model_copy(update={"reason": obstacle})
 
-        times = spread(candidates, model.unit, sample) if is_by_time else stored(self._snapshots[model.key])
+        snapshot = self._snapshots[model.key]
+        times = stored(snapshot)
+        if is_by_time:
+            times = safe_run(snapshot.model, spread(candidates, model.unit, sample), times)
         meaning, started = self._side.meaning(model.key), time.perf_counter()
         volatile = {c.name: c.volatile for c in (meaning and meaning.columns) or () if c.volatile}
         if meaning and meaning.obstacle:

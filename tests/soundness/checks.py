@@ -15,6 +15,7 @@ from planner.domain.model import Kind
 from planner.domain.times import ALWAYS, Times, Unit, to_datetime
 from planner.domain.verdicts import Action, Category
 from planner.impact import assess
+from planner.mesh.edges import with_safe_edges
 from tests.soundness.sources import HISTORY, Data
 from tests.soundness.warehouse import ENGINE, Warehouse
 
@@ -95,8 +96,10 @@ def _check_recipe(impact, backfill, old, new, warehouse):
         parent = backfill.impacts.by_key[question.model]
         return question.bound & _differences(question, parent, old, new, warehouse)
 
-    bounded = split(model, HISTORY, HISTORY, recipe.stale)
+    node = new.versions[key].node
+    bounded = with_safe_edges(node, split(model, HISTORY, HISTORY, recipe.stale), HISTORY)
     narrowed = split(model, HISTORY, HISTORY, backfill.narrowed(key, compare))
+    narrowed = with_safe_edges(node, narrowed, bounded.run)
     for work, claim in ({narrowed: "cutoff"} | {bounded: str(recipe.action)}).items():
         if work.carry:
             table = warehouse.carry_out(new.versions[key], new, before, recipe.projection, work)

@@ -144,6 +144,16 @@ TRAPS = {
         daily("SELECT ds, shipped, k, IF(ds = '2023-08-02', 9, n) AS n FROM raw.orders"),
         daily("SELECT DATE_TRUNC('week', ds)::DATE AS ds, SUM(n) AS n FROM m.a GROUP BY 1", "m.b"),
     ),
+    "a day is left out at the very end of its batch": (
+        daily("SELECT ds, n FROM raw.orders WHERE ds <= @end_date"),
+        daily(
+            "SELECT ds, n FROM raw.orders WHERE (ds <= @end_date) AND (NOT (ds BETWEEN DATE '2023-07-29' AND DATE '2023-07-29'))"
+        ),
+    ),
+    "a day is spelled otherwise than the start of its batch": (
+        daily("SELECT ds, n FROM raw.orders WHERE ds >= @start_ts AND ds = '2023-07-30'"),
+        daily("SELECT ds, n FROM raw.orders WHERE ds >= @start_ts AND ds = '2023-08-01'"),
+    ),
     "values trade places between the rows of a day": (
         daily("SELECT ds, k AS a, n AS b FROM raw.orders"),
         daily("SELECT ds, n AS a, k AS b FROM raw.orders"),
