@@ -9,7 +9,8 @@ Span = tuple[str, str]
 
 
 class Document(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    # A command uses few of the documents, and building them all would slow its start.
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
 
 
 class Step(Document):
