@@ -11,6 +11,7 @@ import click
 
 from planner.cli.ci import ci
 from planner.cli.compare import compare
+from planner.cli.contracts import contracts
 from planner.cli.impact import impact
 from planner.cli.planning import apply, plan
 from planner.cli.queries import diff, explain
@@ -20,7 +21,7 @@ from planner.domain.errors import PlannerError, RefusedError
 
 
 @click.group(
-    commands=[plan, apply, diff, explain, impact, compare, verify, ci],
+    commands=[plan, apply, diff, explain, impact, compare, verify, ci, contracts],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="sqlmesh-planner", prog_name="planner")
