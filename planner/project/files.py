@@ -29,13 +29,18 @@ def read_text(path: Path, *, max_bytes: int = MAX_BYTES) -> str:
     except OSError as error:
         cause = "it is a directory" if path.is_dir() else (error.strerror or str(error)).lower()
         raise PlannerError(f"{path}: cannot be read: {cause}. Give a file that you may read.") from None
+    return decode_text(path, data, max_bytes=max_bytes)
+
+
+def decode_text(path: Path, data: bytes, *, max_bytes: int = MAX_BYTES) -> str:
+    """As `read_text`, for bytes that came from elsewhere, such as a commit."""
     if len(data) > max_bytes:
         raise PlannerError(
             f"{path}: the file is over the limit of {max_bytes // 1024:,} KiB. "
             "Check that it is the right file, or shorten it."
         )
 
-    encoding = _encoding(data)
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -47,7 +52,7 @@ def read_text(path: Path, *, max_bytes: int = MAX_BYTES) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding
