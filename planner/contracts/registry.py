@@ -13,6 +13,7 @@ from planner.contracts.findings import ContractFinding, Waiver
 from planner.domain.errors import PlannerError
 
 FOLDER: Final = "contracts"
+CHANGELOG: Final = f"{FOLDER}/CHANGELOG.md"
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,10 @@ _EXPECTED: Final = {
 }
 
 
+class Unquoted(str):
+    """A scalar that a format with YAML's own types may take for a number or a switch."""
+
+
 @dataclass(frozen=True)
 class YamlFile:
     path: Path
@@ -73,10 +77,14 @@ class YamlFile:
 
 
 def load_yaml(path: Path, *, max_bytes: int = MAX_BYTES) -> YamlFile:
-    text = read_text(path, max_bytes=max_bytes)
+    return parse_yaml(path, read_text(path, max_bytes=max_bytes))
+
+
+def parse_yaml(path: Path, text: str, *, mark_unquoted: bool = False) -> YamlFile:
+    """`path` only names the text in messages."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            builder = _Builder(path, iter(YAML(typ="safe", pure=True).parse(text)))
+            builder = _Builder(path, iter(YAML(typ="safe", pure=True).parse(text)), mark_unquoted)
             return YamlFile(path, builder.document(), builder.lines)
     # ruamel asserts on a %YAML directive that it does not know, and lets chr() fail on a bad escape.
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
@@ -98,8 +106,9 @@ class _Built:
 class _Builder:
     """Builds from the parser's events, so that a limit stops the work before it is done."""
 
-    def __init__(self, path: Path, stream: Iterator[Any]) -> None:
+    def __init__(self, path: Path, stream: Iterator[Any], mark_unquoted: bool) -> None:
         self.path = path
+        self.unquoted = Unquoted if mark_unquoted else str
         self.stream = stream
         self.lines: dict[Place, int] = {}
         self.anchors: dict[str, _Built] = {}
@@ -132,7 +141,8 @@ class _Builder:
             raise self.error(event, f"the tag {event.tag} means nothing here. Remove it, or quote the value.")
         value: object
         if isinstance(event, events.ScalarEvent):
-            value, height = None if not event.style and event.value in _NULLS else event.value, 0
+            text = event.value if event.style or event.tag else self.unquoted(event.value)
+            value, height = None if not event.style and event.value in _NULLS else text, 0
         elif isinstance(event, events.SequenceStartEvent):
             items = [self.build(item, (*place, i)) for i, item in enumerate(self.members())]
             value, height = [item.value for item in items], 1 + max((i.height for i in items), default=0)

@@ -1,0 +1,93 @@
+"""Each contract against its earlier self: whether its version says what happened to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from planner.contracts.bumps import Change, Dialect, changes, required
+from planner.contracts.contract import Bump, Contract
+from planner.contracts.findings import ContractFinding, Severity
+from planner.contracts.registry import CHANGELOG, Registry
+
+
+@dataclass(frozen=True)
+class Revision:
+    key: str
+    """How findings name it."""
+    contract: Contract
+    previous: Contract | None
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def needs(self) -> Bump:
+        return required(self.changes)
+
+
+def revisions(registry: Registry, base: Registry | None, dialect: Dialect) -> list[Revision]:
+    """A major version is compared with itself, and a new one with the newest before it."""
+    found = []
+    for contract in registry:
+        entry = base.entries.get(contract.name) if base else None
+        previous = entry and (entry.major(contract.version.major) or entry.newest)
+        made = changes(previous, contract, dialect) if previous else ()
+        found.append(Revision(registry.key_of(contract), contract, previous, tuple(made)))
+    return found
+
+
+def version_findings(revision: Revision, registry: Registry, base: Registry) -> Iterator[ContractFinding]:
+    contract, previous = revision.contract, revision.previous
+    if previous is None:
+        return
+    name, old, new = contract.name, previous.version, contract.version
+    if new < old:
+        said = f"{name} goes back from {old} to {new}. A version only rises: undo a change in a newer one."
+        yield ContractFinding("version-lowered", revision.key, said, path=contract.path, line=contract.line)
+        return
+    # A registry that was not read from files, such as dbt's, has major versions only.
+    judged = [change for change in revision.changes if registry.files or change.bump is Bump.MAJOR]
+    for change in judged:
+        if new < old.bumped(change.bump):
+            places = f" in the contract, {registry.path} and the changelog" if registry.files else ""
+            yield ContractFinding(
+                f"needs-{change.bump}",
+                revision.key,
+                f"In {name}, {change.says}. That needs a {change.bump} version, and it "
+                f"{f'is still {old}' if new == old else f'goes from {old} to {new}'}. "
+                f"Make it {old.bumped(revision.needs)}{places}, or undo the change.",
+                change.column,
+                change.kind,
+                model=contract.model,
+                path=contract.path,
+                line=change.line or contract.line,
+            )
+    text = registry.files.get(CHANGELOG)
+    if new != old and new in registry.changelog.get(name, ()) and text and text == base.files.get(CHANGELOG):
+        said = f"{name} goes from {old} to {new}, and the changelog is untouched. Say there what changed."
+        yield ContractFinding("changelog-untouched", revision.key, said, path=CHANGELOG)
+
+
+def registry_findings(registry: Registry, base: Registry | None) -> Iterator[ContractFinding]:
+    yield from registry.faults
+    for contract in registry:
+        if not contract.owner and registry.files:
+            said = f"{contract.label} names no owner, so nobody answers for it. Add `team: {{name: ...}}`."
+            key = registry.key_of(contract)
+            yield ContractFinding("owner-missing", key, said, severity=Severity.WARNING, path=contract.path)
+        for reference in contract.references:
+            entry = registry.entries.get(reference.target)
+            target = entry and entry.major(entry.latest)
+            for name in reference.target_columns:
+                if target and target.columns and not target.column(name):
+                    yield ContractFinding(
+                        "reference-broken",
+                        registry.key_of(contract),
+                        f"{contract.label} refers to {reference.target}.{name}, which {target.label} does not "
+                        "promise. Refer to one of its columns, or keep that one.",
+                        "+".join(reference.columns),
+                        path=contract.path,
+                        line=reference.line,
+                    )
+    for name in sorted(base.entries.keys() - registry.entries.keys()) if base else ():
+        said = f"{name} is no longer in the registry, so its promises end. Tell those who read it."
+        yield ContractFinding("contract-removed", name, said, severity=Severity.WARNING, path=registry.path)

@@ -1,0 +1,55 @@
+"""Finds a project's contracts: in its folder, in a commit, or in a recorded copy of their files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Final
+
+from planner.project.files import decode_text, read_text
+from planner.project.yaml import MAX_BYTES
+
+if TYPE_CHECKING:
+    from planner.contracts.registry import Registry
+    from planner.project.git import Repository
+
+REGISTRIES: Final = ("contracts/registry.yml", "contracts/registry.yaml")
+WAIVERS: Final = ("contracts/waivers.yml", "contracts/waivers.yaml")
+
+
+def load_registry(root: Path) -> Registry | None:
+    """None where the project in `root` has no registry."""
+    if not any(os.path.lexists(root / name) for name in REGISTRIES):
+        return None
+
+    from planner.project.registry_reading import read_registry
+
+    def read(name: str) -> str | None:
+        path = root / name
+        is_there = path.is_file() or (name in REGISTRIES and os.path.lexists(path))
+        return read_text(path, max_bytes=MAX_BYTES) if is_there else None
+
+    return read_registry(root, read)
+
+
+def registry_at(repository: Repository, ref: str, root: Path) -> Registry | None:
+    """What `load_registry(root)` would have given at `ref`."""
+
+    def read(name: str) -> str | None:
+        data = repository.read(ref, root / name)
+        return None if data is None else decode_text(root / name, data, max_bytes=MAX_BYTES)
+
+    if all(read(name) is None for name in REGISTRIES):
+        return None
+
+    from planner.project.registry_reading import read_registry
+
+    return read_registry(root, read)
+
+
+def registry_from(files: Mapping[str, str]) -> Registry:
+    """From the `files` of a registry that was read before."""
+    from planner.project.registry_reading import read_registry
+
+    return read_registry(Path(), files.get, is_known_valid=True)
