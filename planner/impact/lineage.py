@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Final, NamedTuple
@@ -12,7 +12,7 @@ from sqlglot import exp
 from planner.changes.settings import key_columns, mixes_columns
 from planner.domain.model import Audit, Kind, Model
 from planner.impact.side import Side, has_side_effects
-from planner.sql import Input, Table, analyze, table_key
+from planner.sql import Input, Meaning, Table, analyze, table_key
 
 OPEN_STAR: Final = "a * over a table whose columns are not declared"
 
@@ -87,6 +87,12 @@ class Graph:
         if not model.parents or model.logic.obstacle or model.logic.written is None:
             return frozenset()
         return self._named(model.logic.written, model.engine, model.parents, reads.everything)
+
+    def needs(self, query: exp.Expr, meaning: Meaning, dialect: str, tables: Collection[str]) -> frozenset[Node]:
+        """All that a query from outside the project depends on or names. It must be understood."""
+        inputs = meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
+        live = self._nodes(inputs, self._by_table(tables))
+        return live | self._named(query, dialect, tables, live)
 
     def _analyze(self, model: Model) -> Reads:
         meaning = self.side.direct(model.key)

@@ -7,8 +7,9 @@ from typing import Final, NamedTuple
 
 from rich.text import Text
 
-from planner.render import words
+from planner.render import consumers, words
 from planner.render.page import Page
+from planner.report.consumers import ConsumerLink, ContractLink
 from planner.report.lineage import AuditLink, ImpactReport, Link, UnreadColumns
 
 MAX_ITEMS: Final = 25
@@ -68,6 +69,10 @@ def headline(report: ImpactReport) -> str:
     facts = [_spread(columns)] if columns else []
     facts += [f"the rows of {words.counted(rows, 'model')}"] if rows else []
     facts += [words.counted(len(report.audits), "audit")] if report.audits else []
+    if outside := {link.name for link in report.consumers}:
+        facts.append(words.counted(len(outside), "consumer"))
+    elif report.contracts:
+        facts.append(words.counted(len({link.name for link in report.contracts}), "contract"))
     if not facts:
         named = f", but {words.counted(len(report.mentions), 'model')} cannot run without it"
         return f"Nothing depends on {subject}{named if report.mentions else ''}."
@@ -101,6 +106,8 @@ def sections(report: ImpactReport, *, whole: bool = True) -> list[Section]:
                 "Audits that read it, or what it reaches",
                 [_audit(audit, whole) for audit in report.audits],
             ),
+            Section("Contracts that promise it, or what it reaches", [*map(_contract, report.contracts)]),
+            Section("Consumers outside the project", [_consumer(link, whole) for link in report.consumers]),
             Section("Models that name it to no effect, and fail without it", [*map(Item, report.mentions)]),
             Section("In models that others read", [_unread(e) for e in report.unread if not e.is_leaf]),
             Section(
@@ -123,7 +130,7 @@ def sections(report: ImpactReport, *, whole: bool = True) -> list[Section]:
     return [section for section in found if section.items]
 
 
-def path(link: Link | AuditLink, arrow: str = "<-", whole: bool = True) -> str:
+def path(link: Link | AuditLink | ConsumerLink, arrow: str = "<-", whole: bool = True) -> str:
     """`<- shop.orders.amount <- raw.orders.cents`, with a count in place of the steps that are left out."""
     steps = [words.step(step, {}) for step in link.via]
     if not whole and len(steps) > SHORT_PATH:
@@ -143,6 +150,7 @@ def unread_notes(entry: UnreadColumns) -> list[str]:
     """Why some of the columns cannot simply go."""
     uses = {
         "read by an audit": entry.audited,
+        "read by a consumer": entry.consumed,
         "named in the MODEL block": entry.configured,
         "named to no effect by a reader": entry.mentioned,
     }
@@ -151,6 +159,17 @@ def unread_notes(entry: UnreadColumns) -> list[str]:
 
 def _audit(audit: AuditLink, whole: bool) -> Item:
     return Item(audit_label(audit), [*filter(None, [audit.arguments]), path(audit, "<-", whole)])
+
+
+def _contract(link: ContractLink) -> Item:
+    owner = f" ({link.owner})" if link.owner else ""
+    reached = [f"{link.model}.{name}" for name in link.columns] + [f"rows of {link.model}"] * link.rows
+    return Item(f"{link.name}@{link.version}{owner}", [words.listed(reached, 6)])
+
+
+def _consumer(link: ConsumerLink, whole: bool) -> Item:
+    also = [f"reads {words.listed(link.columns, None if whole else 6)}"] if len(link.columns) > 1 else []
+    return Item(consumers.label(link), [path(link, "<-", whole), *also])
 
 
 def _unread(entry: UnreadColumns) -> Item:

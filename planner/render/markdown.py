@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from planner.render import ci, comparison, impact, words
+from planner.render import ci, comparison, consumers, impact, words
 from planner.render.markdown_comparison import comparison_body
-from planner.render.markdown_graph import Node, graph
+from planner.render.markdown_graph import Node, graph, leaves
 from planner.render.markdown_plan import plan_body, savings
 from planner.render.markdown_syntax import Detail, bullets, code, fenced, fitted, prose, sentences, table
 from planner.render.outcome import outcome_headline
@@ -32,7 +32,7 @@ def markdown(
     if isinstance(report, CompareReport):
         lead = [_heading(comparison.verdict(report))]
         return fitted(lead, lambda detail: comparison_body(report, detail, fold=False), limit)
-    lead = [_heading(words.verdict(report)), savings(report)]
+    lead = [_heading(words.verdict(report)), savings(report), _owners(report)]
     if report.outcome:
         lead.insert(0, _heading(outcome_headline(report)))
     return fitted(lead, lambda detail: plan_body(report, detail), limit)
@@ -42,11 +42,17 @@ def _heading(sentence: str) -> str:
     return f"### {prose(_LEAD.cut(sentence))}"
 
 
+def _owners(report: PlanReport) -> str:
+    """In the lead, so that it outlasts the detail."""
+    return prose(Detail(characters=4000).cut(consumers.owners(report.consumers, 40)))
+
+
 def _ci_lead(report: CiReport) -> list[str]:
     lead = [f"### {ci.headline(report)}"]
     if report.plan:
         done = ci.work_done(report.plan) if report.plan.outcome else ""
         lead += [f"{savings(report.plan)} {done}".strip(), prose(_LEAD.cut(words.verdict(report.plan)))]
+        lead.append(_owners(report.plan))
     return [*lead, prose(ci.advice(report))]
 
 
@@ -104,4 +110,4 @@ def _reached(report: ImpactReport) -> list[Node]:
         by_rows = any(link.dependence == "rows" for link in links)
         note = words.listed([link.column or "its rows" for link in links], 1)
         nodes.setdefault(model, Node(model, note, "red" if by_rows else "yellow", parents.get(model, ())))
-    return list(nodes.values())
+    return [*nodes.values(), *leaves(report.consumers, lambda _: "yellow")]

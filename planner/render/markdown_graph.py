@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, TypeVar
 
 from planner.render import words
 from planner.render.page import one_line
+from planner.report.consumers import ConsumerLink
+
+_Link = TypeVar("_Link", bound=ConsumerLink)
 
 MAX_NODES: Final = 15
 MAX_LABEL: Final = 48
@@ -29,6 +32,19 @@ class Node:
     note: str
     style: str
     parents: Sequence[str]
+
+
+def leaves(links: Sequence[_Link], style: Callable[[_Link], str]) -> list[Node]:
+    """One node for each consumer, in the gravest of its styles."""
+    return [
+        Node(
+            f"consumer {name}",
+            own[0].owner,
+            min(map(style, own), key=list(_STYLES).index),
+            [link.model for link in own],
+        )
+        for name, own in words.grouped(links, lambda link: link.name).items()
+    ]
 
 
 def graph(nodes: Sequence[Node]) -> str:

@@ -7,9 +7,9 @@ from difflib import unified_diff
 from itertools import islice
 
 from planner.domain.verdicts import Category
-from planner.render import approval, words
+from planner.render import approval, consumers, words
 from planner.render.markdown_comparison import comparison_body
-from planner.render.markdown_graph import Node, graph
+from planner.render.markdown_graph import Node, graph, leaves
 from planner.render.markdown_syntax import (
     Detail,
     blocks,
@@ -23,6 +23,7 @@ from planner.render.markdown_syntax import (
 )
 from planner.render.page import one_line
 from planner.render.tree import STYLES
+from planner.report.consumers import ConsumerEntry
 from planner.report.documents import FindingEntry, ModelEntry, ModelOutcome, PlanReport
 
 
@@ -40,6 +41,7 @@ def plan_body(report: PlanReport, detail: Detail) -> Iterator[str]:
     if report.refusals:
         yield "**This plan cannot be applied**"
         yield bullets(report.refusals, lambda finding: _finding(finding, detail), detail)
+    yield from _consumers(report, detail)
     yield from _cautions(report, detail)
     if report.comparison:
         yield from comparison_body(report.comparison, detail, fold=True)
@@ -54,6 +56,7 @@ def plan_body(report: PlanReport, detail: Detail) -> Iterator[str]:
                 Node(e.name, f"{words.category(e.category)}, {words.verb(e)}", STYLES[e.category], e.parents)
                 for e in models
             ]
+            + leaves(report.consumers, lambda entry: consumers.STYLES[entry.status])
         ),
     )
     if not words.is_first_build(report):
@@ -68,6 +71,17 @@ def plan_body(report: PlanReport, detail: Detail) -> Iterator[str]:
     if report.outcome:
         done = table(("Model", "Computed", "Carried", "Skipped"), report.outcome.models, _done, detail)
         yield folded("What ran", done)
+
+
+def _consumers(report: PlanReport, detail: Detail) -> Iterator[str]:
+    def row(entry: ConsumerEntry) -> list[str]:
+        cells = (entry.name, entry.owner, entry.pin or "", entry.model)
+        return [*(code(detail.cut(cell)) for cell in cells), prose(detail.cut(consumers.effect(entry)))]
+
+    if hit := consumers.hit(report.consumers):
+        yield f"**{consumers.HIT}**"
+        yield table(("Consumer", "Owner", "Pin", "Reads", "Effect"), hit, row, detail)
+    yield sentences(consumers.MIGRATIONS, [*map(consumers.migration, report.migrations)], detail)
 
 
 def _cautions(report: PlanReport, detail: Detail) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Final
 from rich.text import Text
 
 from planner.domain.verdicts import Action
-from planner.render import words
+from planner.render import consumers, words
 from planner.render.approval import draw_notes, draw_summary, estimate_sentence
 from planner.render.findings import draw_finding
 from planner.render.page import Page
@@ -27,8 +27,9 @@ def plan_text(report: PlanReport, *, width: int, verbose: bool = False, summary:
     # In a first build every model has the same story, and the backfill list names them all.
     listed_only = words.is_first_build(report) and not verbose
     if models and not listed_only:
-        draw_tree(page, models, verbose=verbose)
+        draw_tree(page, models, report.consumers, verbose=verbose)
     _backfill(page, models, limit, everything=listed_only)
+    _consumers(page, report)
 
     unknown = ((entry.not_understood, entry.name) for entry in models if entry.not_understood)
     _notes(page, "Not understood, so taken to have changed", unknown, limit)
@@ -79,6 +80,15 @@ def refusals_text(findings: Sequence[FindingEntry], *, width: int) -> Text:
     page = Page(width)
     _refusals(page, findings)
     return page.text()
+
+
+def _consumers(page: Page, report: PlanReport) -> None:
+    if hit := consumers.hit(report.consumers):
+        page.heading(consumers.HIT, "bold yellow")
+    for entry in hit:
+        page.line(f"{consumers.label(entry)}{f' on {entry.model}' if entry.model else ''}", "cyan", lead="  ")
+        page.line(consumers.effect(entry), lead="    ", hang="      ")
+    _notes(page, consumers.MIGRATIONS, ((consumers.migration(each), "") for each in report.migrations), None)
 
 
 def _refusals(page: Page, findings: Sequence[FindingEntry]) -> None:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Final
 
 from planner.domain.verdicts import Category
-from planner.render import words
+from planner.render import consumers, words
 from planner.render.findings import draw_finding
 from planner.render.outline import MAX_DEPTH, Branch, outline
 from planner.render.page import GAP, Cell, Page, measure
+from planner.report.consumers import ConsumerEntry
 from planner.report.documents import FindingEntry, ModelEntry
 
 MAX_FINDINGS: Final = 8
@@ -50,11 +51,23 @@ class _Row:
         return len(self.lead) + measure(self.name)
 
 
-def draw_tree(page: Page, entries: Sequence[ModelEntry], *, verbose: bool) -> None:
-    names = words.short_names(entries)
+@dataclass(frozen=True, slots=True)
+class _Leaf:
+    entry: ConsumerEntry
+    lead: str
+    below: str
+
+
+_Leaves = Mapping[str, Sequence[ConsumerEntry]]
+
+
+def draw_tree(
+    page: Page, entries: Sequence[ModelEntry], outside: Sequence[ConsumerEntry] = (), *, verbose: bool
+) -> None:
+    names, leaves = words.short_names(entries), words.grouped(outside, lambda entry: entry.model)
     tops = outline(entries, fold=not verbose, max_depth=min(MAX_DEPTH, page.width // 20))
-    trees = [list(_rows(top, "", "", names, verbose)) for top in tops]
-    rows = [row for tree in trees for row in tree]
+    trees = [list(_rows(top, "", "", names, leaves, verbose)) for top in tops]
+    rows = [row for tree in trees for row in tree if isinstance(row, _Row)]
 
     category = max(len(words.category(row.entry.category)) for row in rows)
     action = max(measure(row.action) for row in rows)
@@ -68,12 +81,16 @@ def draw_tree(page: Page, entries: Sequence[ModelEntry], *, verbose: bool) -> No
     crowded = True
     for tree in trees:
         # Models that take one line each stay together as a list.
-        tall = len(tree) > 1 or bool(_findings_of(tree[0], verbose))
+        tall = len(tree) > 1 or any(isinstance(row, _Row) and _findings_of(row, verbose) for row in tree)
         if crowded or tall:
             page.gap()
         crowded = tall
         for row in tree:
-            _draw_row(page, row, widths, verbose)
+            if isinstance(row, _Row):
+                _draw_row(page, row, widths, verbose)
+            else:
+                said = f"consumer {row.entry.name} ({row.entry.owner}): {row.entry.status}"
+                page.line(said, consumers.STYLES[row.entry.status], lead=row.lead, hang=row.below)
     if any(row.branch.is_folded for row in rows):
         page.gap()
         page.line("--verbose lists every model, path and reason.", "dim")
@@ -88,8 +105,11 @@ class _Widths:
     action: int
 
 
-def _rows(branch: Branch, lead: str, rest: str, names: Mapping[str, str], verbose: bool) -> Iterator[_Row]:
-    below = rest + ("│  " if branch.children else "   ")
+def _rows(
+    branch: Branch, lead: str, rest: str, names: Mapping[str, str], leaves: _Leaves, verbose: bool
+) -> Iterator[_Row | _Leaf]:
+    children = [*(leaf for each in branch.entries for leaf in leaves.get(each.name, ())), *branch.children]
+    below = rest + ("│  " if children else "   ")
     entry = branch.entries[0]
     if branch.is_folded:
         actions = {words.action(each) for each in branch.entries}
@@ -98,9 +118,12 @@ def _rows(branch: Branch, lead: str, rest: str, names: Mapping[str, str], verbos
         yield _Row(branch, name, action, _shared_cause(branch.entries, names), lead, below)
     else:
         yield _Row(branch, entry.name, words.action(entry), _causes(branch, names, verbose), lead, below)
-    for child in branch.children:
-        joint, guide = ("└─ ", "   ") if child is branch.children[-1] else ("├─ ", "│  ")
-        yield from _rows(child, rest + joint, rest + guide, names, verbose)
+    for child in children:
+        joint, guide = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
+        if isinstance(child, Branch):
+            yield from _rows(child, rest + joint, rest + guide, names, leaves, verbose)
+        else:
+            yield _Leaf(child, rest + joint, rest + guide)
 
 
 def _causes(branch: Branch, names: Mapping[str, str], verbose: bool) -> list[str]:

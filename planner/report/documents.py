@@ -6,6 +6,7 @@ from typing import Literal
 
 from planner.domain.verdicts import Action, Category, ColumnChange
 from planner.report.comparison import CompareReport
+from planner.report.consumers import ConsumerEntry, MigrationEntry
 from planner.report.lineage import Lineage
 from planner.report.parts import Document as Document
 from planner.report.parts import Span as Span
@@ -158,6 +159,9 @@ class PlanReport(Document):
     """Whether applying this plan would do anything."""
     models: list[ModelEntry] = []
     """Parents before their children."""
+    consumers: list[ConsumerEntry] = []
+    """Those that read one of the models, or that do not fit the project as it stands."""
+    migrations: list[MigrationEntry] = []
     totals: Totals = Totals()
     refusals: list[FindingEntry] = []
     """Why this plan cannot be applied."""

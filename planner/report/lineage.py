@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+from planner.report.consumers import ConsumerLink, ContractLink
 from planner.report.parts import Document, Step
 
 Dependence = Literal["value", "rows"]
@@ -79,6 +80,8 @@ class UnreadColumns(Document):
     """Whether no model reads this model at all, as with one that only dashboards use."""
     audited: list[str] = []
     """Those of the columns that an audit reads."""
+    consumed: list[str] = []
+    """Those of the columns that a registered consumer reads."""
     configured: list[str] = []
     """Those of the columns that its MODEL block names, say as a grain or a time column."""
     mentioned: list[str] = []
@@ -94,6 +97,9 @@ class ImpactReport(Document):
     """Nearest first. Downstream, a model whose rows are reached has one link for them, which stands for all
     of its columns, and links for those columns that also take their value from the subject."""
     audits: list[AuditLink] = []
+    contracts: list[ContractLink] = []
+    consumers: list[ConsumerLink] = []
+    """The leaves: what reads the subject, or what it reaches, from outside the project."""
     mentions: list[str] = []
     """Models whose query names the subject to no effect. They break if it is dropped or renamed."""
     unread: list[UnreadColumns] = []

@@ -10,6 +10,7 @@ from planner.impact.lineage import Graph
 from planner.impact.lineage_names import resolve
 from planner.report.lineage import ImpactReport
 from planner.report.lineage_answers import downstream_report, unread_report, upstream_report
+from planner.workflows.consumers import audience_of
 from planner.workflows.plan import Paths, location_of
 
 
@@ -47,4 +48,8 @@ def impact(
             )
         else:
             report = unread_report(graph, subject.model if subject else None)
+        if not upstream and (audience := audience_of(project, graph)):
+            from planner.report.consumer_links import with_audience
+
+            report = with_audience(report, audience, subject)
         return report.model_copy(update={"warnings": [*report.warnings, *project.take_warnings()]})

@@ -9,9 +9,10 @@ from typing import Final
 from urllib.parse import urlencode
 
 from planner.domain.verdicts import Category
-from planner.render import words
+from planner.render import consumers, words
 from planner.render.page import one_line
 from planner.report.comparison import CompareReport
+from planner.report.consumers import ConsumerEntry, ConsumerLink
 from planner.report.documents import ModelEntry, PlanReport, Step
 from planner.report.lineage import ImpactReport, Lineage, Link
 
@@ -30,6 +31,7 @@ SYMBOLS: Final[Mapping[str, str]] = {
     "rows": "r",
 }
 """They say what the colours say."""
+_TONES: Final = {"broken": "breaking", "changed": "column_level", "unaffected": "unaffected"}
 
 
 class Scope(IntEnum):
@@ -107,6 +109,9 @@ def plan_nodes(report: PlanReport, with_timeline: Iterable[ModelEntry]) -> Nodes
         _describe(nodes.node(entry.name), entry, names)
     for entry in with_timeline:
         nodes.node(entry.name).sections.append((anchor("backfill", entry.name), "Backfill"))
+    # The gravest comes last, and so has the last word on a consumer of several models.
+    for each in sorted(report.consumers, key=lambda each: -list(_TONES).index(each.status)):
+        _describe_consumer(_leaf(nodes, each), each)
     if report.comparison:
         _add_comparison(nodes, report.comparison)
     return nodes
@@ -120,6 +125,10 @@ def impact_nodes(report: ImpactReport) -> Nodes:
         if node := nodes.by_name.get(audit.model or audit.name):
             node.notes.append(f"The audit {audit.name} reads it.")
             node.scope = Scope.REACHED
+    for promised in report.contracts:
+        nodes.node(promised.model).notes.append(f"It keeps the contract {promised.name}@{promised.version}.")
+    for reader in report.consumers:
+        _leaf(nodes, reader).tone = "value" if reader.columns else "rows"
     for unread in report.unread:
         node = nodes.node(unread.model)
         node.scope, node.action = Scope.REACHED, f"{len(unread.columns):,} unread"
@@ -187,6 +196,22 @@ def _describe(node: Node, entry: ModelEntry, names: Mapping[str, str]) -> None:
         column.notes = [finding.message for finding in entry.findings if finding.column == changed.name]
     if entry.edited:
         node.sections.append((anchor("changes", entry.name), "Diff"))
+
+
+def _leaf(nodes: Nodes, reader: ConsumerLink) -> Node:
+    node = nodes.node(f"consumer {reader.name}")
+    node.kind, node.label, node.action, node.verb = reader.kind or "consumer", "consumer", reader.owner, reader.owner
+    node.description, node.scope = reader.url, Scope.REACHED
+    node.parents.append(reader.model)
+    node.notes.append(f"{consumers.label(reader)} reads {reader.model}.")
+    for column in (*reader.columns, *[None] * reader.rows):
+        nodes.edges.append((Step(model=reader.model, column=column), Step(model=node.name, column=column)))
+    return node
+
+
+def _describe_consumer(node: Node, entry: ConsumerEntry) -> None:
+    node.tone, node.label, node.meaning = _TONES[entry.status], entry.status, consumers.effect(entry)
+    node.scope = Scope.UNAFFECTED if entry.status == "unaffected" else Scope.REACHED
 
 
 def _describe_links(node: Node, links: list[Link]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from planner.render import words
+from planner.render import consumers, words
 from planner.render.approval import consequence, justification
 from planner.report.documents import PlanReport
 
@@ -25,7 +25,14 @@ def notices(report: PlanReport) -> list[Notice]:
     models = report.models
     stale = "It would keep the old table, although the data can change. This plan does not."
     warnings = [*report.warnings, *(report.outcome.warnings if report.outcome else ())]
+    hit = consumers.hit(report.consumers)
     found = [
+        _notice(
+            consumers.HIT,
+            "bad" if any(entry.status == "broken" for entry in hit) else "warning",
+            ((f"{consumers.label(entry)}: {consumers.effect(entry)}", entry.model) for entry in hit),
+        ),
+        _notice(consumers.MIGRATIONS, "context", ((consumers.migration(m), "") for m in report.migrations)),
         _notice(
             "SQLMesh alone would leave stale data",
             "warning",

@@ -1,0 +1,76 @@
+"""What a change does to each consumer of the models that it reaches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from planner.consumers.audience import Audience, Read
+from planner.consumers.breaks import Break
+from planner.consumers.versions import pinned
+from planner.contracts.findings import Severity
+from planner.contracts.registry import Registry
+from planner.domain.verdicts import ColumnChange
+from planner.impact import Impact, Impacts
+
+
+@dataclass(frozen=True)
+class Hit:
+    read: Read
+    status: Literal["broken", "changed", "unaffected"] = "unaffected"
+    columns: tuple[str, ...] = ()
+    rows: bool = False
+    reasons: tuple[str, ...] = ()
+
+
+def hits(audience: Audience, impacts: Impacts, base: Registry | None, breaks: Sequence[Break]) -> list[Hit]:
+    found = {
+        (read.consumer.name, read.key): hit
+        for read in audience.reads
+        if (impact := impacts.by_key.get(read.key)) and (hit := _hit(audience, read, impact, base))
+    }
+    for each in reversed(breaks):
+        place = each.read.consumer.name, each.read.key
+        hit = found.get(place, Hit(each.read))
+        is_broken = hit.status == "broken" or each.severity is Severity.ERROR
+        found[place] = replace(
+            hit,
+            status="broken" if is_broken else "changed",
+            columns=tuple(dict.fromkeys([*filter(None, [each.column]), *hit.columns])),
+            reasons=(each.phrase, *hit.reasons),
+        )
+    return list(found.values())
+
+
+def _hit(audience: Audience, read: Read, impact: Impact, base: Registry | None) -> Hit | None:
+    if impact.new is None:
+        return None
+    if impact.old is None or impact.is_renamed:
+        was = pinned(read.pin, base) if read.pin and base else None
+        if was is None or audience.schema.key_of(was.model) == read.key:
+            return None
+        return Hit(read, "changed", reasons=(f"its version moves from {was.model} to {impact.new.name}",))
+    retyped = read.among(edit.name for edit in impact.columns if edit.change is ColumnChange.RETYPED)
+    # A name can also pass from one column to another.
+    taken = (name for name in impact.gone if name in (impact.origins or ()) or name in impact.reshaped)
+    values = read.among(name for name in (*sorted(impact.changed), *taken) if name not in retyped)
+    reasons = [
+        *_new_version(audience, read, impact),
+        *([f"the type of {', '.join(retyped)} changes"] if retyped else []),
+        *([f"the values of {', '.join(values)} may change"] if values else []),
+        *(["the rows may change"] if impact.rows_changed else []),
+    ]
+    if not reasons:
+        return Hit(read)
+    return Hit(read, "changed", (*retyped, *values), impact.rows_changed, tuple(reasons))
+
+
+def _new_version(audience: Audience, read: Read, impact: Impact) -> Iterator[str]:
+    assert impact.old is not None
+    for entry in audience.registry.entries.values():
+        latest = entry.major(entry.latest)
+        if latest and audience.view_of(entry) == read.key and impact.old.kind.is_inlined:
+            key = audience.schema.key_of(latest.model)
+            if key in impact.model.parents - impact.old.parents:
+                yield f"it now gets {latest.label}"

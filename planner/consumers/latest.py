@@ -1,0 +1,83 @@
+"""The unversioned view must show the version that the registry calls latest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from planner.consumers.audience import Audience
+from planner.consumers.versions import versioned_name, view_name
+from planner.contracts.contract import Contract
+from planner.contracts.findings import ContractFinding, Severity
+from planner.contracts.registry import Entry, Registry
+from planner.impact import Impacts
+from planner.sql import analyze
+
+
+def stray_views(audience: Audience) -> Iterator[ContractFinding]:
+    schema = audience.schema
+    for entry in audience.registry.entries.values():
+        latest, name = entry.major(entry.latest), view_name(entry)
+        if latest is None or name is None or schema.key_of(name) == schema.key_of(latest.model):
+            continue
+        key, command = schema.key_of(name), f"`planner contracts set-latest {entry.name} {entry.latest}`"
+        holder = next((each for each in entry.contracts if schema.key_of(each.model) == key), None)
+        if holder:
+            rename = versioned_name(name, holder.version.major)
+            message = f"{name} holds {holder.label}, but the latest is {latest.label}. "
+            message += f"Rename that model to {rename}, also in its contract, and then run {command}."
+        elif key not in schema.graph.models:
+            if len(entry.contracts) == 1 and not entry.view:
+                continue
+            message = f"There is no view {name} to follow the latest version of {entry.name}. {command} writes it."
+        elif not _follows(audience, key, latest):
+            message = f"{name} must be a view of all of {latest.model}, since {latest.label} is the latest. "
+            message += f"{command} rewrites it."
+        else:
+            continue
+        model = schema.graph.models.get(key)
+        path, line = (model.path, None) if model else (audience.registry.path, entry.line)
+        yield ContractFinding("latest-not-followed", entry.name, message, model=name, path=path, line=line)
+
+
+def _follows(audience: Audience, key: str, latest: Contract) -> bool:
+    schema, target = audience.schema, audience.schema.key_of(latest.model)
+    model, side = schema.graph.models[key], schema.graph.side
+    if target not in schema.graph.models:
+        return True
+    if not model.kind.is_inlined or model.parents != {target}:
+        return False
+    meaning = side.direct(key)
+    whole = analyze(exp.select("*").from_(exp.to_table(target)), side.table, model.engine)
+    if meaning is None or meaning.obstacle or meaning.columns is None or whole.columns is None:
+        return True
+    return meaning.rows.fingerprint == whole.rows.fingerprint and [
+        (column.name, column.inputs) for column in meaning.columns
+    ] == [(column.name, column.inputs) for column in whole.columns]
+
+
+def moves(audience: Audience, impacts: Impacts, base: Registry | None) -> Iterator[ContractFinding]:
+    for entry in audience.registry.entries.values():
+        latest, old = entry.major(entry.latest), [c for c in entry.contracts if c.version.major < entry.latest]
+        if latest and old and _arrives_as_latest(audience, entry, latest, impacts, base):
+            yield ContractFinding(
+                "latest-moved-early",
+                entry.name,
+                f"{latest.label} becomes the latest in the change that adds it, so whatever reads "
+                f"{view_name(entry)} gets it untried. Ship it as a prerelease first, with "
+                f"`latest: {old[-1].version.major}`, and move `latest` in a later change.",
+                severity=Severity.WARNING,
+                model=latest.model,
+                path=audience.registry.path,
+                line=entry.line,
+            )
+
+
+def _arrives_as_latest(
+    audience: Audience, entry: Entry, latest: Contract, impacts: Impacts, base: Registry | None
+) -> bool:
+    if base and (before := base.entries.get(entry.name)):
+        return before.major(entry.latest) is None
+    own, view = (impacts.by_key.get(key or "") for key in (audience.schema.key_of(latest.model), audience.view_of(entry)))
+    return bool(own and own.old is None and view and view.old)

@@ -1,0 +1,95 @@
+"""A rename by expand and contract: add the new column, move the readers, drop the old one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from sqlglot import exp
+
+from planner.consumers.audience import Audience
+from planner.consumers.readers import Reader, readers
+from planner.consumers.versions import deprecated
+from planner.contracts.contract import Contract
+from planner.contracts.findings import ContractFinding, Severity
+from planner.contracts.registry import Deprecation, Registry
+
+
+@dataclass(frozen=True)
+class Migration:
+    contract: Contract
+    deprecation: Deprecation
+    key: str
+    old: str
+    new: str
+    """As the table spells them, where it has them."""
+    step: Literal["expand", "migrate", "contract", "done"]
+    readers: Sequence[Reader] = ()
+    is_overdue: bool = False
+    is_proven: bool = False
+    differing_rows: int | None = None
+
+    @property
+    def has_both(self) -> bool:
+        return self.step in ("migrate", "contract")
+
+    @property
+    def disagreement(self) -> exp.Expr:
+        """True for a row in which the two columns differ."""
+        old, new = (exp.column(name, quoted=True) for name in (self.old, self.new))
+        return exp.NullSafeNEQ(this=old, expression=new)
+
+
+def migrations(audience: Audience, today: date) -> Iterator[Migration]:
+    for entry in audience.registry.entries.values():
+        for deprecation in entry.deprecations:
+            for contract in deprecated(entry, deprecation) if deprecation.replaced_by else ():
+                if migration := _migration(audience, contract, deprecation, today):
+                    yield migration
+
+
+def _migration(audience: Audience, contract: Contract, notice: Deprecation, today: date) -> Migration | None:
+    schema, key = audience.schema, audience.schema.key_of(contract.model)
+    if not notice.column or not notice.replaced_by or schema.graph.columns(key) is None:
+        return None
+    old, new = schema.column(key, notice.column), schema.column(key, notice.replaced_by)
+    if old is None:
+        return Migration(contract, notice, key, notice.column, new, "done") if new else None
+    left, is_overdue = readers(audience, audience.tables_of(contract), old), today > notice.date
+    if new is None:
+        return Migration(contract, notice, key, old, notice.replaced_by, "expand", left, is_overdue)
+    meaning = schema.graph.side.meaning(key)
+    pair = [column for column in (meaning.columns if meaning else None) or () if column.name in (old, new)]
+    is_proven = len(pair) == 2 and pair[0].fingerprint == pair[1].fingerprint and not pair[0].volatile
+    step: Literal["migrate", "contract"] = "migrate" if any(r.is_certain for r in left) else "contract"
+    return Migration(contract, notice, key, old, new, step, left, is_overdue, is_proven)
+
+
+def migration_findings(migration: Migration, registry: Registry) -> Iterator[ContractFinding]:
+    model, old, new, notice = migration.contract.model, migration.old, migration.new, migration.deprecation
+
+    def finding(rule: str, message: str, severity: Severity) -> ContractFinding:
+        name = registry.key_of(migration.contract)
+        return ContractFinding(
+            rule, name, message, old, severity=severity, model=model, path=registry.path, line=notice.line
+        )
+
+    if migration.is_overdue:
+        todo = {"expand": f"Add {new}", "migrate": f"Move the readers to {new}"}.get(migration.step, f"Drop {old}")
+        yield finding(
+            "migration-overdue",
+            f"The rename of {model}.{old} to {new}, which {notice.owner} owns, was due on {notice.date}. "
+            f"{todo}, or extend the date.",
+            Severity.WARNING,
+        )
+    if count := migration.differing_rows:
+        is_dropping = migration.step == "done"
+        yield finding(
+            "columns-disagree",
+            f"{model}.{old} and its replacement {new} differ in {count:,} stored row{'s' if count > 1 else ''}. "
+            f"Mend the query, or restate the model if its history lacks {new}, before "
+            f"{f'{old} is dropped' if is_dropping else 'readers move'}.",
+            Severity.ERROR if is_dropping else Severity.WARNING,
+        )

@@ -1,0 +1,104 @@
+"""`contracts/consumers.yml`, and the pins file of another repository, which has the same form."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Final
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from planner.consumers.consumer import Consumer, Pin
+from planner.domain.errors import PlannerError
+from planner.project.yaml import load_yaml
+
+FORMAT_VERSION: Final = 1
+FILE_NAMES: Final = ("contracts/consumers.yml", "contracts/consumers.yaml")
+
+
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, str) else [] if value is None else value
+
+
+def _column_list(value: object) -> object:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else _one_or_more(value)
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    owner: str
+    pin: Annotated[list[str], BeforeValidator(_one_or_more)] = []
+    model: Annotated[list[str], BeforeValidator(_one_or_more)] = []
+    columns: Annotated[list[str], BeforeValidator(_column_list)] = []
+    query: str | None = None
+    by_position: bool = False
+    kind: str | None = None
+    url: str | None = None
+
+    @field_validator("owner", "query")
+    @classmethod
+    def _is_not_blank(cls, text: str | None) -> str | None:
+        if text == "":
+            raise ValueError("it is blank. Give it a value")
+        return text
+
+    @field_validator("pin")
+    @classmethod
+    def _are_pins(cls, pins: list[str]) -> list[str]:
+        for pin in pins:
+            Pin.parse(pin)
+        return pins
+
+    @model_validator(mode="after")
+    def _reads_something(self) -> _Entry:
+        sources = [*(Pin.parse(pin).contract for pin in self.pin), *self.model]
+        if not sources and (self.columns or not self.query):
+            raise ValueError("it does not say what it reads. Give it a `pin`, such as orders@1.0")
+        for column in self.columns if len(sources) > 1 else ():
+            if not column.startswith(tuple(f"{source}." for source in sources)):
+                raise ValueError(f"it reads several things, so say whose {column} is: {sources[0]}.{column}")
+        return self
+
+
+class _Header(BaseModel):
+    format_version: int = Field(default=FORMAT_VERSION, ge=1)
+
+
+class _File(_Header):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    consumers: Annotated[dict[str, _Entry], BeforeValidator(lambda value: {} if value is None else value)] = {}
+
+
+def load_consumers(root: Path) -> tuple[Consumer, ...]:
+    """Those of the project in `root`; none where it has no file."""
+    names = [name for name in FILE_NAMES if (root / name).is_symlink() or (root / name).exists()]
+    if len(names) > 1:
+        raise PlannerError(f"{root} has both {' and '.join(names)}. Keep one of them.")
+    return read_consumers(root / names[0], names[0]) if names else ()
+
+
+def read_consumers(path: Path, shown_as: str) -> tuple[Consumer, ...]:
+    file = load_yaml(path)
+    if (version := file.validate(_Header).format_version) > FORMAT_VERSION:
+        raise file.error(
+            ("format_version",),
+            f"format_version is {version}, and this planner reads up to {FORMAT_VERSION}. "
+            "Upgrade it with `pip install --upgrade sqlmesh-planner`.",
+        )
+    return tuple(
+        Consumer(
+            name,
+            entry.owner,
+            tuple(map(Pin.parse, entry.pin)),
+            tuple(entry.model),
+            tuple(entry.columns),
+            entry.query,
+            entry.by_position,
+            entry.kind,
+            entry.url,
+            shown_as,
+            file.line(("consumers", name)),
+        )
+        for name, entry in file.validate(_File).consumers.items()
+    )

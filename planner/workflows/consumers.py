@@ -1,0 +1,40 @@
+"""Finds a project's contracts and consumers. A project that has neither imports none of their code."""
+
+from __future__ import annotations
+
+from os.path import lexists
+from typing import TYPE_CHECKING
+
+from planner.project.registry import load_registry
+
+if TYPE_CHECKING:
+    from planner.consumers.audience import Audience
+    from planner.consumers.consumer import Consumer
+    from planner.contracts.registry import Registry
+    from planner.impact.lineage import Graph
+    from planner.mesh.project import Project
+
+
+def consumers_of(project: Project) -> tuple[Consumer, ...]:
+    roots = [root for root in project.context.configs if lexists(root / "contracts")]
+    if not roots:
+        return ()
+
+    from planner.project.consumers import load_consumers
+
+    return tuple(consumer for root in roots for consumer in load_consumers(root))
+
+
+def audience_of(
+    project: Project, graph: Graph | None = None, registry: Registry | None = None
+) -> Audience | None:
+    """Over the project's own models and registry, unless others are given."""
+    registry, consumers = registry or load_registry(project.root), consumers_of(project)
+    if registry is None and not consumers:
+        return None
+
+    from planner.consumers.audience import Audience
+    from planner.contracts.registry import Registry
+    from planner.mesh.consumers import schema_of
+
+    return Audience(schema_of(project, graph), registry or Registry(), consumers)
