@@ -41,11 +41,15 @@ def _reporting(*forms: str) -> Callable[[_Command], _Command]:
 reporting = _reporting("text", "json")
 rich_reporting = _reporting("text", "json", "markdown", "html")
 
-project = _all(
-    click.argument("environment", metavar="[ENV]", default="prod"),
+location = _all(
     click.option("-p", "--paths", metavar="DIR", multiple=True, help="A project's folder. [default: .]"),
     click.option("--gateway", metavar="NAME", envvar="SQLMESH_GATEWAY", help="The gateway to use."),
     click.option("--config", metavar="NAME", help="The config object to use, from config.py."),
+)
+
+project = _all(
+    click.argument("environment", metavar="[ENV]", default="prod"),
+    location,
     click.option("--execution-time", metavar="TIME", help="The time to take for now."),
 )
 
