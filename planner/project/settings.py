@@ -38,6 +38,8 @@ class Settings(_Section, _Header):
     actions: Actions = Actions()
     ci: Ci = Ci()
     gates: Gates = Gates()
+    lock_timeout: float = Field(default=600, ge=0)
+    """How many seconds an apply waits for another to finish."""
 
     @field_validator("actions", "ci", "gates", mode="before")
     @classmethod

@@ -17,6 +17,7 @@ from planner.report.comparison import CompareReport
 from planner.report.documents import Outcome, PlanReport
 from planner.report.plan import outcome, plan_report
 from planner.store import Store
+from planner.workflows.exclusive import exclusively
 from planner.workflows.history import record_costs, record_decisions
 
 if TYPE_CHECKING:
@@ -75,9 +76,10 @@ class Session:
         if proposal is None or not report.has_changes:
             return report.model_copy(update={"outcome": Outcome(status="nothing_to_do")})
         started = time.perf_counter() - self.loading_seconds - planned.seconds
-        report = record_decisions(self, planned)
-        execution, comparison = _execute(proposal, self.settings.gates if gates is None else gates)
-        warnings = [*execution.warnings, *record_costs(self, planned, execution)]
+        with exclusively(self, proposal) as unguarded:
+            report = record_decisions(self, planned)
+            execution, comparison = _execute(proposal, self.settings.gates if gates is None else gates)
+            warnings = [*unguarded, *execution.warnings, *record_costs(self, planned, execution)]
         seconds = {**execution.seconds, "total": time.perf_counter() - started}
         result = outcome(proposal.analysis.backfill, proposal.tasks, execution.done, seconds, warnings)
         if comparison and not comparison.passed:

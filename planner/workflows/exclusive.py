@@ -1,0 +1,29 @@
+"""The time in which an apply has the state to itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from planner.workflows.history import who
+
+if TYPE_CHECKING:
+    from planner.mesh.proposal import Proposal
+    from planner.workflows.session import Session
+
+
+@contextmanager
+def exclusively(session: Session, proposal: Proposal) -> Iterator[tuple[str, ...]]:
+    """Wait for other applies, and refuse the plan if they have outdated it. Gives warnings."""
+    from planner.mesh.lock import is_exclusive, locked
+    from planner.mesh.overtaking import refuse_if_overtaken
+
+    project = session.project
+    label = f"planner: {proposal.plan.environment_naming_info.name}, by {who()}"
+    with locked(project, label, session.settings.lock_timeout) as lock:
+        if not is_exclusive(project):
+            refuse_if_overtaken(proposal)
+            session.store.forget()
+        project.context.check_lock = lock.check
+        yield lock.warnings
