@@ -34,6 +34,10 @@ class Kind(StrEnum):
     METRIC = "metric"
 
 
+_BREACHES: Final = {Kind.NOT_NULL: "is NULL", Kind.UNIQUE: "is repeated"}
+_DENIALS: Final = {"is": "is not", "has": "does not have", "matches": "does not match"}
+
+
 @dataclass(frozen=True, slots=True)
 class Promise:
     id: str
@@ -44,6 +48,15 @@ class Promise:
     """Such as `amount is never NULL`."""
     terms: Column | Reference | Freshness | Metric | None = None
     blocking: bool = True
+
+    @property
+    def breach(self) -> str:
+        """What is wrong with a row that breaks it: `amount is NULL`."""
+        subject = _names(self.columns)
+        verb, _, rest = self.says.removeprefix(f"{subject} ").partition(" ")
+        if self.kind in _BREACHES:
+            return f"{subject} {_BREACHES[self.kind]}"
+        return f"{subject} {_DENIALS[verb]} {rest}"
 
     @property
     def is_about_rows(self) -> bool:
@@ -75,7 +88,9 @@ def _all(contract: Contract) -> Iterator[Promise]:
         yield _promise(Kind.UNIQUE, grain, f"{_names(grain)} is unique", None)
     for reference in contract.references:
         target = f"{reference.target}.{_names(reference.target_columns)}"
-        yield _promise(Kind.REFERENCE, reference.columns, f"{_names(reference.columns)} is in {target}", reference)
+        yield _promise(
+            Kind.REFERENCE, reference.columns, f"{_names(reference.columns)} is in {target}", reference
+        )
     for freshness in contract.freshness:
         says = f"the latest {freshness.column} is at most {age(freshness.max_age)} old"
         yield _promise(Kind.FRESHNESS, (freshness.column,), says, freshness)
@@ -98,7 +113,10 @@ def _of_column(column: Column, grain: tuple[str, ...]) -> Iterator[tuple[Kind, s
     if column.values is not None:
         shown = [str(value) for value in column.values[:_VALUES_SHOWN]]
         more = len(column.values) - len(shown)
-        yield Kind.VALUES, f"is one of {', '.join(shown) or 'no values'}{f' and {more:,} more' if more else ''}"
+        yield (
+            Kind.VALUES,
+            f"is one of {', '.join(shown) or 'no values'}{f' and {more:,} more' if more else ''}",
+        )
     if column.minimum or column.maximum:
         yield Kind.RANGE, f"is {_between(column.minimum, column.maximum)}"
     if column.multiple_of:
@@ -116,12 +134,16 @@ def _limit(metric: Metric) -> str:
     else:
         subject = "the result of a query"
     place = f" in {_names(metric.columns)}" if metric.columns else ""
-    return f"{subject}{place} is {'not ' if metric.is_negated else ''}{_between(metric.minimum, metric.maximum)}"
+    return (
+        f"{subject}{place} is {'not ' if metric.is_negated else ''}{_between(metric.minimum, metric.maximum)}"
+    )
 
 
 def _between(low: Bound | None, high: Bound | None) -> str:
     if low and low == high:
         return str(low.value)
+    if low and high and not (low.is_exclusive or high.is_exclusive):
+        return f"between {low.value} and {high.value}"
     parts = [f"{'above' if low.is_exclusive else 'at least'} {low.value}"] if low else []
     parts += [f"{'below' if high.is_exclusive else 'at most'} {high.value}"] if high else []
     return " and ".join(parts) or "anything"

@@ -123,7 +123,9 @@ def _breach(promise: Promise, scope: Scope) -> exp.Expr:
             exact = exp.cast(column, "DECIMAL(38, 9)") if is_float else column
             holds = exp.Mod(this=exact, expression=_literal(terms.multiple_of or Decimal(1), None)).eq(0)
         case Kind.LENGTH:
-            low, high = (None if n is None else Bound(Decimal(n)) for n in (terms.min_length, terms.max_length))
+            low, high = (
+                None if n is None else Bound(Decimal(n)) for n in (terms.min_length, terms.max_length)
+            )
             holds = _within(exp.Length(this=_as_text(column, type_)), low, high, None)
         case Kind.PATTERN:
             holds = _matches(column, terms.pattern or "", type_)
@@ -153,7 +155,9 @@ def _freshness(terms: Freshness, scope: Scope) -> tuple[exp.Expr, exp.Expr]:
     text, moment = exp.cast(column, DType.TEXT), exp.DataType.build("TIMESTAMP")
     start = exp.cast(text, moment)
     # Text as short as a date is one.
-    is_today = (exp.Length(this=text) <= 10).and_(exp.cast(text, DType.DATE).eq(exp.cast(f"'{oldest.date()}'", "DATE")))
+    is_today = (exp.Length(this=text) <= 10).and_(
+        exp.cast(text, DType.DATE).eq(exp.cast(f"'{oldest.date()}'", "DATE"))
+    )
     bound = _literal(oldest.isoformat(" "), moment)
     return exp.Max(this=exp.case().when(is_today, bound).else_(start)), bound
 

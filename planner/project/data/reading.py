@@ -132,13 +132,19 @@ def read_rows(path: Path, types: Mapping[str, str], optional: Collection[str] = 
             raise PlannerError(f"{path}: it has no column {', '.join(missing)}. Add it, or rename another.")
         columns = map(quoted, [LINE, PROBLEM, *data.misfits, *data.misfits.values()])
         rows = []
-        for line, problem, *cells in engine.fetch(f"SELECT {', '.join(columns)} FROM {data.table} ORDER BY 1"):
+        for line, problem, *cells in engine.fetch(
+            f"SELECT {', '.join(columns)} FROM {data.table} ORDER BY 1"
+        ):
             if problem:
                 raise PlannerError(f"{path}:{line}: the row is malformed: {problem}. Mend or remove it.")
             for name, is_misfit in zip(data.misfits, cells[len(data.misfits) :], strict=True):
                 if is_misfit:
                     field = data.source.fields[name]
                     ((text,),) = engine.fetch(f"SELECT {field} FROM {data.source.view} WHERE line = {line}")
-                    raise PlannerError(f"{path}:{line}: {name} is {text!r}, which is no {types[name]}. Mend it.")
-            rows.append({**dict.fromkeys(types), **dict(zip(data.misfits, cells, strict=False)), "line": line})
+                    raise PlannerError(
+                        f"{path}:{line}: {name} is {text!r}, which is no {types[name]}. Mend it."
+                    )
+            rows.append(
+                {**dict.fromkeys(types), **dict(zip(data.misfits, cells, strict=False)), "line": line}
+            )
         return rows

@@ -138,7 +138,9 @@ def _paired(
     for name in expected:
         found = list(spellings(name, (spelled for spelled, _ in columns), expected))
         if len(found) > 1:
-            raise PlannerError(f"{path}: the columns {' and '.join(found)} both stand for {name}. Rename one.")
+            raise PlannerError(
+                f"{path}: the columns {' and '.join(found)} both stand for {name}. Rename one."
+            )
         if found:
             fields[name] = dict(columns)[found[0]]
     for spelled, field_ in columns:

@@ -114,7 +114,7 @@ def _plain_number(text: str, type_: exp.DataType) -> str:
     if family(type_) == "float":
         return _first([(f"{_is(text, _PLAIN)} AND isfinite({value})", value)])
     if family(type_) == "decimal" and not sizes:
-        return _first([(_is(text, _PLAIN), f"TRY_CAST({text} AS DECIMAL(38, 12))")])
+        return _plain_number(text, exp.DataType.build("DECIMAL(38, 18)"))
     scale = sizes[1] if family(type_) == "decimal" and len(sizes) > 1 else 0
     is_exact = f"CAST({value} AS DOUBLE) = TRY_CAST({text} AS DOUBLE)"
     return _first(

@@ -1,0 +1,113 @@
+"""`contracts check` and `contracts history`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any, Final
+
+import click
+
+from planner.cli import notifying, options
+from planner.cli.terminal import complain, emit, progress, width
+
+_STATUS: Final = {"passed": 0, "failed": 1, "error": 2}
+_SPELLING: Final = ("encoding", "decimal", "date_order")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--environment", metavar="ENV", help="Check the table of this environment. [default: prod]")
+@click.option(
+    "--data",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Check this CSV, Parquet or JSON Lines file instead of the table.",
+)
+@click.option(
+    "--references",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="With --data: the folder of the files that it refers to, each named after its contract or model.",
+)
+@click.option(
+    "--quarantine", is_flag=True, help="Set failing rows aside with their reasons, and pass on the rest."
+)
+@click.option(
+    "--into",
+    metavar="DIR|SCHEMA",
+    help="Where --quarantine writes. [default: the folder quarantine; for a table, the schema planner_quarantine]",
+)
+@click.option("--encoding", metavar="NAME", help="That of text files, such as cp1252, if it is not Unicode.")
+@click.option("--decimal", type=click.Choice(["point", "comma"]), help="Where a CSV file does not show it.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Where a file does not show it.")
+@options.location
+@click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+@notifying.webhook
+@click.option("-v", "--verbose", is_flag=True, help="Show the checks that passed too.")
+@options.reporting
+def check(
+    paths: tuple[str, ...],
+    gateway: str | None,
+    config: str | None,
+    webhook_env: str | None,
+    verbose: bool,
+    form: str,
+    output: Path | None,
+    **flags: Any,
+) -> None:
+    """Test the promises of contract NAME on its table, or on a file.
+
+    NAME is a name in the registry, such as orders, or orders@1 for one major version. The run is
+    recorded. The exit status is 1 if a promise is broken, also with --quarantine.
+    """
+    for flag in ("references", *_SPELLING):
+        if flags[flag] and not flags["data"]:
+            raise click.UsageError(f"--{flag.replace('_', '-')} is about files. Pass --data too.")
+    if flags["data"] and flags["environment"]:
+        raise click.UsageError("Pass either --data or --environment.")
+    if flags["into"] and not flags["quarantine"]:
+        raise click.UsageError("--into says where --quarantine writes. Pass that too.")
+
+    from planner.render.checks import check_findings, check_summary, check_text
+    from planner.workflows.check import CheckRequest
+    from planner.workflows.check import check as run
+    from planner.workflows.plan import location_of
+
+    spelling = {name: flags.pop(name) for name in _SPELLING}
+    request = CheckRequest(**{**flags, "environment": flags["environment"] or "prod"}, spelling=spelling)
+    checked = run(location_of(paths, gateway, config), request, progress)
+    report = checked.report
+    try:
+        if report.checks or form != "text":
+            emit(report, lambda: check_text(report, width=width(), verbose=verbose), form, output)
+        if checked.complaint:
+            complain(checked.complaint)
+    finally:
+        notifying.notify(
+            webhook_env, "contracts check", check_summary(report), check_findings(report), report
+        )
+    sys.exit(_STATUS[report.outcome])
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--limit", type=click.IntRange(min=1), default=20, metavar="N", help="How many. [default: 20]")
+@options.location
+@options.reporting
+def history(
+    name: str | None,
+    limit: int,
+    paths: tuple[str, ...],
+    gateway: str | None,
+    config: str | None,
+    form: str,
+    output: Path | None,
+) -> None:
+    """List the recorded checks, of all contracts or of NAME, latest first."""
+    from planner.render.checks import history_text
+    from planner.workflows.check import history as recorded
+    from planner.workflows.plan import location_of
+
+    found = recorded(location_of(paths, gateway, config), name, limit, progress)
+    emit(found, lambda: history_text(found, width=width()), form, output)

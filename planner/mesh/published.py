@@ -1,0 +1,89 @@
+"""The tables that an environment's readers see, and copies of their rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqlglot import exp
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+from sqlmesh.core.dialect import normalize_model_name
+from sqlmesh.core.environment import Environment
+
+from planner.domain.errors import PlannerError
+from planner.mesh.comparison_tables import Gateway
+from planner.mesh.project import Project
+from planner.release.versions import UnreadableError
+
+
+@dataclass(frozen=True)
+class Published:
+    table: exp.Table
+    types: Mapping[str, exp.DataType]
+    gateway: Gateway
+
+
+def dialect_of(project: Project, name: str) -> str:
+    """That of the model's SQL, and so of its contract's types."""
+    model = project.context.models.get(_key(project, name))
+    return (model and model.dialect) or project.context.default_dialect or project.context.engine_of(None)
+
+
+def published(project: Project, environment: str, name: str) -> Published:
+    """A model as the environment holds it, whatever the project's files say; or any other table."""
+    context, key = project.context, _key(project, name)
+    found = context.state_sync.get_environment(Environment.sanitize_name(environment))
+    if found is None and environment.lower() != "prod":
+        raise PlannerError(f"There is no environment {environment}. Run `planner apply {environment}` first.")
+    info = next((each for each in (found.snapshots if found else ()) if each.name == key), None)
+    model = context.models.get(key)
+    adapter = context.snapshot_evaluator.get_adapter(model.gateway if model else None)
+    if found is None or info is None or info.is_external:
+        if model and not model.kind.is_external:
+            raise PlannerError(f"{name} has not been built in {environment}. Run `planner apply` first.")
+        table = exp.to_table(key, dialect=context.default_dialect)
+    elif info.is_embedded:
+        raise PlannerError(f"{name} is an embedded model, which has no table. Make it a view.")
+    else:
+        adapter = context.snapshot_evaluator.get_adapter(
+            info.model_gateway if found.gateway_managed else None
+        )
+        # A dev environment has views only of what it changed.
+        has_view = any(each.name == key for each in found.promoted_snapshots)
+        view = info.qualified_view_name.table_for_environment(found.naming_info, adapter.dialect)
+        table = view if has_view else exp.to_table(info.table_name())
+    gateway = Gateway(adapter, context.secrets, with_values=False)
+    try:
+        return Published(table, gateway.types(table), gateway)
+    except UnreadableError as error:
+        raise PlannerError(
+            f"{name} cannot be read in {environment}: {error}. Check that it exists."
+        ) from None
+
+
+def table_beside(project: Project, source: Published, schema: str, name: str) -> exp.Table:
+    """A place for a table of the planner's, in the catalog of `source`. It is never a model's."""
+    dialect = source.gateway.dialect
+    table = normalize_identifiers(exp.table_(name, schema), dialect=dialect)
+    table.set("catalog", exp.to_identifier(source.table.catalog) if source.table.catalog else None)
+    taken = {
+        (model.schema_name.lower(), model.view_name.lower()) for model in project.context.models.values()
+    }
+    if (schema.lower().partition("__")[0], name.lower()) in taken:
+        raise PlannerError(f"{schema}.{name} is a model of the project. Pass another schema with --into.")
+    return table
+
+
+def replace_tables(source: Published, queries: Mapping[exp.Table, exp.Query]) -> None:
+    """All or none of them, on an engine with transactions."""
+    adapter = source.gateway.adapter
+    for schema in {exp.Table(db=table.args["db"], catalog=table.args.get("catalog")) for table in queries}:
+        adapter.create_schema(schema)
+    with adapter.transaction():
+        for table, query in queries.items():
+            adapter.drop_table(table)
+            adapter.ctas(table, query, exists=False)
+
+
+def _key(project: Project, name: str) -> str:
+    return normalize_model_name(name, project.context.default_catalog, project.context.default_dialect)

@@ -1,0 +1,158 @@
+"""Checks a contract against a table or a file, and keeps the record."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from planner.contracts.contract import Contract
+from planner.contracts.registry import Registry
+from planner.domain.errors import PlannerError
+from planner.domain.request import Location
+from planner.domain.times import to_datetime
+from planner.project.git import checked_out
+from planner.project.registry import REGISTRIES, load_registry
+from planner.report.checks import CheckHistory, CheckReport
+from planner.store.checks import CheckRuns
+from planner.workflows.check_findings import Assignment, Findings
+
+if TYPE_CHECKING:
+    from planner.mesh.project import Project
+
+
+@dataclass(frozen=True)
+class CheckRequest:
+    name: str
+    environment: str = "prod"
+    data: Path | None = None
+    references: Path | None = None
+    spelling: dict[str, str | None] = field(default_factory=dict)
+    """The fields of a `Spelling`."""
+    quarantine: bool = False
+    into: str | None = None
+    execution_time: str | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    report: CheckReport
+    complaint: str | None = None
+    """The report's `error` for the user alone: it may quote a value."""
+
+
+def check(location: Location, request: CheckRequest, progress: Callable[[str], None]) -> Checked:
+    """A run that finds no data to check is recorded too, as an error."""
+    registry = _registry(location)
+    contract = registry.named(request.name)
+
+    from planner.mesh.offline import moment_of
+    from planner.mesh.project import is_project, open_project
+    from planner.mesh.published import dialect_of
+
+    now, started = to_datetime(moment_of(request.execution_time)), time.perf_counter()
+    with ExitStack() as stack:
+        has_state = request.data is None or is_project(location.paths[0])
+        project = stack.enter_context(open_project(location, progress)) if has_state else None
+        dialect = dialect_of(project, contract.model) if project else "duckdb"
+        assignment = Assignment(registry, contract, dialect, now, request.quarantine, request.into)
+        findings = _findings(project, assignment, request)
+        report = _report(location, contract, request, now, findings, time.perf_counter() - started)
+        if cause := _record(project, report):
+            progress(f"Warning: this run is not recorded. {cause}")
+    return Checked(report, findings.complaint or findings.error)
+
+
+def history(
+    location: Location, name: str | None, limit: int, progress: Callable[[str], None]
+) -> CheckHistory:
+    """A contract that has left the registry keeps its history."""
+    from planner.mesh.project import open_project
+
+    with open_project(location, progress) as project:
+        found = CheckRuns(project.state, project.records_schema).latest(
+            name and name.partition("@")[0], limit
+        )
+    if name and not found.total:
+        _registry(location).named(name)
+    return found
+
+
+def _registry(location: Location) -> Registry:
+    if (registry := load_registry(location.paths[0])) is None:
+        raise PlannerError(
+            f"{location.paths[0].resolve()} has no {REGISTRIES[0]}. Write a first contract with "
+            "`planner contracts init MODEL`, or name the project's folder with -p."
+        )
+    return registry
+
+
+def _findings(project: Project | None, assignment: Assignment, request: CheckRequest) -> Findings:
+    try:
+        if request.data is not None:
+            from planner.workflows.check_file import check_file
+
+            return check_file(assignment, request.data, request.references, request.spelling)
+
+        from planner.workflows.check_table import check_table
+
+        assert project is not None
+        return check_table(assignment, project, request.environment)
+    except PlannerError as error:
+        return Findings(error=str(error))
+
+
+def _report(
+    location: Location,
+    contract: Contract,
+    request: CheckRequest,
+    now: datetime,
+    found: Findings,
+    seconds: float,
+) -> CheckReport:
+    commit, dirty = checked_out(location.paths)
+    return CheckReport(
+        id=uuid.uuid4().hex[:12],
+        contract=contract.name,
+        version=str(contract.version),
+        model=contract.model,
+        owner=contract.owner,
+        source=_legible(str(request.data or found.table or contract.model)),
+        environment=None if request.data else request.environment,
+        checked_at=f"{now:%Y-%m-%dT%H:%M:%SZ}",
+        commit=commit,
+        dirty=dirty,
+        outcome=found.outcome,
+        error=found.error and _legible(found.error),
+        rows=found.rows,
+        failing_rows=found.failing_rows,
+        checks=list(found.entries),
+        quarantine=found.quarantine,
+        notes=list(found.notes),
+        seconds=round(seconds, 3),
+    )
+
+
+def _legible(text: str) -> str:
+    """A file's name need not be UTF-8, and JSON must."""
+    return text.encode(errors="replace").decode()
+
+
+def _record(project: Project | None, report: CheckReport) -> str | None:
+    """Why it could not be. The result is worth having all the same."""
+    if project is None:
+        return "There is no SQLMesh project here, in whose state to keep it."
+
+    from planner.mesh.failures import explained
+
+    try:
+        with explained(project.listener, project.context.secrets):
+            CheckRuns(project.state, project.records_schema).add(report)
+    except PlannerError as error:
+        return str(error)
+    return None
