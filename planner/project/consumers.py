@@ -9,7 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from planner.consumers.consumer import Consumer, Pin
 from planner.domain.errors import PlannerError
-from planner.project.yaml import load_yaml
+from planner.project.gate_settings import Gates
+from planner.project.yaml import YamlFile, load_yaml, suggest
 
 FORMAT_VERSION: Final = 1
 FILE_NAMES: Final = ("contracts/consumers.yml", "contracts/consumers.yaml")
@@ -67,7 +68,9 @@ class _Header(BaseModel):
 class _File(_Header):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    consumers: Annotated[dict[str, _Entry], BeforeValidator(lambda value: {} if value is None else value)] = {}
+    consumers: Annotated[
+        dict[str, _Entry], BeforeValidator(lambda value: {} if value is None else value)
+    ] = {}
 
 
 def load_consumers(root: Path) -> tuple[Consumer, ...]:
@@ -102,3 +105,18 @@ def read_consumers(path: Path, shown_as: str) -> tuple[Consumer, ...]:
         )
         for name, entry in file.validate(_File).consumers.items()
     )
+
+
+def with_consumer_queries(gates: Gates, root: Path, settings: YamlFile) -> Gates:
+    """A consumer's gate is a gate on its query, and so is judged, shown and guarded like any other."""
+    consumers, queries = {consumer.name: consumer for consumer in load_consumers(root)}, dict(gates.queries)
+    for index, name in enumerate(gates.consumers):
+        place = ("gates", "consumers", index)
+        if name not in consumers:
+            hint = f"Did you mean {near}?" if (near := suggest(name, consumers)) else "Register it there."
+            raise settings.error(place, f"{FILE_NAMES[0]} has no consumer {name}. {hint}")
+        if (query := consumers[name].query) is None:
+            raise settings.error(place, f"the consumer {name} has no results to compare. Give it a `query`.")
+        if queries.setdefault(f"consumer {name}", query) != query:
+            raise settings.error(place, f"a gate query is called `consumer {name}` too. Rename that one.")
+    return gates.model_copy(update={"queries": queries})

@@ -56,6 +56,8 @@ class ModelGates(_Section):
 class Gates(_Section):
     models: dict[str, ModelGates] = {}
     queries: dict[str, str] = {}
+    consumers: tuple[str, ...] = ()
+    """By name. Loading the settings adds their queries to `queries`."""
 
     def __bool__(self) -> bool:
         return bool(self.rules)

@@ -63,4 +63,10 @@ def load_settings(root: Path) -> Settings:
             f"format_version is {version}, and this planner reads up to {FORMAT_VERSION}. "
             "Upgrade it with `pip install --upgrade sqlmesh-planner`.",
         )
-    return file.validate(Settings)
+    settings = file.validate(Settings)
+    if not settings.gates.consumers:
+        return settings
+
+    from planner.project.consumers import with_consumer_queries
+
+    return settings.model_copy(update={"gates": with_consumer_queries(settings.gates, root, file)})
