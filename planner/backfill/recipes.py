@@ -9,6 +9,7 @@ from sqlglot import exp
 from planner.backfill.derive import DerivedSide, formulas
 from planner.backfill.recipe import Options, Projection, Recipe
 from planner.backfill.staleness import Comparison, Question, Staleness
+from planner.backfill.unviewed import Unviewed
 from planner.changes.settings import Effect, effect_of
 from planner.domain.model import Kind, Model
 from planner.domain.times import ALWAYS, NEVER, Times
@@ -33,6 +34,7 @@ class Backfill:
         in_place: Collection[str] = (),
         kept: Collection[str] = (),
         computed: Callable[[str], Times] = lambda _: NEVER,
+        unviewed: Unviewed | None = None,
     ) -> None:
         self.impacts, self.options = impacts, options
         self._in_place, self._kept = in_place, kept
@@ -42,7 +44,7 @@ class Backfill:
         self._below_formulas: set[str] = set()
         for impact in impacts:
             model = impact.model
-            recipe = self._recipes[model.key] = self._recipe(impact)
+            recipe = self._recipes[model.key] = (unviewed or Unviewed()).revised(impact, self._recipe(impact))
             if recipe.action in (Action.DERIVE, Action.PATCH, Action.REBUILD) and model.kind.has_table:
                 self._staleness.recomputed[model.key] = (recipe.stale | computed(model.key)) & _stored(impact)
             if recipe.action is Action.DERIVE or (

@@ -14,6 +14,7 @@ from sqlmesh.core.snapshot import Snapshot, start_date
 from sqlmesh.utils.date import to_timestamp
 
 from planner.backfill import Backfill, Options
+from planner.backfill.unviewed import Unviewed
 from planner.domain.model import Model
 from planner.domain.records import Provenance, Records
 from planner.domain.times import NEVER, Times
@@ -22,6 +23,7 @@ from planner.mesh.intervals import IntervalLog
 from planner.mesh.models import Models, convert, unit_of
 from planner.mesh.production import stored, table_id
 from planner.mesh.project import Project
+from planner.mesh.unviewed import Tables
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Analysis:
     diff: ContextDiff
     order: Sequence[Snapshot]
     """Every snapshot of the plan, parents first."""
+    tables: Tables | None = None
+    """Only where production has no view layer."""
 
     @cached_property
     def snapshots(self) -> dict[str, Snapshot]:
@@ -39,7 +43,7 @@ class Analysis:
 
     @cached_property
     def backfill(self) -> Backfill:
-        changed = [s for s in self.order if s.name in self._replaced or s.snapshot_id in self.diff.added]
+        changed = self._changed
         added = {s_id.name for s_id in self.diff.added}
         known_before = {**{key: None for key in self.snapshots if key not in added}, **self._replaced}
         old = Models(known_before, self._old_model)
@@ -47,7 +51,15 @@ class Analysis:
         impacts = assess(old, self._new_models, [s.name for s in changed], removed)
         in_place = {s.name for s in changed if self.changes_in_place(s)}
         kept = {s.name for s in changed if s.is_metadata}
-        return Backfill(impacts, self.options, in_place, kept, self._computed)
+        return Backfill(impacts, self.options, in_place, kept, self._computed, self.unviewed)
+
+    @cached_property
+    def unviewed(self) -> Unviewed:
+        return self.tables.limits(self.diff, self._changed) if self.tables else Unviewed()
+
+    @cached_property
+    def _changed(self) -> list[Snapshot]:
+        return [s for s in self.order if s.name in self._replaced or s.snapshot_id in self.diff.added]
 
     def predecessor(self, key: str) -> Snapshot | None:
         """The snapshot that a changed model replaces, under its own name or an older one."""
@@ -106,6 +118,8 @@ class Analysis:
     def changes_in_place(self, snapshot: Snapshot) -> bool:
         old = self.diff.modified_snapshots.get(snapshot.name, (None, None))[1]
         if old is None or not snapshot.is_model or snapshot.is_seed or is_breaking_kind_change(old, snapshot):
+            return False
+        if self.tables and self.tables.may_replace(snapshot):
             return False
         is_pinned = bool(snapshot.model.physical_version) and snapshot.model.physical_version == old.version
         is_new = snapshot.snapshot_id in self.diff.new_snapshots

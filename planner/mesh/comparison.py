@@ -171,6 +171,8 @@ def proposal_beside_production(proposal: Proposal) -> Snapshots:
     """For the moment before promotion, when its tables are finished."""
     project = proposal.analysis.project
     new = _load(project, proposal.analysis.order)
+    if isinstance(project.context.evaluator, Evaluator):
+        new |= project.context.evaluator.staged
     late = {key for key, task in proposal.tasks.items() if task.runs_after_promotion}
     return Snapshots(project, new, late, TableReader(project, _production(project), new, is_dev=False))
 

@@ -28,6 +28,14 @@ class Builder(PlanBuilder):
     revise: Revision | None = None
     in_place: Collection[str] = ()
     """Models whose change is forward-only in this plan, though they do not say so themselves."""
+    is_replaced: Callable[[Snapshot], bool] | None = None
+    """Whether a change that SQLMesh takes for forward-only gets a new table all the same."""
+
+    def _check_destructive_additive_changes(self, directly_modified: set[SnapshotId]) -> None:
+        snapshots, is_replaced = self._context_diff.snapshots, self.is_replaced or (lambda _: False)
+        super()._check_destructive_additive_changes(
+            {s for s in directly_modified if not is_replaced(snapshots[s])}
+        )
 
     def _is_forward_only_change(self, s_id: SnapshotId) -> bool:
         is_chosen = s_id.name in self.in_place and s_id.name in self._context_diff.modified_snapshots
@@ -53,6 +61,7 @@ class PlannerContext(Context):
     compares_with_production = False
     """Whether a dev environment is planned afresh from production, rather than from what it holds."""
     evaluator: PlanEvaluator | None = None
+    is_offline = False
 
     def _new_state_sync(self) -> StateSync:
         state = super()._new_state_sync()

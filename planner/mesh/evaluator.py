@@ -50,6 +50,8 @@ class Evaluator(BuiltInPlanEvaluator):
         self.seconds: dict[str, float] = defaultdict(float)
         self.warnings: list[str] = []
         self.is_promoted = False
+        self.staged: dict[str, Snapshot] = {}
+        """Where production has no view layer: versions whose `table_name` is where their new rows wait."""
 
     def visit_audit_only_run_stage(self, stage: stages.AuditOnlyRunStage, plan: EvaluatablePlan) -> None:
         """SQLMesh would pass a failed audit on the second attempt. `_audit_stored` runs them instead."""

@@ -11,6 +11,7 @@ from planner.domain.records import Cost
 from planner.mesh.bookkeeping import Bookkeeping
 from planner.mesh.evaluator import Evaluator
 from planner.mesh.failures import explained
+from planner.mesh.overwrite import Overwriter
 from planner.mesh.proposal import Proposal
 
 
@@ -27,7 +28,8 @@ def execute(proposal: Proposal, before_promotion: Callable[[], None] = lambda: N
     project, environment = proposal.analysis.project, proposal.plan.environment_naming_info.name
     project.listener.costs, project.listener.failures = {}, []
     books = Bookkeeping(proposal)
-    evaluator = project.context.evaluator = Evaluator(proposal, books, before_promotion)
+    kind = Overwriter if proposal.staging else Evaluator
+    evaluator = project.context.evaluator = kind(proposal, books, before_promotion)
     try:
         with explained(project.listener, ()):
             books.begin()
@@ -37,9 +39,8 @@ def execute(proposal: Proposal, before_promotion: Callable[[], None] = lambda: N
             state = f"{environment} had already taken the new versions."
         else:
             state = f"Nothing was promoted to {environment}."
-        raise type(error)(
-            f"{error}\n{state} Fix the cause and apply again: finished work is kept."
-        ) from error
+        kept = "" if proposal.staging else ": finished work is kept"
+        raise type(error)(f"{error}\n{state} Fix the cause and apply again{kept}.") from error
     return Execution(
         evaluator.done,
         evaluator.seconds,

@@ -15,6 +15,7 @@ from sqlmesh.core import dialect as d
 from sqlmesh.core.audit import Audit, StandaloneAudit
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.model import Model, SqlModel
+from sqlmesh.core.model.meta import GrantsTargetLayer
 from sqlmesh.core.scheduler import Scheduler
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
 from sqlmesh.core.snapshot.evaluator import MaterializableStrategy, _evaluation_strategy
@@ -65,6 +66,11 @@ def replace_table(adapter: EngineAdapter, snapshot: Snapshot, query: exp.Query, 
         )
         strategy.run_post_statements(snapshot, inside)
     strategy.run_post_statements(snapshot, outside)
+
+
+def grant(adapter: EngineAdapter, snapshot: Snapshot) -> None:
+    strategy = _evaluation_strategy(snapshot, adapter)
+    strategy._apply_grants(snapshot.model, snapshot.table_name(), GrantsTargetLayer.PHYSICAL, True)
 
 
 def state_database(state: StateSync) -> EngineAdapterStateSync:

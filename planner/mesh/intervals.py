@@ -34,6 +34,11 @@ class IntervalLog:
     def latest_write(self) -> int:
         return max(self._last_writes.values(), default=0)
 
+    def forget(self, table: TableId) -> None:
+        """For a table that belongs to no stored snapshot, so that the janitor would never clear its rows."""
+        where = exp.and_(exp.column("name").eq(table.model), exp.column("version").eq(table.version))
+        self._adapter.delete_from(self._table, where)
+
     def rewrites(self, table: TableId, since: int) -> Rewrites:
         """The intervals of a table that were written again after `since`."""
         if self._last_writes.get(table, 0) <= since:

@@ -17,7 +17,7 @@ from sqlmesh.utils.date import make_exclusive, to_timestamp
 
 from planner.domain.model import Audit, Kind, Model
 from planner.domain.times import DAWN, DOOM, NEVER, Times, Unit
-from planner.mesh import internals
+from planner.mesh import dbt_jinja, internals
 from planner.mesh.internals import Node
 from planner.mesh.properties import audit_signature, digest, environment_of, settings_of
 from planner.mesh.rendering import audit_query, logic_of
@@ -100,7 +100,7 @@ def convert(
         dialect=node.dialect,
         engine=engine,
         parents=frozenset(node.depends_on or ()),
-        reads_itself=bool(model and model.depends_on_self),
+        reads_itself=bool(model and (model.depends_on_self or dbt_jinja.has_two_queries(model))),
         has_statements=bool(statements),
         source=source,
         is_python=isinstance(node, PythonModel),

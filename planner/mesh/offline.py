@@ -33,6 +33,8 @@ from planner.mesh.project import Project, check_folders, in_one_process, is_wort
 
 
 class OfflineContext(PlannerContext):
+    is_offline = True
+
     def __init__(self, configs: dict[Path, Config], gateway: str | None, state: StateSync, cache: Path):
         self._assumed, self._scratch = state, cache
         super().__init__(config=configs, gateway=gateway, load=False, load_state=False)
@@ -100,11 +102,11 @@ def open_offline(
             isolated(paths, tree or paths[0], moved or {}),
         ):
             known = set(os.environ)
-            configs = read_configs(paths, location.config, secrets)
+            configs = read_configs(location, secrets)
             secrets += secrets_in([config.gateways for config in configs.values()])
             if unset := sorted(name for name in os.environ.keys() - known if os.environ[name] == STAND_IN):
                 listener.log_warning(
-                    f"The environment lacks {', '.join(unset)}: config.py got {STAND_IN} instead."
+                    f"The environment lacks {', '.join(unset)}: the configuration got {STAND_IN} instead."
                 )
             state = AssumedState(production or Version(), moment, Path(cache))
             context = OfflineContext(configs, location.gateway, state, Path(cache))

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Final, NoReturn
 
 from sqlmesh.core.config import Config
 from sqlmesh.core.config.connection import ConnectionConfig
-from sqlmesh.core.config.loader import load_configs
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.utils.errors import ConfigError
 
 from planner.domain.errors import PlannerError
+from planner.domain.request import Location
+from planner.mesh.configs import configs_at
 from planner.mesh.failures import secrets_in
 
 UNKNOWN_CATALOG: Final = "default"
 STAND_IN: Final = "0"
-"""For a variable that `config.py` demands of the environment. It passes for a number too."""
+"""For a variable that `config.py` or dbt's profile demands of the environment. It passes for a number too."""
 
 # What goes into the names of models. The rest of a connection is dropped unread.
 _NAMING: Final = ("catalog", "catalog_name", "catalogs", "database", "db", "project", "virtual_catalog")
@@ -27,14 +29,15 @@ _NAMING: Final = ("catalog", "catalog_name", "catalogs", "database", "db", "proj
 _UNSET: Final = (None, "", "None", STAND_IN)
 
 
-def read_configs(paths: Sequence[Path], name: str | None, secrets: list[str]) -> dict[Path, Config]:
-    """Adds the connections' secrets to `secrets`, and sets the variables that `config.py` demands."""
+def read_configs(location: Location, secrets: list[str]) -> dict[Path, Config]:
+    """Adds the connections' secrets to `secrets`, and sets the variables that are demanded."""
     while True:
         try:
             with _unchecked_connections(secrets):
-                return load_configs(name, Config, paths)
+                return configs_at(location)
         except ConfigError as error:
-            variable = _unset_variable(error.__context__)
+            in_profile = re.search(r"Missing environment variable '(\w+)'", str(error))
+            variable = in_profile[1] if in_profile else _unset_variable(error.__context__)
             if variable is None or variable in os.environ:
                 raise
             os.environ[variable] = STAND_IN

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from sqlmesh.core.config import Config, load_configs
+from sqlmesh.core.config import Config
 
 from planner.domain.errors import RefusedError
 from planner.domain.request import Location
+from planner.mesh.configs import configs_at
 from planner.mesh.console import Listener
 from planner.mesh.failures import explained
 from planner.mesh.offline_imports import isolated
@@ -41,7 +42,7 @@ def required_approvers(project: Project) -> Approvers:
 def required_approvers_in_copy(copy: Location, tree: Path, checkout: Path) -> Approvers:
     """For a version of the repository in `tree`, beside that in `checkout`. Only its config is loaded."""
     with explained(Listener(lambda _: None), ()), isolated(copy.paths, tree, {checkout: tree}):
-        return _approvers(load_configs(copy.config, Config, copy.paths).values())
+        return _approvers(configs_at(copy).values())
 
 
 def _approvers(configs: Iterable[Config]) -> Approvers:

@@ -19,19 +19,12 @@ from planner.domain.errors import PlannerError
 from planner.domain.records import Database
 from planner.domain.request import Location, Request
 from planner.mesh import internals
+from planner.mesh.configs import configs_at, is_project
 from planner.mesh.console import Listener, Progress
 from planner.mesh.context import PlannerContext
 from planner.mesh.database import AdapterDatabase
 from planner.mesh.failures import explained, redacted
 
-_PROJECT_FILES: Final = (
-    "config.yaml",
-    "config.yml",
-    "config.py",
-    "sqlmesh.yaml",
-    "sqlmesh.yml",
-    "dbt_project.yml",
-)
 _MANY_MODELS: Final = 150
 
 
@@ -93,18 +86,14 @@ class Project:
         return [redacted(warning, self.context.secrets) for warning in taken]
 
 
-def is_project(path: Path) -> bool:
-    return any((path / name).exists() for name in _PROJECT_FILES)
-
-
 def check_folders(location: Location) -> None:
     for path in location.paths:
         if not path.is_dir():
             raise PlannerError(f"{path} is not a folder. Pass a SQLMesh project's folder with -p.")
         if not is_project(path):
             raise PlannerError(
-                f"{path.resolve()} holds no SQLMesh project: it has no config.yaml or config.py. "
-                "Run the planner in a project's folder, or name one with -p."
+                f"{path.resolve()} holds no SQLMesh project: it has no config.yaml, config.py or "
+                "dbt_project.yml. Run the planner in a project's folder, or name one with -p."
             )
 
 
@@ -119,9 +108,7 @@ def open_project(location: Location, progress: Progress) -> Iterator[Project]:
     try:
         with explained(listener, secrets):
             paths = [path.resolve() for path in location.paths]
-            context = PlannerContext(
-                paths=paths, gateway=location.gateway, config=location.config, load=False
-            )
+            context = PlannerContext(config=configs_at(location), gateway=location.gateway, load=False)
             secrets += context.secrets
             try:
                 with nullcontext() if is_worth_forking(context) else in_one_process():

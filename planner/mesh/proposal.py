@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Final
 
 from sqlmesh.core.config import CategorizerConfig
@@ -32,6 +32,8 @@ from planner.mesh.outdated import Outdated
 from planner.mesh.production import Production, stored, table_id
 from planner.mesh.project import Project
 from planner.mesh.schedule import Schedule
+from planner.mesh.staging import Staging
+from planner.mesh.unviewed import Tables, preview_all
 from planner.mesh.versions import Versions
 
 _MOST_RESTAMPS: Final = 3
@@ -50,6 +52,12 @@ class Proposal:
     @property
     def analysis(self) -> Analysis:
         return self.schedule.analysis
+
+    @cached_property
+    def staging(self) -> Staging | None:
+        """For a plan to a production that has no view layer."""
+        is_needed = self.analysis.tables and not self.plan.is_dev
+        return Staging(self.analysis, partial(_missing, self.plan)) if is_needed else None
 
     @property
     def compared_with(self) -> str | None:
@@ -78,6 +86,13 @@ class Proposal:
             )
         if diff.has_requirement_changes and self.compared_with:
             found.append("The versions of Python packages changed. No model is rebuilt for that.")
+        if self.staging:
+            found += self.staging.warnings
+        elif self.analysis.unviewed.models:
+            found.append(
+                "Production has no view layer (virtual_environment_mode: dev_only), so this is a preview: "
+                "the actions are those of an apply to prod, which will use none of its tables."
+            )
         return found
 
     @cached_property
@@ -91,7 +106,7 @@ class Proposal:
     def tasks(self) -> Mapping[str, Task]:
         """For each model that changed or has something to run."""
         index = self.schedule.writable(self.plan.deployability_index)
-        missing = _missing(self.plan)
+        missing = self.staging.missing if self.staging else _missing(self.plan)
         tasks = self.schedule.tasks(missing, index)
         changed = self.analysis.backfill.recipes
         return {
@@ -131,7 +146,7 @@ class Proposal:
         audits = (
             snapshot.model.audits_with_args if snapshot.is_model and (is_audited or task.work.carry) else ()
         )
-        return replace(
+        task = replace(
             task,
             outdated=self.outdated.get(key, NEVER),
             lost=lost,
@@ -142,6 +157,7 @@ class Proposal:
             is_built=bool(holds) and (is_replaced or snapshot.snapshot_id in plan.context_diff.added),
             runs_after_promotion=not plan.is_dev and not self._before_promotion.is_representative(snapshot),
         )
+        return self.staging.described(snapshot, task) if self.staging else task
 
     @cached_property
     def _before_promotion(self) -> DeployabilityIndex:
@@ -163,6 +179,7 @@ def propose(project: Project, request: Request, options: Options, records: Recor
     context.compares_with_production = bool(target and production.environment) and (
         has_choices
         or request.from_production
+        or not context.config.virtual_environment_mode.is_full
         or production.takes_on_trust(target.snapshots if target else (), records.vouched())
     )
     context.distrusted = ()
@@ -179,7 +196,9 @@ def propose(project: Project, request: Request, options: Options, records: Recor
             continue
         if not versions.distrusted:
             schedule = Schedule(analysis, production, plan.is_dev, is_narrowed=request.start is not None)
-            stale = _forget_outdated(plan, analysis, production)
+            if analysis.tables and plan.is_dev:
+                preview_all(plan, analysis.tables, target)
+            stale = {} if analysis.tables else _forget_outdated(plan, analysis, production)
             return Proposal(plan, schedule, versions, frozenset(restamped), stale, made_at, seconds)
         if {s_id.name for s_id in restamped} & {s_id.name for s_id in versions.distrusted}:
             break
@@ -215,12 +234,16 @@ def _build(
 
     def revise(diff: ContextDiff, order: Sequence[Snapshot]) -> None:
         started = time.perf_counter()
-        analysis = Analysis(project, records, options, diff, order)
+        analysis = Analysis(project, records, options, diff, order, tables)
         revised.append(
             (analysis, Versions(analysis, production, builder.in_place), time.perf_counter() - started)
         )
 
     builder.revise, builder.in_place = revise, project.keys(request.forward_only_models)
+    tables = None
+    if not project.context.config.virtual_environment_mode.is_full:
+        tables = Tables(project.context, options.rebuild, builder.in_place, request.forward_only)
+        builder.is_replaced = tables.may_replace
     plan = builder.build()
     _check_choices(revised[0][0], builder.in_place)
     return plan, *revised[0]
@@ -258,10 +281,11 @@ def _forget_outdated(plan: Plan, analysis: Analysis, production: Production) -> 
     return stale
 
 
-def _missing(plan: Plan) -> dict[str, Times]:
-    """As `Plan.missing_intervals`, which leaves out standalone audits."""
+def _missing(plan: Plan, afresh: Mapping[str, Snapshot] | None = None) -> dict[str, Times]:
+    """As `Plan.missing_intervals`, which leaves out standalone audits. `afresh` stand in for their models."""
+    selected = {s.name: s for s in plan.snapshots.values() if plan.is_selected_for_backfill(s.name)}
     missing = missing_intervals(
-        [snapshot for snapshot in plan.snapshots.values() if plan.is_selected_for_backfill(snapshot.name)],
+        list({**selected, **(afresh or {})}.values()),
         start=plan.provided_start or earliest_interval_start(plan.snapshots.values(), plan.execution_time),
         end=plan.provided_end,
         execution_time=plan.execution_time,

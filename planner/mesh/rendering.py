@@ -21,7 +21,7 @@ from sqlmesh.core.model.kind import IncrementalUnmanagedKind
 from sqlmesh.utils.date import date_dict, make_inclusive
 
 from planner.domain.model import Logic, Statement
-from planner.mesh import internals, templates
+from planner.mesh import dbt_jinja, internals, templates
 from planner.mesh.internals import Node
 from planner.sql.clock import placeholder, template
 
@@ -63,6 +63,16 @@ def logic_of(node: Node) -> Logic:
             written = _open_times(rendered, node.dialect)
             query = internals.optimize(node, written)
             obstacle = _rewritten_by_date(query) or _named_by_the_engine(node, query)
+            if dbt_jinja.has_two_queries(node):
+                later = node.render_query_or_raise(
+                    needs_optimization=False,
+                    runtime_stage=RuntimeStage.EVALUATING,
+                    is_incremental=lambda: True,
+                    **_MOMENTS,
+                )
+                query = dbt_jinja.either(
+                    node, query, internals.optimize(node, _open_times(later, node.dialect))
+                )
     except Exception:
         # Macros are the user's code, and an old version's may no longer run at all.
         return Logic(
@@ -98,7 +108,7 @@ def _render_statement(
     model: Model, statement: exp.Expr, stages: tuple[RuntimeStage, ...]
 ) -> tuple[exp.Expr, ...] | None:
     try:
-        if templates.obstacle(
+        if dbt_jinja.has_two_queries(model, statement.name) or templates.obstacle(
             model, statement, enumerated=("resolve_template", "runtime_stage", "this_model")
         ):
             return None

@@ -14,8 +14,9 @@ from jinja2 import meta, nodes
 from sqlglot import exp
 from sqlmesh.core import dialect as d
 from sqlmesh.core.macros import macro
-from sqlmesh.utils.jinja import ENVIRONMENT, SQLMESH_JINJA_PACKAGE
+from sqlmesh.utils.jinja import ENVIRONMENT
 
+from planner.mesh import dbt_jinja
 from planner.mesh.internals import Node
 from planner.mesh.python_macros import TIME_VARIABLE, PythonMacros
 
@@ -104,14 +105,14 @@ def _jinja_obstacles(
     node: Node, text: str, macros: PythonMacros, enumerated: Collection[str]
 ) -> Iterator[str]:
     registry = node.jinja_macros
-    if registry.create_builtins_module != SQLMESH_JINJA_PACKAGE:
-        yield "dbt's Jinja"
-    defined = {**registry.root_macros}
-    for package in registry.packages.values():
-        defined |= package
-    texts = [text, *(info.definition for info in defined.values())]
+    groups = (registry.root_macros, *registry.packages.values())
+    defined = {name for group in groups for name in group}
+    texts = [text, *(info.definition for group in groups for info in group.values())]
     trees = [ENVIRONMENT.parse(source) for source in texts]
     known = {*_JINJA_GLOBALS, *defined, *registry.packages, *enumerated}
+    if dbt_jinja.is_dbt(node):
+        known |= {*dbt_jinja.GLOBALS, *dbt_jinja.NAMESPACES, *registry.top_level_packages}
+        yield from dbt_jinja.obstacles(node, trees)
 
     is_timed = False
     for tree in trees:

@@ -46,6 +46,11 @@ class Versions:
                 # To SQLMesh an audit's query is metadata, and its old intervals would count as audited.
                 snapshot.categorize_as(Change.BREAKING)
                 snapshot.version = snapshot.identifier
+        elif snapshot.virtual_environment_mode.is_dev_only:
+            if action is not Action.REUSE and (snapshot.is_metadata or snapshot.is_indirect_non_breaking):
+                snapshot.categorize_as(Change.BREAKING, forward_only=not snapshot.is_seed)
+            # SQLMesh would let two versions share a preview, on its own word that they are equal.
+            snapshot.dev_version_ = snapshot.identifier
         elif action is Action.FORWARD_ONLY and snapshot.is_metadata:
             snapshot.categorize_as(Change.BREAKING, forward_only=True)
         elif self.is_left_to_sqlmesh(snapshot):

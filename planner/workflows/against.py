@@ -104,9 +104,9 @@ def _base(
 def _load(
     repository: Repository, location: Location, folders: Sequence[Path], copy: Path, label: str
 ) -> tuple[Version, list[str]]:
+    from planner.mesh.configs import is_project
     from planner.mesh.offline import load_copy
     from planner.mesh.offline_state import Version
-    from planner.mesh.project import is_project
 
     present, notes = [], []
     for folder in folders:

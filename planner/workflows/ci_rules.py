@@ -34,8 +34,8 @@ class Rules:
 
     @cached_property
     def approvers(self) -> frozenset[str] | None:
+        from planner.mesh.configs import is_project
         from planner.mesh.preflight import required_approvers_in_copy
-        from planner.mesh.project import is_project
 
         if not (paths := tuple(filter(is_project, self._copy.paths))):
             return None

@@ -1,0 +1,87 @@
+"""Plans for `virtual_environment_mode: dev_only`, where production's tables bear their models' names.
+
+SQLMesh then makes every change forward-only: it alters the table and leaves the old rows in it. The planner
+builds the table again where that loses nothing, and `overwrite` puts it in place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from sqlmesh.core.context_diff import ContextDiff
+from sqlmesh.core.environment import Environment
+from sqlmesh.core.plan import Plan
+from sqlmesh.core.snapshot import Snapshot
+
+from planner.backfill.unviewed import Unviewed
+from planner.domain.model import Kind
+from planner.mesh.context import PlannerContext
+from planner.mesh.models import kind_of
+
+_RECOMPUTABLE: Final = (Kind.FULL, Kind.TIME_RANGE, Kind.SEED, Kind.VIEW, Kind.MATERIALIZED_VIEW)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Says which of production's tables a plan may overwrite."""
+
+    context: PlannerContext
+    rebuild: Collection[str] = ()
+    forward_only: Collection[str] = ()
+    all_forward_only: bool = False
+
+    def has_no_view(self, snapshot: Snapshot) -> bool:
+        return snapshot.virtual_environment_mode.is_dev_only
+
+    def may_replace(self, snapshot: Snapshot) -> bool:
+        if not self.has_no_view(snapshot) or snapshot.name in self.forward_only:
+            return False
+        if snapshot.name in self.rebuild:
+            return True
+        is_asked = self.all_forward_only or self.context.config.plan.forward_only
+        return not is_asked and _is_recomputable(snapshot)
+
+    def limits(self, diff: ContextDiff, changed: Sequence[Snapshot]) -> Unviewed:
+        ours = [s for s in changed if self.has_no_view(s) and not s.is_symbolic]
+        kept = [s for s in ours if not _is_recomputable(s) and s.name not in self.rebuild]
+        removed = (s for s in diff.removed_snapshots.values() if not s.is_symbolic and s.is_model)
+        return Unviewed(
+            {s.name for s in (*ours, *removed)},
+            {s.name for s in kept},
+            {s.name for s in kept if s.snapshot_id in diff.added and self._exists(s)},
+        )
+
+    def _exists(self, snapshot: Snapshot) -> bool:
+        """As on the first apply to a warehouse that dbt has built."""
+        if self.context.is_offline:
+            return False
+        adapter = self.context.snapshot_evaluator.get_adapter(snapshot.model_gateway)
+        found = adapter.get_data_object(snapshot.name)
+        return found is not None and not found.type.is_view
+
+
+def preview_all(plan: Plan, tables: Tables, environment: Environment | None) -> None:
+    """Have a dev environment compute each version that production lacks, unless it holds it already.
+
+    SQLMesh skips those that it thinks unchanged. With no clones, their readers would find empty tables.
+    """
+    held = {info.snapshot_id for info in environment.snapshots} if environment else set()
+    if environment and not environment.finalized_ts:
+        held = set()
+    for snapshot in _unpromoted(plan.snapshots.values(), tables):
+        if snapshot.snapshot_id not in {*held, *plan.restatements} and snapshot.dev_intervals:
+            plan.restatements[snapshot.snapshot_id] = snapshot.get_removal_interval(
+                plan.start, plan.end, plan.execution_time, strict=False, is_preview=True
+            )
+
+
+def _unpromoted(snapshots: Iterable[Snapshot], tables: Tables) -> list[Snapshot]:
+    return [s for s in snapshots if s.is_paused and tables.has_no_view(s) and not s.is_symbolic]
+
+
+def _is_recomputable(snapshot: Snapshot) -> bool:
+    model = snapshot.model
+    is_guarded = model.forward_only or model.disable_restatement or bool(model.physical_version)
+    return kind_of(model) in _RECOMPUTABLE and not is_guarded
