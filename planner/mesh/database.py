@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from sqlglot import exp
@@ -13,7 +13,7 @@ from sqlmesh.utils.migration import blob_text_type, index_text_type
 
 class AdapterDatabase:
     def __init__(self, adapter: EngineAdapter) -> None:
-        self._adapter = adapter
+        self._adapter, self._is_in_transaction = adapter, False
 
     def has_table(self, table: exp.Table) -> bool:
         return self._adapter.table_exists(table)
@@ -32,5 +32,22 @@ class AdapterDatabase:
     def execute(self, statement: exp.Expr) -> None:
         self._adapter.execute(statement)
 
-    def transaction(self) -> AbstractContextManager[object]:
-        return self._adapter.transaction()
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._is_in_transaction or self._adapter.dialect != "duckdb":
+            with self._adapter.transaction():
+                yield
+            return
+        # SQLMesh opens none on DuckDB, although it has them.
+        cursor = self._adapter.cursor
+        cursor.begin()
+        self._is_in_transaction = True
+        try:
+            yield
+        except BaseException:
+            cursor.rollback()
+            raise
+        else:
+            cursor.commit()
+        finally:
+            self._is_in_transaction = False

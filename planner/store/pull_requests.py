@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from typing import Final, TypeVar
 
@@ -12,10 +11,16 @@ from planner.domain.errors import PlannerError
 from planner.domain.records import Database
 from planner.report.parts import Document
 from planner.report.scope import ModelScope
+from planner.store.tables import Layout, Tables, read_document
 
 FORMAT_VERSION: Final = 1
 
-_COLUMNS: Final = {"project": "text", "kind": "text", "name": "text", "document": "long_text"}
+_TABLE: Final = "pull_requests"
+_LAYOUT: Final = Layout(
+    "pull requests",
+    None,
+    {_TABLE: {"project": "text", "kind": "text", "name": "text", "document": "long_text"}},
+)
 
 
 class _Versioned(Document):
@@ -67,40 +72,26 @@ class PullRecords:
         self._write("promotion", "prod", _Promotion(commit=commit))
 
     def _read(self, document: type[_D], kinds: tuple[str, ...], name: str | None = None) -> list[_D]:
-        if not self.database.has_table(self._table):
-            return []
-        query = (
-            exp.select("document").from_(self._table).where(self._rows(name), exp.column("kind").isin(*kinds))
-        )
-        return [self._decode(document, text) for (text,) in self.database.fetch(query)]
-
-    def _write(self, kind: str, name: str, document: _Versioned) -> None:
-        if not self.database.has_table(self._table):
-            self.database.create_table(self._table, _COLUMNS)
-        row = exp.values([(self.project, kind, name, document.model_dump_json())])
-        with self.database.transaction():
-            self.database.execute(exp.delete(self._table, where=self._rows(name)))
-            self.database.execute(exp.insert(row, self._table, columns=list(_COLUMNS)))
-
-    def _decode(self, document: type[_D], text: str) -> _D:
+        tables = self._tables()
+        place = tables.table(_TABLE).sql()
+        rows = tables.rows(_TABLE, self._rows(name).and_(exp.column("kind").isin(*kinds)))
         try:
-            version = _Versioned.model_validate(json.loads(text)).format_version
-            if version <= FORMAT_VERSION:
-                return document.model_validate_json(text)
+            return [read_document(document, text, place) for *_, text in rows]
         except ValueError:
             raise PlannerError(
-                f"A row of {self._table.sql()} for the project {self.project} is damaged. Delete it, and "
+                f"A row of {place} for the project {self.project} is damaged. Delete it, and "
                 "run the pull request's check again."
             ) from None
-        raise PlannerError(
-            f"{self._table.sql()} has a row of format {version}, and this release reads up to "
-            f"{FORMAT_VERSION}: a newer planner wrote it. Upgrade sqlmesh-planner."
-        )
+
+    def _write(self, kind: str, name: str, document: _Versioned) -> None:
+        tables = self._tables()
+        with tables.transaction():
+            tables.delete(_TABLE, self._rows(name))
+            tables.insert(_TABLE, [(self.project, kind, name, document.model_dump_json())])
 
     def _rows(self, name: str | None) -> exp.Condition:
         ours: exp.Condition = exp.column("project").eq(self.project)
         return ours if name is None else ours.and_(exp.column("name").eq(name))
 
-    @property
-    def _table(self) -> exp.Table:
-        return exp.table_("pull_requests", db=self.schema)
+    def _tables(self) -> Tables:
+        return Tables(self.database, self.schema, _LAYOUT)
