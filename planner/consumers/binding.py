@@ -27,7 +27,9 @@ def unbound(before: Audience, after: Audience, impacts: Impacts, bind: Bind) -> 
         reshaped = [
             read
             for read in after.reads_of(consumer)
-            if (impact := impacts.by_key.get(read.key)) and read.is_queried and (impact.reshaped or impact.gone)
+            if (impact := impacts.by_key.get(read.key))
+            and read.is_queried
+            and (impact.reshaped or impact.gone)
         ]
         old, new = ({key: side.schema.types(key) or {} for key in query.reads} for side in (before, after))
         if not reshaped or not all((*old.values(), *new.values())):
@@ -36,7 +38,9 @@ def unbound(before: Audience, after: Audience, impacts: Impacts, bind: Bind) -> 
         if fault and not bind(_over(query.tree, _where_both_know(old, new))):
             # Another engine's rules for types are not DuckDB's.
             is_sure = after.schema.engine == "duckdb"
-            phrase = f"has a query that {'no longer compiles' if is_sure else 'may no longer compile'}: {fault}"
+            phrase = (
+                f"has a query that {'no longer compiles' if is_sure else 'may no longer compile'}: {fault}"
+            )
             advice = "Mend the query with its owner, or ship the change as a new version."
             severity = Severity.ERROR if is_sure else Severity.WARNING
             yield Break("consumer-query", reshaped[0], phrase, advice, severity=severity)

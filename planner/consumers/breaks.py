@@ -29,7 +29,7 @@ class Break:
         return ContractFinding(
             self.rule,
             pin.contract if pin else model,
-            f"The consumer {consumer.name} ({consumer.owner}) {self.phrase}. {self.advice}",
+            f"The consumer {consumer.name} ({consumer.owner}) {self.phrase}. {self.advice}".rstrip(),
             column=self.column,
             subject=consumer.name,
             severity=self.severity,
@@ -69,7 +69,9 @@ def broken_by_change(before: Audience, after: Audience, impacts: Impacts) -> Ite
         if consumer.query is not None:
             old, new = before.query_of(consumer), after.query_of(consumer)
             if isinstance(old, Compiled) and isinstance(new, Compiled) and not new.unresolved:
-                read, impact = next((pair for pair in changed if pair[1].gone or pair[1].reshaped), changed[0])
+                read, impact = next(
+                    (pair for pair in changed if pair[1].gone or pair[1].reshaped), changed[0]
+                )
                 yield from _of_layout(read, impact, old.result, new.result, "Name the columns in its query")
             continue
         for read, impact in changed:
@@ -84,7 +86,9 @@ def _of_pin(audience: Audience, consumer: Consumer, pin: Pin, query: Compiled | 
     registry, schema = audience.registry, audience.schema
     if (entry := registry.entries.get(pin.contract)) is None:
         advice = _nearest(pin.contract, registry.entries) or "Register the contract, or move the consumer."
-        yield Break("pin-unknown", Read(consumer, "", pin), f"is pinned to {pin}, which is no contract", advice)
+        yield Break(
+            "pin-unknown", Read(consumer, "", pin), f"is pinned to {pin}, which is no contract", advice
+        )
         return
     contract = pinned(pin, registry)
     if contract is None or (pin.minor or 0) > contract.version.minor:
@@ -101,7 +105,9 @@ def _of_pin(audience: Audience, consumer: Consumer, pin: Pin, query: Compiled | 
     own = audience.tables_of(contract)[0 if pin.major else -1]
     for other in entry.contracts:
         if key := next((key for key in audience.tables_of(other) if key in query.reads), None):
-            phrase = f"is pinned to {pin}, but its query reads {schema.name(key)}, which serves {other.version}"
+            phrase = (
+                f"is pinned to {pin}, but its query reads {schema.name(key)}, which serves {other.version}"
+            )
             advice = f"Have it read {schema.name(own)}, or move its pin."
             yield Break("pin-mismatch", Read(consumer, key, pin), phrase, advice)
             return
@@ -121,7 +127,7 @@ def _of_read(audience: Audience, read: Read, impact: Impact | None) -> Iterator[
     elif not read.pin and not read.is_queried and read.key not in schema.graph.children:
         advice = _nearest(schema.name(read.key), (model.name for model in schema.graph.models.values()))
         phrase = f"reads {schema.name(read.key)}, which is no model"
-        yield Break("consumer-broken", read, phrase, advice or "Correct the name.")
+        yield Break("model-unknown", read, phrase, advice or "Correct the name.")
 
 
 def _unresolved(
@@ -168,7 +174,9 @@ def _of_layout(
     continued = [impact.gone.get(name) or name for name in old]
     if continued != new and old != new:
         kept = [name for name in continued if name in new]
-        moved = [name for name, there in zip(kept, (n for n in new if n in kept), strict=False) if name != there]
+        moved = [
+            name for name, there in zip(kept, (n for n in new if n in kept), strict=False) if name != there
+        ]
         edits = {
             "adds": [name for name in new if name not in continued],
             "removes": [name for name in continued if name not in new],

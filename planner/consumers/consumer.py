@@ -6,7 +6,9 @@ import re
 from dataclasses import dataclass
 from typing import Final
 
-_PIN: Final = re.compile(r"([^@\s]+)(?:\s*@\s*(?:latest|v?(\d{1,9})(?:\.(\d{1,9})(?:\.\d{1,9})?)?))?", re.I | re.A)
+_PIN: Final = re.compile(
+    r"([^@\s]+)(?:\s*@\s*(?:latest|v?(\d{1,9})(?:\.(\d{1,9})(?:\.\d{1,9})?)?))?", re.I | re.A
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +23,9 @@ class Pin:
     def parse(cls, text: str) -> Pin:
         """Raises `ValueError`."""
         if not (found := _PIN.fullmatch(text.strip())):
-            raise ValueError(f"{text!r} is not a pin. Write orders@1.0, or orders@latest to follow new versions")
+            raise ValueError(
+                f"{text!r} is not a pin. Write orders@1.0, or orders@latest to follow new versions"
+            )
         name, major, minor = found.groups()
         return cls(name, None if major is None else int(major), None if minor is None else int(minor))
 

@@ -98,7 +98,9 @@ def _removed_versions(
         was = before.major(major) if before else None
         if notice := _running(notices, today):
             yield _too_early(audience.registry, f"{name}@{major}", f"{name}@{major} ({model})", notice, model)
-        elif is_dropped and not notices and not (before and was and stage_of(before, was) is Stage.PRERELEASE):
+        elif (
+            is_dropped and not notices and not (before and was and stage_of(before, was) is Stage.PRERELEASE)
+        ):
             yield ContractFinding(
                 "removed-without-notice",
                 f"{name}@{major}",
@@ -161,9 +163,13 @@ def _too_early(
 
 
 def _stale(audience: Audience, impacts: Impacts, entry: Entry) -> Iterator[ContractFinding]:
-    """A mistyped column would warn nobody."""
+    """One for a version that was retired stays as a record, and draws no warning."""
     for deprecation in entry.deprecations:
         keys = [audience.schema.key_of(each.model) for each in deprecated(entry, deprecation)]
+        if not keys and deprecation.major is not None and deprecation.major > entry.current.major:
+            yield _unused(
+                audience, entry, deprecation, f"{entry.name} has no version {deprecation.major}. Correct it."
+            )
         if not (column := deprecation.column) or not keys:
             continue
         known = [name for key in keys for name in audience.schema.graph.columns(key) or [column]]
@@ -171,13 +177,19 @@ def _stale(audience: Audience, impacts: Impacts, entry: Entry) -> Iterator[Contr
         if column.casefold() not in map(str.casefold, known):
             near = get_close_matches(column, [name for name in known if name != deprecation.replaced_by], n=1)
             hint = f"Did you mean {near[0]}? " if near else ""
-            yield ContractFinding(
-                "deprecation-unused",
-                entry.name,
-                f"{column} is deprecated, but {audience.schema.name(keys[0])} has no such column. "
-                f"{hint}If it is gone for good, delete the deprecation.",
-                column=column,
-                severity=Severity.WARNING,
-                path=audience.registry.path,
-                line=deprecation.line,
+            lack = f"{audience.schema.name(keys[0])} has no column {column}"
+            yield _unused(
+                audience, entry, deprecation, f"{lack}. {hint}If it is gone for good, delete the deprecation."
             )
+
+
+def _unused(audience: Audience, entry: Entry, deprecation: Deprecation, cause: str) -> ContractFinding:
+    return ContractFinding(
+        "deprecation-unused",
+        entry.name,
+        f"This deprecation warns nobody, since {cause}",
+        column=deprecation.column,
+        severity=Severity.WARNING,
+        path=audience.registry.path,
+        line=deprecation.line,
+    )

@@ -30,7 +30,9 @@ def stray_views(audience: Audience) -> Iterator[ContractFinding]:
         elif key not in schema.graph.models:
             if len(entry.contracts) == 1 and not entry.view:
                 continue
-            message = f"There is no view {name} to follow the latest version of {entry.name}. {command} writes it."
+            message = (
+                f"There is no view {name} to follow the latest version of {entry.name}. {command} writes it."
+            )
         elif not _follows(audience, key, latest):
             message = f"{name} must be a view of all of {latest.model}, since {latest.label} is the latest. "
             message += f"{command} rewrites it."
@@ -53,13 +55,16 @@ def _follows(audience: Audience, key: str, latest: Contract) -> bool:
     if meaning is None or meaning.obstacle or meaning.columns is None or whole.columns is None:
         return True
     return meaning.rows.fingerprint == whole.rows.fingerprint and [
-        (column.name, column.inputs) for column in meaning.columns
-    ] == [(column.name, column.inputs) for column in whole.columns]
+        (column.name, column.fingerprint) for column in meaning.columns
+    ] == [(column.name, column.fingerprint) for column in whole.columns]
 
 
 def moves(audience: Audience, impacts: Impacts, base: Registry | None) -> Iterator[ContractFinding]:
     for entry in audience.registry.entries.values():
-        latest, old = entry.major(entry.latest), [c for c in entry.contracts if c.version.major < entry.latest]
+        latest, old = (
+            entry.major(entry.latest),
+            [c for c in entry.contracts if c.version.major < entry.latest],
+        )
         if latest and old and _arrives_as_latest(audience, entry, latest, impacts, base):
             yield ContractFinding(
                 "latest-moved-early",
@@ -79,5 +84,8 @@ def _arrives_as_latest(
 ) -> bool:
     if base and (before := base.entries.get(entry.name)):
         return before.major(entry.latest) is None
-    own, view = (impacts.by_key.get(key or "") for key in (audience.schema.key_of(latest.model), audience.view_of(entry)))
+    own, view = (
+        impacts.by_key.get(key or "")
+        for key in (audience.schema.key_of(latest.model), audience.view_of(entry))
+    )
     return bool(own and own.old is None and view and view.old)

@@ -77,7 +77,9 @@ def migration_findings(migration: Migration, registry: Registry) -> Iterator[Con
         )
 
     if migration.is_overdue:
-        todo = {"expand": f"Add {new}", "migrate": f"Move the readers to {new}"}.get(migration.step, f"Drop {old}")
+        todo = {"expand": f"Add {new}", "migrate": f"Move the readers to {new}"}.get(
+            migration.step, f"Drop {old}"
+        )
         yield finding(
             "migration-overdue",
             f"The rename of {model}.{old} to {new}, which {notice.owner} owns, was due on {notice.date}. "

@@ -61,7 +61,9 @@ class Schema:
         ]
         models = {}
         for name, contract in (*tables, *((contract.model, contract) for contract in registry)):
-            columns = (normalize_identifiers(exp.to_identifier(c.name), dialect).name for c in contract.columns)
+            columns = (
+                normalize_identifiers(exp.to_identifier(c.name), dialect).name for c in contract.columns
+            )
             models[key_of(name)] = Model(key_of(name), name, Kind.EXTERNAL, columns=dict.fromkeys(columns))
         return cls(Graph(Side(models)), key_of, dialect, dialect)
 
@@ -77,9 +79,10 @@ class Schema:
 
     def types(self, key: str) -> dict[str, exp.DataType | None] | None:
         """Those that are certain."""
-        table, meaning = self.graph.side.table(key), self.graph.side.meaning(key)
+        table = self.graph.side.table(key)
         if table is None or table.columns is None:
             return None
+        meaning = self.graph.side.meaning(key)
         inferred = {column.name: column.type for column in (meaning.columns if meaning else None) or ()}
         return {name: slot.type or inferred.get(name) for name, slot in table.columns.items()}
 
@@ -94,7 +97,9 @@ class Schema:
             has_star = any(select.is_star for select in tree.find_all(exp.Select)) or tree.find(exp.Columns)
             open_ = {key for key in tables if has_star or self.graph.columns(key) is None}
         else:
-            needed = {(key, name) for key, name in self.graph.needs(tree, meaning, self.engine, tables) if name}
+            needed = {
+                (key, name) for key, name in self.graph.needs(tree, meaning, self.engine, tables) if name
+            }
             open_ = {key for key in tables if meaning.columns is None and self.graph.columns(key) is None}
         order = {key: self.graph.columns(key) or sorted(c for k, c in needed if k == key) for key in tables}
         reads = {key: tuple(name for name in order[key] if (key, name) in needed) for key in tables}
@@ -123,7 +128,9 @@ class Schema:
                 column.set("db", None)
                 column.set("catalog", None)
         for table in tables:
-            full = exp.to_table(self.key_of(".".join(part.sql(self.dialect, comments=False) for part in table.parts)))
+            full = exp.to_table(
+                self.key_of(".".join(part.sql(self.dialect, comments=False) for part in table.parts))
+            )
             if not table.alias:
                 table.set("alias", exp.TableAlias(this=table.this.copy()))
             for part in ("this", "db", "catalog"):

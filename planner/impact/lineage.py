@@ -88,7 +88,9 @@ class Graph:
             return frozenset()
         return self._named(model.logic.written, model.engine, model.parents, reads.everything)
 
-    def needs(self, query: exp.Expr, meaning: Meaning, dialect: str, tables: Collection[str]) -> frozenset[Node]:
+    def needs(
+        self, query: exp.Expr, meaning: Meaning, dialect: str, tables: Collection[str]
+    ) -> frozenset[Node]:
         """All that a query from outside the project depends on or names. It must be understood."""
         inputs = meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
         live = self._nodes(inputs, self._by_table(tables))

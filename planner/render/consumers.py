@@ -12,7 +12,11 @@ HIT: Final = "Consumers that are hit"
 MIGRATIONS: Final = "Renames by expand and contract"
 STYLES: Final = {"broken": "red", "changed": "yellow", "unaffected": "dim"}
 
-_STEPS: Final = {"expand": "step 1 of 3, expand", "migrate": "step 2 of 3, migrate", "contract": "step 3 of 3, contract"}
+_STEPS: Final = {
+    "expand": "step 1 of 3, expand",
+    "migrate": "step 2 of 3, migrate",
+    "contract": "step 3 of 3, contract",
+}
 
 
 def hit(entries: Sequence[ConsumerEntry]) -> list[ConsumerEntry]:

@@ -10,6 +10,7 @@ from rich.text import Text
 from planner.domain.verdicts import Action
 from planner.render import consumers, words
 from planner.render.approval import draw_notes, draw_summary, estimate_sentence
+from planner.render.contracts import draw_contracts
 from planner.render.findings import draw_finding
 from planner.render.page import Page
 from planner.render.tree import STYLES, draw_tree
@@ -29,6 +30,7 @@ def plan_text(report: PlanReport, *, width: int, verbose: bool = False, summary:
     if models and not listed_only:
         draw_tree(page, models, report.consumers, verbose=verbose)
     _backfill(page, models, limit, everything=listed_only)
+    draw_contracts(page, report.contracts, verbose=verbose)
     _consumers(page, report)
 
     unknown = ((entry.not_understood, entry.name) for entry in models if entry.not_understood)

@@ -76,7 +76,9 @@ def with_audience(report: ImpactReport, audience: Audience, subject: Node | None
         return report.model_copy(update={"unread": [_consumed(entry, audience) for entry in report.unread]})
     routes, names = downstream(graph, subject), display_names(graph.children, graph.models)
     reached = audience.reached(routes)
-    links = sorted((_routed(each, routes, names) for each in reached.consumers), key=lambda link: link.distance)
+    links = sorted(
+        (_routed(each, routes, names) for each in reached.consumers), key=lambda link: link.distance
+    )
     return report.model_copy(update={"contracts": contract_links(reached), "consumers": links})
 
 

@@ -200,7 +200,12 @@ def _describe(node: Node, entry: ModelEntry, names: Mapping[str, str]) -> None:
 
 def _leaf(nodes: Nodes, reader: ConsumerLink) -> Node:
     node = nodes.node(f"consumer {reader.name}")
-    node.kind, node.label, node.action, node.verb = reader.kind or "consumer", "consumer", reader.owner, reader.owner
+    node.kind, node.label, node.action, node.verb = (
+        reader.kind or "consumer",
+        "consumer",
+        reader.owner,
+        reader.owner,
+    )
     node.description, node.scope = reader.url, Scope.REACHED
     node.parents.append(reader.model)
     node.notes.append(f"{consumers.label(reader)} reads {reader.model}.")

@@ -1,0 +1,189 @@
+"""The edits to a project's files that add a version, and that move `latest`. Comments are kept."""
+
+from __future__ import annotations
+
+import io
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
+from sqlglot import exp
+
+from planner.consumers.versions import versioned_name
+from planner.contracts.contract import Bump, Contract
+from planner.contracts.registry import Entry, Registry
+from planner.domain.errors import PlannerError
+from planner.domain.model import Model
+from planner.project.files import read_text
+from planner.project.registry import CHANGELOG
+
+
+@dataclass
+class Edits:
+    """Nothing is written until all of them are known to be possible."""
+
+    root: Path
+    texts: dict[str, str] = field(default_factory=dict)
+
+    def read(self, path: str) -> str:
+        return self.texts[path] if path in self.texts else read_text(self.root / path)
+
+    def change(self, path: str, text: str) -> None:
+        if text != self.read(path):
+            self.texts[path] = text
+
+    def create(self, path: str, text: str) -> None:
+        if (self.root / path).exists():
+            raise PlannerError(f"{self.root / path} exists already, so nothing was written. Move it away.")
+        self.texts[path] = text
+
+    def write(self) -> None:
+        # New files first: they hold what the others are about to lose.
+        for path in sorted(self.texts, key=lambda path: (self.root / path).exists()):
+            file = self.root / path
+            try:
+                is_crlf = file.exists() and b"\r\n" in file.read_bytes()
+                file.write_text(self.texts[path], encoding="utf-8", newline="\r\n" if is_crlf else "\n")
+            except OSError as error:
+                raise PlannerError(f"{file} cannot be written: {error.strerror}.") from None
+
+
+def add_version(edits: Edits, registry: Registry, newest: Contract, model: Model) -> None:
+    """A copy of the newest version becomes a prerelease. A first version moves aside for the view."""
+    entry, major, version = (
+        registry.entries[newest.name],
+        newest.version.major,
+        newest.version.bumped(Bump.MAJOR),
+    )
+    assert model.path is not None
+    is_plain = (
+        model.name != versioned_name(model.name, major) and len(entry.contracts) == 1 and not entry.view
+    )
+    old_name = versioned_name(model.name, major) if is_plain else newest.model
+    new_name = versioned_name(model.name, version.major)
+    edits.create(_versioned_path(model.path, version.major), _renamed(model, new_name))
+    if is_plain:
+        edits.create(_versioned_path(model.path, major), _renamed(model, old_name))
+        edits.change(model.path, _view(model.name, old_name, newest, model.dialect))
+        _repoint_tests(edits, model.name, old_name)
+
+    text, new_path = edits.read(newest.path), _versioned_path(newest.path, version.major)
+    old_text, is_named = _for_model(text, newest.model, old_name)
+    new_text, count = re.subn(
+        r"(?m)^version\s*:.*$", f'version: "{version}"', _for_model(text, newest.model, new_name)[0]
+    )
+    if count != 1:
+        raise PlannerError(f"{newest.path} has no line that starts with `version:`. Copy the file by hand.")
+    edits.change(newest.path, old_text)
+    edits.create(new_path, new_text)
+    with _entry_of(edits, registry, entry) as keys:
+        older = {"version": Quoted(str(entry.current)), "path": keys["path"]}
+        if "object" in keys:
+            older["object"] = keys["object"]
+        if "model" in keys or not is_named:
+            older["model"], keys["model"] = old_name, new_name
+        keys["current"], keys["path"] = Quoted(str(version)), _versioned_path(keys["path"], version.major)
+        _put(keys, "latest", entry.latest, after="path")
+        _put(keys, "versions", [*(keys.get("versions") or ()), older], after="latest")
+    note = f"## {entry.name} {version}\n\nBuilt beside {newest.version}, as {new_name}.\n\n"
+    log = edits.read(CHANGELOG) if (edits.root / CHANGELOG).exists() else ""
+    first = re.search(r"(?m)^## ", log)
+    head, tail = (log[: first.start()], log[first.start() :]) if first else (log + "\n" * bool(log), "")
+    edits.texts[CHANGELOG] = f"{head}{note}{tail}".rstrip("\n") + "\n"
+
+
+def set_latest(
+    edits: Edits, registry: Registry, latest: Contract, name: str, view: Model | None, model: Model
+) -> None:
+    """`name` is the unversioned one, `view` its model if it has one yet, and `model` that of `latest`."""
+    entry = registry.entries[latest.name]
+    if entry.latest != latest.version.major:
+        with _entry_of(edits, registry, entry) as keys:
+            _put(keys, "latest", latest.version.major, after="path")
+    if view is model:
+        return
+    text = _view(name, latest.model, latest, model.dialect)
+    if view is None:
+        stem = exp.to_table(name, dialect=model.dialect).name
+        edits.create(posixpath.join(posixpath.dirname(model.path or "models/"), f"{stem}.sql"), text)
+        return
+    assert view.path is not None
+    if (written := edits.read(view.path)) not in (
+        _view(name, c.model, c, model.dialect) for c in entry.contracts
+    ):
+        if view.source.strip() not in written:
+            raise PlannerError(
+                f"{view.path} cannot be rewritten. Make its query `SELECT * FROM {latest.model}`."
+            )
+        head, _, tail = written.rpartition(view.source.strip())
+        text = f"{head}SELECT * FROM {latest.model}{tail}"
+    edits.change(view.path, text)
+
+
+def _view(name: str, model: str, contract: Contract, dialect: str) -> str:
+    grain = ", ".join(exp.to_identifier(column).sql(dialect) for column in contract.grain)
+    properties = [f"name {name}", "kind VIEW", *([f"grain ({grain})"] if grain else [])]
+    return (
+        f"-- The latest version of the contract {contract.name}. `planner contracts set-latest` moves it.\n"
+        + "MODEL (\n  "
+        + ",\n  ".join(properties)
+        + f"\n);\n\nSELECT * FROM {model}\n"
+    )
+
+
+def _renamed(model: Model, name: str) -> str:
+    pattern = rf"(\bname\s+){re.escape(model.name)}(?=\s*(?:[,)]|--|/\*))"
+    text, count = re.subn(pattern, lambda found: found[1] + name, model.text or "", count=1, flags=re.I)
+    if not count or model.is_python or model.reads_itself or "blueprints" in text:
+        raise PlannerError(
+            f"{model.path} is not a plain SQL model with its name in its MODEL block, or it reads itself. "
+            f"Copy it to {name} by hand, and register that version."
+        )
+    return text
+
+
+def _for_model(text: str, old: str, new: str) -> tuple[str, bool]:
+    pattern = rf"""(?m)^([\s-]*physicalName\s*:\s*["']?){re.escape(old)}(?=["']?\s*(?:#.*)?$)"""
+    changed, count = re.subn(pattern, lambda found: found[1] + new, text)
+    return (changed, True) if count == 1 else (text, False)
+
+
+def _repoint_tests(edits: Edits, old: str, new: str) -> None:
+    """A unit test is about the query, which moves."""
+    pattern = rf"""(?m)^(\s+model\s*:\s*["']?){re.escape(old)}(?=["']?\s*(?:#.*)?$)"""
+    for file in sorted((edits.root / "tests").rglob("test*.y*ml")):
+        path = file.relative_to(edits.root).as_posix()
+        edits.change(path, re.sub(pattern, lambda found: found[1] + new, edits.read(path)))
+
+
+def _versioned_path(path: str, major: int) -> str:
+    return re.sub(r"(?:_v\d+)?((?:\.odcs)?\.\w+)$", rf"_v{major}\1", path, count=1)
+
+
+@contextmanager
+def _entry_of(edits: Edits, registry: Registry, entry: Entry) -> Iterator[Any]:
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    data = yaml.load(edits.read(registry.path))
+    names = data if "path" in (data.get(entry.name) or ()) else data.get("contracts", data)
+    yield next(keys for name, keys in names.items() if str(name) == entry.name)
+    yaml.dump(data, text := io.StringIO())
+    edits.change(registry.path, text.getvalue())
+
+
+def _put(keys: Any, name: str, value: object, *, after: str) -> None:
+    if name in keys:
+        keys[name] = value
+        return
+    keys.insert(list(keys).index(after) + 1, name, value)
+    # What followed the key above, such as the blank line before the next contract, must follow this one.
+    comments: Mapping[str, Any] = keys.ca.items
+    if (token := comments.get(after, [None] * 3)[2]) and token.value.startswith("\n"):
+        keys.ca.items[name] = keys.ca.items.pop(after)
