@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import tables
-from benchmarks.baseline import baseline, source_rows
-from benchmarks.contest import Contest, contest
+from benchmarks.baseline import OnDuckDB
+from benchmarks.contest import Contest, Warehouse, contest
 from benchmarks.editing import Edit
 from benchmarks.edits import EDITS
 from benchmarks.processes import RunFailed
 from benchmarks.workspace import DEFAULT_WORK
 
 FEWEST_ROWS = 10_000
+DEFAULT_ROWS = {"duckdb": 10_000_000, "postgres": 1_000_000}
 HEAP_EDITS = ("rename", "filter")
 """Between them they derive, compute, compare and copy."""
 
@@ -23,8 +24,9 @@ HEAP_EDITS = ("rename", "filter")
 def parse_arguments() -> argparse.Namespace:
     names = [edit.name for edit in EDITS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--engine", choices=DEFAULT_ROWS, default="duckdb", help="default: duckdb")
     parser.add_argument(
-        "--rows", type=int, default=10_000_000, help="source rows, at least (default: 10 million)"
+        "--rows", type=int, help="source rows, at least (default: 10 million, and 1 million on Postgres)"
     )
     parser.add_argument(
         "--only", nargs="+", action="extend", choices=names, metavar="NAME", help=", ".join(names)
@@ -36,19 +38,22 @@ def parse_arguments() -> argparse.Namespace:
         help="instead of timing, trace Python's own memory at --rows and at a tenth of it",
     )
     arguments = parser.parse_args()
+    if arguments.rows is None:
+        arguments.rows = DEFAULT_ROWS[arguments.engine]
+    if arguments.heap and arguments.engine != "duckdb":
+        parser.error("--heap runs on DuckDB only")
     if arguments.rows < FEWEST_ROWS:
         parser.error(f"--rows must be {FEWEST_ROWS} or more, so that every day has orders")
     arguments.only = arguments.only or (HEAP_EDITS if arguments.heap else names)
     return arguments
 
 
-def measure_work(work: Path, rows: int, edits: Sequence[Edit]) -> list[Contest]:
-    print(
-        f"{source_rows(baseline(work, rows)):,} source rows over 365 days; {tables.machine()}.\n", flush=True
-    )
+def measure_work(warehouse: Warehouse, edits: Sequence[Edit]) -> list[Contest]:
+    machine = tables.machine(warehouse.engine())
+    print(f"{warehouse.source_rows():,} source rows over 365 days; {machine}.\n", flush=True)
     contests = []
     for edit in edits:
-        contests.append(result := contest(work, rows, edit))
+        contests.append(result := contest(warehouse, edit))
         print(
             f"{edit.name}: stock {result.stock.seconds:.1f} s, planner {result.planner.seconds:.1f} s",
             file=sys.stderr,
@@ -60,20 +65,30 @@ def measure_work(work: Path, rows: int, edits: Sequence[Edit]) -> list[Contest]:
 def measure_heap(work: Path, rows: int, edits: Sequence[Edit]) -> list[Contest]:
     print(f"Peak of tracemalloc, started once SQLMesh is imported; {tables.machine()}.\n", flush=True)
     results = [
-        (source_rows(baseline(work, size)), contest(work, size, edit, heap=True))
+        (warehouse.source_rows(), contest(warehouse, edit, heap=True))
         for edit in edits
-        for size in (rows // 10, rows)
+        for warehouse in (OnDuckDB(work, rows // 10), OnDuckDB(work, rows))
     ]
     print(tables.heap_table(results))
     return [result for _, result in results]
 
 
+def measure(arguments: argparse.Namespace) -> list[Contest]:
+    work, edits = arguments.work.resolve(), [edit for edit in EDITS if edit.name in arguments.only]
+    if arguments.heap:
+        return measure_heap(work, arguments.rows, edits)
+    if arguments.engine == "duckdb":
+        return measure_work(OnDuckDB(work, arguments.rows), edits)
+
+    from benchmarks.postgres import on_postgres
+
+    with on_postgres(work, arguments.rows) as warehouse:
+        return measure_work(warehouse, edits)
+
+
 def main() -> int:
-    arguments = parse_arguments()
-    edits = [edit for edit in EDITS if edit.name in arguments.only]
-    measure = measure_heap if arguments.heap else measure_work
     try:
-        contests = measure(arguments.work.resolve(), arguments.rows, edits)
+        contests = measure(parse_arguments())
     except RunFailed as failure:
         print(failure, file=sys.stderr)
         return 2

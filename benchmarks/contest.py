@@ -3,16 +3,30 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from benchmarks.baseline import NOW, SCHEMA, baseline, build, project_files
-from benchmarks.digests import Production, differing, read_production
+from benchmarks.baseline import NOW, build
+from benchmarks.digests import Production, differing
 from benchmarks.editing import Edit
 from benchmarks.processes import ProbedRun, planner_apply, run_probed, stock_apply
-from benchmarks.workspace import scratch, write_files
+
+
+class Warehouse(Protocol):
+    def engine(self) -> str: ...
+
+    def source_rows(self) -> int: ...
+
+    def built(self) -> AbstractContextManager[Path]:
+        """A throwaway project, whose production stock SQLMesh has built."""
+
+    def unbuilt(self) -> AbstractContextManager[Path]:
+        """A throwaway project that has only its sources."""
+
+    def read(self, project: Path) -> Production: ...
 
 
 @dataclass(frozen=True)
@@ -29,34 +43,25 @@ class Contest:
         return dict(json.loads(self.planner.stdout)["outcome"]["seconds"])
 
 
-def contest(work: Path, rows: int, edit: Edit, *, heap: bool = False) -> Contest:
-    stock, stock_data = apply_edit(work, rows, edit, stock_apply(NOW), heap=heap)
-    planner, planner_data = apply_edit(work, rows, edit, planner_apply(NOW, "json"), heap=heap)
+def contest(warehouse: Warehouse, edit: Edit, *, heap: bool = False) -> Contest:
+    stock, stock_data = apply_edit(warehouse, edit, stock_apply(NOW), heap=heap)
+    planner, planner_data = apply_edit(warehouse, edit, planner_apply(NOW, "json"), heap=heap)
     if stock_data == planner_data:
         return Contest(edit, stock, planner)
-    truth = from_scratch(work, rows, edit)
+    truth = from_scratch(warehouse, edit)
     return Contest(edit, stock, planner, differing(stock_data, truth), differing(planner_data, truth))
 
 
 def apply_edit(
-    work: Path, rows: int, edit: Edit, command: Sequence[str], *, heap: bool = False
+    warehouse: Warehouse, edit: Edit, command: Sequence[str], *, heap: bool = False
 ) -> tuple[ProbedRun, Production]:
-    with scratch(work, copy_of=baseline(work, rows)) as project:
+    with warehouse.built() as project:
         edit.make(project)
-        _flush(project)
-        return run_probed(project, command, heap=heap).checked(), read_production(project, SCHEMA)
+        return run_probed(project, command, heap=heap).checked(), warehouse.read(project)
 
 
-def from_scratch(work: Path, rows: int, edit: Edit) -> Production:
-    with scratch(work) as project:
-        write_files(project, project_files())
+def from_scratch(warehouse: Warehouse, edit: Edit) -> Production:
+    with warehouse.unbuilt() as project:
         edit.make(project)
-        build(project, rows)
-        return read_production(project, SCHEMA)
-
-
-def _flush(project: Path) -> None:
-    """Otherwise the tool's first commit would be timed writing our copy of the database to disk."""
-    for database in project.glob("*.duckdb"):
-        with database.open("rb+") as file:
-            os.fsync(file.fileno())
+        build(project)
+        return warehouse.read(project)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import json
 import os
 import subprocess
@@ -10,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -43,7 +45,14 @@ class ProbedRun(Run):
     """Zero unless the heap was traced."""
 
 
+@cache
+def _compile_planner() -> None:
+    """pip has done this for SQLMesh, and does it for the planner in any install but an editable one."""
+    compileall.compile_dir(ROOT / "planner", quiet=2)
+
+
 def run_python(project: Path, arguments: Sequence[str], *, answer: str = "") -> Run:
+    _compile_planner()
     environment = os.environ | {
         "SQLMESH__DISABLE_ANONYMIZED_ANALYTICS": "true",
         "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),

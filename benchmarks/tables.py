@@ -23,10 +23,10 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(map(line, [header, rule, *rows]))
 
 
-def machine() -> str:
+def machine(engine: str = f"DuckDB {version('duckdb')}") -> str:
     return (
         f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, "
-        f"Python {platform.python_version()}, SQLMesh {version('sqlmesh')}, DuckDB {version('duckdb')}"
+        f"Python {platform.python_version()}, SQLMesh {version('sqlmesh')}, {engine}"
     )
 
 
