@@ -19,7 +19,7 @@ def _checked_tolerance(value: object) -> str:
     return text
 
 
-def _tolerance(text: str) -> Tolerance:
+def tolerance_of(text: str) -> Tolerance:
     return Tolerance(Decimal(text.rstrip("% ")), is_percent=text.endswith("%"))
 
 
@@ -29,11 +29,11 @@ def _checked_list(value: object) -> object:
     return value
 
 
-_Tolerance = Annotated[str, BeforeValidator(_checked_tolerance)]
+ToleranceText = Annotated[str, BeforeValidator(_checked_tolerance)]
 _Columns = Annotated[tuple[str, ...], BeforeValidator(_checked_list)]
 
 
-class _Section(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     @model_validator(mode="before")
@@ -46,14 +46,14 @@ class _Section(BaseModel):
         return value
 
 
-class ModelGates(_Section):
+class ModelGates(Section):
     no_key_lost: bool = False
-    row_count: _Tolerance | None = None
+    row_count: ToleranceText | None = None
     only_columns_change: _Columns | None = None
-    totals: dict[str, _Tolerance] = {}
+    totals: dict[str, ToleranceText] = {}
 
 
-class Gates(_Section):
+class Gates(Section):
     models: dict[str, ModelGates] = {}
     queries: dict[str, str] = {}
     consumers: tuple[str, ...] = ()
@@ -69,9 +69,9 @@ class Gates(_Section):
             if gates.no_key_lost:
                 found.append(Gate(Rule.NO_KEY_LOST, model))
             if gates.row_count is not None:
-                found.append(Gate(Rule.ROW_COUNT, model, tolerance=_tolerance(gates.row_count)))
+                found.append(Gate(Rule.ROW_COUNT, model, tolerance=tolerance_of(gates.row_count)))
             if gates.only_columns_change is not None:
                 found.append(Gate(Rule.ONLY_COLUMNS_CHANGE, model, columns=gates.only_columns_change))
             for column, text in gates.totals.items():
-                found.append(Gate(Rule.TOTAL, model, columns=(column,), tolerance=_tolerance(text)))
+                found.append(Gate(Rule.TOTAL, model, columns=(column,), tolerance=tolerance_of(text)))
         return (*found, *(Gate(Rule.QUERY, name, sql=sql) for name, sql in self.queries.items()))

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from planner.domain.errors import PlannerError
 from planner.project.ci_settings import Ci
 from planner.project.gate_settings import Gates
+from planner.project.operation_settings import ReconciliationRule, Triage
 from planner.project.yaml import load_yaml
 
 FORMAT_VERSION: Final = 1
@@ -38,10 +39,12 @@ class Settings(_Section, _Header):
     actions: Actions = Actions()
     ci: Ci = Ci()
     gates: Gates = Gates()
+    reconciliation: dict[str, ReconciliationRule] = {}
+    triage: Triage = Triage()
     lock_timeout: float = Field(default=600, ge=0)
     """How many seconds an apply waits for another to finish."""
 
-    @field_validator("actions", "ci", "gates", mode="before")
+    @field_validator("actions", "ci", "gates", "reconciliation", "triage", mode="before")
     @classmethod
     def _empty_section_has_defaults(cls, value: object) -> object:
         return {} if value is None else value

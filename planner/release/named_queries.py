@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, TypeGuard
 
 import sqlglot
 from sqlglot import exp
@@ -16,6 +16,10 @@ from planner.release.versions import Tables, UnreadableError
 
 _WRITING: Final = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
 _UNKNOWN_FUNCTIONS: Final = (exp.Anonymous, exp.AnonymousAggFunc)
+
+
+def only_reads(tree: exp.Expr | None) -> TypeGuard[exp.Query]:
+    return isinstance(tree, exp.Query) and not tree.find(*_WRITING)
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class NamedQuery:
             raise UnreadableError(f"the query is not valid SQL{where}") from None
         statements = [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]
         tree = statements[0] if len(statements) == 1 else None
-        if not isinstance(tree, exp.Query) or tree.find(*_WRITING):
+        if not only_reads(tree):
             raise UnreadableError("the query must be one SELECT that only reads")
         if call := tree.find(*_UNKNOWN_FUNCTIONS):
             raise UnreadableError(

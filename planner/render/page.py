@@ -95,6 +95,10 @@ class Page:
             line.rstrip()
             self._lines.append(line)
 
+    def whole(self, text: str, style: str = "") -> None:
+        """A line that is never wrapped, so that a command can be copied."""
+        self._lines.append(Text(clean(text), style))
+
     def gap(self) -> None:
         if self._lines and self._lines[-1].plain:
             self._lines.append(Text())

@@ -33,7 +33,7 @@ def downstream_report(graph: Graph, subject: Node) -> ImpactReport:
     return ImpactReport(
         question="downstream",
         subject=_step(subject, names),
-        links=_links(shown, names),
+        links=links_of(shown, names),
         audits=sorted(audits.values(), key=lambda audit: (audit.distance, audit.model or "", audit.name)),
         mentions=[names[key] for key in mentions],
         lineage=_lineage(graph, {*(node.model for node in reached), *(key for key, _ in audits), *mentions}),
@@ -47,7 +47,7 @@ def upstream_report(graph: Graph, subject: Node) -> ImpactReport:
     return ImpactReport(
         question="upstream",
         subject=_step(subject, names),
-        links=_links(reached, names),
+        links=links_of(reached, names),
         lineage=_lineage(graph, {node.model for node in reached}),
         warnings=_doubts(graph, subject, names),
     )
@@ -97,7 +97,7 @@ def _doubts(graph: Graph, subject: Node, names: Mapping[str, str]) -> list[str]:
     return [f"The columns of {names[subject.model]} are not known, so {subject.column} may not exist.{hint}"]
 
 
-def _links(routes: Mapping[Node, Route], names: Mapping[str, str]) -> list[Link]:
+def links_of(routes: Mapping[Node, Route], names: Mapping[str, str]) -> list[Link]:
     step = cache(lambda node: _step(node, names))
     nodes = sorted(routes, key=lambda node: (routes[node].distance, names[node.model], node.column is None))
     return [

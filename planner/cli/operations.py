@@ -1,0 +1,121 @@
+"""`run`, `drift` and `triage`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from planner.cli import notifying, options
+from planner.cli.terminal import emit, progress, width
+
+_verbose = click.option("-v", "--verbose", is_flag=True, help="Show everything, however long.")
+
+
+@click.command()
+@click.argument("environment", metavar="[ENV]", required=False)
+@options.location
+@click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+@click.option("-s", "--start", metavar="TIME", help="The first interval to consider.")
+@click.option("-e", "--end", metavar="TIME", help="The last interval to consider.")
+@click.option("--skip-janitor", is_flag=True, help="Do not clean up expired environments and tables first.")
+@click.option("--ignore-cron", is_flag=True, help="Run all missing intervals, whether or not they are due.")
+@click.option(
+    "--select-model",
+    "select_models",
+    metavar="SELECTOR",
+    multiple=True,
+    help="Run only these models and their parents.",
+)
+@click.option("--no-auto-upstream", is_flag=True, help="With --select-model: leave the parents out.")
+@click.option(
+    "--exit-on-env-update",
+    type=int,
+    metavar="STATUS",
+    help="If ENV is updated meanwhile, exit with this status.",
+)
+@notifying.webhook
+@_verbose
+@options.reporting
+def run(webhook_env: str | None, verbose: bool, form: str, output: Path | None, **flags: Any) -> None:
+    """Run what is due, record it, and reconcile. ENV defaults to prod.
+
+    It is `sqlmesh run`, which also records each model's status, rows and duration and captures the
+    catalog. The exit status is 1 if a model or a reconciliation rule of planner.yaml fails.
+    """
+    from planner.render.run import run_headline, run_lines, run_text
+    from planner.workflows.run import run as execute
+
+    report = execute(progress=progress, **flags)
+    emit(report, lambda: run_text(report, width=width(), verbose=verbose), form, output)
+    notifying.notify(webhook_env, "run", run_headline(report), run_lines(report), report.without_errors())
+    sys.exit(flags["exit_on_env_update"] if report.status == "interrupted" else 0 if report.passed else 1)
+
+
+@click.command()
+@click.argument("environment", metavar="[ENV]", required=False)
+@options.location
+@click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+@click.option(
+    "--from", "old", metavar="CAPTURE", help="A capture's number, a time, or `previous`. [default: last]"
+)
+@click.option("--to", "new", metavar="CAPTURE", help="The same, or `last`. [default: the live catalog]")
+@click.option("--sources", is_flag=True, help="Compare the live sources with external_models.yaml.")
+@click.option("--additions", is_flag=True, help="Report every added column, not only those a star takes in.")
+@click.option("--capture", is_flag=True, help="Then record the live catalog, as `planner run` does.")
+@click.option("--list", "listing", is_flag=True, help="List the captures.")
+@notifying.webhook
+@_verbose
+@options.reporting
+def drift(
+    listing: bool, webhook_env: str | None, verbose: bool, form: str, output: Path | None, **flags: Any
+) -> None:
+    """Find dropped tables, dropped columns and changed types. ENV defaults to prod.
+
+    It compares the live catalog with its last capture, and shows the columns, contracts and consumers
+    that each finding reaches. The exit status is 1 if there are findings.
+    """
+    from planner.render.drift import captures_text, drift_headline, drift_lines, drift_text
+    from planner.workflows.drift import drift as compare
+    from planner.workflows.drift import list_captures
+
+    if listing:
+        if any(flags[name] for name in ("old", "new", "sources", "additions", "capture")):
+            raise click.UsageError("--list compares nothing, so pass it on its own.")
+        captures = list_captures(
+            **{name: flags[name] for name in ("environment", "paths", "gateway", "config")}
+        )
+        emit(captures, lambda: captures_text(captures, width=width()), form, output)
+        return
+    report = compare(progress=progress, **flags)
+    emit(report, lambda: drift_text(report, width=width(), verbose=verbose), form, output)
+    notifying.notify(webhook_env, "drift", drift_headline(report), drift_lines(report.findings), report)
+    sys.exit(1 if report.findings else 0)
+
+
+@click.command()
+@click.argument("name", metavar="MODEL[.COLUMN]")
+@click.option("--environment", metavar="ENV", help="Where to look. [default: prod]")
+@options.location
+@click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+@click.option("--since", metavar="TIME", help="How far back releases and drift count. [default: 7 days ago]")
+@click.option("--ingestion-log", metavar="TABLE|FILE", help="A log of the loads that happen outside SQLMesh.")
+@notifying.webhook
+@_verbose
+@options.reporting
+def triage(webhook_env: str | None, verbose: bool, form: str, output: Path | None, **flags: Any) -> None:
+    """Find why a model is wrong, empty or late. It writes nothing.
+
+    It walks upstream, checks each table's latest run, rows, freshness, drift and releases, and names
+    the deepest ones that explain the model's state. The exit status is 1 if it finds a cause.
+    """
+    from planner.render.triage import triage_headline, triage_lines, triage_text
+    from planner.workflows.triage import triage as investigate
+
+    report = investigate(progress=progress, **flags)
+    emit(report, lambda: triage_text(report, width=width(), verbose=verbose), form, output)
+    public = report.without_errors()
+    notifying.notify(webhook_env, "triage", triage_headline(public), triage_lines(public), public)
+    sys.exit(1 if report.causes else 0)

@@ -1,0 +1,25 @@
+"""The `reconciliation` and `triage` sections of `planner.yaml`."""
+
+from __future__ import annotations
+
+from planner.project.gate_settings import Section, ToleranceText, tolerance_of
+from planner.release.reconciliation import Reconciliation
+
+
+class ReconciliationRule(Section):
+    model: str
+    query: str
+    total: str | None = None
+    where: str | None = None
+    tolerance: ToleranceText = "0"
+    gateway: str | None = None
+
+    def named(self, name: str) -> Reconciliation:
+        tolerance = tolerance_of(self.tolerance)
+        return Reconciliation(name, self.model, self.query, self.total, self.where, tolerance, self.gateway)
+
+
+class Triage(Section):
+    ingestion_log: str | None = None
+    time_columns: dict[str, str] = {}
+    static: tuple[str, ...] = ()

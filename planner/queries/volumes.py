@@ -1,0 +1,38 @@
+"""The SQL that counts a table's rows, in all and by interval."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from planner.domain.times import DOOM, Times
+from planner.queries.axis import within
+
+
+def row_count(table: exp.Table, where: exp.Expr | None = None) -> exp.Select:
+    return exp.select(exp.Count(this=exp.Star())).from_(table.copy()).where(where)
+
+
+def any_row(table: exp.Table) -> exp.Select:
+    return exp.select(exp.Literal.number(1)).from_(table.copy()).limit(1)
+
+
+def counts_by_interval(
+    table: exp.Table,
+    column: str,
+    type: exp.DataType,
+    time_format: str | None,
+    intervals: Sequence[tuple[int, int]],
+) -> exp.Select | None:
+    """One row, with a count for each interval and a last one for all later times.
+
+    None if the column cannot be cut by time. Nothing before the first interval is read.
+    """
+    spans = [Times.between(*interval) for interval in (*intervals, (intervals[-1][1], DOOM))]
+    tests = [within(column, type, span, time_format) for span in spans]
+    if not all(tests):
+        return None
+    counts = [exp.Count(this=exp.case().when(test, exp.Literal.number(1))) for test in tests if test]
+    recent = within(column, type, Times.between(intervals[0][0], DOOM), time_format)
+    return exp.select(*counts).from_(table.copy()).where(recent)

@@ -1,0 +1,76 @@
+"""What a table's own rows say: whether it has any, and how many its latest interval has."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from sqlglot import exp
+
+from planner.domain.times import Unit, to_datetime
+from planner.queries.volumes import any_row, counts_by_interval
+from planner.release.time_axes import TimeAxis, Types
+from planner.release.triage import Check, Sign, Symptom, Weight
+from planner.release.versions import Warehouse
+from planner.release.volumes import volume
+
+_NAMES: Final = {Unit.HOUR: "%Y-%m-%d %H:%M", Unit.DAY: "%Y-%m-%d", Unit.MONTH: "%Y-%m", Unit.YEAR: "%Y"}
+_LONGEST_GUESSED_GAP: Final = 7
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    sign: Sign
+    flows: bool = False
+    """Whether its latest interval has rows."""
+    is_by_time: bool = False
+
+
+def measured(warehouse: Warehouse, table: exp.Table, types: Types, axis: TimeAxis | None) -> Measured:
+    """Raises `UnreadableError`."""
+    query = None
+    if axis and axis.column in types:
+        query = counts_by_interval(table, axis.column, types[axis.column], axis.format, axis.intervals)
+    *counts, later = [int(count) for count in warehouse.fetch(query)[0]] if query else [0]
+    if not (any(counts) or later or warehouse.fetch(any_row(table))):
+        return Measured(Sign(Check.ROWS, "It has no rows at all.", Symptom.EMPTY, Weight.FAULT))
+    if axis is None or not counts:
+        return Measured(Sign(Check.ROWS, "It has rows, and no known time column to count them by."))
+    return Measured(interval_sign(axis, counts, later), bool(counts[-1]), is_by_time=True)
+
+
+def interval_sign(axis: TimeAxis, counts: Sequence[int], later: int) -> Sign:
+    """`counts` has one for each of the axis's intervals, and `later` is for all that follows them."""
+    starts = [start for start, _ in axis.intervals]
+    latest, by = _name(axis, starts[-1]), f"by {axis.column}"
+    if not any(counts):
+        if later:
+            return Sign(Check.ROWS, f"Its recent rows all come after {latest} ({by}).")
+        message = f"It has rows, but none since {to_datetime(starts[0]):%Y-%m-%d} ({by})."
+        return Sign(Check.FRESHNESS, message, Symptom.EMPTY, Weight.HINT, starts[0])
+    history = counts[next(n for n, count in enumerate(counts) if count) :]
+    found = volume(history, axis.period)
+    if found.rows:
+        said = f"It has {found.rows:,} {'row' if found.rows == 1 else 'rows'} for {latest} ({by})"
+        # A column such as "last seen" piles rows up on the latest day.
+        if found.symptom is None or axis.is_guess:
+            return Sign(Check.ROWS, f"{said}.")
+        return Sign(Check.ROWS, f"{said}{found.beside_usual}.", found.symptom, found.weight, starts[-1])
+    first, weight = starts[-found.empty_for], found.weight
+    if axis.is_guess:
+        filled = sum(map(bool, history))
+        if later or filled < 2 or found.empty_for > min(filled, _LONGEST_GUESSED_GAP):
+            weight = Weight.HINT
+    span = latest if found.empty_for == 1 else f"{to_datetime(first):{_NAMES[axis.unit]}} to {latest}"
+    return Sign(
+        Check.ROWS, f"It has no rows for {span} ({by}){found.beside_usual}.", Symptom.EMPTY, weight, first
+    )
+
+
+def _name(axis: TimeAxis, start: int) -> str:
+    return (
+        f"{to_datetime(start):{_NAMES[axis.unit]}}"
+        if axis.unit.floor(start) == start
+        else "the last 24 hours"
+    )

@@ -1,0 +1,197 @@
+"""Tells causes from victims, given what was seen at each table upstream of a model."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from graphlib import TopologicalSorter
+from typing import Final
+
+
+class Check(StrEnum):
+    """The values of these three appear in JSON, so they never change."""
+
+    RUN = "run"
+    ROWS = "rows"
+    FRESHNESS = "freshness"
+    DRIFT = "drift"
+    RELEASES = "releases"
+    RECONCILIATION = "reconciliation"
+
+
+class Weight(StrEnum):
+    FAULT = "fault"
+    HINT = "hint"
+    """Odd, but known to be harmless at times. It counts once a fault right below has no other reason."""
+    FINE = "fine"
+
+
+class Symptom(StrEnum):
+    """Of several at one table, the first tells most."""
+
+    MISSING = "missing"
+    DRIFT = "drift"
+    UNKNOWN_COLUMN = "unknown_column"
+    RELEASE = "release"
+    UNREADABLE = "unreadable"
+    FAILED = "failed"
+    AUDIT_FAILED = "audit_failed"
+    LOAD_FAILED = "load_failed"
+    NOT_LOADED = "not_loaded"
+    BEHIND = "behind"
+    EMPTY = "empty"
+    LOW = "low"
+    HIGH = "high"
+    UNRECONCILED = "unreconciled"
+
+
+@dataclass(frozen=True, slots=True)
+class Sign:
+    check: Check
+    message: str
+    symptom: Symptom | None = None
+    weight: Weight = Weight.FINE
+    since: int | None = None
+    """The first moment whose data it puts in doubt."""
+    release: str | None = None
+    """The last release without it."""
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A table on the way up."""
+
+    parents: Collection[str] = ()
+    signs: Sequence[Sign] = ()
+    can_be_held_back: bool = False
+    """Whether an audit or a signal can stop it for the sake of its data."""
+    flows: bool = False
+    """Whether its latest interval is known to have rows."""
+
+    def symptoms(self, weight: Weight) -> set[Symptom]:
+        return {sign.symptom for sign in self.signs if sign.symptom and sign.weight is weight}
+
+
+@dataclass(frozen=True)
+class Cause:
+    key: str
+    sign: Sign
+    """The chief one among those that nothing upstream explains."""
+    path: Sequence[str]
+    """From it down to the model that was asked about."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    stops: Mapping[str, Stop]
+    """Parents first, with the hints that turned out to count made faults."""
+    causes: Sequence[Cause]
+    """The deepest first."""
+    victims: Collection[str]
+    depths: Mapping[str, int]
+
+
+_VOLUME: Final = frozenset({Symptom.EMPTY, Symptom.LOW, Symptom.HIGH})
+_BAD_DATA: Final = _VOLUME | {Symptom.AUDIT_FAILED, Symptom.UNRECONCILED}
+_NO_PROGRESS: Final = _BAD_DATA | {Symptom.BEHIND, Symptom.NOT_LOADED}
+_BROKEN: Final = frozenset({Symptom.FAILED, Symptom.UNREADABLE, Symptom.LOAD_FAILED})
+
+# What each symptom can bring about further down. A lack of rows does not break a query.
+_EXPLAINS: Final[Mapping[Symptom, frozenset[Symptom]]] = {
+    **dict.fromkeys(
+        (Symptom.MISSING, Symptom.DRIFT, Symptom.UNKNOWN_COLUMN, Symptom.RELEASE, Symptom.UNREADABLE),
+        _NO_PROGRESS | _BROKEN,
+    ),
+    **dict.fromkeys((Symptom.FAILED, Symptom.AUDIT_FAILED, Symptom.BEHIND), _NO_PROGRESS),
+    **dict.fromkeys((Symptom.LOAD_FAILED, Symptom.NOT_LOADED), _NO_PROGRESS | {Symptom.LOAD_FAILED}),
+    **dict.fromkeys((*_VOLUME, Symptom.UNRECONCILED), _BAD_DATA),
+}
+
+
+def diagnose(target: str, stops: Mapping[str, Stop]) -> Diagnosis:
+    """`stops` holds the target and all that is upstream of it."""
+    order = list(TopologicalSorter({key: sorted(stops[key].parents) for key in sorted(stops)}).static_order())
+    stops = _with_hints_counted(order, stops)
+    unexplained, paths = _unexplained(order, stops), _next_steps(target, stops)
+    depths = {target: 0}
+    for key, below in paths.items():
+        depths[key] = depths[below] + 1
+    causes = [
+        Cause(key, _chief(stops[key], own), _path(key, paths)) for key, own in unexplained.items() if own
+    ]
+    hit: set[str] = set()
+    for key in order:
+        if unexplained[key] or not hit.isdisjoint(stops[key].parents):
+            hit.add(key)
+    return Diagnosis(
+        {key: stops[key] for key in order},
+        sorted(causes, key=lambda cause: (-depths[cause.key], cause.key)),
+        hit - {cause.key for cause in causes},
+        depths,
+    )
+
+
+def _unexplained(order: Sequence[str], stops: Mapping[str, Stop]) -> dict[str, set[Symptom]]:
+    above: dict[str, set[Symptom]] = {}
+    found = {}
+    for key in order:
+        stop = stops[key]
+        inherited = set[Symptom]().union(*(above[parent] for parent in stop.parents))
+        faults = stop.symptoms(Weight.FAULT)
+        found[key] = faults - _explained(inherited)
+        if (inherited and stop.can_be_held_back) or Symptom.AUDIT_FAILED in faults:
+            found[key].discard(Symptom.BEHIND)
+        above[key] = inherited | faults
+    return found
+
+
+def _explained(symptoms: Iterable[Symptom]) -> set[Symptom]:
+    return set[Symptom]().union(*(_EXPLAINS[symptom] for symptom in symptoms))
+
+
+def _with_hints_counted(order: Sequence[str], stops: Mapping[str, Stop]) -> dict[str, Stop]:
+    stops, unexplained = dict(stops), _unexplained(order, stops)
+    for key in reversed(order):
+        own, parents = unexplained[key], stops[key].parents
+        counting = set()
+        if own & _BROKEN:
+            counting |= {Symptom.DRIFT, Symptom.UNREADABLE}
+        if own & (_BROKEN | {Symptom.BEHIND}):
+            counting.add(Symptom.UNKNOWN_COLUMN)
+        if Symptom.EMPTY in own and not any(stops[parent].flows for parent in parents):
+            counting.add(Symptom.EMPTY)
+        for parent in parents:
+            if raised := counting & stops[parent].symptoms(Weight.HINT):
+                signs = [
+                    replace(s, weight=Weight.FAULT) if s.symptom in raised else s for s in stops[parent].signs
+                ]
+                stops[parent] = replace(stops[parent], signs=signs)
+                unexplained[parent] |= raised
+    return stops
+
+
+def _chief(stop: Stop, symptoms: Collection[Symptom]) -> Sign:
+    first = min(symptoms, key=list(Symptom).index)
+    return next(sign for sign in stop.signs if sign.symptom is first and sign.weight is Weight.FAULT)
+
+
+def _next_steps(target: str, stops: Mapping[str, Stop]) -> dict[str, str]:
+    """For each table, the next one on a shortest way down to the target. The nearest come first."""
+    steps: dict[str, str] = {}
+    queue = deque([target])
+    while queue:
+        key = queue.popleft()
+        for parent in sorted(stops[key].parents):
+            if parent not in steps:
+                steps[parent] = key
+                queue.append(parent)
+    return steps
+
+
+def _path(key: str, steps: Mapping[str, str]) -> list[str]:
+    path = [key]
+    while path[-1] in steps:
+        path.append(steps[path[-1]])
+    return path

@@ -1,0 +1,75 @@
+"""Whether the latest of a series of row counts is out of the ordinary."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_low
+from typing import Final
+
+from planner.release.triage import Symptom, Weight
+
+_LOW: Final = 0.55
+"""Of the fewest rows in recent times. Losing one of two equal feeds must count."""
+_HIGH: Final = 1.8
+"""Of the most. Loading everything twice must count."""
+_FEWEST_TO_COMPARE: Final = 3
+_ALWAYS_EMPTY: Final = 7
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    rows: int
+    usual: int | None
+    """The median of the earlier counts that are not 0."""
+    empty_for: int = 0
+    """How many of the latest counts are 0."""
+    symptom: Symptom | None = None
+    weight: Weight = Weight.FINE
+
+    @property
+    def beside_usual(self) -> str:
+        return (
+            "" if self.usual is None else f", where {self.usual:,} {'is' if self.usual == 1 else 'are'} usual"
+        )
+
+
+def volume(counts: Sequence[int], period: int | None = None) -> Volume:
+    """`counts` are oldest first. `period` is how many of them make a week, or a day for hours."""
+    *earlier, latest = counts
+    filled = [count for count in earlier if count]
+    usual = median_low(filled) if filled else None
+    if latest:
+        symptom = _stray(latest, earlier, filled)
+        return Volume(latest, usual, 0, symptom, Weight.FAULT if symptom else Weight.FINE)
+    empty_for = next((n for n, count in enumerate(reversed(counts)) if count), len(counts))
+    before = counts[: len(counts) - empty_for]
+    if not filled:
+        is_ordinary = len(earlier) >= _ALWAYS_EMPTY
+    else:
+        rests = _resting_phases(before, period)
+        is_resting = all(n % (period or 1) in rests for n in range(len(before), len(counts)))
+        working = [count for n, count in enumerate(before) if n % (period or 1) not in rests]
+        is_ordinary = is_resting or working.count(0) > max(1, len(working) // 5)
+    return Volume(0, usual, empty_for, Symptom.EMPTY, Weight.HINT if is_ordinary else Weight.FAULT)
+
+
+def _resting_phases(counts: Sequence[int], period: int | None) -> set[int]:
+    """Such as the weekends of a feed that has none."""
+    if period is None:
+        return set()
+    return {phase for phase in range(period) if len(same := counts[phase::period]) >= 2 and not any(same)}
+
+
+def _stray(latest: int, earlier: Sequence[int], filled: Sequence[int]) -> Symptom | None:
+    if len(filled) < _FEWEST_TO_COMPARE:
+        return None
+    least, most = min(filled), max(filled)
+    # Small counts scatter by about their square root.
+    if latest <= least * _LOW and least - latest > 3 * math.sqrt(least):
+        return Symptom.LOW
+    # After an empty load, a large one is only catching up.
+    if latest >= most * _HIGH and latest - most > 3 * math.sqrt(most) and earlier[-1]:
+        return Symptom.HIGH
+    return None

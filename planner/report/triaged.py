@@ -1,0 +1,166 @@
+"""The signs that come from other documents, and a diagnosis as a document."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Final
+
+from planner.domain.model import Kind
+from planner.domain.times import to_datetime, to_moment
+from planner.domain.verdicts import Category, ColumnChange
+from planner.impact.lineage import Node
+from planner.release.triage import Cause, Check, Diagnosis, Sign, Symptom, Weight
+from planner.report.operations import CauseEntry, Evidence, ReconciliationEntry, TriageNode
+from planner.report.releases import Release, ReleasedModel
+
+_KEEP_VALUES: Final = (ColumnChange.ADDED, ColumnChange.RENAMED, ColumnChange.REMOVED, ColumnChange.REORDERED)
+_RELOAD: Final = "Mend its load. Then compute again what was built without it"
+_REMEDIES: Final = {
+    Symptom.MISSING: "Restore the table, or change the models that read it. To see what it reaches",
+    Symptom.DRIFT: "Restore the column, or change the models that read it. To see what it reaches",
+    Symptom.UNKNOWN_COLUMN: "Restore the column, or change the model that reads it. To see what it reaches",
+    Symptom.RELEASE: "If that change was a mistake, plan the way back",
+    Symptom.UNREADABLE: "Mend what the engine complains of, then run",
+    Symptom.FAILED: "Mend what the error names, then run",
+    Symptom.AUDIT_FAILED: "Mend the rows, or the audit, then run",
+    Symptom.BEHIND: "Check the schedule and its log. A run by hand shows any error",
+    Symptom.UNRECONCILED: "Find out which side is right. If the model's sources were only late, compute it again",
+}
+_RECOMPUTE: Final = "Check its filters and joins. If its sources were only late, compute it again"
+_BY_RUNNING: Final = (Symptom.UNREADABLE, Symptom.FAILED, Symptom.AUDIT_FAILED, Symptom.BEHIND)
+_BY_LOOKING: Final = (Symptom.MISSING, Symptom.DRIFT, Symptom.UNKNOWN_COLUMN)
+
+
+def release_signs(
+    releases: Sequence[Release], since: str, matter: Collection[Node]
+) -> Iterator[tuple[str, Sign]]:
+    """`releases` come newest first. One that was rolled back is no suspect, and neither is the rollback."""
+    promoted = [release for release in releases if release.promoted]
+    restored = None
+    for release, before in zip(promoted, [*promoted[1:], None], strict=False):
+        if restored in (release.id, release.plan_id):
+            restored = None
+        if restored or release.at < since:
+            continue
+        if release.made_by == "rollback" and release.status == "applied":
+            restored = release.returns_to
+            continue
+        by = (
+            f" by {release.by}" if release.by else " by stock SQLMesh" if release.made_by == "sqlmesh" else ""
+        )
+        commit = f", commit {release.commit[:8]}" if release.commit else ""
+        ending = "" if release.status == "applied" else " It did not finish."
+        head = f"Release {release.id} ({release.at[:16].replace('T', ' ')}{by}{commit})"
+        for model in release.models:
+            if what := _change(model, matter):
+                sign = Sign(
+                    Check.RELEASES,
+                    f"{head} {what}.{ending}",
+                    Symptom.RELEASE,
+                    Weight.FAULT,
+                    None,
+                    before and before.id,
+                )
+                yield model.key, sign
+            elif model.edited and model.category is not Category.ADDED:
+                yield model.key, Sign(Check.RELEASES, f"{head} edited it, to no effect on the model.")
+
+
+def _change(model: ReleasedModel, matter: Collection[Node]) -> str | None:
+    if model.category is None:
+        return "changed it or something upstream"
+    if not model.edited:
+        return None
+    if model.category is Category.BREAKING and Node(model.key) in matter:
+        return "changed which rows it has"
+    columns = [
+        column.name
+        for column in model.columns
+        if not column.via and column.change not in _KEEP_VALUES and Node(model.key, column.name) in matter
+    ]
+    return f"changed {', '.join(dict.fromkeys(columns))}" if columns else None
+
+
+def reconciliation_signs(entries: Sequence[ReconciliationEntry]) -> Iterator[Sign]:
+    for entry in entries:
+        message = f"The rule {entry.name}, at the last run: {entry.message}"
+        if entry.status == "failed":
+            since = to_moment(datetime.fromisoformat(entry.intervals[0][0])) if entry.intervals else None
+            yield Sign(Check.RECONCILIATION, message, Symptom.UNRECONCILED, Weight.FAULT, since)
+        else:
+            yield Sign(
+                Check.RECONCILIATION, message, None, Weight.HINT if entry.status == "error" else Weight.FINE
+            )
+
+
+def node_entries(
+    diagnosis: Diagnosis, names: Mapping[str, str], kinds: Mapping[str, Kind]
+) -> list[TriageNode]:
+    causes = {cause.key for cause in diagnosis.causes}
+    return [
+        TriageNode(
+            name=names[key],
+            kind=kinds[key].value,
+            depth=diagnosis.depths[key],
+            verdict="cause"
+            if key in causes
+            else "victim"
+            if key in diagnosis.victims
+            else "healthy"
+            if any(sign.symptom is not Symptom.UNREADABLE for sign in stop.signs)
+            else "unchecked",
+            parents=sorted(names[parent] for parent in stop.parents),
+            evidence=_evidence(stop.signs),
+        )
+        for key, stop in diagnosis.stops.items()
+    ]
+
+
+def cause_entry(
+    cause: Cause,
+    diagnosis: Diagnosis,
+    names: Mapping[str, str],
+    kinds: Mapping[str, Kind],
+    known: Collection[str],
+    environment: str,
+) -> CauseEntry:
+    """`known` holds the keys that SQLMesh has a model for, which leaves out sources that nothing declares."""
+    symptom, is_source = cause.sign.symptom, kinds[cause.key] is Kind.EXTERNAL
+    assert symptom is not None
+    where = [] if environment == "prod" else [environment]
+    remedy = _REMEDIES.get(symptom, _RELOAD if is_source else _RECOMPUTE)
+    if symptom is Symptom.RELEASE:
+        command = ["planner", "rollback", *filter(None, [cause.sign.release])]
+        if where:
+            remedy, command = "If that change was a mistake, mend it and apply", ["planner", "apply", *where]
+    elif symptom in _BY_RUNNING:
+        command = ["planner", "run", *where]
+    elif symptom in _BY_LOOKING and is_source:
+        command = ["planner", "impact", names[cause.key]]
+    else:
+        readers = [key for key, stop in diagnosis.stops.items() if cause.key in stop.parents]
+        command = ["sqlmesh", "plan", *where]
+        for key in [cause.key] if cause.key in known else readers:
+            command += ["--restate-model", names[key]]
+        if cause.sign.since is not None:
+            command += ["--start", f"{to_datetime(cause.sign.since):%Y-%m-%d}"]
+        if symptom in _BY_LOOKING:
+            remedy = "Its table was changed outside SQLMesh. Compute it afresh"
+    return CauseEntry(
+        name=names[cause.key],
+        symptom=symptom,
+        message=cause.sign.message,
+        path=[names[key] for key in cause.path],
+        evidence=[
+            each for each in _evidence(diagnosis.stops[cause.key].signs) if each.weight is not Weight.FINE
+        ],
+        remedy=remedy,
+        command=shlex.join(command),
+    )
+
+
+def _evidence(signs: Sequence[Sign]) -> list[Evidence]:
+    ordered = sorted(signs, key=lambda sign: (list(Weight).index(sign.weight), list(Check).index(sign.check)))
+    return [Evidence(check=s.check, weight=s.weight, symptom=s.symptom, message=s.message) for s in ordered]

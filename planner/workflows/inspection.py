@@ -1,0 +1,209 @@
+"""Gathers the evidence at each table upstream of a model."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from graphlib import TopologicalSorter
+from typing import Final
+
+from planner.domain.errors import PlannerError
+from planner.domain.model import Kind
+from planner.domain.times import Times, to_datetime
+from planner.impact.lineage import Graph, Node
+from planner.impact.lineage_search import upstream
+from planner.mesh.catalog import declared_catalog, live_catalog
+from planner.mesh.deployed import Deployed
+from planner.release.catalog import Catalog
+from planner.release.drift import graph_over
+from planner.release.drift_signs import drift_signs, earliest, unknown_columns
+from planner.release.loads import Load, load_signs
+from planner.release.runs import run_signs
+from planner.release.table_signs import Measured, measured
+from planner.release.time_axes import TimeAxis, Types, time_axes
+from planner.release.triage import Check, Sign, Stop, Symptom, Weight
+from planner.release.versions import UnreadableError
+from planner.report.entries import spans
+from planner.report.operations import stamp
+from planner.report.triaged import reconciliation_signs, release_signs
+from planner.store.catalogs import Catalogs
+from planner.store.runs import Runs
+from planner.workflows.ledger import recent_releases
+
+_RELEASES: Final = 200
+
+
+class Inspection:
+    def __init__(
+        self,
+        deployed: Deployed,
+        subject: Node,
+        now: int,
+        since: int,
+        log: Mapping[str, Sequence[Load]],
+        time_columns: Mapping[str, str | None],
+    ) -> None:
+        self._deployed, self._subject, self._now, self._since = deployed, subject, now, since
+        self._log, self._time_columns = log, time_columns
+        self._parents = _upstream(deployed, subject.model)
+        self._live = live_catalog(deployed, self._parents)
+        self._overdue = deployed.overdue(now)
+        runs = Runs(deployed.project.state, deployed.project.records_schema, deployed.name)
+        self._runs, self._reconciliations = runs.by_model(), runs.reconciliations()
+        self._signs: dict[str, list[Sign]] = defaultdict(list)
+        self.warnings: list[str] = []
+
+    def stops(self) -> dict[str, Stop]:
+        deployed, live = self._deployed, self._live.shapes
+        captured, declared = earliest(self._captures(), live), declared_catalog(deployed.models, live)
+        graph = graph_over(deployed.models, captured, live)
+        matter = upstream(graph, self._subject).keys()
+        found = [*drift_signs(graph, live, captured, declared, matter), *self._release_signs(matter)]
+        for key in self._parents.keys() - deployed.sources.keys():
+            found += unknown_columns(graph, key, live, deployed.names)
+        for key, sign in found:
+            self._signs[key].append(sign)
+        order = list(TopologicalSorter(self._parents).static_order())[::-1]
+        types = {key: self._types(key) for key in order}
+        axes = self._axes(graph, order, types)
+        return {key: self._stop(key, types[key], axes.get(key)) for key in order}
+
+    def _stop(self, key: str, types: Types, axis: TimeAxis | None) -> Stop:
+        rows = self._measure(key, types, axis) if types else None
+        signs = self._signs[key]
+        if key in self._log:
+            signs += load_signs(key, self._log, to_datetime(self._now).replace(tzinfo=None))
+        if rows:
+            # The log knows which load was the latest. A gap in the table may be from one that no longer is.
+            is_overruled = key in self._log and key in self._deployed.sources and rows.is_by_time
+            is_excused = key in self._time_columns and self._time_columns[key] is None
+            is_mild = (is_overruled or is_excused) and rows.sign.symptom
+            signs.append(replace(rows.sign, weight=Weight.HINT) if is_mild else rows.sign)
+        if key not in self._deployed.sources:
+            signs += self._schedule_signs(key, axis if rows and rows.is_by_time else None)
+        if problem := self._live.unreadable.get(key):
+            signs.append(self._unreadable(key, problem))
+        return Stop(
+            self._parents[key], signs, self._deployed.can_be_held_back(key), bool(rows and rows.flows)
+        )
+
+    def _schedule_signs(self, key: str, axis: TimeAxis | None) -> Iterator[Sign]:
+        deployed = self._deployed
+        model, held, version = deployed.models[key], deployed.held(key), deployed.version(key)
+        runs = self._runs.get(key, [])
+        if runs and runs[-1].is_current(version, held):
+            is_counted = model.kind is Kind.TIME_RANGE and axis is not None
+            yield from run_signs(runs, is_whole=not model.is_incremental, judges_rows=not is_counted)
+        if not runs or runs[-1].is_current(version, held):
+            yield from reconciliation_signs(self._reconciliations.get((key, version), ()))
+        if not model.kind.has_table or model.kind is Kind.SEED:
+            return
+        if overdue := self._overdue.get(key):
+            yield Sign(Check.FRESHNESS, self._lag(key, overdue), Symptom.BEHIND, Weight.FAULT, overdue.start)
+        else:
+            yield Sign(Check.FRESHNESS, "It has run for all that is due.")
+
+    def _lag(self, key: str, overdue: Times) -> str:
+        deployed = self._deployed
+        ranges = [
+            first if first == last else f"{first} to {last}"
+            for first, last in spans(overdue, deployed.models[key].unit)
+        ]
+        lag = f"It has not been computed for {', '.join(ranges[:3])}{' and more' if ranges[3:] else ''}."
+        runs = self._runs.get(key)
+        if runs and runs[-1].times & overdue:
+            return lag
+        if any(
+            deployed.held(other).end >= overdue.end
+            for other in deployed.snapshots
+            if other not in deployed.sources
+        ):
+            return f"{lag} Other models have, so its run failed or was held back."
+        return f"{lag} No model has, so the schedule may have stopped."
+
+    def _types(self, key: str) -> Types:
+        """Empty where there is nothing to measure."""
+        deployed, shape = self._deployed, self._live.shapes.get(key)
+        if shape is None or shape.columns is None or (table := deployed.table(key)) is None:
+            return {}
+        if shape.columns:
+            return shape.types
+        try:
+            return deployed.gateway(key).types(table)
+        except UnreadableError as error:
+            self._signs[key].append(self._unreadable(key, str(error)))
+            return {}
+
+    def _axes(self, graph: Graph, order: Sequence[str], types: Mapping[str, Types]) -> Mapping[str, TimeAxis]:
+        stated = dict(self._time_columns)
+        for key, column in self._time_columns.items():
+            if column and types.get(key):
+                spelled = {name.lower(): name for name in types[key]}
+                if column not in types[key] and column.lower() not in spelled:
+                    near = get_close_matches(column, types[key], cutoff=0)
+                    raise PlannerError(
+                        f"In the triage section of planner.yaml: {self._deployed.names[key]} has no column "
+                        f"{column}. Did you mean {near[0]}?"
+                    )
+                stated[key] = column if column in types[key] else spelled[column.lower()]
+        paces = self._deployed.paces(order, self._overdue, self._now)
+        return time_axes(graph, order, types, paces, stated, self._now)
+
+    def _measure(self, key: str, types: Types, axis: TimeAxis | None) -> Measured | None:
+        deployed = self._deployed
+        table = deployed.table(key)
+        assert table is not None
+        deployed.project.listener.progress(f"Measuring {deployed.names[key]}")
+        try:
+            found = measured(deployed.gateway(key), table, types, axis)
+        except UnreadableError as error:
+            self._signs[key].append(self._unreadable(key, str(error)))
+            return None
+        # A seed is as its file is, and a table that was always empty is no news.
+        counts = [run.rows for run in self._runs.get(key, ())]
+        if found.sign.symptom and (
+            deployed.kind(key) is Kind.SEED or (len(counts) > 7 and set(counts) == {0})
+        ):
+            return replace(found, sign=replace(found.sign, weight=Weight.HINT))
+        return found
+
+    def _unreadable(self, key: str, problem: str) -> Sign:
+        """A view that cannot be read is broken. For a table, whoever asks may only lack the right."""
+        is_view = self._deployed.kind(key) is Kind.VIEW
+        if not is_view:
+            self.warnings.append(f"{self._deployed.names[key]} could not be measured: {problem}.")
+        return Sign(
+            Check.ROWS,
+            f"It cannot be read: {problem}.",
+            Symptom.UNREADABLE,
+            Weight.FAULT if is_view else Weight.HINT,
+        )
+
+    def _captures(self) -> list[Catalog]:
+        """The one that held when the window began, and those since."""
+        project = self._deployed.project
+        store = Catalogs(project.state, project.records_schema, self._deployed.name)
+        captures = store.captures()
+        first = max(
+            (n for n, capture in enumerate(captures) if capture.captured_at <= self._since), default=0
+        )
+        return [store.catalog(capture) for capture in captures[first:]]
+
+    def _release_signs(self, matter: Collection[Node]) -> list[tuple[str, Sign]]:
+        deployed = self._deployed
+        releases = recent_releases(deployed.project, deployed.name, _RELEASES)
+        found = release_signs(releases, stamp(self._since), matter)
+        return [(key, sign) for key, sign in found if key not in deployed.sources]
+
+
+def _upstream(deployed: Deployed, key: str) -> dict[str, list[str]]:
+    """Each table's parents, for this one and all above it."""
+    parents: dict[str, list[str]] = {}
+    pending = [key]
+    while pending:
+        if (key := pending.pop()) not in parents:
+            parents[key] = sorted(deployed.models[key].parents) if key in deployed.models else []
+            pending += parents[key]
+    return parents
