@@ -2,11 +2,88 @@
 
 from __future__ import annotations
 
+import sys
+from pathlib import Path
+
 import click
 
+from planner.cli import options
 from planner.cli.checks import check, history
+from planner.cli.terminal import emit, progress, width
+
+_path = click.option(
+    "-p",
+    "--paths",
+    metavar="DIR",
+    multiple=True,
+    help="A project's folder; the first has the contracts. [default: .]",
+)
+_config = click.option("--config", metavar="NAME", help="The config object to use, from config.py.")
 
 
-@click.group(commands=[check, history])
+@click.command()
+@click.argument("model")
+@click.option(
+    "--name", metavar="NAME", help="Its name in the registry. [default: the model's, without the schema]"
+)
+@click.option("--owner", metavar="TEAM", help="Who answers for it. [default: the model's owner]")
+@_path
+@click.option("--gateway", metavar="NAME", envvar="SQLMESH_GATEWAY", help="The gateway to use.")
+@_config
+@options.reporting
+def init(
+    model: str,
+    name: str | None,
+    owner: str | None,
+    paths: tuple[str, ...],
+    gateway: str | None,
+    config: str | None,
+    form: str,
+    output: Path | None,
+) -> None:
+    """Write a first contract from a model, and register it.
+
+    It promises the model's columns, types and grain, and what its audits enforce.
+    """
+    from planner.render.contracts import written_text
+    from planner.workflows.contracts import init as write
+    from planner.workflows.plan import location_of
+
+    report = write(model, location_of(paths, gateway, config), name=name, owner=owner, progress=progress)
+    emit(report, lambda: written_text(report, width=width()), form, output)
+
+
+@click.command()
+@click.option(
+    "--against", metavar="REF", help="Also judge each change since the merge base with this git ref."
+)
+@_path
+@_config
+@click.option("--execution-time", metavar="TIME", help="The time to take for now, by which waivers expire.")
+@options.reporting
+def validate(
+    against: str | None,
+    paths: tuple[str, ...],
+    config: str | None,
+    execution_time: str | None,
+    form: str,
+    output: Path | None,
+) -> None:
+    """Check that registry, files and changelog agree.
+
+    With --against it computes the bump that each change needs. It reads contracts/ alone: `planner plan`
+    holds the models to the contracts. The exit status is 1 if something is wrong.
+    """
+    from planner.domain.request import Location
+    from planner.render.contracts import validation_text
+    from planner.workflows.contracts import validate as check_registry
+
+    location = Location(tuple(map(Path, paths or ["."])), config=config)
+    report = check_registry(location, against=against, execution_time=execution_time)
+    emit(report, lambda: validation_text(report, width=width()), form, output)
+    sys.exit(0 if report.passed else 1)
+
+
+@click.group(commands=[init, validate, check, history])
 def contracts() -> None:
     """Write, validate and check the contracts in contracts/."""

@@ -159,7 +159,8 @@ def apply(
                 is_approved = prompt.is_approved()
             report = review.apply() if is_approved else review.decline()
     emit(report, draw, form, output)
-    sys.exit(0 if report.outcome and report.outcome.status in ("applied", "nothing_to_do") else 1)
+    is_done = report.outcome and report.outcome.status in ("applied", "nothing_to_do")
+    sys.exit(0 if is_done and (report.contracts is None or report.contracts.passed) else 1)
 
 
 def _plan_against(ref: str, environment: str, arguments: Any) -> PlanReport:

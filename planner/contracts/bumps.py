@@ -49,7 +49,9 @@ def _with_key(contract: Contract) -> list[Column]:
     ]
 
 
-def _columns(old: Sequence[Column], new: Sequence[Column], dialect: Dialect, above: str = "") -> Iterator[Change]:
+def _columns(
+    old: Sequence[Column], new: Sequence[Column], dialect: Dialect, above: str = ""
+) -> Iterator[Change]:
     added = {column.name: column for column in new if all(column.name != was.name for was in old)}
     kept = {column.name: column for column in new}
     for was in old:
@@ -86,8 +88,12 @@ def _column(name: str, old: Column, new: Column, dialect: Dialect) -> Iterator[C
     yield from _ordered("values", f"the list of values of {name}", before, after, frozenset.__ge__)
     yield from _ordered("minimum", f"the minimum of {name}", old.minimum, new.minimum, _keeps_minimum)
     yield from _ordered("maximum", f"the maximum of {name}", old.maximum, new.maximum, _keeps_maximum)
-    yield from _ordered("min-length", f"the least length of {name}", old.min_length, new.min_length, int.__le__)
-    yield from _ordered("max-length", f"the most length of {name}", old.max_length, new.max_length, int.__ge__)
+    yield from _ordered(
+        "min-length", f"the least length of {name}", old.min_length, new.min_length, int.__le__
+    )
+    yield from _ordered(
+        "max-length", f"the most length of {name}", old.max_length, new.max_length, int.__ge__
+    )
     yield from _ordered("step", f"the step of {name}", old.multiple_of, new.multiple_of, _divides)
 
 
@@ -123,13 +129,18 @@ def _whole(old: Contract, new: Contract) -> Iterator[Change]:
         yield from _exact(kind, name, old.terms.get(name), new.terms.get(name))
 
     before, after = ({_link(r): r for r in contract.references} for contract in (old, new))
-    for ours, theirs, bump, fate in ((before, after, Bump.MAJOR, "removed"), (after, before, Bump.MINOR, "added")):
+    for ours, theirs, bump, fate in (
+        (before, after, Bump.MAJOR, "removed"),
+        (after, before, Bump.MINOR, "added"),
+    ):
         for reference in (reference for link, reference in ours.items() if link not in theirs):
             said = f"the reference from {', '.join(reference.columns)} to {reference.target} is {fate}"
             yield Change(bump, f"reference-{fate}", said, "+".join(reference.columns))
 
     for column in sorted({promise.column for promise in (*old.freshness, *new.freshness)}):
-        was, now = (min((p.max_age for p in c.freshness if p.column == column), default=None) for c in (old, new))
+        was, now = (
+            min((p.max_age for p in c.freshness if p.column == column), default=None) for c in (old, new)
+        )
         found = _ordered("freshness", f"the latency of {column}", was, now, timedelta.__ge__)
         yield from (replace(change, column=column) for change in found)
 
@@ -166,9 +177,13 @@ def _ordered(
     elif new is None:
         yield Change(Bump.MAJOR, f"{kind}-removed", f"{what}, {_shown(old)}, is no longer promised")
     elif not keeps(old, new):
-        yield Change(Bump.MAJOR, f"{kind}-weakened", f"{what} is weakened from {_shown(old)} to {_shown(new)}")
+        yield Change(
+            Bump.MAJOR, f"{kind}-weakened", f"{what} is weakened from {_shown(old)} to {_shown(new)}"
+        )
     elif not keeps(new, old):
-        yield Change(Bump.MINOR, f"{kind}-strengthened", f"{what} tightens from {_shown(old)} to {_shown(new)}")
+        yield Change(
+            Bump.MINOR, f"{kind}-strengthened", f"{what} tightens from {_shown(old)} to {_shown(new)}"
+        )
 
 
 def _shown(value: object) -> str:
@@ -213,7 +228,9 @@ def _divides(old: Decimal, new: Decimal) -> bool:
 
 
 def _link(reference: Reference) -> object:
-    return reference.target.casefold(), frozenset(zip(reference.columns, reference.target_columns, strict=True))
+    return reference.target.casefold(), frozenset(
+        zip(reference.columns, reference.target_columns, strict=True)
+    )
 
 
 def _implies(strong: Metric, weak: Metric) -> bool:
@@ -230,6 +247,8 @@ def _is_now_absolute(metric: Metric, contract: Contract) -> bool:
     if column is None or metric.minimum is not None or metric.is_negated:
         return False
     if metric.name == "invalidValues":
-        has_values = metric.values is None or (column.values is not None and {*column.values} <= {*metric.values})
+        has_values = metric.values is None or (
+            column.values is not None and {*column.values} <= {*metric.values}
+        )
         return has_values and metric.pattern in (None, column.pattern)
     return {"nullValues": column.required, "duplicateValues": column.unique}.get(metric.name, False)

@@ -47,7 +47,9 @@ def schema_findings(contract: Contract, name: str, candidate: Candidate) -> Iter
             yield replace(finding, contract=name, model=model.name, message=message)
 
 
-def reference_findings(contract: Contract, registry: Registry, candidate: Candidate) -> Iterator[ContractFinding]:
+def reference_findings(
+    contract: Contract, registry: Registry, candidate: Candidate
+) -> Iterator[ContractFinding]:
     """A target with a schema may be a table that no model declares, which only the engine can tell."""
     for reference in contract.references:
         target = registry.model_of(reference.target)
@@ -56,7 +58,9 @@ def reference_findings(contract: Contract, registry: Registry, candidate: Candid
         if reference.target in registry.entries or (columns is None and (key or "." in target)):
             continue
         dialect = candidate.side.models[key].dialect if key else ""
-        if lost := [name for name in reference.target_columns if not stored_name(name, columns or (), dialect)]:
+        if lost := [
+            name for name in reference.target_columns if not stored_name(name, columns or (), dialect)
+        ]:
             lack = f"{target} has no such column" if key else f"{target} is neither a contract nor a model"
             yield ContractFinding(
                 "reference-broken",
@@ -79,7 +83,11 @@ def meaning_findings(revision: Revision, candidate: Candidate) -> Iterator[Contr
             rule, revision.key, message, column, severity=Severity.WARNING, model=contract.model, path=path
         )
 
-    if previous and previous.version.major == contract.version.major and _has_moved(previous, contract, candidate):
+    if (
+        previous
+        and previous.version.major == contract.version.major
+        and _has_moved(previous, contract, candidate)
+    ):
         yield warning("rows-changed", f"{contract.label} moves from {previous.model} to {contract.model}.")
     if impact is None or impact.old is None or impact.origins is None or candidate.impacts is None:
         return
@@ -104,12 +112,21 @@ def hidden_breaks(contract: Contract, name: str, candidate: Candidate) -> Iterat
     if impact is None or impact.old is None or candidate.impacts is None or not contract.columns:
         return
     model = impact.model
-    old, new = TypedSide(candidate.impacts.before.models).columns(impact.old.key), candidate.side.columns(model.key)
+    old, new = (
+        TypedSide(candidate.impacts.before.models).columns(impact.old.key),
+        candidate.side.columns(model.key),
+    )
     broken = {column: f"loses {column}" for column in impact.gone if column not in (new or ())}
     for column in (edit.name for edit in impact.columns if edit.change is ColumnChange.RETYPED):
         was, now = (old or {}).get(column), (new or {}).get(column)
-        if was and now and not (types.is_same(was, now, model.engine) or types.is_safe_widening(was, now, model.engine)):
-            broken[column] = f"changes {column} from {types.shown(was, model.dialect)} to {types.shown(now, model.dialect)}"
+        if (
+            was
+            and now
+            and not (types.is_same(was, now, model.engine) or types.is_safe_widening(was, now, model.engine))
+        ):
+            broken[column] = (
+                f"changes {column} from {types.shown(was, model.dialect)} to {types.shown(now, model.dialect)}"
+            )
     for column, fate in broken.items():
         yield ContractFinding(
             "break-unversioned",

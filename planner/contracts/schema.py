@@ -66,7 +66,9 @@ def compare_columns(
 
     def note(rule: str, name: str, line: int | None, message: str, old: str | None, new: str | None) -> None:
         place = {"path": contract.path or None, "model": contract.model}
-        found.append(ContractFinding(rule, contract.name, message, name, old=old, new=new, line=line, **place))  # type: ignore[arg-type]
+        found.append(
+            ContractFinding(rule, contract.name, message, name, old=old, new=new, line=line, **place)
+        )  # type: ignore[arg-type]
 
     def described(name: str) -> tuple[str | None, str]:
         text = types.shown(type_, dialect) if (type_ := actual[name]) else None

@@ -131,7 +131,9 @@ class _Table:
                 columns = own or [_physical(holder)]
                 targets, theirs = zip(*map(self._target, _listed(link.to)), strict=True)
                 if len(set(targets)) > 1 or len(theirs) != len(columns):
-                    raise self._error(place, "`to` must name one column for each of `from`, all of one table.")
+                    raise self._error(
+                        place, "`to` must name one column for each of `from`, all of one table."
+                    )
                 yield Reference(tuple(columns), targets[0], theirs, self._line(place))
 
     def freshness(self, columns: Sequence[Column]) -> Iterator[Freshness]:
@@ -148,7 +150,9 @@ class _Table:
                     if column := self._find(name) if name else times[0] if len(times) == 1 else None:
                         yield Freshness(column, age, self._line(place))
                         continue
-                    note = f"its {level.property} names none of its columns, so it is not tested. Set `element`."
+                    note = (
+                        f"its {level.property} names none of its columns, so it is not tested. Set `element`."
+                    )
                     self._untested.append((self._line(place), note))
                 value = " ".join(str(p) for p in (level.value, level.valueExt, level.unit) if p is not None)
                 self._term(f"the service level {level.property}" + (f" of {name}" if name else ""), value)
@@ -244,7 +248,9 @@ class _Table:
         found = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) *([a-z]+)", written.lower())
         unit = found and (found[2] if found[2] in (*_HOURS, "ms") else found[2].removesuffix("s"))
         if found is None or unit not in _HOURS:
-            raise self._error(place, f"{written!r} is no length of time. Write `value: 2` and `unit: d` or `h`.")
+            raise self._error(
+                place, f"{written!r} is no length of time. Write `value: 2` and `unit: d` or `h`."
+            )
         return timedelta(hours=float(found[1]) * _HOURS[unit])
 
     def _term(self, name: str, value: str) -> None:
@@ -268,7 +274,9 @@ class _Table:
             table, _, column = inside.rpartition(".")
         for each in () if file else self._document.schema_ or ():
             if table in (each.id, each.name):
-                return str(each.name if each is self.source else _physical(each)), _column_of(each, column) or column
+                return str(each.name if each is self.source else _physical(each)), _column_of(
+                    each, column
+                ) or column
         return table, column
 
 
@@ -292,7 +300,9 @@ def _absorbed(column: Column, metric: Metric) -> Column | None:
     return None
 
 
-def _bound(options: dict[str, Any], plain: str, exclusive: str, tighter: Callable[..., Bound]) -> Bound | None:
+def _bound(
+    options: dict[str, Any], plain: str, exclusive: str, tighter: Callable[..., Bound]
+) -> Bound | None:
     bounds = [
         Bound(value if isinstance(value := options[key], str) else Decimal(str(value)), key == exclusive)
         for key in (exclusive, plain)
@@ -314,7 +324,9 @@ def _physical(element: odcs.SchemaObject | odcs.SchemaProperty) -> str:
 
 
 def _column_of(table: odcs.SchemaObject, name: str) -> str | None:
-    return next((_physical(p) for p in table.properties or () if name in (p.name, p.physicalName, p.id)), None)
+    return next(
+        (_physical(p) for p in table.properties or () if name in (p.name, p.physicalName, p.id)), None
+    )
 
 
 def _listed(value: Any) -> list[Any]:

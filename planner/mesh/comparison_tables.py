@@ -47,22 +47,22 @@ class Gateway:
         return self.adapter.dialect
 
     def fetch(self, query: exp.Query) -> Sequence[tuple[Any, ...]]:
-        with self._reading():
+        with self.reading():
             return self.adapter.fetchall(query, quote_identifiers=True)
 
     def column_names(self, query: exp.Query) -> Sequence[str]:
-        with self._reading():
+        with self.reading():
             self.adapter.fetchall(
                 exp.select("*").from_(query.subquery("result")).limit(0), quote_identifiers=True
             )
             return [column[0] for column in self.adapter.cursor.description]
 
     def types(self, table: exp.Table) -> Mapping[str, exp.DataType]:
-        with self._reading():
+        with self.reading():
             return self.adapter.columns(table)
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:

@@ -35,11 +35,15 @@ _METRICS: Final = {
     "nullCheck": "nullValues",
     "nullCount": "nullValues",
     "validValues": "invalidValues",
-    **{name: name for name in ("duplicateValues", "invalidValues", "missingValues", "nullValues", "rowCount")},
+    **{
+        name: name for name in ("duplicateValues", "invalidValues", "missingValues", "nullValues", "rowCount")
+    },
 }
 
 
-def read_standard(path: Path, text: str, *, is_known_valid: bool = False) -> tuple[OpenDataContractStandard, YamlFile]:
+def read_standard(
+    path: Path, text: str, *, is_known_valid: bool = False
+) -> tuple[OpenDataContractStandard, YamlFile]:
     file = parse_yaml(path, text, mark_unquoted=True)
     if not isinstance(file.data, dict):
         raise file.error((), "this is no data contract. `planner contracts init MODEL` writes a first one.")

@@ -108,7 +108,9 @@ def entries_of(file: YamlFile) -> dict[str, tuple[EntryKeys, Place]]:
         names, place = inner, ("contracts",)
     for name, value in names.items():
         if not NAME.fullmatch(name):
-            raise file.error((*place, name), f"{name!r} cannot name a contract. Use letters, digits, _ and -.")
+            raise file.error(
+                (*place, name), f"{name!r} cannot name a contract. Use letters, digits, _ and -."
+            )
         if not isinstance(value, dict):
             raise file.error((*place, name), f"`{name}` needs `current` and `path`, indented below it.")
     return {name: (file.validate(EntryKeys, (*place, name)), (*place, name)) for name in names}

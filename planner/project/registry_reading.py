@@ -95,14 +95,20 @@ class _Reader:
             said = f"{name} has the path {keys.path}, and there is no such file. Correct it, or add the file."
             fault("path-missing", said, self._path, self._file.line((*place, "path")))
             return None
-        document, file = read_standard(self._root / path, self._files[path], is_known_valid=self._is_known_valid)
+        document, file = read_standard(
+            self._root / path, self._files[path], is_known_valid=self._is_known_valid
+        )
         reading = Reading(document, str(self._root / path), file.line)
         contract = replace(reading.contract(name, keys.object, keys.model), path=path)
         if contract.version != version:
-            said = f"The registry has {name} at {version}, and {path} says {contract.version}. Make them agree."
+            said = (
+                f"The registry has {name} at {version}, and {path} says {contract.version}. Make them agree."
+            )
             fault("version-mismatch", said, self._path, self._file.line((*place, field)))
         self._faults += [
-            ContractFinding("not-tested", key, f"{name}: {note}", severity=Severity.WARNING, path=path, line=line)
+            ContractFinding(
+                "not-tested", key, f"{name}: {note}", severity=Severity.WARNING, path=path, line=line
+            )
             for line, note in reading.untested
         ]
         return contract
@@ -110,7 +116,9 @@ class _Reader:
     def _located(self, written: str, place: Place) -> str:
         """A path starts at the project's folder, or at the registry's."""
         if PureWindowsPath(written).anchor or not written.isprintable():
-            raise self._file.error((*place, "path"), f"write the path from the project's folder: {FOLDER}/...")
+            raise self._file.error(
+                (*place, "path"), f"write the path from the project's folder: {FOLDER}/..."
+            )
         given = written.replace("\\", "/")
         choices = [posixpath.normpath(path) for path in (f"{FOLDER}/{given}", given)]
         if given.startswith(f"{FOLDER}/"):

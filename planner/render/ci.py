@@ -18,6 +18,7 @@ CHECKS: Final[Mapping[CheckName, str]] = {
     "lint": "Load and lint",
     "tests": "Unit tests",
     "plan": "Plan",
+    "contracts": "Contracts",
     "zero_rows": "Run on zero rows",
     "review": "Review",
     "backfill": "Backfill and audits",

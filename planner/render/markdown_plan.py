@@ -7,7 +7,7 @@ from difflib import unified_diff
 from itertools import islice
 
 from planner.domain.verdicts import Category
-from planner.render import approval, consumers, words
+from planner.render import approval, consumers, contracts, words
 from planner.render.markdown_comparison import comparison_body
 from planner.render.markdown_graph import Node, graph, leaves
 from planner.render.markdown_syntax import (
@@ -41,6 +41,7 @@ def plan_body(report: PlanReport, detail: Detail) -> Iterator[str]:
     if report.refusals:
         yield "**This plan cannot be applied**"
         yield bullets(report.refusals, lambda finding: _finding(finding, detail), detail)
+    yield from _contracts(report, detail)
     yield from _consumers(report, detail)
     yield from _cautions(report, detail)
     if report.comparison:
@@ -71,6 +72,14 @@ def plan_body(report: PlanReport, detail: Detail) -> Iterator[str]:
     if report.outcome:
         done = table(("Model", "Computed", "Carried", "Skipped"), report.outcome.models, _done, detail)
         yield folded("What ran", done)
+
+
+def _contracts(report: PlanReport, detail: Detail) -> Iterator[str]:
+    for group in (*contracts.data_groups(report.contracts), *contracts.cautions(report.contracts)):
+        yield f"**{group.title}**"
+        yield bullets(group.findings, lambda finding: _finding(finding, detail), detail)
+    yield sentences(contracts.CHANGED, contracts.revisions(report.contracts), detail)
+    yield contracts.tested(report.contracts)
 
 
 def _consumers(report: PlanReport, detail: Detail) -> Iterator[str]:

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from planner.render import words
 from planner.render.comparison import gate_lines
+from planner.render.contracts import draw_data
 from planner.render.outline import SMALL_PLAN
 from planner.render.page import Page
 from planner.report.documents import ModelOutcome, PlanReport, VerifiedModel, VerifyReport
@@ -19,10 +20,11 @@ _STYLES: Final = {"applied": "bold green", "stopped": "bold red"}
 
 def outcome_headline(report: PlanReport) -> str:
     """Empty for a plan that no apply has taken up."""
+    obstacle = "contract" if report.contracts and not report.contracts.passed else "release gate"
     headlines = {
         "declined": f"Not applied: {report.environment} is unchanged.",
         "nothing_to_do": f"Nothing to apply: {report.environment} is up to date.",
-        "stopped": f"Stopped by a release gate: {report.environment} is unchanged.",
+        "stopped": f"Stopped by a {obstacle}: {report.environment} is unchanged.",
         "applied": f"Applied to {report.environment}.",
     }
     return headlines[report.outcome.status] if report.outcome else ""
@@ -35,13 +37,14 @@ def outcome_text(report: PlanReport, *, width: int) -> Text:
         return page.text()
     page.line(outcome_headline(report), _STYLES.get(outcome.status, "bold"))
     _work(page, [model for model in outcome.models if model.computed or model.carried or model.skipped])
+    draw_data(page, report.contracts)
     if report.comparison:
         gate_lines(page, report.comparison)
     if outcome.warnings:
         page.heading("Warnings", "bold yellow")
     for warning in outcome.warnings:
         page.line(warning, lead="  ", hang="    ")
-    if outcome.status in ("applied", "stopped"):
+    if outcome.status in ("applied", "stopped") and (report.has_changes or not report.contracts):
         page.heading(outcome_totals(outcome.models, report.totals.stock_intervals))
         if "total" in outcome.seconds:
             page.line(_timing(outcome.seconds))

@@ -182,6 +182,9 @@ def verdict(report: PlanReport) -> str:
         target += f" (from {report.compared_with})"
     if report.base_commit:
         target = f"changes since {report.compared_with}"
+    revised = len(report.contracts.changed) if report.contracts else 0
+    if revised and not (report.models or report.refusals):
+        return f"Plan for {target}: no model changes; {counted(revised, 'contract')} to release."
     if report.base_commit and not (report.models or report.has_changes or report.refusals):
         return f"No model differs from {report.compared_with}."
     if report.refusals:

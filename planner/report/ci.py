@@ -7,7 +7,9 @@ from typing import Literal
 from planner.report.documents import PlanReport
 from planner.report.parts import Document
 
-CheckName = Literal["lint", "tests", "plan", "zero_rows", "review", "backfill", "gates", "promotion"]
+CheckName = Literal[
+    "lint", "tests", "plan", "contracts", "zero_rows", "review", "backfill", "gates", "promotion"
+]
 CheckStatus = Literal["passed", "failed", "waiting", "skipped"]
 CiStatus = Literal[
     "passed", "unchanged", "planned", "waiting", "failed", "error", "promoted", "stopped", "closed", "ignored"

@@ -7,6 +7,7 @@ from typing import Literal
 from planner.domain.verdicts import Action, Category, ColumnChange
 from planner.report.comparison import CompareReport
 from planner.report.consumers import ConsumerEntry, MigrationEntry
+from planner.report.contracts import ContractsReport
 from planner.report.lineage import Lineage
 from planner.report.parts import Document as Document
 from planner.report.parts import Span as Span
@@ -141,7 +142,7 @@ class ModelOutcome(Document):
 
 class Outcome(Document):
     status: Literal["applied", "nothing_to_do", "declined", "stopped"]
-    """`stopped`: the tables were built, and a gate kept them from being promoted."""
+    """`stopped`: the tables were built, and a gate or a contract kept them from being promoted."""
     models: list[ModelOutcome] = []
     warnings: list[str] = []
     seconds: dict[str, float] = {}
@@ -162,6 +163,8 @@ class PlanReport(Document):
     consumers: list[ConsumerEntry] = []
     """Those that read one of the models, or that do not fit the project as it stands."""
     migrations: list[MigrationEntry] = []
+    contracts: ContractsReport | None = None
+    """Set where the project has contracts, or had."""
     totals: Totals = Totals()
     refusals: list[FindingEntry] = []
     """Why this plan cannot be applied."""

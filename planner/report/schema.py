@@ -10,6 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from planner.report.ci import CiReport
 from planner.report.comparison import CompareReport
+from planner.report.contracts import ContractsReport
 from planner.report.documents import DiffReport, PlanReport, RulesReport, VerifyReport
 from planner.report.lineage import ImpactReport
 
@@ -19,6 +20,7 @@ REPORTS: Final[dict[type[BaseModel], str]] = {
     ImpactReport: "planner impact",
     CompareReport: "planner compare",
     CiReport: "planner ci",
+    ContractsReport: "planner contracts init and validate",
     VerifyReport: "planner verify",
     RulesReport: "planner explain",
 }

@@ -17,6 +17,7 @@ from planner.project.git import Repository, find_repository
 from planner.project.settings import load_settings
 from planner.report.documents import PlanReport
 from planner.store import Store
+from planner.workflows.registries import Since
 from planner.workflows.session import Session
 
 if TYPE_CHECKING:
@@ -59,7 +60,8 @@ def plan_against(
     with tempfile.TemporaryDirectory(prefix="planner-base-") as scratch:
         base, notes = _base(repository, commit, label, location, Path(scratch).resolve())
         with open_offline(location, progress, base, moment, repository.root) as project:
-            session = Session(project, Store(project.state, project.records_schema), settings, 0)
+            store = Store(project.state, project.records_schema)
+            session = Session(project, store, settings, 0, Since(repository, commit, label))
             report = session.plan(replace(request, execution_time=now, skip_tests=True), options).report
     if report.models:
         notes.append(

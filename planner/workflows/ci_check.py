@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from planner.domain.errors import PlannerError
 from planner.github.client import Client
@@ -16,9 +17,18 @@ from planner.report.scope import Scope, excess
 from planner.store.pull_requests import PullRecord
 from planner.workflows.against import plan_against
 from planner.workflows.ci_rules import Rules, loosened_approvers, loosened_settings, review_reasons
-from planner.workflows.ci_run import Change, Run, end_gates, end_plan, lint_and_test, plan_change
+from planner.workflows.ci_run import (
+    Change,
+    Run,
+    end_gates,
+    end_plan,
+    ends_on_promises,
+    lint_and_test,
+    plan_change,
+)
 from planner.workflows.compare import compare_in
 from planner.workflows.plan import options_of
+from planner.workflows.registries import Since
 from planner.workflows.session import Session, open_session
 
 OUTDATED = "The pull request has moved on or is closed, so this run is left to a newer one."
@@ -51,7 +61,10 @@ def check(run: Run, client: Client, pull: PullRequest, rules: Rules) -> None:
         )
     with run.reporting_failure(), open_session(run.location, run.progress) as session:
         _note_rule_changes(run, session, rules)
-        status = _climb(run, session, client, pull, rules)
+        # Commits that the branch gained since this one left it are no part of the change.
+        base = rules.commit if run.contains("HEAD", rules.commit) else run.repository.merge_base(rules.commit)
+        since = Since(run.repository, base, f"{rules.branch} at {base[:7]}")
+        status = _climb(run, replace(session, since=since), client, pull, rules)
         run.note(status=status)
 
 
@@ -63,7 +76,7 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
     change = plan_change(run, session, environment)
     if change is None:
         remove_environment(session.project, environment)
-        return "unchanged"
+        return "failed" if run.has_failed else "unchanged"
     if change.report.refusals or not _rehearse(run, change, environment):
         return "failed"
     run.begin("review")
@@ -75,8 +88,12 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
 
     run.begin("backfill")
     applied = session.apply(change.planned)
-    report = change.report.model_copy(update={"outcome": applied.outcome, "decisions": applied.decisions})
+    report = change.report.model_copy(
+        update={"outcome": applied.outcome, "decisions": applied.decisions, "contracts": applied.contracts}
+    )
     run.note(plan=report)
+    if ends_on_promises(run, applied):
+        return "failed"
     run.end("passed", f"Built in {environment}, and every blocking audit passed.")
 
     run.begin("gates")

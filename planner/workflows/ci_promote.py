@@ -14,7 +14,7 @@ from planner.report.documents import ModelEntry
 from planner.report.scope import Scope, excess
 from planner.store.pull_requests import PullRecord
 from planner.workflows.ci_rules import Rules, review_reasons
-from planner.workflows.ci_run import Change, Run, end_gates, lint_and_test, plan_change
+from planner.workflows.ci_run import Change, Run, end_gates, ends_on_promises, lint_and_test, plan_change
 from planner.workflows.session import Session, open_session
 
 Merged = Sequence[tuple[PullRequest, PullRecord]]
@@ -56,7 +56,7 @@ def _promote(run: Run, session: Session, client: Client, job: Promote, rules: Ru
 
     lint_and_test(run, session)
     change = plan_change(run, session, "prod")
-    if change and (change.report.refusals or not _is_approved(run, client, rules, change, merged)):
+    if run.has_failed or (change and not _is_approved(run, client, rules, change, merged)):
         return "stopped"
     run.begin("promotion")
     records.set_promoted_commit(job.commit)
@@ -149,7 +149,9 @@ def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged:
 def _apply(run: Run, session: Session, rules: Rules, change: Change) -> bool:
     applied = session.apply(change.planned, gates=rules.settings.gates)
     results = {"outcome": applied.outcome, "comparison": applied.comparison, "decisions": applied.decisions}
-    run.note(plan=change.report.model_copy(update=results))
+    run.note(plan=change.report.model_copy(update={**results, "contracts": applied.contracts}))
+    if ends_on_promises(run, applied):
+        return False
     if applied.comparison:
         run.begin("gates")
         end_gates(run, applied.comparison)

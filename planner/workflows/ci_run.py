@@ -13,10 +13,10 @@ from planner.domain.errors import PlannerError, RefusedError
 from planner.domain.request import Location, Request
 from planner.github.event import Event
 from planner.project.git import Repository
-from planner.render import words
+from planner.render import contracts, words
 from planner.report.ci import CheckEntry, CheckName, CheckStatus, CiReport, CiStatus
 from planner.report.comparison import CompareReport
-from planner.report.documents import ModelEntry, PlanReport
+from planner.report.documents import ModelEntry, PlanReport, Totals
 from planner.report.plan import plan_report
 from planner.report.scope import Scope, scope_of
 from planner.store.pull_requests import PullRecords
@@ -62,6 +62,10 @@ class Run:
 
     def environment_of(self, number: int) -> str:
         return f"pr_{number}_{self.project_id[:6]}"
+
+    @property
+    def has_failed(self) -> bool:
+        return any(check.status == "failed" for check in self.report.checks)
 
     def records(self, session: Session) -> PullRecords:
         return PullRecords(session.project.state, session.project.records_schema, self.project_id)
@@ -131,6 +135,7 @@ def plan_change(run: Run, session: Session, environment: str) -> Change | None:
     planned = session.plan(request, options_of(session.settings, run.without))
     if (proposal := planned.proposal) is None or not extent.changes_project(proposal):
         run.end("passed", "Production already holds this project.")
+        _check_contracts_alone(run, planned)
         return None
     tasks, backfill = extent.whole_tasks(proposal), proposal.analysis.backfill
     whole = plan_report(environment, backfill, tasks, compared_with=None, has_changes=True)
@@ -140,13 +145,48 @@ def plan_change(run: Run, session: Session, environment: str) -> Change | None:
     return Change(planned, report, scope_of(backfill, tasks, extent.lookbacks(proposal)))
 
 
+def _check_contracts_alone(run: Run, planned: Planned) -> None:
+    """Contracts can change where no model does."""
+    report, promises = planned.report, planned.promises()
+    if promises is None or report.contracts is None:
+        return
+    run.begin("contracts")
+    if report.contracts.passed:
+        report = promises.alone(report)
+    if report.contracts and (report.contracts.changed or not report.contracts.passed):
+        run.note(plan=report.model_copy(update={"models": [], "totals": Totals(), "has_changes": False}))
+    _end_contracts(run, report)
+
+
+def _end_contracts(run: Run, report: PlanReport) -> None:
+    if report.contracts:
+        run.begin("contracts")
+        run.end("passed" if report.contracts.passed else "failed", contracts.verdict(report.contracts))
+
+
 def end_plan(run: Run, report: PlanReport) -> None:
     run.note(plan=report)
-    if report.refusals:
-        run.end("failed", f"{words.counted(len(report.refusals), 'problem')} to mend.")
+    of_contracts = {finding.id for finding in report.contracts.findings} if report.contracts else set()
+    if problems := sum(finding.rule not in of_contracts for finding in report.refusals):
+        run.end("failed", f"{words.counted(problems, 'problem')} to mend.")
     else:
         edited = sum(model.edited for model in report.models)
-        run.end("passed", f"{words.counted(edited, 'model')} edited, and no reader breaks.")
+        run.end(
+            "passed",
+            f"{words.counted(edited, 'model')} edited, and no {'model' if report.refusals else 'reader'} breaks.",
+        )
+    if not problems or (report.contracts and not report.contracts.passed):
+        _end_contracts(run, report)
+
+
+def ends_on_promises(run: Run, applied: PlanReport) -> bool:
+    """Whether the built data breaks a contract, which then is the result of the check under way."""
+    if applied.contracts is None or applied.contracts.passed:
+        return False
+    is_out = applied.outcome is not None and applied.outcome.status == "applied"
+    said = "It was promoted, and the data changed in place breaks" if is_out else "The data breaks"
+    run.end("failed", f"{said} a contract: {contracts.verdict(applied.contracts)}")
+    return True
 
 
 def end_gates(run: Run, comparison: CompareReport) -> None:

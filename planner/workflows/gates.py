@@ -25,14 +25,20 @@ class _StoppedError(RefusedError):
     pass
 
 
-def execute_behind_gates(proposal: Proposal, gates: Sequence[Gate]) -> tuple[Execution, CompareReport]:
-    """Build the tables, and promote them only if the gates let them through."""
+def execute_behind_gates(
+    proposal: Proposal, gates: Sequence[Gate], promises_hold: Callable[[], bool] = lambda: True
+) -> tuple[Execution, CompareReport | None]:
+    """Build the tables, and promote them only if they keep their contracts and the gates let them through."""
     from planner.mesh.comparison import proposal_beside_production, work_so_far
     from planner.mesh.execution import execute
 
     reports: list[CompareReport] = []
 
     def guard() -> None:
+        if not promises_hold():
+            raise _StoppedError("A contract stopped the promotion.")
+        if not gates:
+            return
         progress = proposal.analysis.project.listener.progress
         comparison = Comparison(proposal_beside_production(proposal), gates, progress)
         reports.append(comparison.report("prod", only_gated=True))
@@ -43,7 +49,7 @@ def execute_behind_gates(proposal: Proposal, gates: Sequence[Gate]) -> tuple[Exe
         execution = execute(proposal, guard)
     except _StoppedError:
         execution = work_so_far(proposal)
-    return execution, reports[0]
+    return execution, next(iter(reports), None)
 
 
 @dataclass(frozen=True)

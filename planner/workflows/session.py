@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from planner.backfill import Options
@@ -19,11 +20,15 @@ from planner.report.plan import outcome, plan_report
 from planner.store import Store
 from planner.workflows.exclusive import exclusively
 from planner.workflows.history import record_costs, record_decisions
+from planner.workflows.registries import Registries, Since
 
 if TYPE_CHECKING:
+    from planner.contracts.registry import Registry
     from planner.mesh.execution import Execution
     from planner.mesh.project import Project
     from planner.mesh.proposal import Proposal
+    from planner.workflows.preflight import Preflight
+    from planner.workflows.promises import Promises
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,16 @@ class Planned:
     proposal: Proposal | None
     """None if a new dev environment would be the same as production."""
     seconds: float
+    preflight: Preflight | None = field(default=None, kw_only=True)
+    """None where the project has no contracts, and had none."""
+
+    def promises(self) -> Promises | None:
+        if self.preflight is None:
+            return None
+
+        from planner.workflows.promises import Promises
+
+        return Promises(self.preflight, self.proposal)
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,16 @@ class Session:
     store: Store
     settings: Settings
     loading_seconds: float
+    since: Since | None = None
+    """The commit that contracts are compared with, in place of the last apply to production."""
+
+    @cached_property
+    def registries(self) -> Registries:
+        return Registries(self.project, self.since)
+
+    @property
+    def registry(self) -> Registry | None:
+        return self.registries.current
 
     def plan(self, request: Request, options: Options) -> Planned:
         """Nothing is written."""
@@ -63,39 +88,57 @@ class Session:
                 lineage=request.lineage,
                 warnings=[*proposal.warnings, *self.project.take_warnings()],
             ).model_copy(update={"analysis_seconds": round(proposal.analysis_seconds, 4)})
-        return Planned(request, options, report, proposal, time.perf_counter() - started)
+        checked = None
+        if self.registry is not None or self.registries.base is not None:
+            from planner.workflows.preflight import preflight
+
+            checked = preflight(self.registries, request, proposal)
+            report = checked.added_to(report)
+        return Planned(request, options, report, proposal, time.perf_counter() - started, preflight=checked)
 
     def apply(self, planned: Planned, gates: Gates | None = None) -> PlanReport:
-        """A plan with refusals comes back with no outcome, and one that a gate stops as `stopped`.
+        """A plan with refusals comes back with no outcome, and one that the data stops as `stopped`.
 
         The gates guard production only. They are the project's own, unless others are given.
         """
         report, proposal = planned.report, planned.proposal
         if report.refusals:
             return report
+        promises = planned.promises()
+        if promises and not report.has_changes:
+            return promises.alone(report)
         if proposal is None or not report.has_changes:
             return report.model_copy(update={"outcome": Outcome(status="nothing_to_do")})
         started = time.perf_counter() - self.loading_seconds - planned.seconds
         with exclusively(self, proposal) as unguarded:
             report = record_decisions(self, planned)
-            execution, comparison = _execute(proposal, self.settings.gates if gates is None else gates)
+            execution, comparison = _execute(
+                proposal, self.settings.gates if gates is None else gates, promises
+            )
             warnings = [*unguarded, *execution.warnings, *record_costs(self, planned, execution)]
+            is_stopped = bool((comparison and not comparison.passed) or (promises and promises.has_stopped))
+            if promises:
+                warnings += [] if is_stopped else promises.after_promotion()
+                report = promises.added_to(report)
         seconds = {**execution.seconds, "total": time.perf_counter() - started}
         result = outcome(proposal.analysis.backfill, proposal.tasks, execution.done, seconds, warnings)
-        if comparison and not comparison.passed:
+        if is_stopped:
             result = result.model_copy(update={"status": "stopped"})
         return report.model_copy(update={"outcome": result, "comparison": comparison})
 
 
-def _execute(proposal: Proposal, gates: Gates) -> tuple[Execution, CompareReport | None]:
-    if proposal.plan.is_dev or not gates:
+def _execute(
+    proposal: Proposal, gates: Gates, promises: Promises | None
+) -> tuple[Execution, CompareReport | None]:
+    rules = () if proposal.plan.is_dev else gates.rules
+    if not rules and promises is None:
         from planner.mesh.execution import execute
 
         return execute(proposal), None
 
     from planner.workflows.gates import execute_behind_gates
 
-    return execute_behind_gates(proposal, gates.rules)
+    return execute_behind_gates(proposal, rules, promises.hold_before_promotion if promises else lambda: True)
 
 
 def _settings(location: Location) -> Settings:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from planner.render import consumers, words
+from planner.render import consumers, contracts, words
 from planner.render.approval import consequence, justification
-from planner.report.documents import PlanReport
+from planner.report.documents import FindingEntry, PlanReport
 
 
 class Note(NamedTuple):
@@ -26,7 +26,14 @@ def notices(report: PlanReport) -> list[Notice]:
     stale = "It would keep the old table, although the data can change. This plan does not."
     warnings = [*report.warnings, *(report.outcome.warnings if report.outcome else ())]
     hit = consumers.hit(report.consumers)
+    kept = contracts.tested(report.contracts)
     found = [
+        *(
+            _notice(group.title, group.tone, ((_sentence(each), "") for each in group.findings))
+            for group in (*contracts.data_groups(report.contracts), *contracts.cautions(report.contracts))
+        ),
+        _notice(contracts.CHANGED, "context", ((line, "") for line in contracts.revisions(report.contracts))),
+        _notice("Contracts", "good", [(kept, "")] if kept else []),
         _notice(
             consumers.HIT,
             "bad" if any(entry.status == "broken" for entry in hit) else "warning",
@@ -58,6 +65,10 @@ def notices(report: PlanReport) -> list[Notice]:
         ),
     ]
     return [notice for notice in found if notice.notes]
+
+
+def _sentence(finding: FindingEntry) -> str:
+    return f"{words.place(finding)} {finding.message} [{finding.rule}]".strip()
 
 
 def _notice(title: str, tone: str, notes: Iterable[tuple[str, str]]) -> Notice:

@@ -1,0 +1,149 @@
+"""Write a first contract, and validate the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from functools import cache
+
+from planner.contracts.draft import document
+from planner.contracts.findings import ContractFinding, Severity, waived
+from planner.contracts.registry import Registry
+from planner.contracts.revisions import registry_findings, revisions, version_findings
+from planner.contracts.schema import TypedSide
+from planner.domain.errors import PlannerError
+from planner.domain.request import Location
+from planner.domain.times import to_datetime
+from planner.impact.side import Columns
+from planner.project.git import find_repository
+from planner.project.registry import REGISTRIES, WAIVERS, load_registry, registry_at
+from planner.report.contract_entries import contracts_report
+from planner.report.contracts import ContractsReport
+
+
+def validate(
+    location: Location, *, against: str | None = None, execution_time: str | None = None
+) -> ContractsReport:
+    """Whether the registry, the files and the changelog agree, and each version fits its change since a ref.
+
+    It reads only `contracts/`. A plan holds the models to the contracts.
+    """
+    root, today = location.paths[0], _today(execution_time)
+    current, base, label, findings = load_registry(root), None, None, []
+    if against is not None:
+        repository = find_repository(root)
+        commit = repository.merge_base(against)
+        label = commit[:7] if commit.startswith(against) else f"{against} at {commit[:7]}"
+        try:
+            base = registry_at(repository, commit, root)
+        except PlannerError as error:
+            said = f"The contracts of {label} cannot be read, so no bump is checked: {error}"
+            findings.append(ContractFinding("base-unreadable", "registry", said, severity=Severity.WARNING))
+            label = None
+    if current is None and base is None:
+        raise PlannerError(
+            f"There is no {root / REGISTRIES[0]}. `planner contracts init MODEL` writes a first contract."
+        )
+    registry = current or Registry()
+    compared = revisions(registry, base, cache(lambda: _dialect(location)))
+    findings += registry_findings(registry, base)
+    for revision in compared:
+        findings += version_findings(revision, registry, base or Registry())
+    findings = waived(findings, registry.waivers, today)
+    path = next((name for name in WAIVERS if name in registry.files), None)
+    for waiver in registry.waivers:
+        if waiver.expires < today and not any(finding.waiver == waiver for finding in findings):
+            said = (
+                f"The waiver of {waiver.owner} for {waiver.finding} expired on {waiver.expires}. Delete it."
+            )
+            findings.append(
+                ContractFinding(
+                    "waiver-expired", "waivers", said, severity=Severity.WARNING, path=path, line=waiver.line
+                )
+            )
+    return contracts_report(compared, findings, label)
+
+
+def init(
+    model: str,
+    location: Location,
+    *,
+    name: str | None = None,
+    owner: str | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> ContractsReport:
+    """Write a contract from what the model says of itself, register it, and enter it in the changelog."""
+    root = location.paths[0]
+    registry = load_registry(root) or Registry()
+
+    from planner.mesh.contract_draft import drafted
+    from planner.mesh.offline import models_of, open_offline
+    from planner.project.registering import register
+
+    with open_offline(location, progress) as project:
+        (key,) = project.keys([model])
+        columns = TypedSide(models_of(project)).columns(key)
+        is_certain = bool(columns) and all((columns or {}).values())
+        contract, description = drafted(project, key, name, columns or {})
+    if not is_certain and (completed := _completed(columns, location, model)):
+        with open_offline(location, progress) as project:
+            contract, description = drafted(project, key, name, completed)
+    if not contract.columns:
+        raise PlannerError(
+            f"The columns of {model} are not known, since it selects * from a table that nothing describes. "
+            "Run `sqlmesh create_external_models`, or apply the model first."
+        )
+    contract = replace(contract, owner=owner or contract.owner)
+    registry = register(root, registry, contract, document(contract, description))
+    ours = [
+        revision for revision in revisions(registry, None, str) if revision.contract.name == contract.name
+    ]
+    findings = [finding for finding in registry_findings(registry, None) if finding.contract == contract.name]
+    findings += [
+        ContractFinding(
+            "type-open",
+            contract.name,
+            f"Only the engine knows the type of {column.name}, so none is promised. Add its physicalType.",
+            column.name,
+            severity=Severity.WARNING,
+            path=ours[0].contract.path,
+            line=column.line,
+        )
+        for column in ours[0].contract.columns
+        if column.type is None
+    ]
+    return contracts_report(ours, findings, None)
+
+
+def _completed(columns: Columns | None, location: Location, model: str) -> Columns | None:
+    """With what production's table can tell, if it can be reached."""
+    from planner.mesh.project import open_project
+    from planner.mesh.published import published
+
+    with suppress(PlannerError), open_project(location, lambda _: None) as project:
+        built = published(project, "prod", model).types
+        return {name: type_ or built.get(name) for name, type_ in columns.items()} if columns else built
+    return None
+
+
+def _dialect(location: Location) -> str:
+    """A repository may hold contracts and no models."""
+    from planner.mesh.configs import is_project
+    from planner.mesh.offline import open_offline
+
+    if not is_project(location.paths[0]):
+        return ""
+    with open_offline(location, lambda _: None) as project:
+        return project.context.default_dialect or ""
+
+
+def _today(execution_time: str | None) -> date:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(execution_time) if execution_time else datetime.now(UTC)
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+
+    from planner.mesh.offline import moment_of
+
+    return to_datetime(moment_of(execution_time)).date()
