@@ -10,12 +10,15 @@ from sqlglot import exp
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.macros import RuntimeStage
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotEvaluator
-from sqlmesh.utils.date import TimeLike, make_inclusive
+from sqlmesh.utils.date import TimeLike
 
 from planner.backfill.recipe import Projection
 from planner.domain.errors import PlannerError
 from planner.domain.times import Times
 from planner.mesh import internals
+from planner.mesh.batches import during
+from planner.mesh.partitions import clear_leftovers
+from planner.queries.engines import ENGINES
 from planner.sql import Meaning, same_type
 
 logger = logging.getLogger(__name__)
@@ -47,8 +50,10 @@ class Carrier:
     def carry(self, snapshot: Snapshot, old: Snapshot, projection: Projection, times: Times) -> None:
         adapter, model = self.evaluator.get_adapter(snapshot.model_gateway), snapshot.model
         is_new = not adapter.table_exists(snapshot.table_name())
-        if is_new and adapter.SUPPORTS_CLONING and _clone(adapter, snapshot, old, projection, times):
+        if is_new and ENGINES[adapter.dialect].clones and _clone(adapter, snapshot, old, projection, times):
             return
+        if not is_new:
+            clear_leftovers(adapter, snapshot, times)
         columns = (exp.alias_(value, name, quoted=True) for name, value in projection.items())
         query = exp.select(*columns).from_(exp.to_table(old.table_name()))
         if is_new and (model.time_column or snapshot.is_scd_type_2 or model.columns_to_types_):
@@ -99,7 +104,7 @@ def _clone(
         return False
     if any(name in old_columns for source, name in sources.items() if name != source):
         return False
-    # A clone keeps the old table's comments, and runs no statement or grant.
+    # A clone keeps the old table's comments and properties, and runs no statement or grant.
     comments = {
         sources.get(name): text
         for name, text in (old.model.column_descriptions or {}).items()
@@ -108,6 +113,9 @@ def _clone(
     if (model.description, model.column_descriptions or {}) != (old.model.description, comments):
         return False
     if model.pre_statements or model.post_statements or model.grants:
+        return False
+    if model.physical_properties and list(sources.values()) != old_columns:
+        # A property can name a column in text, which ALTER would not follow.
         return False
 
     actions: list[exp.Expr] = [
@@ -125,11 +133,16 @@ def _clone(
     draft.this.set("this", f"{draft.name}__clone")
     try:
         adapter.drop_table(draft)
-        adapter.clone_table(draft, old.table_name(), table_format=model.table_format)
+        adapter.clone_table(
+            draft,
+            old.table_name(),
+            table_format=model.table_format,
+            rendered_physical_properties=dict(model.physical_properties),
+        )
         for action in actions:
             adapter.execute(exp.Alter(this=draft.copy(), kind="TABLE", actions=[action]))
         if model.time_column:
-            adapter.delete_from(draft, exp.not_(_within(snapshot, adapter.columns(draft), times)))
+            adapter.delete_from(draft, exp.not_(during(model, adapter.columns(draft), times)))
         adapter.rename_table(draft, table)
     except Exception:
         # Some table formats cannot drop or rename a column. A copy always works.
@@ -137,15 +150,3 @@ def _clone(
         adapter.drop_table(draft)
         return False
     return True
-
-
-def _within(snapshot: Snapshot, types: dict[str, exp.DataType], times: Times) -> exp.Expr:
-    model = snapshot.model
-    assert model.time_column is not None
-    tests = []
-    for start, end in times:
-        low, high = (
-            model.convert_to_time_column(t, types) for t in make_inclusive(start, end, model.dialect)
-        )
-        tests.append(model.time_column.column.between(low, high))
-    return exp.or_(*tests)

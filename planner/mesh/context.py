@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlmesh.core.context import Context
 from sqlmesh.core.context_diff import IGNORED_PACKAGES, ContextDiff
+from sqlmesh.core.environment import EnvironmentStatements
 from sqlmesh.core.model import Model
 from sqlmesh.core.plan import Plan, PlanBuilder, PlanEvaluator
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
@@ -30,6 +31,10 @@ class Builder(PlanBuilder):
     """Models whose change is forward-only in this plan, though they do not say so themselves."""
     is_replaced: Callable[[Snapshot], bool] | None = None
     """Whether a change that SQLMesh takes for forward-only gets a new table all the same."""
+
+    def backfill_only(self, keys: set[str]) -> None:
+        """These, and what they read."""
+        self._backfill_models = keys
 
     def _check_destructive_additive_changes(self, directly_modified: set[SnapshotId]) -> None:
         snapshots, is_replaced = self._context_diff.snapshots, self.is_replaced or (lambda _: False)
@@ -63,6 +68,26 @@ class PlannerContext(Context):
     evaluator: PlanEvaluator | None = None
     is_offline = False
 
+    restored: Mapping[str, Snapshot] | None = None
+    """An earlier release's snapshots, where they stand in for the project's files."""
+
+    def restore(
+        self,
+        snapshots: Mapping[str, Snapshot],
+        requirements: Mapping[str, str],
+        statements: Sequence[EnvironmentStatements],
+    ) -> None:
+        """In place of `load`."""
+        for key, snapshot in snapshots.items():
+            if snapshot.is_model:
+                self._models[key] = snapshot.model
+                self.dag.add(key, snapshot.model.depends_on)
+            else:
+                self._standalone_audits[key] = snapshot.audit
+        self._requirements, self._environment_statements = dict(requirements), list(statements)
+        self.config.infer_python_dependencies = False
+        self.restored, self._loaded = snapshots, True
+
     def _new_state_sync(self) -> StateSync:
         state = super()._new_state_sync()
         internals.render_snapshots_on_demand(state)
@@ -77,6 +102,8 @@ class PlannerContext(Context):
         return self.config.get_connection(known).DIALECT
 
     def _snapshots(self, models_override: UniqueKeyDict[str, Model] | None = None) -> dict[str, Snapshot]:
+        if self.restored is not None:
+            return dict(self.restored)
         if not self.distrusted:
             return super()._snapshots(models_override)
         # The very stamps that SQLMesh will choose once the marks are stored, or it would plan them again.

@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlglot.expressions import DType
 
 from planner.domain.times import ALWAYS, DAWN, DAY, DOOM, MINUTE, NEVER, Times, Unit, to_moment
-from planner.queries.engines import INTEGERS, TEXTS, TIMESTAMPS, Engine
+from planner.queries.engines import INTEGERS, TEXTS, TIMESTAMPS, ZONED, Engine
 from planner.queries.formats import TimeFormat
 
 MAX_RANGES: Final = 64
@@ -26,7 +26,7 @@ class Axis(Enum):
 
     DATE = (DType.DATE,)
     TIMESTAMP = TIMESTAMPS
-    ZONED = (DType.TIMESTAMPTZ,)
+    ZONED = ZONED
     TEXT = TEXTS
     INTEGER = INTEGERS
 
@@ -40,20 +40,20 @@ def bucket(engine: Engine, column: exp.Column, type: exp.DataType, unit: Unit) -
     axis = Axis.of(type)
     if axis is Axis.DATE:
         # It stays a date, since it stands for a whole day even where the intervals are hours.
-        return (
-            column if unit.length else exp.cast(_floor(engine, exp.cast(column, "timestamp"), unit), "date")
-        )
+        if unit.length:
+            return column
+        return exp.cast(_floor(engine, engine.fill(engine.timestamp, column), unit), "date")
     if axis is Axis.TIMESTAMP:
-        return _floor(engine, exp.Cast(this=column, to=exp.DataType.build("timestamp")), unit)
+        return _floor(engine, engine.fill(engine.timestamp, column), unit)
     if axis is Axis.ZONED:
         return _floor(engine, engine.fill(engine.utc, column), unit)
     return column
 
 
 def _floor(engine: Engine, timestamp: exp.Expr, unit: Unit) -> exp.Expr:
-    if unit.length and unit.length < 60 * MINUTE:
+    if unit.length and unit.length <= 60 * MINUTE:
         return engine.fill(engine.minutes.format(n=unit.length // MINUTE), timestamp)
-    return engine.fill(f"date_trunc('{unit.value}', x)", timestamp)
+    return engine.fill(engine.calendar.format(unit=unit.value), timestamp)
 
 
 def bucket_times(value: object, unit: Unit, time_format: str | None) -> Times:

@@ -1,9 +1,12 @@
-"""All that differs by engine. An engine or a type that is not listed here cannot be compared."""
+"""All that differs by engine. On one that is not listed here, nothing is carried or compared by digest.
+
+docs/engines.md says which of them are run, and which are known from their documentation only.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Final
 
@@ -22,39 +25,61 @@ INTEGERS: Final = (
 )
 TEXTS: Final = (DType.TEXT, DType.VARCHAR, DType.CHAR, DType.BPCHAR)
 TIMESTAMPS: Final = (DType.TIMESTAMP, DType.TIMESTAMPNTZ, DType.TIMESTAMP_S, DType.TIMESTAMP_MS)
-_PLAIN: Final = (*INTEGERS, *TIMESTAMPS, DType.TIMESTAMPTZ, DType.DATE, DType.TIME, DType.BOOLEAN)
-_FLOATS: Final = (DType.FLOAT, DType.DOUBLE)
+ZONED: Final = (DType.TIMESTAMPTZ, DType.TIMESTAMPLTZ)
+FLOATS: Final = (DType.FLOAT, DType.DOUBLE)
+NESTED: Final = (DType.ARRAY, DType.STRUCT, DType.MAP)
+_PLAIN: Final = (*INTEGERS, *TIMESTAMPS, *ZONED, DType.DATE, DType.TIME, DType.BOOLEAN)
+_BINARY: Final = (DType.BINARY, DType.VARBINARY)
 _COMPOUND: Final = (DType.INTERVAL, DType.TIMETZ, DType.UUID, DType.VARBINARY, DType.JSON)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Engine:
     """Each string is SQL in the engine's dialect, in which `x` stands for the argument."""
 
     dialect: str
+
+    clones: bool = False
+    """Whether a clone copies no data, and yet outlives the table that it was made from."""
+    overwrites_partitions: bool = False
+    """Whether a batch may replace just the partitions that it has rows for, instead of its time range."""
+    joins_on_nulls: bool = True
+    """Whether a join on IS NOT DISTINCT FROM is as fast as one on `=`."""
+
     values: Mapping[DType, str]
     """For each type that can be compared, something that is equal only for identical values."""
-    short_decimal: str
-    """The same for a DECIMAL that fits in 64 bits."""
-    nested: str
+    short_decimal: str | None = None
+    """Something cheaper for a DECIMAL that fits in 64 bits."""
+    nested: str | None = None
     """The same for an array, struct or map of types that can be compared."""
     row: str
     """A well-mixed integer for a tuple of those, whose sum does not overflow."""
+
+    text: str
+    """A value as text that is compared byte by byte, whatever the column's collation."""
+    texts: Mapping[DType, str] = field(default_factory=dict)
+    """The types for which `text` fails, or writes different values alike."""
+
+    timestamp: str = "CAST(x AS TIMESTAMP)"
+    """A date, or a timestamp with no zone, as the latter."""
     utc: str
-    """A TIMESTAMPTZ as a TIMESTAMP in UTC."""
+    """A timestamp with a zone as one with none, in UTC."""
     minutes: str
-    """A TIMESTAMP rounded down to a multiple of `{n}` minutes."""
+    """One with no zone, rounded down to a multiple of `{n}` minutes, up to 60."""
+    calendar: str = "date_trunc('{unit}', x)"
+    """The same, rounded down to a day, month or year."""
+    seconds: str
+    """The same, or a date, as a number of seconds."""
 
     def value(self, type: exp.DataType) -> str | None:
         """The template that identifies a value of this type; None where there is none."""
-        if type.this in (DType.ARRAY, DType.STRUCT, DType.MAP):
+        if type.this in NESTED:
             members = [m.kind if isinstance(m, exp.ColumnDef) else m for m in type.expressions]
             known = members and all(isinstance(m, exp.DataType) and self.value(m) for m in members)
             return self.nested if known else None
         precision = type.expressions[0].name if type.expressions else ""
-        if type.this is DType.DECIMAL and precision.isdigit() and int(precision) <= 18:
-            return self.short_decimal
-        return self.values.get(type.this)
+        is_short = type.this is DType.DECIMAL and precision.isdigit() and int(precision) <= 18
+        return (is_short and self.short_decimal) or self.values.get(type.this)
 
     def fill(self, template: str, *arguments: exp.Expr) -> exp.Expr:
         tree = exp.Paren(this=_parse(template, self.dialect).copy())
@@ -79,14 +104,15 @@ _AS_TEXT: Final = "hash(CAST(x AS TEXT), '....' || CAST(x AS TEXT))"
 # A column's type does not show its collation, which changes what its readers group, join and sort.
 # This constant takes the column's collation, and is then asked about case, accents and order.
 _COLLATED: Final = "CASE WHEN FALSE THEN x ELSE 'a' END"
-_COLLATION: Final = f"hash({_COLLATED} = 'A', {_COLLATED} = chr(225), {_COLLATED} < 'B')"
+_COLLATION: Final = f"({_COLLATED} = 'A'), ({_COLLATED} = chr(225)), ({_COLLATED} < 'B')"
+_BYTEWISE: Final = 'CAST(x AS TEXT) COLLATE "C"'
 
 _DUCKDB: Final = Engine(
     dialect="duckdb",
     values={
         **dict.fromkeys((*_PLAIN, DType.TIMESTAMP_NS), _BITS),
-        **dict.fromkeys(_FLOATS, "hash(x, x = 0 AND signbit(x))"),
-        **dict.fromkeys(TEXTS, f"hash({_TEXT}, {_COLLATION})"),
+        **dict.fromkeys(FLOATS, "hash(x, x = 0 AND signbit(x))"),
+        **dict.fromkeys(TEXTS, f"hash({_TEXT}, hash({_COLLATION}))"),
         # The hash of 128 bits is the XOR of its halves' hashes, so halves that are equal, as in 0 and
         # -0.01, or swapped collide. Two such numbers never have negatives that do the same.
         DType.DECIMAL: "hash(x, -x)",
@@ -99,25 +125,135 @@ _DUCKDB: Final = Engine(
     nested=_AS_TEXT,
     # The inner hash ends in an XOR, so a sum of it alone can miss values that trade places.
     row="hash(hash(x))",
+    text=_BYTEWISE,
     # AT TIME ZONE goes through a calendar library for each row.
     utc="CASE WHEN isfinite(x) THEN make_timestamp(epoch_us(x)) ELSE CAST(x AS TIMESTAMP) END",
-    minutes="time_bucket(INTERVAL '{n} minutes', x)",
+    minutes="time_bucket(INTERVAL '{n}' MINUTES, x)",
+    seconds="epoch(x)",
 )
 
 _POSTGRES: Final = Engine(
     dialect="postgres",
+    joins_on_nulls=False,
     values={
         **dict.fromkeys(
-            (*_PLAIN, *_FLOATS, *_COMPOUND, DType.DECIMAL, DType.JSONB, DType.INET, DType.MONEY), "x"
+            (*_PLAIN, *FLOATS, *_COMPOUND, DType.DECIMAL, DType.JSONB, DType.INET, DType.MONEY), "x"
         ),
         **dict.fromkeys(TEXTS, "ROW(x, pg_collation_for(x))"),
     },
-    short_decimal="x",
     nested="x",
     # The binary form of a row is exact, where its text depends on settings such as extra_float_digits.
     row="CAST(CAST('x' || left(md5(record_send(ROW(x))), 16) AS BIT(64)) AS BIGINT)",
+    text=_BYTEWISE,
     utc="x AT TIME ZONE 'UTC'",
     minutes="date_trunc('hour', x) + floor(extract(minute FROM x) / {n}) * INTERVAL '{n} minutes'",
+    seconds="extract(epoch FROM x)",
 )
 
-ENGINES: Final[Mapping[str, Engine]] = {"duckdb": _DUCKDB, "postgres": _POSTGRES}
+# Spark's hash skips a NULL, so (1, NULL) would equal (NULL, 1). It takes -0.0 for 0.0, and [] for [NULL].
+_SPARK_HASH: Final = "xxhash64({}, x IS NULL)"
+# By default, JSON keeps only the milliseconds.
+_SPARK_JSON: Final = (
+    "to_json(array(x), map('timestampFormat', 'y-MM-dd HH:mm:ss.SSSSSSXXX', "
+    "'timestampNTZFormat', 'y-MM-dd HH:mm:ss.SSSSSS'))"
+)
+_SPARK_EPOCH: Final = "CAST('1970-01-01' AS TIMESTAMP_NTZ)"
+
+_SPARK: Final = Engine(
+    dialect="spark",
+    overwrites_partitions=True,
+    values={
+        **dict.fromkeys((*_PLAIN, *_BINARY, DType.DECIMAL), _SPARK_HASH.format("x")),
+        **dict.fromkeys(FLOATS, _SPARK_HASH.format("CAST(x AS STRING)")),
+        # Where there are collations, the hash of text follows them.
+        **dict.fromkeys(TEXTS, _SPARK_HASH.format(f"CAST(x AS BINARY), {_COLLATION}")),
+    },
+    nested=f"xxhash64(CAST({_SPARK_JSON} AS BINARY))",
+    row="CAST(xxhash64(x) AS DECIMAL(19, 0))",
+    text="CAST(CAST(CAST(x AS STRING) AS BINARY) AS STRING)",
+    texts={
+        **dict.fromkeys(NESTED, f"CASE WHEN x IS NULL THEN NULL ELSE {_SPARK_JSON} END"),
+        **dict.fromkeys(_BINARY, "hex(x)"),
+    },
+    # A plain TIMESTAMP goes through the session's zone in the engine, and the machine's in Python.
+    timestamp="CAST(x AS TIMESTAMP_NTZ)",
+    utc=f"{_SPARK_EPOCH} + unix_micros(x) * make_dt_interval(0, 0, 0, 0.000001)",
+    minutes=(
+        "CAST(CAST(x AS DATE) AS TIMESTAMP_NTZ) + make_dt_interval(0, hour(x), minute(x) - minute(x) % {n})"
+    ),
+    calendar="CAST(CAST(date_trunc('{unit}', x) AS DATE) AS TIMESTAMP_NTZ)",
+    seconds="CAST(CAST(x AS TIMESTAMP) AS DOUBLE)",
+)
+
+# SQLMesh's clones are shallow there: they read the old table's files, which the janitor deletes.
+_DATABRICKS: Final = replace(_SPARK, dialect="databricks", overwrites_partitions=False)
+
+_SNOWFLAKE: Final = Engine(
+    dialect="snowflake",
+    clones=True,
+    # HASH takes values that are equal for the same: one moment in two zones, 10 and 10.0 inside a VARIANT.
+    values={
+        **dict.fromkeys((*_PLAIN, *_BINARY, DType.DECIMAL), "x"),
+        DType.TIMESTAMPTZ: "HASH(x, CAST(x AS TIMESTAMPNTZ))",
+        **dict.fromkeys(FLOATS, "HASH(x, CAST(x AS VARCHAR))"),
+        **dict.fromkeys(TEXTS, "HASH(COLLATE(x, 'utf8'), COLLATION(x))"),
+    },
+    row="HASH(x)",
+    text="COLLATE(CAST(x AS VARCHAR), 'utf8')",
+    texts=dict.fromkeys((*NESTED, DType.OBJECT, DType.VARIANT), "TO_JSON(CAST(x AS VARIANT))"),
+    timestamp="CAST(x AS TIMESTAMPNTZ)",
+    utc="CAST(CONVERT_TIMEZONE('UTC', x) AS TIMESTAMPNTZ)",
+    minutes="TIME_SLICE(x, {n}, 'MINUTE')",
+    seconds="DATE_PART(EPOCH_SECOND, x)",
+)
+
+_BIGQUERY: Final = Engine(
+    dialect="bigquery",
+    clones=True,
+    joins_on_nulls=False,
+    values={
+        **dict.fromkeys((*_PLAIN, *FLOATS, *_BINARY, DType.DECIMAL, DType.BIGDECIMAL), "x"),
+        **dict.fromkeys(TEXTS, f"STRUCT(x, {_COLLATION})"),
+    },
+    nested="x",
+    row="CAST(FARM_FINGERPRINT(TO_JSON_STRING(STRUCT(x))) AS BIGNUMERIC)",
+    text="COLLATE(CAST(x AS STRING), '')",
+    texts={
+        **dict.fromkeys((*NESTED, DType.JSON), "NULLIF(TO_JSON_STRING(x), 'null')"),
+        **dict.fromkeys(_BINARY, "TO_HEX(x)"),
+        DType.GEOGRAPHY: "ST_ASTEXT(x)",
+    },
+    timestamp="CAST(x AS DATETIME)",
+    utc="DATETIME(x, 'UTC')",
+    minutes="DATETIME_BUCKET(x, INTERVAL '{n}' MINUTE)",
+    calendar="DATETIME_TRUNC(x, {unit})",
+    seconds="UNIX_SECONDS(CAST(x AS TIMESTAMP))",
+)
+
+_TRINO: Final = Engine(
+    dialect="trino",
+    # In a Hive catalog.
+    overwrites_partitions=True,
+    joins_on_nulls=False,
+    values={
+        **dict.fromkeys((*_PLAIN, *TEXTS, DType.DECIMAL, DType.UUID), "CAST(x AS VARCHAR)"),
+        **dict.fromkeys(FLOATS, "TO_HEX(TO_IEEE754_64(CAST(x AS DOUBLE)))"),
+        **dict.fromkeys(_BINARY, "TO_HEX(x)"),
+    },
+    row="CAST(FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8(JSON_FORMAT(CAST(ARRAY[x] AS JSON))))) AS DECIMAL(38, 0))",
+    text="CAST(x AS VARCHAR)",
+    texts={
+        **dict.fromkeys((*NESTED, DType.JSON), "JSON_FORMAT(CAST(x AS JSON))"),
+        **dict.fromkeys(_BINARY, "TO_HEX(x)"),
+    },
+    # A plain TIMESTAMP has three decimals, and a cast rounds 23:59:59.9999 into the next day.
+    timestamp="CAST(x AS TIMESTAMP(12))",
+    utc="CAST(AT_TIMEZONE(x, 'UTC') AS TIMESTAMP(12))",
+    minutes="date_trunc('minute', x) - minute(x) % {n} * INTERVAL '1' MINUTE",
+    seconds="TO_UNIXTIME(CAST(x AS TIMESTAMP(12)))",
+)
+
+ENGINES: Final[Mapping[str, Engine]] = {
+    engine.dialect: engine
+    for engine in (_DUCKDB, _POSTGRES, _SPARK, _DATABRICKS, _SNOWFLAKE, _BIGQUERY, _TRINO)
+}

@@ -9,12 +9,9 @@ from typing import Final
 from sqlglot import exp
 from sqlglot.expressions import DType
 
-from planner.queries.engines import ENGINES, TIMESTAMPS
+from planner.queries.engines import ENGINES, FLOATS, NESTED, TIMESTAMPS, ZONED
 
-_FLOATS: Final = (DType.FLOAT, DType.DOUBLE)
-_ZONED: Final = (DType.TIMESTAMPTZ, DType.TIMESTAMPLTZ)
-_NESTED: Final = (DType.ARRAY, DType.STRUCT, DType.MAP)
-_EXACT: Final = (exp.DataType.NUMERIC_TYPES - {*_FLOATS, DType.BIT, DType.MONEY}) | {DType.BIGNUM}
+_EXACT: Final = (exp.DataType.NUMERIC_TYPES - {*FLOATS, DType.BIT, DType.MONEY}) | {DType.BIGNUM}
 
 
 class Family(Enum):
@@ -30,9 +27,9 @@ class Family(Enum):
     def of(cls, type: exp.DataType | None) -> Family:
         if type is None:
             return cls.UNKNOWN
-        if type.this in (DType.DATE, DType.DATETIME, DType.TIMESTAMP_NS, *TIMESTAMPS, *_ZONED):
+        if type.this in (DType.DATE, DType.DATETIME, DType.TIMESTAMP_NS, *TIMESTAMPS, *ZONED):
             return cls.TIME
-        return cls.FLOAT if type.this in _FLOATS else cls.EXACT if type.this in _EXACT else cls.TEXT
+        return cls.FLOAT if type.this in FLOATS else cls.EXACT if type.this in _EXACT else cls.TEXT
 
     @property
     def is_number(self) -> bool:
@@ -77,16 +74,15 @@ def value(engine: str, name: str, type: exp.DataType | None, family: Family) -> 
     if type is None:
         return column
     known = ENGINES.get(engine)
-    if known and type.this in _ZONED:
+    if known and type.this in ZONED:
         column = known.fill(known.utc, column)
     if family is Family.FLOAT:
         return exp.cast(column, "double")
     if family is not Family.TEXT:
         return column
     if not known:
-        return exp.JSONFormat(this=column) if type.this in _NESTED else exp.cast(column, "text")
-    # Under the column's own collation, 'a' could equal 'A'.
-    return exp.Collate(this=exp.cast(column, "text"), expression=exp.column("C", quoted=True))
+        return exp.JSONFormat(this=column) if type.this in NESTED else exp.cast(column, "text")
+    return known.fill(known.texts.get(type.this, known.text), column)
 
 
 def rounding(type: exp.DataType | None) -> float:

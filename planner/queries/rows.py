@@ -25,7 +25,7 @@ Oddity = Literal["lost", "added", "duplicate"]
 
 # NaN fails these too: it is above every number in some engines, and comparable to none in the rest.
 _FINITE: Final = "ABS({}) <= 1.7e308"
-_MODERATE: Final = "ABS({}) <= 1e150"
+_MODERATE: Final = "1e150"
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,8 @@ def odd_keys(sides: Sides, key: Sequence[Field], kind: Oddity, limit: int, *, wh
 
 def changes(sides: Sides, pairing: Pairing, fields: Sequence[Field], chosen: Iterable[int]) -> exp.Query:
     """bucket, pairs of rows that differ, and the figures of `Movement` for the fields at `chosen` places."""
-    inner, figures = ["n.bucket AS bucket"], []
+    inner: list[str | exp.Expr] = ["n.bucket AS bucket"]
+    figures = []
     for place, field in ((len(pairing.key) + number, fields[number]) for number in chosen):
         differs = f"o.v{place} IS DISTINCT FROM n.v{place}"
         inner.append(f"CASE WHEN {differs} THEN 1 ELSE 0 END AS d{place}")
@@ -114,12 +115,9 @@ def changes(sides: Sides, pairing: Pairing, fields: Sequence[Field], chosen: Ite
             figures += ["NULL"] * (CHANGE_WIDTH - 1)
             continue
         for side in "on":
-            number = f"{side}.v{place}"
-            number = f"TIME_TO_UNIX({number})" if field.family is Family.TIME else number
-            number = f"CAST({number} AS DOUBLE)"
-            inner.append(
-                f"CASE WHEN {differs} AND {_MODERATE.format(number)} THEN {number} END AS {side}{place}"
-            )
+            number = _number(sides.engine, exp.column(f"v{place}", side), field.family)
+            is_usable = exp.and_(differs, exp.Abs(this=number.copy()) <= exp.Literal.number(_MODERATE))
+            inner.append(exp.case().when(is_usable, number, copy=False).as_(f"{side}{place}", copy=False))
         figures += _movement(f"o{place}", f"n{place}", rounding(field.old_type), rounding(field.type))
     pairs = _changed_pairs(sides, pairing, fields, inner).subquery("pairs", copy=False)
     return _select("bucket", "COUNT(*)", *figures).from_(pairs, copy=False).group_by("bucket", copy=False)
@@ -136,6 +134,13 @@ def changed_rows(sides: Sides, pairing: Pairing, fields: Sequence[Field], limit:
     return pairs.order_by(*key, copy=False).limit(limit, copy=False)
 
 
+def _number(engine: str, column: exp.Expr, family: Family) -> exp.Expr:
+    if family is Family.TIME:
+        known = ENGINES.get(engine)
+        column = known.fill(known.seconds, column) if known else exp.TimeToUnix(this=column)
+    return exp.cast(column, "double")
+
+
 def _movement(old: str, new: str, old_step: float, new_step: float) -> list[str]:
     ratio = f"{new} / NULLIF({old}, 0)"
     # The factors that each pair allows, given that both of its values were rounded when they were stored.
@@ -148,18 +153,19 @@ def _movement(old: str, new: str, old_step: float, new_step: float) -> list[str]
 
 
 def _changed_pairs(
-    sides: Sides, pairing: Pairing, fields: Sequence[Field], shown: Iterable[str]
+    sides: Sides, pairing: Pairing, fields: Sequence[Field], shown: Iterable[str | exp.Expr]
 ) -> exp.Select:
     names = _names(len(pairing.key) + len(fields))
     key, rest = names[: len(pairing.key)], names[len(pairing.key) :]
-    same = []
+    same, engine = [], ENGINES.get(sides.engine)
     for name, field in zip(key, pairing.key, strict=True):
-        if field.name in pairing.nullable:
-            # Postgres would join on IS NOT DISTINCT FROM by a nested loop.
+        if field.name not in pairing.nullable:
+            same.append(f"o.{name} = n.{name}")
+        elif engine and engine.joins_on_nulls:
+            same.append(f"o.{name} IS NOT DISTINCT FROM n.{name}")
+        else:
             same.append(f"COALESCE(o.{name}, {field.filler}) = COALESCE(n.{name}, {field.filler})")
             same.append(f"(o.{name} IS NULL) = (n.{name} IS NULL)")
-        else:
-            same.append(f"o.{name} = n.{name}")
     old, new = _both(sides, [*pairing.key, *fields])
     if not pairing.is_unique:
         partition = f"PARTITION BY {', '.join(key)} " if key else ""
@@ -206,7 +212,7 @@ def _rows(sides: Sides, side: Side, values: Sequence[exp.Expr]) -> exp.Select:
     return rows.where(side.where.copy(), copy=False) if side.where else rows
 
 
-def _select(*terms: str) -> exp.Select:
+def _select(*terms: str | exp.Expr) -> exp.Select:
     return exp.select(*terms, copy=False)
 
 

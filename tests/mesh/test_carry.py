@@ -1,9 +1,12 @@
 """On an engine with zero-copy clones, a carry is a clone wherever that is all it takes."""
 
+from dataclasses import replace
+
 import pytest
 from sqlglot import exp
 from sqlmesh.core.engine_adapter import DuckDBEngineAdapter as Adapter
 
+from planner.queries.engines import ENGINES
 from tests.warehouse import daily, full, keyed
 
 QUERY = "SELECT id, day, units, price FROM src.sales"
@@ -36,7 +39,7 @@ def steps(monkeypatch):
             seen.extend({"copy" for table in reads if table.name.startswith("w__sales__")})
         return execute(adapter, statement, *arguments, **keywords)
 
-    monkeypatch.setattr(Adapter, "SUPPORTS_CLONING", True)
+    monkeypatch.setitem(ENGINES, "duckdb", replace(ENGINES["duckdb"], clones=True))
     monkeypatch.setattr(Adapter, "clone_table", clone_table)
     monkeypatch.setattr(Adapter, "execute", watched)
     return seen

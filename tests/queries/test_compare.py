@@ -239,7 +239,7 @@ def typed(axis=None, **types):
 @pytest.mark.parametrize(
     ("engine", "old", "new", "reason"),
     [
-        ("bigquery", typed(x="INT"), typed(x="INT"), "cannot be compared on bigquery"),
+        ("mysql", typed(x="INT"), typed(x="INT"), "cannot be compared on mysql"),
         ("duckdb", typed(y="INT"), typed(x="INT"), "the old table has no column x"),
         ("duckdb", typed(x="INT"), typed(y="INT"), "the new table has no column x"),
         ("duckdb", typed(x="INT"), typed(x="BIGINT"), "x was INT and is now BIGINT"),
