@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -48,19 +49,29 @@ def planner_plan(project: Path) -> Run:
     return run_python(project, arguments).checked()
 
 
-def time_plans(work: Path, size: int, repeats: int) -> Timing:
+def time_plans(work: Path, sizes: Sequence[int], repeats: int) -> list[Timing]:
+    with ExitStack() as stack:
+        pairs = [[stack.enter_context(_edited(work, size)) for _ in range(2)] for size in sizes]
+        # The first round only warms the caches. Taking turns spreads the machine's drift evenly.
+        rounds = [[(stock_plan(a), planner_plan(b)) for a, b in pairs] for _ in range(1 + repeats)][1:]
+    return [_timing(size, runs) for size, *runs in zip(sizes, *rounds, strict=True)]
+
+
+@contextmanager
+def _edited(work: Path, size: int) -> Iterator[Path]:
     built = built_once(work, f"layered-{size}", layered_project(size), record_state)
-    with scratch(work, copy_of=built) as for_stock, scratch(work, copy_of=built) as for_planner:
-        for project in (for_stock, for_planner):
-            HUB_EDIT.make(project)
-        # The first round only warms the caches. Taking turns spreads the machine's drift over both tools.
-        rounds = [(stock_plan(for_stock), planner_plan(for_planner)) for _ in range(1 + repeats)][1:]
-    plans = [json.loads(planner.stdout) for _, planner in rounds]
+    with scratch(work, copy_of=built) as project:
+        HUB_EDIT.make(project)
+        yield project
+
+
+def _timing(size: int, runs: Sequence[tuple[Run, Run]]) -> Timing:
+    plans = [json.loads(planner.stdout) for _, planner in runs]
     return Timing(
         models=size,
         listed=len(plans[0]["models"]),
-        stock=median(stock.seconds for stock, _ in rounds),
-        planner=median(planner.seconds for _, planner in rounds),
+        stock=median(stock.seconds for stock, _ in runs),
+        planner=median(planner.seconds for _, planner in runs),
         analysis=median(plan["analysis_seconds"] for plan in plans),
     )
 
@@ -103,7 +114,7 @@ def main() -> int:
 
     print(f"Whole processes with warm caches, median of {arguments.repeats}; {machine()}.\n", flush=True)
     try:
-        timings = [time_plans(arguments.work.resolve(), size, arguments.repeats) for size in arguments.models]
+        timings = time_plans(arguments.work.resolve(), arguments.models, arguments.repeats)
     except RunFailed as failure:
         print(failure, file=sys.stderr)
         return 2
