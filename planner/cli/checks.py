@@ -36,7 +36,7 @@ _SPELLING: Final = ("encoding", "decimal", "date_order")
 @click.option(
     "--into",
     metavar="DIR|SCHEMA",
-    help="Where --quarantine writes. [default: the folder quarantine; for a table, the schema planner_quarantine]",
+    help="Where --quarantine writes. [default: quarantine/; for a table, planner_quarantine]",
 )
 @click.option("--encoding", metavar="NAME", help="That of text files, such as cp1252, if it is not Unicode.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="Where a CSV file does not show it.")

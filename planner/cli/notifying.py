@@ -33,7 +33,9 @@ def notify(
         return
     if target is None or not findings:
         return
-    delivery = target.send(Notice(event, summary, findings, report.model_dump(mode="json") if report else None))
+    delivery = target.send(
+        Notice(event, summary, findings, report.model_dump(mode="json") if report else None)
+    )
     if delivery.problem:
         attempts = counted(delivery.attempts, "attempt")
         progress(f"Warning: the findings did not reach the webhook in {attempts}: {delivery.problem}.")

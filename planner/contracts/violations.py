@@ -108,7 +108,7 @@ def count_of(test: exp.Expr) -> exp.Expr:
 
 def _breach(promise: Promise, scope: Scope) -> exp.Expr:
     """NULL breaks only the promise that there is none."""
-    terms, holds = promise.terms, exp.Expr()
+    terms = promise.terms
     assert isinstance(terms, Column)
     column, type_ = scope.column(terms.name), scope.table.type_of(terms.name)
     match promise.kind:
@@ -127,7 +127,7 @@ def _breach(promise: Promise, scope: Scope) -> exp.Expr:
                 None if n is None else Bound(Decimal(n)) for n in (terms.min_length, terms.max_length)
             )
             holds = _within(exp.Length(this=_as_text(column, type_)), low, high, None)
-        case Kind.PATTERN:
+        case _:
             holds = _matches(column, terms.pattern or "", type_)
     return exp.and_(_is_set(column), exp.not_(exp.paren(holds)))
 
@@ -255,9 +255,9 @@ def _literal(value: Value, type_: exp.DataType | None) -> exp.Expr:
     if kind in exp.DataType.TEXT_TYPES:
         return exp.Literal.string(text)
     if type_ and kind in exp.DataType.TEMPORAL_TYPES:
-        is_naive = kind in _ZONED and not re.search(r":\d\d.*(Z|[+-]\d\d(:?\d\d)?)$", text)
-        zone = ("" if ":" in text else " 00:00:00") + "+00:00" if is_naive else ""
-        return exp.cast(exp.Literal.string(text + zone), type_)
+        return exp.cast(
+            exp.Literal.string(_moment(text, kind in _ZONED) if kind is not DType.DATE else text), type_
+        )
     if isinstance(value, bool) or (kind is DType.BOOLEAN and text.lower() in ("true", "false")):
         return exp.Boolean(this=text.lower() == "true")
     if isinstance(value, Decimal) or kind in exp.DataType.NUMERIC_TYPES:
@@ -269,3 +269,13 @@ def _literal(value: Value, type_: exp.DataType | None) -> exp.Expr:
         except InvalidOperation:
             pass
     return exp.Literal.string(text)
+
+
+def _moment(text: str, is_zoned: bool) -> str:
+    """With no offset it is in UTC, whatever the session's zone."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return text
+    in_utc = moment.astimezone(UTC) if moment.tzinfo else moment
+    return in_utc.replace(tzinfo=UTC if is_zoned else None).isoformat(" ")

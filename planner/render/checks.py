@@ -30,7 +30,7 @@ def check_summary(report: CheckReport) -> str:
         share = f"{report.failing_rows:,} of {rows} failing" if report.failing_rows else rows
         return f"{report.source} breaks {label}: {tally['failed']:,} of {checks} failed, {share}."
     if tally["error"]:
-        return f"{label} could not be checked in full on {report.source}: {tally['error']:,} of {checks} did not run."
+        return f"{label} is not proven on {report.source}: {tally['error']:,} of {checks} could not run."
     passed = checks if tally["passed"] == len(report.checks) else f"{tally['passed']:,} of {checks}"
     return f"{report.source} keeps {label}: {passed} passed, on {rows}."
 

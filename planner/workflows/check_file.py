@@ -135,7 +135,7 @@ class _Check:
                 f"{folder} has no file for {reference.target}, to which {self._contract.name} refers. "
                 f"Add {names[0]}.csv, .parquet or .jsonl."
             )
-        # As the columns that refer to them, so that 007 in one file finds 7 in the other only if both are numbers.
+        # Typed as the columns that refer to them, so that 007 finds 7 only where those are numbers.
         pairs = zip(reference.target_columns, reference.columns, strict=True)
         types = {theirs: self._types.get(ours) for theirs, ours in pairs}
         data = load(self._engine, path, types, self._spelling)

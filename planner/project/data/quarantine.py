@@ -73,7 +73,7 @@ def _parts(data: DataFile, reasons: str) -> list[tuple[str, str]]:
 
 
 def _keep_earlier(path: Path, successor: Path) -> None:
-    """What an earlier run set aside may be the only copy, if a new file has since taken the old one's name."""
+    """What an earlier run set aside may be the only copy, once a new file has taken the old one's name."""
     if path.exists() and not filecmp.cmp(path, successor, shallow=False):
         numbered = (path.with_suffix(f".{number}{path.suffix}") for number in itertools.count(1))
         path.rename(next(free for free in numbered if not free.exists()))

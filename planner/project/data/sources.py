@@ -158,7 +158,8 @@ def _staged(engine: Engine, separator: str, width: int) -> Iterator[tuple[Stage,
     query = (
         f"FROM read_csv({literal(glob.escape(str(path)))}, columns = {{{columns}}}, auto_detect = false, "
         f"header = false, delim = {literal(separator)}, quote = '\"', escape = '\"', new_line = '\\n', "
-        f"hive_partitioning = false, max_line_size = {4 * LONGEST_RECORD}, buffer_size = {8 * LONGEST_RECORD})"
+        f"max_line_size = {4 * LONGEST_RECORD}, buffer_size = {8 * LONGEST_RECORD}, "
+        "hive_partitioning = false)"
     )
     with path.open("w", encoding="utf-8", newline="") as file:
         yield Stage(file, separator, width), query
