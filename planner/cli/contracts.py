@@ -10,6 +10,7 @@ import click
 from planner.cli import options
 from planner.cli.checks import check, history
 from planner.cli.terminal import emit, progress, width
+from planner.cli.versions import add_version, check_pins, set_latest, versions
 
 _path = click.option(
     "-p",
@@ -84,6 +85,6 @@ def validate(
     sys.exit(0 if report.passed else 1)
 
 
-@click.group(commands=[init, validate, check, history])
+@click.group(commands=[init, validate, check, history, versions, add_version, set_latest, check_pins])
 def contracts() -> None:
     """Write, validate and check the contracts in contracts/."""

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from planner.consumers.audience import Audience, Read
 from planner.consumers.consumer import Consumer, Pin
 from planner.consumers.schema import BadQueryError, Compiled
-from planner.consumers.versions import pinned
+from planner.consumers.versions import is_served, pinned
 from planner.contracts.findings import ContractFinding, Severity
 from planner.impact import Impact, Impacts
 
@@ -91,7 +91,7 @@ def _of_pin(audience: Audience, consumer: Consumer, pin: Pin, query: Compiled | 
         )
         return
     contract = pinned(pin, registry)
-    if contract is None or (pin.minor or 0) > contract.version.minor:
+    if contract is None or not is_served(pin, registry):
         nearest = contract or entry.major(entry.latest) or entry.newest
         served = " and ".join(str(each.version) for each in entry.contracts) or "no version"
         advice = "Correct the pin."

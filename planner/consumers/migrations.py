@@ -36,7 +36,7 @@ class Migration:
         return self.step in ("migrate", "contract")
 
     @property
-    def disagreement(self) -> exp.Expr:
+    def differs(self) -> exp.Expr:
         """True for a row in which the two columns differ."""
         old, new = (exp.column(name, quoted=True) for name in (self.old, self.new))
         return exp.NullSafeNEQ(this=old, expression=new)
@@ -69,29 +69,39 @@ def _migration(audience: Audience, contract: Contract, notice: Deprecation, toda
 
 def migration_findings(migration: Migration, registry: Registry) -> Iterator[ContractFinding]:
     model, old, new, notice = migration.contract.model, migration.old, migration.new, migration.deprecation
-
-    def finding(rule: str, message: str, severity: Severity) -> ContractFinding:
-        name = registry.key_of(migration.contract)
-        return ContractFinding(
-            rule, name, message, old, severity=severity, model=model, path=registry.path, line=notice.line
-        )
-
     if migration.is_overdue:
-        todo = {"expand": f"Add {new}", "migrate": f"Move the readers to {new}"}.get(
-            migration.step, f"Drop {old}"
-        )
-        yield finding(
-            "migration-overdue",
+        steps = {"expand": f"Add {new}", "migrate": f"Move the readers to {new}", "contract": f"Drop {old}"}
+        message = (
             f"The rename of {model}.{old} to {new}, which {notice.owner} owns, was due on {notice.date}. "
-            f"{todo}, or extend the date.",
-            Severity.WARNING,
+            f"{steps[migration.step]}, or extend the date."
         )
-    if count := migration.differing_rows:
-        is_dropping = migration.step == "done"
-        yield finding(
-            "columns-disagree",
-            f"{model}.{old} and its replacement {new} differ in {count:,} stored row{'s' if count > 1 else ''}. "
-            f"Mend the query, or restate the model if its history lacks {new}, before "
-            f"{f'{old} is dropped' if is_dropping else 'readers move'}.",
-            Severity.ERROR if is_dropping else Severity.WARNING,
+        yield _finding("migration-overdue", migration, registry, message, Severity.WARNING)
+    if migration.differing_rows:
+        yield disagreement(
+            migration, registry, Severity.ERROR if migration.step == "done" else Severity.WARNING
         )
+
+
+def disagreement(migration: Migration, registry: Registry, severity: Severity) -> ContractFinding:
+    old, new, count = migration.old, migration.new, migration.differing_rows or 0
+    message = (
+        f"{migration.contract.model}.{old} and its replacement {new} differ in {count:,} "
+        f"row{'' if count == 1 else 's'}. Mend the query, or restate the model if its history lacks {new}, "
+        f"before {f'{old} is dropped' if migration.step == 'done' else 'readers move'}."
+    )
+    return _finding("columns-disagree", migration, registry, message, severity)
+
+
+def _finding(
+    rule: str, migration: Migration, registry: Registry, message: str, severity: Severity
+) -> ContractFinding:
+    return ContractFinding(
+        rule,
+        registry.key_of(migration.contract),
+        message,
+        migration.old,
+        severity=severity,
+        model=migration.contract.model,
+        path=registry.path,
+        line=migration.deprecation.line,
+    )

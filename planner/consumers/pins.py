@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import date
 
 from planner.consumers.audience import Audience, Read
 from planner.consumers.breaks import Break, breaks
+from planner.consumers.consumer import Consumer
 from planner.consumers.deprecations import deprecated_reads
+from planner.consumers.schema import Schema
 from planner.consumers.versions import Stage, pinned, stage_of
 from planner.contracts.findings import ContractFinding, Severity
+from planner.contracts.registry import Registry
+from planner.impact import Side
+from planner.impact.lineage import Graph
 
 
 def judge_pins(audience: Audience, today: date) -> list[ContractFinding]:
@@ -22,6 +28,13 @@ def judge_pins(audience: Audience, today: date) -> list[ContractFinding]:
         *(each.finding(audience.schema.name(each.read.key)) for each in found),
         *deprecated_reads(audience, today),
     ]
+
+
+def unserved_pins(registry: Registry, consumers: Iterable[Consumer]) -> list[ContractFinding]:
+    """What the registry alone can tell, in any dialect."""
+    bare = [replace(consumer, models=(), columns=(), query=None) for consumer in consumers]
+    audience = Audience(Schema(Graph(Side({})), str, "", ""), registry, bare)
+    return [each.finding(each.read.key) for each in breaks(audience)]
 
 
 def _of_read(audience: Audience, read: Read) -> Iterator[Break]:

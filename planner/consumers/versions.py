@@ -43,6 +43,11 @@ def pinned(pin: Pin, registry: Registry) -> Contract | None:
     return entry.major(entry.latest if pin.major is None else pin.major) if entry else None
 
 
+def is_served(pin: Pin, registry: Registry) -> bool:
+    contract = pinned(pin, registry)
+    return contract is not None and (pin.minor or 0) <= contract.version.minor
+
+
 def deprecated(entry: Entry, deprecation: Deprecation) -> list[Contract]:
     """The versions that it is about."""
     served = [each for each in entry.contracts if deprecation.major in (None, each.version.major)]

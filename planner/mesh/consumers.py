@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache
 
 from sqlglot import exp
@@ -12,23 +13,28 @@ from planner.consumers.schema import Schema
 from planner.impact import Side
 from planner.impact.lineage import Graph
 from planner.mesh.comparison_tables import Gateway
+from planner.mesh.contracts import key_of
 from planner.mesh.offline import OfflineContext, models_of
 from planner.mesh.project import Project
 from planner.release.versions import UnreadableError
 
 
-def schema_of(project: Project, graph: Graph | None = None) -> Schema:
-    context = project.context
+def schema_of(
+    project: Project, graph: Graph | None = None, earlier: Mapping[str, object] | None = None
+) -> Schema:
+    """Of the project's own models, unless a graph is given. A name can also be that of an `earlier` model."""
+    context, graph = project.context, graph or Graph(Side(models_of(project)))
 
     @cache
-    def key_of(name: str) -> str:
+    def key(name: str) -> str:
+        if found := key_of(project, graph.models, name) or (earlier and key_of(project, earlier, name)):
+            return found
         try:
             return normalize_model_name(name, context.default_catalog, context.default_dialect)
         except (SqlglotError, ValueError):
             return name
 
-    graph = graph or Graph(Side(models_of(project)))
-    return Schema(graph, key_of, context.default_dialect or "", context.engine_of(None))
+    return Schema(graph, key, context.default_dialect or "", context.engine_of(None))
 
 
 def count_stored(project: Project, key: str, condition: exp.Expr) -> int | None:

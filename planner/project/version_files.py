@@ -17,11 +17,10 @@ from sqlglot import exp
 
 from planner.consumers.versions import versioned_name
 from planner.contracts.contract import Bump, Contract
-from planner.contracts.registry import Entry, Registry
+from planner.contracts.registry import CHANGELOG, Entry, Registry
 from planner.domain.errors import PlannerError
 from planner.domain.model import Model
 from planner.project.files import read_text
-from planner.project.registry import CHANGELOG
 
 
 @dataclass

@@ -5,12 +5,11 @@ from __future__ import annotations
 from os.path import lexists
 from typing import TYPE_CHECKING
 
-from planner.project.registry import load_registry
+from planner.workflows.registries import Registries
 
 if TYPE_CHECKING:
     from planner.consumers.audience import Audience
     from planner.consumers.consumer import Consumer
-    from planner.contracts.registry import Registry
     from planner.impact.lineage import Graph
     from planner.mesh.project import Project
 
@@ -25,11 +24,9 @@ def consumers_of(project: Project) -> tuple[Consumer, ...]:
     return tuple(consumer for root in roots for consumer in load_consumers(root))
 
 
-def audience_of(
-    project: Project, graph: Graph | None = None, registry: Registry | None = None
-) -> Audience | None:
-    """Over the project's own models and registry, unless others are given."""
-    registry, consumers = registry or load_registry(project.root), consumers_of(project)
+def audience_of(project: Project, graph: Graph | None = None) -> Audience | None:
+    """Over the project's own models, unless a graph is given."""
+    registry, consumers = Registries(project).current, consumers_of(project)
     if registry is None and not consumers:
         return None
 

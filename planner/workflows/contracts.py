@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cache
 
+from planner.consumers.pins import unserved_pins
 from planner.contracts.draft import document
 from planner.contracts.findings import ContractFinding, Severity, waived
 from planner.contracts.registry import Registry
@@ -17,6 +18,7 @@ from planner.domain.errors import PlannerError
 from planner.domain.request import Location
 from planner.domain.times import to_datetime
 from planner.impact.side import Columns
+from planner.project.consumers import load_consumers
 from planner.project.git import find_repository
 from planner.project.registry import REGISTRIES, WAIVERS, load_registry, registry_at
 from planner.report.contract_entries import contracts_report
@@ -30,7 +32,7 @@ def validate(
 
     It reads only `contracts/`. A plan holds the models to the contracts.
     """
-    root, today = location.paths[0], _today(execution_time)
+    root, today = location.paths[0], today_of(execution_time)
     current, base, label, findings = load_registry(root), None, None, []
     if against is not None:
         repository = find_repository(root)
@@ -51,6 +53,7 @@ def validate(
     findings += registry_findings(registry, base)
     for revision in compared:
         findings += version_findings(revision, registry, base or Registry())
+    findings += unserved_pins(registry, load_consumers(root))
     findings = waived(findings, registry.waivers, today)
     path = next((name for name in WAIVERS if name in registry.files), None)
     for waiver in registry.waivers:
@@ -139,7 +142,7 @@ def _dialect(location: Location) -> str:
         return project.context.default_dialect or ""
 
 
-def _today(execution_time: str | None) -> date:
+def today_of(execution_time: str | None) -> date:
     with suppress(ValueError):
         moment = datetime.fromisoformat(execution_time) if execution_time else datetime.now(UTC)
         return (moment.astimezone(UTC) if moment.tzinfo else moment).date()

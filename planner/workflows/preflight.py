@@ -23,6 +23,7 @@ from planner.domain.request import Request
 from planner.domain.times import to_datetime
 from planner.report.contract_entries import contracts_report, refusal
 from planner.report.documents import PlanReport
+from planner.workflows.consumer_preflight import ConsumerPreflight, consumer_preflight
 from planner.workflows.registries import Registries
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Preflight:
     findings: Sequence[ContractFinding] = ()
     is_partial: bool = False
     """Whether the plan leaves out an edited model, and so the edits of its contract."""
+    consumers: ConsumerPreflight | None = None
 
     @property
     def today(self) -> date:
@@ -51,7 +53,7 @@ class Preflight:
             self.registries.since is not None and not self.registries.notes
         )
         label = self.registries.label if is_compared else None
-        return report.model_copy(
+        return (self.consumers.added_to(report) if self.consumers else report).model_copy(
             update={
                 "contracts": contracts_report(self.revisions, self.findings, label),
                 "refusals": [*report.refusals, *(refusal(each) for each in self.findings if each.blocks)],
@@ -77,8 +79,9 @@ def preflight(registries: Registries, request: Request, proposal: Proposal | Non
     compared = revisions(registry, base, lambda: project.context.default_dialect or "")
     moment = moment_of(request.execution_time)
     checked = Preflight(registries, registry, base, candidate, compared, moment, is_partial=registry != whole)
-    findings = [*_findings(checked)]
-    return replace(checked, findings=waived(findings, registry.waivers, checked.today))
+    consumers = consumer_preflight(checked, request)
+    findings = waived([*_findings(checked), *consumers.judgement.findings], registry.waivers, checked.today)
+    return replace(checked, findings=findings, consumers=consumers)
 
 
 def _findings(checked: Preflight) -> Iterator[ContractFinding]:

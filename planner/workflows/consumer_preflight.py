@@ -1,0 +1,82 @@
+"""Holds a plan to the project's consumers, versions and deprecations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from planner.consumers.audience import Audience
+from planner.consumers.judgement import Change, Judgement, judge_change, judge_project, name_in
+from planner.consumers.migrations import disagreement
+from planner.consumers.versions import is_served
+from planner.contracts.findings import ContractFinding, Severity
+from planner.contracts.registry import Registry
+from planner.domain.request import Request
+from planner.impact.lineage import Graph
+from planner.project.binder import bind
+from planner.report.consumer_links import consumer_entry, migration_entry
+from planner.report.consumers import ConsumerEntry
+from planner.report.documents import PlanReport
+from planner.workflows.consumers import consumers_of
+
+if TYPE_CHECKING:
+    from planner.workflows.preflight import Preflight
+
+
+@dataclass(frozen=True)
+class ConsumerPreflight:
+    registry: Registry
+    judgement: Judgement
+    entries: list[ConsumerEntry]
+
+    def added_to(self, report: PlanReport) -> PlanReport:
+        migrations = [*map(migration_entry, self.judgement.migrations)]
+        return report.model_copy(update={"consumers": self.entries, "migrations": migrations})
+
+    def disagreements(
+        self, key: str, table: exp.Expr, count: Callable[[str, exp.Query], int], *, is_rebuilt: bool
+    ) -> Iterator[ContractFinding]:
+        """Of a model's built table. Only a difference that the plan itself brings stops it."""
+        for migration in self.judgement.migrations:
+            if migration.key == key and migration.has_both:
+                rows = exp.select("1 AS broken").from_(table.copy()).where(migration.differs)
+                if differing := count(f"agree:{migration.old}", rows):
+                    severity = (
+                        Severity.ERROR if is_rebuilt and not migration.differing_rows else Severity.WARNING
+                    )
+                    yield disagreement(replace(migration, differing_rows=differing), self.registry, severity)
+
+
+def consumer_preflight(checked: Preflight, request: Request) -> ConsumerPreflight:
+    from planner.mesh.consumers import count_stored, schema_of
+    from planner.mesh.offline import models_of
+
+    project, impacts, registry = checked.registries.project, checked.candidate.impacts, checked.registry
+    whole = checked.registries.current or registry
+    # One that is pinned to a version which the selection leaves out waits for that version.
+    consumers = [
+        consumer
+        for consumer in consumers_of(project)
+        if not any(is_served(pin, whole) and not is_served(pin, registry) for pin in consumer.pins)
+    ]
+    if impacts is None:
+        audience = Audience(schema_of(project), registry, consumers)
+        return ConsumerPreflight(registry, judge_project(audience, checked.today), [])
+
+    files = cache(lambda: models_of(project))
+
+    def left_out(key: str) -> bool:
+        if not request.select_models:
+            return False
+        written, planned = files().get(key), impacts.after.models.get(key)
+        return (written and written.revision) != (planned and planned.revision)
+
+    audience = Audience(schema_of(project, Graph(impacts.after), impacts.before.models), registry, consumers)
+    change = Change(impacts, checked.base, bind, lambda m: count_stored(project, m.key, m.differs), left_out)
+    judgement = judge_change(audience, change, checked.today)
+    entries = [consumer_entry(hit, name_in(audience, impacts, hit.read.key)) for hit in judgement.hits]
+    return ConsumerPreflight(registry, judgement, entries)
