@@ -9,9 +9,11 @@ from planner.sql.formula import formula
 from planner.sql.meaning import Catalog, Column, Meaning, Rows, Slot, Source, Table, table_key
 from planner.sql.reach import Reach, reaches
 from planner.sql.relation import Clause
+from planner.sql.syntax import TOO_DEEP
 from planner.sql.terms import Input
 
 __all__ = [
+    "TOO_DEEP",
     "Catalog",
     "Clause",
     "Column",

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Final
 
 from planner.sql.datatypes import BOOLEAN, DATE, TEXT, Type
+from planner.sql.dialects import TOTALLY_ORDERED
 from planner.sql.inference import arithmetic_type, common_type, number_type
 from planner.sql.terms import DATED, Op, Term
 
@@ -20,8 +21,7 @@ COMPARISONS: Final = frozenset({Op.EQ, Op.NEQ, Op.LT, Op.LTE, Op.SAME})
 STORED: Final = "stored"
 ISO_DATE: Final = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
-# Elsewhere NaN is neither less than, equal to nor greater than a number.
-_TOTALLY_ORDERED: Final = frozenset({"duckdb", "postgres", "snowflake", "spark", "databricks", ""})
+_RELATIVE_DAYS: Final = ("now", "today", "tomorrow", "yesterday")
 # Without a size these mean one thing in a cast and another in a table.
 _SIZED_BY_CONTEXT: Final = frozenset({Type("CHAR"), Type("VARCHAR"), Type("NVARCHAR"), Type("DECIMAL")})
 
@@ -32,7 +32,7 @@ def number(text: str, dialect: str) -> Term:
 
 def string(text: str, dialect: str) -> Term:
     marks = DATED if ISO_DATE.match(text) else 0
-    return Term(Op.STRING, data=text, type=TEXT if dialect == "duckdb" else None, marks=marks)
+    return Term(Op.STRING, data=text, type=TEXT if dialect in ("duckdb", "spark") else None, marks=marks)
 
 
 def fixed(term: Term) -> Term:
@@ -70,7 +70,7 @@ def negate(root: Term, dialect: str) -> Term:
                 return connect(Op.OR if term.op == Op.AND else Op.AND, map(opposite, term.args))
             case Op.EQ | Op.NEQ:
                 return Term(Op.NEQ if term.op == Op.EQ else Op.EQ, term.args, type=BOOLEAN)
-            case Op.LT | Op.LTE if dialect in _TOTALLY_ORDERED:
+            case Op.LT | Op.LTE if dialect in TOTALLY_ORDERED:
                 return Term(Op.LTE if term.op == Op.LT else Op.LT, term.args[::-1], type=BOOLEAN)
         return Term(Op.NOT, (term,), type=BOOLEAN)
 
@@ -88,7 +88,13 @@ def _beside(term: Term, other: Term, dialect: str) -> Term:
         or (term.op == Op.TIME and term.data[1] == "ds")
     ):
         return cast(term, DATE, dialect)
+    if dialect != "duckdb" and _reads_the_clock(term) and not (other.type and other.type.is_text):
+        return Term(Op.NAMED, (term,), "moment", volatile="reads the clock")
     return unfixed(term) if term.type is not None and term.type == other.type else term
+
+
+def _reads_the_clock(term: Term) -> bool:
+    return term.op == Op.STRING and term.data.strip().lower() in _RELATIVE_DAYS
 
 
 def is_null(term: Term) -> Term:
@@ -102,9 +108,20 @@ def among(value: Term, options: Sequence[Term], dialect: str) -> Term:
         options = days
     kinds = {(option.op, option.type, "." in str(option.data)) for option in options}
     literal = all((o.args[0] if o.op == Op.CAST else o).op in LITERALS for o in options)
-    if literal and len(kinds) == 1:
+    if literal and len(kinds) == 1 and _compared_alike(value.type, options[0], dialect):
         return connect(Op.OR, [compare(Op.EQ, value, option, dialect) for option in options])
     return Term(Op.IN, (value, Term(Op.SET, options)), type=BOOLEAN)
+
+
+def _compared_alike(kind: Type | None, option: Term, dialect: str) -> bool:
+    """Whether IN converts as `=` does, unlike Postgres's `real IN (0.1, 0.2)` and Spark's `text IN (1)`."""
+    if dialect == "duckdb" or (kind is not None and kind == option.type):
+        return True
+    if option.op == Op.STRING or (option.op == Op.TIME and option.data[1] == "ds"):
+        return dialect == "postgres" or (kind is not None and kind.is_text)
+    return (
+        option.op == Op.NUMBER and option.data.removeprefix("-").isdecimal() and bool(kind and kind.is_exact)
+    )
 
 
 def case(parts: Sequence[Term], dialect: str) -> Term:
@@ -123,12 +140,18 @@ def results_of(parts: Sequence[Term]) -> list[Term]:
 
 
 def cast(term: Term, to: Type, dialect: str, note: str | None = None) -> Term:
-    if term.type == to and to not in _SIZED_BY_CONTEXT:
+    if term.type == to and (to not in _SIZED_BY_CONTEXT or (dialect == "postgres" and to.name != "CHAR")):
         return fixed(term)
     term = unfixed(term)
-    now = term.op == Op.STRING and term.data.strip().lower() in ("now", "today", "tomorrow", "yesterday")
-    volatile = "reads the clock" if now and dialect != "duckdb" and "TEXT" not in to.name else None
-    return Term(Op.CAST, (term,), to, type=to, volatile=volatile, note=note)
+    if dialect == "postgres" and to.is_unsized and term.op == Op.CAST and term.data.is_unsized:
+        # Neither cast changes a value or its decimal places.
+        term = term.args[0]
+    volatile = (
+        "reads the clock" if dialect != "duckdb" and _reads_the_clock(term) and not to.is_text else None
+    )
+    # sqlglot drops the sizes from a cast for BigQuery, so there only a table's column rounds.
+    kind = Type(to.name) if dialect == "bigquery" and to.sizes and note != STORED else to
+    return Term(Op.CAST, (term,), to, type=kind, volatile=volatile, note=note)
 
 
 def commuted(op: Op, left: Term, right: Term, dialect: str) -> Term:

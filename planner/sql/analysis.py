@@ -20,7 +20,7 @@ from planner.sql.queries import read
 from planner.sql.relation import Clause, Output, Outputs, Relation, Star, whole
 from planner.sql.scope import Binding, as_source, fold
 from planner.sql.sources import Place, scan
-from planner.sql.syntax import Misbracketed, Obstacle
+from planner.sql.syntax import TOO_DEEP, Misbracketed, Obstacle
 from planner.sql.terms import BATCH, Op, Term, atom, atoms_of, conjuncts_of, ref
 
 # A tree of a form that the parser never makes can fail in any of these ways.
@@ -44,7 +44,7 @@ def analyze(query: exp.Expr, catalog: Catalog, dialect: str) -> Meaning:
     except Obstacle as obstacle:
         findings.obstacles.append(str(obstacle))
     except RecursionError:
-        findings.obstacles.append("nesting that is too deep")
+        findings.obstacles.append(TOO_DEEP)
     except _MALFORMED:
         findings.obstacles.append("syntax of an unexpected form")
     times = [clock.parts(node.name) for node in query.find_all(exp.Placeholder)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Final
 
@@ -14,6 +15,8 @@ class Type:
     sizes: tuple[int, ...] = ()
     # Nested and user-defined types are known only by their text, so the node is kept to give it back.
     node: exp.DataType | None = field(default=None, compare=False, repr=False)
+    # For a NUMERIC of no size on Postgres: the decimal places of every value, where they are known.
+    places: int | None = None
 
     @property
     def is_integer(self) -> bool:
@@ -26,6 +29,15 @@ class Type:
     @property
     def is_numeric(self) -> bool:
         return self.is_exact or self.name in ("FLOAT", "DOUBLE")
+
+    @property
+    def is_text(self) -> bool:
+        return self.name in ("TEXT", "VARCHAR")
+
+    @property
+    def is_unsized(self) -> bool:
+        """A decimal whose equal values may be told apart, as 1.0 and 1.00."""
+        return self.name == "DECIMAL" and not self.sizes
 
     @property
     def scale(self) -> int:
@@ -66,6 +78,24 @@ def decimal(width: int, scale: int) -> Type:
     return Type("DECIMAL", (width, scale))
 
 
+# Types with no size, as sqlglot writes them for an engine and that engine reads them.
+_SYNONYMS: Final = {
+    "postgres": {"TINYINT": Type("SMALLINT"), "DATETIME": TIMESTAMP, "TIMESTAMPNTZ": TIMESTAMP},
+    **{
+        dialect: {
+            "VARCHAR": TEXT,
+            "DECIMAL": decimal(10, 0),
+            **dict.fromkeys(("TIMESTAMP", "DATETIME", "TIMESTAMPLTZ"), TIMESTAMPTZ),
+        }
+        for dialect in ("spark", "databricks")
+    },
+}
+
+
+def widest(integers: Iterable[Type]) -> Type:
+    return max(integers, key=lambda kind: DIGITS[kind.name])
+
+
 def type_of(node: exp.DataType | None, dialect: str) -> Type | None:
     if node is None or node.this in (exp.DType.UNKNOWN, exp.DType.NULL):
         return None
@@ -79,7 +109,7 @@ def type_of(node: exp.DataType | None, dialect: str) -> Type | None:
             return decimal(*(*sizes, 0)[:2]) if sizes else decimal(18, 3)
         if name in _DUCKDB_SYNONYMS and (not sizes or _DUCKDB_SYNONYMS[name] == TEXT):
             return _DUCKDB_SYNONYMS[name]
-    return Type(name, sizes)
+    return Type(name, sizes) if sizes else _SYNONYMS.get(dialect, {}).get(name) or Type(name)
 
 
 def _sizes(node: exp.DataType) -> tuple[int, ...] | None:
@@ -102,6 +132,9 @@ def holds(old: Type, new: Type, dialect: str) -> bool:
         return True
     if old.is_integer and new.is_integer:
         return DIGITS[old.name] <= DIGITS[new.name]
+    is_unbounded = (old.is_exact and new.is_unsized) or (old.is_text and new.is_text and not new.sizes)
+    if dialect == "postgres" and is_unbounded:
+        return True
     if old.is_exact and new.name == "DECIMAL":
         if not new.sizes or old.name == "INT128" or not (old.is_integer or old.sizes):
             return False

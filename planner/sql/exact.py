@@ -9,6 +9,7 @@ from typing import Final
 
 from planner.sql.algebra import NULL, cast, results_of, unfixed
 from planner.sql.datatypes import DOUBLE, Type, holds
+from planner.sql.dialects import EXACT_ARITHMETIC, WIDEN_EXACTLY
 from planner.sql.terms import Op, Term, operand
 
 _WIDENED: Final = "widened"
@@ -22,7 +23,7 @@ _AGGREGATES: Final = frozenset({"Sum", "Min", "Max"})
 def narrowed(rest: Term, results: Sequence[Term], kind: Type | None, dialect: str) -> Term:
     """What is left of a CASE of type `kind` that had these results, still with that type."""
     values = {result for result in results if result != NULL}
-    if kind is not None and rest.type is not None:
+    if kind is not None and (rest.type is not None or unfixed(rest).op == Op.STRING):
         return cast(rest, kind, dialect)
     left = results_of(rest.args) if rest.op == Op.CASE and rest not in values else [unfixed(rest)]
     if values.issubset(left) or _same_two_types(values, left):
@@ -32,6 +33,8 @@ def narrowed(rest: Term, results: Sequence[Term], kind: Type | None, dialect: st
         # Past 38 digits DuckDB gives up decimal places, though never below the fewest of any branch.
         scales = [value.type.scale for value in values if value.type]
         lossless = rest.type is not None and len(scales) == len(values) and rest.type.scale == min(scales)
+    elif lossless and dialect not in WIDEN_EXACTLY:
+        lossless = all(value.type.is_integer if value.type else value.op == Op.NUMBER for value in values)
     return Term(Op.NAMED, (rest, Term(Op.SET, values)), _WIDENED if lossless else _CONVERTED, type=kind)
 
 
@@ -92,7 +95,7 @@ def same_value(old: Term, new: Term, dialect: str) -> bool:
     old, new = unfixed(old), unfixed(new)
     if old == new:
         return True
-    if old.type is None or old.type != new.type or not old.type.is_exact:
+    if old.type is None or old.type != new.type or not old.type.is_exact or old.type.is_unsized:
         return False
 
     @cache
@@ -116,14 +119,10 @@ def same_value(old: Term, new: Term, dialect: str) -> bool:
         if term.op == Op.CASE:
             last = len(term.args) - 1
             return term.having(bare(arg) if i % 2 or i == last else arg for i, arg in enumerate(term.args))
-        # Only DuckDB's types are known well enough to be sure that arithmetic never rounds.
-        sure = (
-            term.type is not None
-            and dialect == "duckdb"
-            and (term.op in _ARITHMETIC or term.op == "Coalesce")
-        )
-        if sure:
-            return _without_neutral(term.having(map(bare, term.args)))
+        if term.type is not None and (term.op in _ARITHMETIC or term.op == "Coalesce"):
+            stripped = term.having(map(bare, term.args))
+            simpler = _without_neutral(stripped)
+            return simpler if simpler is not stripped or dialect in EXACT_ARITHMETIC else term
         return term.having(map(bare, term.args)) if term.op in _AGGREGATES else term
 
     def stored(term: Term) -> Term:

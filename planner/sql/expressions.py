@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from typing import Any, Final
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 from planner.sql import algebra, clock
 from planner.sql.algebra import NULL
-from planner.sql.datatypes import BIGINT, BOOLEAN, DATE, TIMESTAMP, holds, type_of
+from planner.sql.datatypes import BIGINT, BOOLEAN, DATE, DOUBLE, TIMESTAMP, TIMESTAMPTZ, Type, holds, type_of
 from planner.sql.functions import FILE_READERS, TAKES_LAMBDAS, Role, name_of, role_of
 from planner.sql.inference import call_type
 from planner.sql.names import Findings, fields, resolve
@@ -32,6 +32,9 @@ _COMPARISONS: Final[dict[type[exp.Expr], tuple[Op, bool]]] = {
     exp.NullSafeEQ: (Op.SAME, False),
     exp.NullSafeNEQ: (Op.SAME, False),
 }
+_CHAINED: Final = frozenset({exp.Add, exp.Sub, exp.Mul, exp.Div, exp.DPipe, exp.BitwiseOr, exp.BitwiseXor})
+_TWO_OPERANDS: Final = (("this", "one", None), ("expression", "one", None))
+_MOMENTS: Final = (DATE, TIMESTAMP, TIMESTAMPTZ, Type("TIMESTAMPNTZ"))
 _MODIFIERS: Final = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 # Parts of a call that are nothing by themselves.
 _PARTS: Final = (*_MODIFIERS, exp.Where, exp.Distinct, exp.Order, exp.Limit, exp.PropertyEQ, exp.Kwarg)
@@ -53,10 +56,29 @@ class Translator:
         self.order: tuple[Term, ...] = ()
         self._lambda_names: list[str] = []
         self._in_call = False
+        # The translated left operand of the link of a chain that is next in turn.
+        self._ready: tuple[exp.Expr, Term] | None = None
 
     def term(self, node: exp.Expr) -> Term:
+        if self._ready and self._ready[0] is node:
+            term, self._ready = self._ready[1], None
+            return term
         while type(node) is exp.Paren:
             node = node.this
+        if type(node) not in _CHAINED or type(node.this) not in _CHAINED:
+            return self._term(node)
+        # `a + b - c ...` is as deep as it is long, so it is read from its first link outwards.
+        links = [node]
+        while type(links[-1].this) in _CHAINED:
+            links.append(links[-1].this)
+        term = self._term(links.pop())
+        for link in reversed(links):
+            self._ready = link.this, term
+            term = self._term(link)
+        self._ready = None
+        return term
+
+    def _term(self, node: exp.Expr) -> Term:
         try:
             if type(node) is exp.Column:
                 return resolve(node, self.scope, self.findings, self._lambda_names)
@@ -166,7 +188,9 @@ class Translator:
                 sides = self.term(node.this), self.term(node.expression)
                 if any(side.op == Op.NUMBER or (side.type and side.type.is_numeric) for side in sides):
                     return algebra.commuted(Op.PLUS, *sides, dialect)
-                return self._typed(Term("Add", sides, (("this", "one", None), ("expression", "one", None))))
+                return self._typed(Term("Add", sides, _TWO_OPERANDS))
+            case exp.Div():
+                return self._division(node)
             case exp.Coalesce():
                 return self._coalesce(node)
             case exp.Dot():
@@ -188,14 +212,24 @@ class Translator:
         """Hive's and Spark's casts all arrive as this. One that cannot fail is a plain cast."""
         term, to = self.generic(node), type_of(node.to, self.dialect)
         value = term.args[0]
-        if (
-            to
-            and value.type
-            and (holds(value.type, to, self.dialect) or (value.type, to) == (TIMESTAMP, DATE))
-        ):
+        if to and _cannot_fail(value, to, self.dialect):
             return algebra.cast(value, to, self.dialect)
         term.type = to
         return term
+
+    def _division(self, node: exp.Div) -> Term:
+        """As sqlglot writes it for the engine, where the model's dialect divides integers in another way."""
+        dialect, left, right = self.dialect, node.this, node.expression
+        truncates = Dialect.get_or_raise(dialect).TYPED_DIVISION
+        if bool(node.args.get("typed")) == truncates:
+            return self.generic(node)
+        sides = [self.term(left), self.term(right)]
+        if truncates and not any(side.is_type(*exp.DataType.REAL_TYPES) for side in (left, right)):
+            sides[0] = algebra.cast(sides[0], DOUBLE, dialect)
+        is_whole = not truncates and all(side.is_type(*exp.DataType.INTEGER_TYPES) for side in (left, right))
+        flags = (("safe", "is", bool(node.args.get("safe"))), ("typed", "is", truncates))
+        term = self._typed(Term("Div", sides, (*_TWO_OPERANDS, *flags)))
+        return algebra.cast(term, BIGINT, dialect) if is_whole else term
 
     def _coalesce(self, node: exp.Coalesce) -> Term | None:
         """USING arrives as a COALESCE of both sides, of which an inner or left join needs only the first."""
@@ -251,6 +285,8 @@ class Translator:
         role = role_of(core, self.dialect)
         if role is None and not isinstance(node, _PARTS):
             raise unknown(type(node).__name__)
+        if name_of(core) == "identifier":
+            raise Obstacle("a name given by IDENTIFIER(...)")
         if role in (Role.AGGREGATE, Role.ORDERED_AGGREGATE):
             with self._inside_call():
                 call = self._modified(node)
@@ -303,7 +339,7 @@ class Translator:
         if counts_rows and (
             node.this is None or isinstance(node.this, exp.Literal) or _is_bare_star(node.this)
         ):
-            return Term("Count", data=(), type=BIGINT if self.dialect == "duckdb" else None)
+            return self._typed(Term("Count", data=()))
         return self.generic(node)
 
     def _window(self, node: exp.Window) -> Term:
@@ -343,9 +379,12 @@ class Translator:
         """A node as its class and all of its arguments, from which it can be built again."""
         layout: list[tuple[str, str, Any]] = []
         operands: list[Term] = []
+        guesses = [node.type]
         for key in sorted(node.args, key=lambda key: (key != "this", key)):
             value = node.args[key]
             if value is None or (isinstance(value, list) and not value):
+                continue
+            if key == "position" and isinstance(node, exp.Trim) and str(value).upper() == "BOTH":
                 continue
             if key == "this" and type(node) is exp.Anonymous:
                 known = role_of(node, self.dialect) != Role.UNKNOWN or self.dialect == "duckdb"
@@ -355,13 +394,15 @@ class Translator:
             elif isinstance(value, exp.Expr):
                 layout.append((key, "one", None))
                 operands.append(given[key] if given and key in given else self._operand(node, key, value))
+                guesses.append(value.type)
             elif isinstance(value, list):
                 layout.append((key, "many", len(value)))
                 operands += [self._operand(node, key, item) for item in value]
+                guesses += [item.type for item in value]
             else:
                 keyword = isinstance(node, exp.WindowSpec) and isinstance(value, str)
                 layout.append((key, "is", value.upper() if keyword else value))
-        return self._typed(Term(type(node).__name__, operands, tuple(layout)))
+        return self._typed(Term(type(node).__name__, operands, tuple(layout), note=guesses))
 
     def _operand(self, node: exp.Expr, key: str, value: object) -> Term:
         if not isinstance(value, exp.Expr):
@@ -395,6 +436,15 @@ class Translator:
 
 def _has_only(node: exp.Expr, *keys: str) -> bool:
     return not any(value for key, value in node.args.items() if key not in keys)
+
+
+def _cannot_fail(value: Term, to: Type, dialect: str) -> bool:
+    if value.op == Op.TIME:
+        return to in _MOMENTS and value.data[1] in ("ds", "ts", "tstz")
+    if value.op == Op.STRING and to in _MOMENTS:
+        with suppress(ValueError):
+            return bool(algebra.ISO_DATE.fullmatch(value.data) and date.fromisoformat(value.data))
+    return value.type is not None and (holds(value.type, to, dialect) or {value.type, to} <= {*_MOMENTS})
 
 
 def _spelled_date(node: exp.DateFromParts) -> str | None:

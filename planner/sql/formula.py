@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Final
 
 from sqlglot import exp
 
 from planner.sql.algebra import LITERALS, negate, unfixed
 from planner.sql.datatypes import BOOLEAN, Type, holds
+from planner.sql.dialects import STRICT_CASTS
 from planner.sql.meaning import Meaning
 from planner.sql.terms import Op, Term
 
-# Engines on which a cast that overflows fails, so that a stored table shows that none did.
-_STRICT_CASTS: Final = frozenset({"duckdb", "postgres", "snowflake", "bigquery", "trino", "redshift"})
+# Terms share their parts and SQL does not, so a small term can be a vast expression.
+_MOST_NODES: Final = 10_000
 _BINARY: Final[dict[str, type[exp.Expr]]] = {
     Op.AND: exp.And,
     Op.OR: exp.Or,
@@ -36,31 +38,39 @@ def formula(old: Meaning, new: Meaning, name: str, dialect: str) -> exp.Expr | N
     """An expression over `old`'s stored columns that gives exactly `new`'s stored column `name`."""
     if old.rows.fingerprint != new.rows.fingerprint or old.columns is None or new.columns is None:
         return None
-    target = next((column.term for column in new.columns if column.name == name), None)
-    if target is None:
+    if name not in new.by_name:
         return None
-    copies = [column.name for column in old.columns if column.term == target]
-    if copies:
-        return exp.column(name if name in copies else copies[0], quoted=True)
+    target = new.column(name).term
+    if name in old.by_name and old.column(name).term == target:
+        return exp.column(name, quoted=True)
     try:
-        return _Writer(old, dialect).write(target)
+        stored = _stored(old, dialect)
+        if isinstance(copy := stored.get(target), exp.Column):
+            return copy.copy()
+        return _Writer(stored).write(target)
     except (_NotStored, RecursionError):
         return None
 
 
-class _Writer:
-    def __init__(self, old: Meaning, dialect: str) -> None:
-        # Terms share their parts and SQL does not, so a small term can be a vast expression.
-        self.budget = 10_000
-        self.stored: dict[Term, exp.Expr] = {}
+def _stored(old: Meaning, dialect: str) -> Mapping[Term, exp.Expr]:
+    """Each value that the table keeps, and how to read it."""
+    if dialect not in old.readings:
+        stored: dict[Term, exp.Expr] = {}
         columns = [(c.term, exp.column(c.name, quoted=True)) for c in old.columns or ()]
         for term, column in columns:
             source = term.args[0] if term.op == Op.CAST else None
             if source and source.type and _kept(source.type, term.data, dialect):
-                self.stored[source] = exp.Cast(this=column, to=source.type.to_node())
+                stored[source] = exp.Cast(this=column.copy(), to=source.type.to_node())
             if term.type == BOOLEAN:
-                self.stored[negate(term, dialect)] = exp.Not(this=column.copy())
-        self.stored.update(reversed(columns))
+                stored[negate(term, dialect)] = exp.Not(this=column.copy())
+        old.readings[dialect] = stored | dict(reversed(columns))
+    return old.readings[dialect]
+
+
+class _Writer:
+    def __init__(self, stored: Mapping[Term, exp.Expr]) -> None:
+        self.budget = _MOST_NODES
+        self.stored = stored
 
     def write(self, term: Term) -> exp.Expr:
         self.budget -= 1
@@ -124,15 +134,19 @@ class _Writer:
             raise _NotStored
         node_type = getattr(exp, term.op)
         infix = issubclass(node_type, (*_OPERATORS, exp.Bracket, exp.Interval)) and term.op != "Escape"
-        operands = map(self._operand if infix else self.write, term.args)
+        written = list(map(self._operand if infix else self.write, term.args))
+        operands = iter(written)
         args: dict[str, Any] = {}
         for key, form, value in term.data:
             if form == "many":
                 args[key] = [next(operands) for _ in range(value)]
             else:
                 args[key] = next(operands) if form == "one" else exp.var(value) if form == "var" else value
-        node: exp.Expr = node_type(**args)
-        return node
+        call: exp.Expr = node_type(**args)
+        # sqlglot writes some calls by the types that it guessed for them, as ROUND for Postgres.
+        for node, guess in zip((call, *written), term.note or (), strict=False):
+            node.type = guess
+        return call
 
 
 def _literal(term: Term) -> exp.Expr:
@@ -148,11 +162,6 @@ def _literal(term: Term) -> exp.Expr:
 def _kept(real: Type, stored: Type, dialect: str) -> bool:
     if holds(real, stored, dialect):
         return True
-    sized = all(kind.is_integer or kind.sizes for kind in (real, stored))
-    return (
-        dialect in _STRICT_CASTS
-        and real.is_exact
-        and stored.is_exact
-        and sized
-        and stored.scale >= real.scale
-    )
+    if dialect not in STRICT_CASTS or not (real.is_exact and stored.is_exact) or stored.is_unsized:
+        return False
+    return stored.scale == real.places if real.is_unsized else stored.scale >= real.scale

@@ -6,10 +6,12 @@ from typing import Final
 
 from planner.sql.algebra import NULL
 from planner.sql.chains import Bounds, shift
+from planner.sql.dialects import FRAME_ENDS_AT_PEERS, MAY_DROP_NULL_ORDER
 from planner.sql.terms import Op, Term, operand
 from planner.sql.timeline import Kind, span_of
 
 _LOOK_BACK: Final = frozenset({"RowNumber", "Rank", "DenseRank"})
+_PICK_FROM_THE_FRAME: Final = frozenset({"FirstValue", "LastValue", "NthValue"})
 _SEE_EVERYTHING: Final = frozenset({"Ntile", "PercentRank", "CumeDist"})
 _ORDERED_AS_TIME: Final = frozenset({Kind.DATE, Kind.STAMP, Kind.ZONED, Kind.ISO, Kind.UNKNOWN})
 
@@ -17,15 +19,18 @@ _ORDERED_AS_TIME: Final = frozenset({Kind.DATE, Kind.STAMP, Kind.ZONED, Kind.ISO
 _Distance = int | None
 
 
-def frame_bounds(over: Term, current: Bounds, kind: Kind) -> Bounds | None:
+def frame_bounds(over: Term, current: Bounds, kind: Kind, dialect: str) -> Bounds | None:
     """Bounds on the first sort key of the rows in a frame, given those of the current row."""
     key = over.args[2].args[0]
     if kind not in _ORDERED_AS_TIME or key.data is None:
         return None
     descending, nulls_first = key.data
-    before, after = _extent(over, kind)
+    before, after = _extent(over, kind, dialect)
     # An open end takes in the rows whose key is NULL, if they sort on that side.
-    if (before if nulls_first else after) is None and not _never_null(key.args[0]):
+    ends = [before if nulls_first else after]
+    if dialect in MAY_DROP_NULL_ORDER and nulls_first == descending:
+        ends = [before, after]
+    if None in ends and not _never_null(key.args[0]):
         return None
     back, forward = (after, before) if descending else (before, after)
     low = None if back is None or current.low is None else current.low + shift(-back)
@@ -33,7 +38,7 @@ def frame_bounds(over: Term, current: Bounds, kind: Kind) -> Bounds | None:
     return None if low is None and high is None else Bounds(low, high)
 
 
-def _extent(over: Term, kind: Kind) -> tuple[_Distance, _Distance]:
+def _extent(over: Term, kind: Kind, dialect: str) -> tuple[_Distance, _Distance]:
     call, _, _, frame = over.args[:4]
     while call.op in ("Filter", "IgnoreNulls", "RespectNulls"):
         call = call.args[0]
@@ -45,6 +50,8 @@ def _extent(over: Term, kind: Kind) -> tuple[_Distance, _Distance]:
         if offset is not None and not (offset.op == Op.NUMBER and offset.data.isdecimal()):
             return None, None
         return (None, 0) if call.op == "Lag" else (0, None)
+    if frame == NULL and call.op in _PICK_FROM_THE_FRAME and dialect not in FRAME_ENDS_AT_PEERS:
+        return None, None
     if call.op in _LOOK_BACK or frame == NULL:
         return None, 0
     return _end(frame, "start", "PRECEDING", kind), _end(frame, "end", "FOLLOWING", kind)

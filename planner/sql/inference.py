@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Final
 
+from planner.sql import inference_postgres, inference_spark
 from planner.sql.datatypes import (
     BIGINT,
     BOOLEAN,
@@ -18,9 +19,12 @@ from planner.sql.datatypes import (
     TIMESTAMP,
     Type,
     decimal,
+    widest,
 )
 from planner.sql.terms import Op, Term, operand
 
+# These and DuckDB are checked against real engines. On others almost nothing has a type.
+_OTHERS: Final = {"postgres": inference_postgres, "spark": inference_spark}
 _PREDICATES: Final = frozenset({"Is", "In", "Like", "ILike", "Exists", "Between"})
 _DUCKDB: Final = {
     name: result
@@ -42,7 +46,7 @@ _WHOLE_PARTS: Final = frozenset({"YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "DOW
 
 
 def number_type(text: str, dialect: str) -> Type | None:
-    if dialect != "duckdb":
+    if dialect != "duckdb" and dialect not in _OTHERS:
         return None
     digits = text.removeprefix("-")
     if digits.isdecimal():
@@ -50,6 +54,8 @@ def number_type(text: str, dialect: str) -> Type | None:
         return INT if size < 2**31 else BIGINT if 2**31 < size < 2**63 else None
     whole, _, fraction = digits.partition(".")
     if whole.isdecimal() and fraction.isdecimal() and len(digits) <= 38:
+        if dialect in _OTHERS:
+            return _checked(_OTHERS[dialect].fraction_type(whole, fraction))
         return decimal(len(whole) + len(fraction), len(fraction))
     return None
 
@@ -58,20 +64,27 @@ def common_type(terms: Sequence[Term], dialect: str) -> Type | None:
     """The type of a CASE or COALESCE with these results."""
     values = [term for term in terms if term.op != Op.NULL]
     types = {term.type for term in values}
-    if len(types) == 1:
+    if len(types) == 1 and None not in types:
         return types.pop()
+    if dialect in _OTHERS:
+        return _checked(_OTHERS[dialect].mixed_type(values)) if values else None
     known = [kind for kind in types if kind is not None and kind.is_numeric]
     if dialect != "duckdb" or not known or len(known) < len(types) or _adapts(values):
         return None
     if DOUBLE in known:
         return DOUBLE
     if all(kind.is_integer for kind in known):
-        return max(known, key=lambda kind: DIGITS[kind.name])
+        return widest(known)
     if not all(kind.is_exact for kind in known):
         return None
     scale = max(kind.scale for kind in known)
     width = max(kind.whole_digits for kind in known) + scale
     return decimal(width, scale) if width <= 38 else None
+
+
+def _checked(kind: Type | None) -> Type | None:
+    """Only DuckDB has integers of 128 bits."""
+    return None if kind == HUGEINT else kind
 
 
 def _adapts(terms: Sequence[Term]) -> bool:
@@ -86,6 +99,10 @@ def _adapts(terms: Sequence[Term]) -> bool:
 def arithmetic_type(op: str, left: Term, right: Term, dialect: str) -> Type | None:
     """For Add, Sub and Mul."""
     a, b = left.type, right.type
+    if dialect in _OTHERS:
+        if (op, a, b) in (("Add", DATE, INT), ("Add", INT, DATE), ("Sub", DATE, INT)):
+            return DATE
+        return _checked(_OTHERS[dialect].arithmetic_type(op, left, right))
     if dialect != "duckdb" or a is None or b is None:
         return None
     if not (a.is_numeric and b.is_numeric):
@@ -118,17 +135,21 @@ def call_type(call: Term, dialect: str) -> Type | None:
         return BOOLEAN
     if op == "Coalesce":
         return common_type(args, dialect)
-    if op in ("Min", "Max", "Distinct") and len(args) == 1:
-        return first if dialect == "duckdb" or first == DATE else None
-    if dialect != "duckdb":
-        return DATE if op == "DateStrToDate" else None
-    if op in _DUCKDB:
-        return _DUCKDB[op]
     if op in _LIKE_FIRST_OPERAND:
         this = operand(call, "this")
         return this.type if isinstance(this, Term) else None
     if op in ("Add", "Sub"):
         return arithmetic_type(op, operand(call, "this"), operand(call, "expression"), dialect)
+    if op == "Distinct" and len(args) == 1:
+        return first
+    if dialect in _OTHERS:
+        return _checked(_OTHERS[dialect].call_type(call))
+    if op in ("Min", "Max") and len(args) == 1:
+        return first if dialect == "duckdb" or first == DATE else None
+    if dialect != "duckdb":
+        return DATE if op == "DateStrToDate" else None
+    if op in _DUCKDB:
+        return _DUCKDB[op]
     if op == "Extract":
         return BIGINT if operand(call, "this") in _WHOLE_PARTS else None
     if op in ("Greatest", "Least"):

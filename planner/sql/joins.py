@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from planner.sql.algebra import TRUE, coalesce, compare, connect, split
+from planner.sql.dialects import OUTER_JOINS_FILL, USING_PICKS_A_SIDE
 from planner.sql.expressions import Translator
 from planner.sql.functions import STRICT
 from planner.sql.relation import TIES, Clause, Output, Outputs, Relation, Star
@@ -84,6 +85,8 @@ def join(
         right = right.becomes(*right.relation.apart_from(left.relation.atoms))
     reader = translator(left.beside(right))
     dialect = reader.dialect
+    if kind != "inner" and dialect in OUTER_JOINS_FILL:
+        raise Obstacle(f"an outer join on {dialect}")
     shared = _shared_names(left, right, node, dialect)
     tests = [compare(Op.EQ, _key(left, name, reader), _key(right, name, reader), dialect) for name in shared]
     if node and node.args.get("on"):
@@ -202,7 +205,12 @@ def _visible(left: Sources, right: Sources, shared: list[str], kind: str, reader
     merged = {}
     for name in shared:
         keys = [_key(left, name, reader), _key(right, name, reader)]
-        merged[name] = Output(name, coalesce({"right": keys[1:], "full": keys}.get(kind, keys[:1]), dialect))
+        if kind == "right":
+            keys.reverse()
+        is_alike = dialect in USING_PICKS_A_SIDE or (
+            keys[0].type is not None and keys[0].type == keys[1].type
+        )
+        merged[name] = Output(name, coalesce(keys[:1] if is_alike and kind != "full" else keys, dialect))
     outputs: list[Output | Star] = []
     for side in (left, right):
         for output in side.relation.outputs:

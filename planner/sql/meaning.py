@@ -79,7 +79,7 @@ class Meaning:
     draws: Counter[bytes] = field(repr=False, compare=False)
 
     def column(self, name: str) -> Column:
-        return self._by_name[name]
+        return self.by_name[name]
 
     def reads_unnamed(self, table: str) -> bool:
         """Whether it reads columns of a table of unknown schema that its inputs do not name."""
@@ -87,8 +87,13 @@ class Meaning:
         return any(term.op == Op.NAMED and term.data == (EVERY_COLUMN, table) for term in terms)
 
     @cached_property
-    def _by_name(self) -> dict[str, Column]:
+    def by_name(self) -> Mapping[str, Column]:
         return {column.name: column for column in reversed(self.columns or ())}
+
+    @cached_property
+    def readings(self) -> dict[str, Mapping[Term, exp.Expr]]:
+        """By dialect, how its table gives each value, kept so that the formulas of all columns share it."""
+        return {}
 
 
 Source = Table | Meaning

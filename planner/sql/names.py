@@ -48,13 +48,15 @@ def resolve(node: exp.Column, scope: Scope, findings: Findings, lambda_names: Se
     parts = [fold(name, findings.dialect) for name in written]
     if parts[0] in lambda_names:
         return fields(Term(Op.SYNTAX, data=parts[0], note=node.parts[0]), written[1:])
+    if findings.dialect == "snowflake" and len(parts) > 1 and parts[-1].upper() == "NEXTVAL":
+        raise Obstacle("a sequence")
     for length in range(len(parts) - 1, 0, -1):
         if term := scope.qualified(parts[:length], parts[length]):
-            return fields(term, written[length + 1 :])
+            return _within(term, node, written, length + 1)
     tables = [length for length in range(1, len(parts)) if scope.knows_table(parts[:length])]
     is_column = not tables or scope.visible.find(parts[0])
     if is_column and (found := scope.unqualified(parts[0])):
-        return fields(found.term, written[1:])
+        return _within(found.term, node, written, 1)
     name = written[tables[-1] if tables else 0]
     pseudo = name.lower() in _PSEUDO_COLUMNS or name.lower().startswith(
         ("_", "current_", "metadata$", "unnamed_subquery")
@@ -64,6 +66,13 @@ def resolve(node: exp.Column, scope: Scope, findings: Findings, lambda_names: Se
     if not (pseudo or keyword or scope.is_loose()):
         findings.unresolved.add(name)
     raise Obstacle(f"the name {name}, which no source is known to have")
+
+
+def _within(term: Term, node: exp.Column, names: list[str], first: int) -> Term:
+    """Unlike a struct's fields, the keys of a JSON value keep their case."""
+    if first < len(names) and (term.type is None or term.type.name == "JSON"):
+        names = node.meta.get("dot_parts", names)[: len(names)]
+    return fields(term, names[first:])
 
 
 def fields(term: Term, names: list[str]) -> Term:

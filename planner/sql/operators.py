@@ -8,7 +8,7 @@ from functools import cache
 from typing import Final
 
 from planner.sql.algebra import COMPARISONS, NULL, unfixed
-from planner.sql.datatypes import BOOLEAN, DATE, TIMESTAMP
+from planner.sql.datatypes import BOOLEAN, DATE, TIMESTAMP, Type
 from planner.sql.inference import common_type
 from planner.sql.relation import TIES, Clause, Output, Outputs, Relation, Star, whole
 from planner.sql.syntax import Obstacle
@@ -23,7 +23,8 @@ def group(source: Relation, keys: Sequence[Term], clause: Clause) -> tuple[Relat
     """GROUP BY, and the rewrite that takes a value from below it to above it."""
     # A constant splits no group, but by itself it still gives no row for an empty input.
     keys = [key for key in keys if key.atoms or key.volatile] or [NULL][: len(keys)]
-    keys = [key for key in keys if not _follows_from(key, keys)]
+    plain = {key for key in keys if _is_plain(key.type)}
+    keys = [key for key in keys if not _follows_from(key, plain)]
     distinct_keys = set(keys) - {NULL}
     # A test on the keys keeps or drops whole groups, so it is the same before grouping as after it.
     after = {test for test in source.conjuncts if test.atoms and _tests_only(test, distinct_keys)}
@@ -35,15 +36,16 @@ def group(source: Relation, keys: Sequence[Term], clause: Clause) -> tuple[Relat
     return replace(grouped, conjuncts=frozenset(map(lift, after))), lift
 
 
-def _follows_from(key: Term, keys: Sequence[Term]) -> bool:
-    """Whether it is computed from other keys alone, and so splits no group.
+def _is_plain(kind: Type | None) -> bool:
+    """Whether equal values cannot be told apart, unlike 0.0 and -0.0, 1.0 and 1.00, or collated text."""
+    return kind is not None and ((kind.is_exact and not kind.is_unsized) or kind in _PLAIN)
 
-    Those must be of types whose equal values cannot be told apart, unlike 0.0 and -0.0 or collated text.
-    """
-    if key.volatile or not key.atoms or key.op in _OF_ONE_ROW:
+
+def _follows_from(key: Term, plain: set[Term]) -> bool:
+    """Whether it is computed from other keys of plain types alone, and so splits no group."""
+    if key.volatile or not key.atoms or key.op in _OF_ONE_ROW or key.op in (Op.ATOM, Op.SUBQUERY):
         return False
-    plain = {k for k in keys if k != key and k.type and (k.type.is_exact or k.type in _PLAIN)}
-    pending, seen = [key], set()
+    pending, seen = list(key.args), set()
     while pending:
         term = pending.pop()
         if term.atoms and term not in plain and term not in seen:
@@ -88,7 +90,17 @@ def _grouped(source: Relation, node: Term, keys: set[Term], rename: Rewrite) -> 
 
 
 def distinct(source: Relation, clause: Clause = Clause.DISTINCT) -> Relation:
-    return group(source, [output.term for output in source.outputs], clause)[0]
+    values = [output.term for output in source.outputs]
+    return source if _is_unique(source, values) else group(source, values, clause)[0]
+
+
+def _is_unique(source: Relation, values: Sequence[Term]) -> bool:
+    """Whether each row is a group, and the values hold all of its keys."""
+    if len(source.atoms) != 1 or any(conjunct.op == Op.YIELDS for conjunct in source.conjuncts):
+        return False
+    node = source.atoms[0].inner[0]
+    shown = {NULL, *(value.inner[0] for value in values if value.op == Op.REF)}
+    return node.op == Op.GROUP and shown.issuperset(node.inner[1].args)
 
 
 def windows(source: Relation) -> Rewrite:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import groupby
 
 from sqlglot import exp
 
@@ -80,25 +81,30 @@ def _cte(node: exp.CTE, place: Place) -> Cte:
 
 
 def _set_operation(node: exp.SetOperation, place: Place) -> Relation:
+    """A chain is as deep as it is long, so it is read from its first branch on, without recursion."""
+
     def form(operation: exp.Expr) -> tuple[object, ...]:
         return type(operation), bool(operation.args.get("distinct")), bool(operation.args.get("by_name"))
 
-    kind, is_distinct, by_name = form(node)
-    if kind is not exp.Union:
-        if kind is exp.Intersect and isinstance(node.this, exp.Union | exp.Except):
+    links = [node]
+    while isinstance(left := links[-1].this, exp.SetOperation):
+        if isinstance(links[-1], exp.Intersect) and not isinstance(left, exp.Intersect):
             raise Obstacle("an INTERSECT after another set operation, with no brackets")
-        name = node.key if is_distinct else f"{node.key} all"
-        return operators.subtract(name, read(node.this, place), read(node.expression, place))
-    nodes, first = [node.expression], node.this
-    while form(first) == form(node) and not any(first.args.get(key) for key in _ENDINGS):
-        check(first)
-        nodes.append(first.expression)
-        first = first.this
-    nodes.append(first)
-    if any(isinstance(branch, exp.SetOperation) for branch in nodes[:-1]):
+        if any(left.args.get(key) for key in _ENDINGS):
+            break
+        check(left)
+        links.append(left)
+    if any(isinstance(link.expression, exp.SetOperation) for link in links):
         raise Obstacle("a set operation on the right of another, with no brackets")
-    branches = [read(branch, place) for branch in reversed(nodes)]
-    relation = operators.union_all(operators.by_name(branches) if by_name else branches, place.dialect)
-    if not is_distinct:
-        return relation
-    return operators.distinct(relation, Clause.SET_OPERATION)
+    relation = read(left, place)
+    for (kind, is_distinct, by_name), run in groupby(reversed(links), form):
+        if kind is not exp.Union:
+            for link in run:
+                name = link.key if is_distinct else f"{link.key} all"
+                relation = operators.subtract(name, relation, read(link.expression, place))
+            continue
+        branches = [relation, *(read(link.expression, place) for link in run)]
+        relation = operators.union_all(operators.by_name(branches) if by_name else branches, place.dialect)
+        if is_distinct:
+            relation = operators.distinct(relation, Clause.SET_OPERATION)
+    return relation

@@ -272,7 +272,8 @@ class Region:
         order = over.args[2].args
         if order and (bounds := self.bounds(outward(order[0].args[0]))):
             key = order[0].args[0]
-            if framed := frame_bounds(over, bounds, self.survey.timeline.kind(key)):
+            timeline = self.survey.timeline
+            if framed := frame_bounds(over, bounds, timeline.kind(key), timeline.dialect):
                 seeds[key] = framed
         for key in over.args[1].args:
             if bounds := self.bounds(outward(key)):

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from planner.sql.algebra import either, fixed, prefer
+from planner.sql.dialects import IGNORE_CASE
 from planner.sql.relation import Output, Outputs, Star, mapped, whole
 from planner.sql.terms import AGGREGATE, OVER, PARAM, SPREAD, Op, Rewrite, Term, rewriter, walk
 
@@ -16,8 +17,8 @@ _CAPTURED_WHOLE = frozenset({Op.REF, Op.WINDOW, Op.ELEMENT, Op.DRAW, Op.PARAM, O
 
 
 def fold(name: str, dialect: str) -> str:
-    """DuckDB ignores case even in quoted names. Elsewhere, names arrive normalized."""
-    return name.lower() if dialect == "duckdb" else name
+    """Names arrive normalized, but for the model's dialect, which may keep a case that the engine ignores."""
+    return name.lower() if dialect in IGNORE_CASE else name
 
 
 class Found(NamedTuple):

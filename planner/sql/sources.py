@@ -10,6 +10,7 @@ from typing import Final
 from sqlglot import exp
 
 from planner.sql.datatypes import type_of
+from planner.sql.dialects import VALUES_NAMES
 from planner.sql.expressions import Translator
 from planner.sql.functions import SERIES, TABLE_FUNCTIONS, name_of
 from planner.sql.joins import Sources, join, kind_of
@@ -159,12 +160,13 @@ def _computed(node: exp.Expr, place: Place) -> tuple[Relation, exp.Expr]:
 
 def values(node: exp.Values, place: Place) -> Relation:
     translator = place.translator(NOTHING)
+    prefix, first = VALUES_NAMES.get(place.dialect, ("_col_", 0))
     rows = []
     for row in node.expressions:
         terms = [translator.term(cell) for cell in (row.expressions if isinstance(row, exp.Tuple) else [row])]
         if any(term.marks & (AGGREGATE | OVER | SPREAD) for term in terms):
             raise Obstacle("an aggregate, a window or an UNNEST in VALUES")
-        rows.append(Relation(outputs=tuple(Output(f"col{i}", term) for i, term in enumerate(terms))))
+        rows.append(Relation(outputs=tuple(Output(f"{prefix}{i}", t) for i, t in enumerate(terms, first))))
     return replace(union_all(rows, place.dialect, "values"), loose=place.dialect != "duckdb")
 
 

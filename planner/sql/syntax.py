@@ -16,6 +16,8 @@ class Misbracketed(Exception):
     """The tree groups operators in one way and its SQL text in another, as a macro can leave it."""
 
 
+TOO_DEEP: Final = "nesting that is too deep"
+
 _ENDING: Final = "with_ order limit offset"
 _UNDERSTOOD: Final[dict[type[exp.Expr], frozenset[str]]] = {
     kind: frozenset(keys.split())

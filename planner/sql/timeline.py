@@ -12,6 +12,7 @@ from planner.domain.times import to_moment
 from planner.sql.algebra import ISO_DATE, STORED, unfixed
 from planner.sql.chains import DAILY, DAY, SECOND, WEEK, Bounds, Chain, Grain, apply, floor, last, shift
 from planner.sql.datatypes import Type, holds
+from planner.sql.dialects import ROUND_TIMESTAMPS
 from planner.sql.terms import Op, Term, operand
 
 
@@ -65,6 +66,7 @@ _SIGNS: Final = {
 }
 _MOMENT: Final = re.compile(rf"{ISO_DATE.pattern}([ T][0-9]{{2}}:[0-9]{{2}}(:[0-9]{{2}}(\.[0-9]{{1,6}})?)?)?")
 _TO_DAY: Final = floor(DAILY)
+_TO_MILLISECOND: Final = shift(500) + floor(Grain(1000))
 _EARLIER: Final = shift(-DAY)
 _LATER: Final = shift(DAY)
 
@@ -158,8 +160,15 @@ class Timeline:
         if term.data.name in ("TIMESTAMP_S", "TIMESTAMP_MS") or term.data.sizes[:1] not in ((), (6,), (9,)):
             return None
         if base.op == Op.TIME and base.data[1] == "tstz" and to is not Kind.DATE:
-            return Step(base, Kind.UTC)
-        return self._converted(base, to)
+            step: Step | None = Step(base, Kind.UTC)
+        else:
+            step = self._converted(base, to)
+        rounds = (
+            self.dialect in ROUND_TIMESTAMPS and not term.data.sizes and WHOLE_DAYS.isdisjoint((kind, to))
+        )
+        if step and rounds:
+            return step._replace(low=step.low + _TO_MILLISECOND, high=step.high + _TO_MILLISECOND)
+        return step
 
     def _converted(self, base: Term, to: Kind) -> Step | None:
         kind = self.kind(base)

@@ -23,7 +23,7 @@ from planner.project.files import read_text
 from planner.project.schema import load_schema
 from planner.report.documents import DiffReport
 from planner.report.entries import model_entry
-from planner.sql import table_key
+from planner.sql import TOO_DEEP, table_key
 
 Schema = Mapping[exp.Table, Mapping[str, exp.DataType]]
 
@@ -68,11 +68,16 @@ def _load(path: Path, text: str, dialect: str, schema: Schema, uses_sqlmesh: boo
         from planner.mesh.files import load_model_file
 
         return load_model_file(path, text, dialect, schema)
-    query = normalize_identifiers(_parse(path, text, dialect), dialect=dialect)
-    ctes = {cte.alias for cte in query.find_all(exp.CTE)}
-    tables = (
-        table for table in query.find_all(exp.Table) if table.name and (table.db or table.name not in ctes)
-    )
+    try:
+        query = normalize_identifiers(
+            _parse(path, text, dialect), dialect, store_original_column_identifiers=True
+        )
+    except RecursionError:
+        logic, tables = Logic(obstacle=TOO_DEEP), []
+    else:
+        ctes = {cte.alias for cte in query.find_all(exp.CTE)}
+        logic = Logic(query, query)
+        tables = [t for t in query.find_all(exp.Table) if t.name and (t.db or t.name not in ctes)]
     return Model(
         key="\0query",
         name=path.stem,
@@ -83,7 +88,7 @@ def _load(path: Path, text: str, dialect: str, schema: Schema, uses_sqlmesh: boo
         revision=text,
         path=str(path),
         load_text=lambda: text,
-        load_logic=lambda: Logic(query, query),
+        load_logic=lambda: logic,
     )
 
 
@@ -99,7 +104,7 @@ def _parse(path: Path, text: str, dialect: str) -> exp.Query:
         raise PlannerError(
             f"{place}: This is not valid {dialect} SQL{near}. Fix it, or pass --dialect."
         ) from None
-    except (SqlglotError, RecursionError) as error:
+    except SqlglotError as error:
         raise PlannerError(f"{path}: This cannot be read as {dialect} SQL: {error}") from None
     if len(statements) != 1 or not isinstance(statements[0], exp.Query):
         raise PlannerError(f"{path} must hold one SELECT query, or a SQLMesh model.")

@@ -232,6 +232,9 @@ def chain(step, size):
     [
         lambda n: "SELECT " + ", ".join(f"qty + {i} AS c{i}" for i in range(5 * n)) + " FROM o",
         lambda n: "SELECT id FROM o WHERE " + " AND ".join(f"qty <> {i}" for i in range(3 * n)),
+        lambda n: "SELECT " + " - ".join(f"qty + {i}" for i in range(5 * n)) + " FROM o",
+        lambda n: " EXCEPT ".join(f"SELECT {i} UNION SELECT id FROM o" for i in range(2 * n)),
+        lambda n: "SELECT DISTINCT id, " + ", ".join(f"qty + {i}" for i in range(5 * n)) + " FROM o",
         lambda n: " UNION ".join(f"SELECT id FROM o WHERE qty = {i}" for i in range(3 * n)),
         lambda n: chain("SELECT id, qty + qty AS qty FROM {} WHERE id <> {}", n),
         lambda n: chain("SELECT a.id, a.qty + b.qty AS qty FROM {0} a JOIN {0} b ON a.id = b.id", n),
@@ -254,7 +257,7 @@ def test_the_work_grows_in_step_with_the_query(query, monkeypatch):
 
 
 def test_nesting_beyond_the_stack_is_an_obstacle():
-    query = parse("SELECT " + " - ".join(["qty"] * 3000) + " AS x FROM o")
+    query = parse("SELECT qty" + "::INT" * 3000 + " AS x FROM o")
     assert analyze(query, TABLES.get, "duckdb").obstacle == "nesting that is too deep"
 
 

@@ -1,0 +1,39 @@
+"""What holds on some engines only. An engine that is not named gets the reading that assumes least."""
+
+from __future__ import annotations
+
+from typing import Final
+
+
+def _engines(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+# Even a quoted column name means the same in any case. Spark has a setting for it, so it is left out.
+IGNORE_CASE: Final = _engines("duckdb bigquery databricks trino presto athena")
+# Elsewhere NaN is neither less than, equal to nor greater than a number.
+TOTALLY_ORDERED: Final = _engines("duckdb postgres snowflake spark databricks") | {""}
+# A cast that overflows fails, so a stored table shows that none did.
+STRICT_CASTS: Final = _engines("duckdb postgres snowflake bigquery trino redshift")
+# Exact numbers are brought to one type without loss, or the query fails.
+WIDEN_EXACTLY: Final = _engines("postgres snowflake bigquery")
+# Sums and products of exact numbers of a known type neither round nor wrap around.
+EXACT_ARITHMETIC: Final = _engines("duckdb postgres")
+# A USING column is the one side's own. Elsewhere it has the type that both sides have in common.
+USING_PICKS_A_SIDE: Final = _engines("duckdb spark databricks")
+# With no frame, a window function sees no row after the current row's peers.
+FRAME_ENDS_AT_PEERS: Final = _engines("duckdb postgres spark databricks bigquery trino presto athena") | {""}
+# sqlglot drops a NULLS FIRST or NULLS LAST that the engine refuses in a window.
+MAY_DROP_NULL_ORDER: Final = _engines("bigquery mysql tsql fabric")
+# A TIMESTAMP with no size is rounded to milliseconds.
+ROUND_TIMESTAMPS: Final = _engines("trino presto athena")
+# An outer join fills a missing row with zeros and empty strings.
+OUTER_JOINS_FILL: Final = _engines("clickhouse")
+# The names of the columns of VALUES: a prefix, and the first number.
+VALUES_NAMES: Final = {
+    "duckdb": ("col", 0),
+    "spark": ("col", 1),
+    "databricks": ("col", 1),
+    "postgres": ("column", 1),
+    "snowflake": ("COLUMN", 1),
+}
