@@ -1,0 +1,1 @@
+"""The analysis over SQL from elsewhere, with DuckDB as the judge."""
