@@ -79,7 +79,7 @@ def broken_by_change(before: Audience, after: Audience, impacts: Impacts) -> Ite
             was, now = before.schema.graph.columns(impact.old.key), after.schema.graph.columns(read.key)
             if read.is_open or (consumer.by_position and list(read.listed) != now):
                 order = " in their new order" if consumer.by_position else ""
-                yield from _of_layout(read, impact, was, now, f"List the `columns` that it reads{order}")
+                yield from _of_layout(read, impact, was, now, f"List the columns that it reads{order}")
 
 
 def _of_pin(audience: Audience, consumer: Consumer, pin: Pin, query: Compiled | None) -> Iterator[Break]:
