@@ -30,7 +30,7 @@ gateways:
 model_defaults: {dialect: duckdb}
 disable_anonymized_analytics: true
 """,
-    "contracts/registry.yml": 'payments: {current: "1.0", path: contracts/payments.yml, model: bench.payments}\n',
+    "contracts/registry.yml": 'payments: {current: "1.0", path: contracts/payments.yml}\n',
     "contracts/payments.yml": """\
 apiVersion: v3.1.0
 kind: DataContract
@@ -40,11 +40,12 @@ status: active
 schema:
   - name: payments
     properties:
-      - {name: id, physicalType: BIGINT, primaryKey: true}
-      - {name: day, physicalType: DATE, required: true}
-      - {name: customer_id, physicalType: INT, relationships: [{to: customers.id}]}
+      - {name: id, physicalType: BIGINT, logicalType: integer, primaryKey: true}
+      - {name: day, physicalType: DATE, logicalType: date, required: true}
+      - {name: customer_id, physicalType: INT, logicalType: integer, relationships: [{to: customers.id}]}
       - name: method
         physicalType: TEXT
+        logicalType: string
         quality: [{metric: invalidValues, arguments: {validValues: [card, cash]}, mustBe: 0}]
       - {name: amount, physicalType: "DECIMAL(12, 2)", logicalType: number, logicalTypeOptions: {minimum: 0}}
 slaProperties: [{property: latency, value: 1, unit: d, element: payments.day}]

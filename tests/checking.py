@@ -25,11 +25,11 @@ schema:
       - {metric: rowCount, mustBeGreaterThan: 1}
       - {type: sql, query: "SELECT MAX(units) FROM {object}", mustBeLessThan: 8}
     properties:
-      - {name: id, physicalType: INT, primaryKey: true}
-      - {name: day, physicalType: DATE, required: true}
-      - {name: shop_id, physicalType: INT, relationships: [{to: w.shops.id}]}
+      - {name: id, physicalType: INT, logicalType: integer, primaryKey: true}
+      - {name: day, physicalType: DATE, logicalType: date, required: true}
+      - {name: shop_id, physicalType: INT, logicalType: integer, relationships: [{to: w.shops.id}]}
       - {name: units, physicalType: INT, logicalType: integer, logicalTypeOptions: {minimum: 1, maximum: 6}}
-      - {name: price, physicalType: "DECIMAL(9, 2)", required: true}
+      - {name: price, physicalType: "DECIMAL(9, 2)", logicalType: number, required: true}
       - name: method
         physicalType: TEXT
         logicalType: string

@@ -22,7 +22,7 @@ webhook = click.option(
 def notify(
     variable: str | None, event: str, summary: str, findings: Sequence[str], report: BaseModel | None = None
 ) -> None:
-    """Nothing is sent if there are no findings. A fault of the webhook is a warning, and changes no status."""
+    """With no findings nothing is sent. A fault of the webhook is a warning, and changes no status."""
     from planner.notify import Notice, WebhookError, webhook_in
     from planner.render.words import counted
 

@@ -138,7 +138,7 @@ def _judged(status: int, retry_after: str) -> _Answer:
 
 
 def webhook_in(variable: str | None = None, environment: Mapping[str, str] = os.environ) -> Webhook | None:
-    """The webhook whose URL `variable` holds. With none named, that of `PLANNER_WEBHOOK_URL`, if it is set."""
+    """The webhook whose URL `variable` holds. By default that of `PLANNER_WEBHOOK_URL`, if it is set."""
     if variable is not None and not re.fullmatch(r"[A-Za-z_]\w*", variable):
         raise WebhookError("--webhook-env takes the name of an environment variable, not the URL in it.")
     name = variable or VARIABLE

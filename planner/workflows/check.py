@@ -115,7 +115,7 @@ def _report(
     found: Findings,
     seconds: float,
 ) -> CheckReport:
-    commit, dirty = checked_out(location.paths)
+    commit, dirty = checked_out([path.resolve() for path in location.paths])
     return CheckReport(
         id=uuid.uuid4().hex[:12],
         contract=contract.name,

@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from sqlglot import exp
 
-from planner.contracts.contract import Freshness, Reference
+from planner.contracts.contract import Reference
 from planner.contracts.promises import Kind, Promise
 from planner.contracts.violations import ROW, Scope, breaches, count_of, measurement
 from planner.domain.errors import PlannerError
@@ -138,11 +138,10 @@ def _measured(subject: Subject, promise: Promise) -> CheckEntry:
         return _not_run(promise, "error", error)
     if not is_broken:
         return _entry(promise, promise.says, is_broken=False)
-    if measured is None:
-        found = "there is none" if isinstance(promise.terms, Freshness) else "it is NULL"
-    else:
-        found = f"it is {round(measured, 6) if isinstance(measured, float) else measured}"
-    return _entry(promise, f"{promise.says}, says the contract, but {found}", is_broken=True)
+    what, _, limit = promise.says.rpartition(" is ")
+    found = "NULL" if measured is None else round(measured, 6) if isinstance(measured, float) else measured
+    demand = f"not be {limit[4:]}" if limit.startswith("not ") else f"be {limit}"
+    return _entry(promise, f"{what} is {found}, and must {demand}", is_broken=True)
 
 
 def _entry(check: Promise | Fault, message: str, *, is_broken: bool, **figures: Any) -> CheckEntry:
