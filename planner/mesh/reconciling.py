@@ -11,6 +11,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlmesh.core import dialect as d
 from sqlmesh.core.model import create_sql_model
+from sqlmesh.core.model.kind import IncrementalUnmanagedKind
 from sqlmesh.utils.errors import SQLMeshError
 
 from planner.domain.model import Kind
@@ -115,15 +116,17 @@ def _rendered(deployed: Deployed, sql: str, what: str, span: Times, now: int) ->
         model = create_sql_model(
             "planner.reconciliation",
             statements[0],
+            # Other kinds are given no start and end.
+            kind=IncrementalUnmanagedKind(),
             dialect=context.default_dialect,
             variables={**context.config.variables, **context.config.get_gateway(context.gateway).variables},
         )
         query = model.render_query_or_raise(
-            start=span.start, end=span.end - 1, execution_time=now, needs_optimization=False
+            start=span.start, end=span.end, execution_time=now, needs_optimization=False
         )
     except (SQLMeshError, SqlglotError) as error:
         cause = (
-            redacted(str(error.__cause__ or error), context.secrets).strip().partition("\n")[0].rstrip(".")
+            redacted(str(error.__cause__ or error), context.secrets).strip().rpartition("\n")[2].rstrip(".")
         )
         raise UnreadableError(f"{what} cannot be rendered: {cause}") from None
     for table in list(query.find_all(exp.Table)):

@@ -1,27 +1,40 @@
-"""Lets SQLMesh count the rows that DuckDB writes, as it does for other engines."""
+"""Mends SQLMesh's count of the rows that a batch writes."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Final
 from unittest.mock import patch
 
 from sqlmesh.core.engine_adapter import DuckDBEngineAdapter
+from sqlmesh.core.snapshot.execution_tracker import QueryExecutionTracker
+
+_STAGING: Final = re.compile(r"(/\*.*?\*/\s*)?CREATE (\w+ )*TABLE (IF NOT EXISTS )?\S*__temp_")
 
 
 @contextmanager
-def counting_on_duckdb() -> Iterator[None]:
-    """DuckDB gives the count as a statement's result, where SQLMesh looks for the cursor's `rowcount`."""
+def counting_rows() -> Iterator[None]:
+    """On the classes, since SQLMesh makes new adapters and a new tracker for each run."""
+    add = QueryExecutionTracker.record_execution
 
-    def record(adapter: DuckDBEngineAdapter, sql: str, *_: Any) -> None:
-        tracker, described = adapter._query_execution_tracker, adapter.cursor.description
-        if tracker and described and [column[0] for column in described] == ["Count"]:
-            row = adapter.cursor.fetchone()
-            tracker.record_execution(sql, row[0] if row else None, None)
+    def add_once(tracker: QueryExecutionTracker, sql: str, *counts: int | None) -> None:
+        # Without a MERGE, rows pass through a temporary table, and would count twice.
+        if not _STAGING.match(sql):
+            add(tracker, sql, *counts)
 
-    # On the class, since SQLMesh copies its adapters for each run.
-    with patch.multiple(
-        DuckDBEngineAdapter, SUPPORTS_QUERY_EXECUTION_TRACKING=True, _record_execution_stats=record
+    with (
+        patch.object(QueryExecutionTracker, "record_execution", add_once),
+        patch.object(DuckDBEngineAdapter, "SUPPORTS_QUERY_EXECUTION_TRACKING", True),
+        patch.object(DuckDBEngineAdapter, "_record_execution_stats", _record_on_duckdb),
     ):
         yield
+
+
+def _record_on_duckdb(adapter: DuckDBEngineAdapter, sql: str, *_: Any) -> None:
+    """DuckDB gives the count as a statement's result, where SQLMesh looks for the cursor's `rowcount`."""
+    tracker, columns = adapter._query_execution_tracker, adapter.cursor.description or ()
+    if tracker and [column[0] for column in columns] == ["Count"]:
+        row = adapter.cursor.fetchone()
+        tracker.record_execution(sql, row[0] if row else None, None)

@@ -23,7 +23,7 @@ from planner.mesh.deployed import Deployed
 from planner.mesh.failures import redacted
 from planner.mesh.models import unit_of
 from planner.mesh.project import Project
-from planner.mesh.row_counts import counting_on_duckdb
+from planner.mesh.row_counts import counting_rows
 from planner.queries import Side
 from planner.queries.volumes import row_count
 from planner.release.runs import ModelRun, Status
@@ -101,8 +101,9 @@ class Recorder(Listener):
 def run(project: Project, environment: str, request: RunRequest, recorder: Recorder) -> None:
     """A model's failure is left in the recorder. Any other is raised."""
     set_console(recorder)
+    project.context.console = recorder
     try:
-        with counting_on_duckdb():
+        with counting_rows():
             # Without its telemetry wrapper, which imports IPython.
             inspect.unwrap(Context.run)(
                 project.context,
@@ -122,6 +123,7 @@ def run(project: Project, environment: str, request: RunRequest, recorder: Recor
         recorder.was_overtaken = True
     finally:
         set_console(project.listener)
+        project.context.console = project.listener
 
 
 def model_runs(deployed: Deployed, recorder: Recorder) -> list[ModelRun]:
@@ -168,7 +170,7 @@ def _errors(deployed: Deployed, recorder: Recorder) -> Mapping[str, tuple[Status
 
 
 def _rows(deployed: Deployed, key: str, done: Times, reported: int | None) -> int | None:
-    """Where the rows of a run can be told apart they are counted, since engines count each in their own way."""
+    """Where a run's rows can be told apart they are counted, since each engine reports in its own way."""
     kind, table = deployed.kind(key), deployed.table(key)
     if table is None or not kind.has_table:
         return None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pydantic import Field
+
 from planner.project.gate_settings import Section, ToleranceText, tolerance_of
 from planner.release.reconciliation import Reconciliation
 
@@ -21,5 +23,5 @@ class ReconciliationRule(Section):
 
 class Triage(Section):
     ingestion_log: str | None = None
-    time_columns: dict[str, str] = {}
+    time_columns: dict[str, str] = Field(default_factory=dict)
     static: tuple[str, ...] = ()

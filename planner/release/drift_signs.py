@@ -26,7 +26,7 @@ def drift_signs(
     """`matter` holds the lineage nodes on which the model in question depends."""
     changes = differences(captured, live)
     seen = {(change.key, change.column) for change in changes}
-    # A declaration that never fitted is no news, and most columns that it leaves out were left out on purpose.
+    # A declaration may leave columns out on purpose.
     misfits = [
         change
         for change in differences(declared, live)

@@ -20,11 +20,11 @@ class Reconciliation:
     name: str
     model: str
     query: str
-    total: str | None = None
+    total: str | None
     """The column to sum; None counts rows."""
-    where: str | None = None
-    tolerance: Tolerance = Tolerance()
-    gateway: str | None = None
+    where: str | None
+    tolerance: Tolerance
+    gateway: str | None
 
     @property
     def measure(self) -> str:

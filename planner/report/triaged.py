@@ -26,7 +26,7 @@ _REMEDIES: Final = {
     Symptom.FAILED: "Mend what the error names, then run",
     Symptom.AUDIT_FAILED: "Mend the rows, or the audit, then run",
     Symptom.BEHIND: "Check the schedule and its log. A run by hand shows any error",
-    Symptom.UNRECONCILED: "Find out which side is right. If the model's sources were only late, compute it again",
+    Symptom.UNRECONCILED: "Find out which side is right. If its sources were late, compute it again",
 }
 _RECOMPUTE: Final = "Check its filters and joins. If its sources were only late, compute it again"
 _BY_RUNNING: Final = (Symptom.UNREADABLE, Symptom.FAILED, Symptom.AUDIT_FAILED, Symptom.BEHIND)

@@ -210,7 +210,7 @@ def _named(captures: Sequence[Capture], text: str, flag: str, now: int) -> Captu
             moment = moment_of(text, flag, now)
         except PlannerError:
             raise PlannerError(
-                f"{flag} {text} names no capture. Give its number, `last`, `previous`, or a time such as 2025-03-31."
+                f"{flag} {text} names no capture. Give its number, `last`, `previous` or a time."
             ) from None
         found = [capture for capture in captures if capture.captured_at <= moment]
         problem = f"No capture is as old as {stamp(moment)}"

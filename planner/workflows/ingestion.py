@@ -64,8 +64,8 @@ def _from_table(project: Project, name: str, until: date | None) -> list[Load]:
         spelled = {column.strip().lower(): column for column in types}
         if missing := [column for column in _COLUMNS if column not in spelled and column not in _OPTIONAL]:
             raise PlannerError(
-                f"The ingestion log {name} has no column {', '.join(missing)}. It needs {', '.join(_COLUMNS)}: "
-                "name a view that has them."
+                f"The ingestion log {name} has no column {', '.join(missing)}. "
+                f"It needs {', '.join(_COLUMNS)}: name a view that has them."
             )
         cells: dict[str, exp.Expr] = {}
         for column, type_ in _COLUMNS.items():
@@ -85,7 +85,8 @@ def _from_table(project: Project, name: str, until: date | None) -> list[Load]:
     except (UnreadableError, SqlglotError, ValueError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise PlannerError(
-            f"The ingestion log {name} cannot be read: {cause}. Name a table, or a CSV, Parquet or JSON Lines file."
+            f"The ingestion log {name} cannot be read: {cause}. "
+            "Name a table, or a CSV, Parquet or JSON Lines file."
         ) from None
     return [_load(dict(zip(_COLUMNS, row, strict=True)), f"A row of {name}") for row in rows]
 

@@ -1,0 +1,155 @@
+"""`run`, `drift` and `triage` on a real project, from the command line."""
+
+import json
+
+import pytest
+
+from tests.pipeline import MODELS, built_pipeline, command_line, load
+from tests.shop import everything
+from tests.webhook import receiver
+
+RULES = """
+reconciliation:
+  store_rows:
+    model: w.orders
+    where: id % 1000 >= 500
+    query: SELECT COUNT(*) FROM raw.store_orders WHERE day BETWEEN @start_date AND @end_date
+  all_takings:
+    model: w.takings
+    total: Amount
+    tolerance: 1%
+    query: SELECT SUM(amount) + 20 FROM w.orders
+"""
+
+
+@pytest.fixture
+def pipeline(tmp_path, template):
+    return built_pipeline(tmp_path / "project", template)
+
+
+@pytest.fixture
+def planner(pipeline, monkeypatch, capfd):
+    return command_line(pipeline, monkeypatch, capfd)
+
+
+@pytest.fixture
+def report(planner):
+    def report(*arguments, status):
+        found, output, errors = planner(*arguments, "--format", "json")
+        assert found == status, errors + output
+        return json.loads(output)
+
+    return report
+
+
+def causes(report):
+    return [(cause["name"], cause["symptom"]) for cause in report["causes"]]
+
+
+def test_triage_names_the_one_source_that_loaded_nothing_today(pipeline, planner, report):
+    load(pipeline, [11], web_orders=0)
+    pipeline.run_until(12)
+    assert pipeline.sql("SELECT COUNT(*) FROM w.revenue WHERE day = '2025-03-11' AND revenue > 0") == [(1,)]
+    before = everything(pipeline)
+
+    found = report("triage", "w.revenue", status=1)
+    assert causes(found) == [("raw.web_orders", "empty")]
+    assert found["causes"][0]["path"] == ["raw.web_orders", "w.web", "w.orders", "w.takings", "w.revenue"]
+    assert found["causes"][0]["message"] == "It has no rows for 2025-03-11 (by placed_at), where 60 are usual."
+    assert found["victims"] == ["w.web", "w.orders", "w.takings", "w.revenue"]
+    assert {node["name"] for node in found["nodes"] if node["verdict"] == "healthy"} == {
+        "raw.store_orders", "raw.refunds", "w.refunds", "raw.rates", "w.rates",
+    }  # fmt: skip
+    assert everything(pipeline) == before
+
+    counts = {"web_orders": (60, 0), "store_orders": (90, 90), "refunds": (0, 12), "clicks": (5, 0), "campaigns": (0, 0)}
+    runs = [(f"raw.{name}", day, rows) for name, both in counts.items() for day, rows in zip((11, 12), both, strict=True)]
+    values = ", ".join(f"('{name}', '2025-03-{day}', 'success', {rows}, '2025-03-{day} 01:00:00')" for name, day, rows in runs)
+    pipeline.sql(f"CREATE TABLE raw.loads AS FROM (VALUES {values}) AS t(table_name, run_date, status, rows_written, finished_at)")
+    lines = [f"{name.upper()};{day}.03.2025;Success;{rows};{day}.03.2025 01:00" for name, day, rows in runs]
+    saved = ["\ufeffLoads of March;;;;", "Table_Name;Run_Date;Status;Rows_Written;Finished_At", *lines, ";;;;"]
+    (pipeline.root / "loads.csv").write_bytes("\r\n".join(saved).encode())
+    for log in ("raw.loads", "loads.csv"):
+        found = report("triage", "w.revenue", "--ingestion-log", log, status=1)
+        assert causes(found) == [("raw.web_orders", "empty")]
+        assert "for 2025-03-12 (finished 2025-03-12 01:00), succeeded and wrote nothing" in found["causes"][0]["message"]
+    status, _, errors = planner("triage", "w.revenue", "--ingestion-log", "raw.refunds")
+    assert (status, "has no column table_name, run_date, status, rows_written" in errors) == (2, True)
+
+
+def test_a_run_is_recorded_and_reconciled_and_a_retry_hides_nothing(pipeline, report, monkeypatch):
+    pipeline.write({"planner.yaml": RULES})
+    load(pipeline, [11])
+    pipeline.day = 12
+    run = report("run", status=0)
+    rows = {"w.web": None, "w.orders": 150, "w.takings": 1, "w.refunds": 12, "w.rates": 11, "w.revenue": 1, "w.traffic": 0}
+    assert {entry["name"]: entry["rows"] for entry in run["models"]} == rows
+    assert [(rule["status"], rule["actual"], rule["expected"]) for rule in run["reconciliations"]] == [
+        ("passed", "90", "90"),
+        ("passed", "26400.00", "26420.00"),
+    ]
+    stored = "SELECT status, row_count, milliseconds > 0 FROM sqlmesh_planner.model_runs WHERE model LIKE '%\"orders\"'"
+    assert pipeline.sql(stored) == [("succeeded", 150, True)]
+    assert report("triage", "w.revenue", status=0)["causes"] == []
+
+    pipeline.sql("INSERT INTO raw.store_orders VALUES (11999, '2025-03-11', 20, 1)")
+    with receiver() as hook:
+        monkeypatch.setenv("PLANNER_WEBHOOK_URL", hook.url)
+        again = report("run", status=1)
+    monkeypatch.delenv("PLANNER_WEBHOOK_URL")
+    assert (again["status"], again["run"], again["captured"]["number"]) == ("nothing_to_do", 2, 1)
+    assert hook.bodies[0]["findings"] == [
+        "store_rows: The row count of w.orders for 2025-03-11 is 90, and the query gives 91: 1 apart."
+    ]
+    assert causes(report("triage", "w.revenue", status=1)) == [("w.orders", "unreconciled")]
+
+
+def test_drift_reports_two_dropped_and_two_retyped_columns_and_no_addition(pipeline, planner, report):
+    status, _, errors = planner("drift")
+    assert (status, "--capture" in errors) == (2, True)
+    assert report("drift", "--capture", status=0)["captured"]["number"] == 1
+    pipeline.sql("""
+        ALTER TABLE raw.web_orders DROP coupon;
+        ALTER TABLE raw.refunds DROP amount;
+        ALTER TABLE raw.store_orders ALTER amount TYPE DOUBLE;
+        ALTER TABLE raw.clicks ALTER day TYPE TEXT;
+        ALTER TABLE raw.web_orders ADD device TEXT;
+        ALTER TABLE raw.campaigns ADD budget INT;
+    """)
+    expected = {
+        ("column_dropped", "raw.web_orders", "coupon"): [],
+        ("column_dropped", "raw.refunds", "amount"): ["w.refunds.amount", "w.revenue.revenue"],
+        ("type_changed", "raw.store_orders", "amount"): ["w.orders.amount", "w.takings.amount", "w.revenue.revenue"],
+        ("type_changed", "raw.clicks", "day"): ["w.traffic.day", "w.traffic.None"],
+    }
+    for against in ([], ["--sources"]):
+        found = report("drift", *against, status=1)
+        assert (len(found["findings"]), found["quiet_additions"]) == (4, 2)
+        assert {
+            (each["change"], each["table"], each["column"]): [f"{k['model']}.{k['column']}" for k in each["downstream"]]
+            for each in found["findings"]
+        } == expected
+
+    pipeline.day = 12
+    run = report("run", status=1)
+    statuses = {entry["name"]: entry["status"] for entry in run["models"]}
+    assert (statuses["w.refunds"], statuses["w.revenue"], statuses["w.orders"]) == ("failed", "skipped", "succeeded")
+    # The failed run took no capture, so the drift still shows.
+    assert (len(run["drift"]), run["captured"]) == (4, None)
+    assert len(report("drift", "--additions", "--capture", status=1)["findings"]) == 6
+    assert report("drift", status=0)["earlier_drift"]["number"] == 1
+    assert len(report("drift", "--to", "last", status=1)["findings"]) == 4
+    found = report("triage", "w.refunds", status=1)
+    assert (causes(found), found["victims"]) == ([("raw.refunds", "drift")], ["w.refunds"])
+
+
+def test_a_release_is_a_cause_only_for_what_it_reaches(pipeline, report):
+    load(pipeline, [11])
+    pipeline.day = 12
+    pipeline.write(takings=MODELS["takings"].replace("SUM(amount)", "SUM(amount * 2)"))
+    pipeline.apply()
+    pipeline.run_until(12)
+    found = report("triage", "w.revenue", status=1)
+    assert causes(found) == [("w.takings", "release")]
+    assert found["causes"][0]["message"].endswith("changed amount.")
+    assert report("triage", "w.revenue.day", status=0)["causes"] == []
