@@ -16,13 +16,29 @@ from planner.cli.impact import impact
 from planner.cli.operations import drift, run, triage
 from planner.cli.planning import apply, plan
 from planner.cli.queries import diff, explain
+from planner.cli.releases import releases, rollback
 from planner.cli.terminal import complain
 from planner.cli.verify import verify
 from planner.domain.errors import PlannerError, RefusedError
 
 
 @click.group(
-    commands=[plan, apply, diff, explain, impact, compare, verify, ci, contracts, run, drift, triage],
+    commands=[
+        plan,
+        apply,
+        diff,
+        explain,
+        impact,
+        compare,
+        verify,
+        ci,
+        contracts,
+        releases,
+        rollback,
+        run,
+        drift,
+        triage,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="sqlmesh-planner", prog_name="planner")

@@ -47,11 +47,9 @@ location = _all(
     click.option("--config", metavar="NAME", help="The config object to use, from config.py."),
 )
 
-project = _all(
-    click.argument("environment", metavar="[ENV]", default="prod"),
-    location,
-    click.option("--execution-time", metavar="TIME", help="The time to take for now."),
-)
+clock = click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+
+project = _all(click.argument("environment", metavar="[ENV]", default="prod"), location, clock)
 
 planning = _all(
     click.option("-s", "--start", metavar="TIME", help="The first interval to fill, in a dev environment."),
@@ -81,7 +79,14 @@ planning = _all(
         help="Compute this model afresh, whatever could be kept. It needs --reason if history is lost.",
     ),
     click.option(
-        "--reason", metavar="TEXT", help="Why history is left unrepaired, or destroyed. It is recorded."
+        "--repair",
+        metavar="RELEASE",
+        help="Also compute again what was written wrong since this bad release, or since the `last`.",
+    ),
+    click.option(
+        "--reason",
+        metavar="TEXT",
+        help="Why, for the ledger. It is needed where history is left unrepaired, or destroyed.",
     ),
     click.option(
         "--allow-destructive-model",

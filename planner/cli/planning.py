@@ -11,7 +11,7 @@ import click
 from click.core import ParameterSource
 
 from planner.cli import options
-from planner.cli.terminal import emit, progress, show, width
+from planner.cli.terminal import emit, has_terminal, progress, show, width
 from planner.domain.errors import PlannerError
 
 if TYPE_CHECKING:
@@ -148,16 +148,16 @@ def apply(
                 show_plan(review.report)
             elif review.report.has_changes and not review.report.refusals:
                 # The approver must see the plan, also where the report goes to a file or a pipe.
-                is_shown = is_live and (sys.stdout.isatty() or not _has_terminal())
+                is_shown = is_live and (sys.stdout.isatty() or not has_terminal())
                 prompt = Prompt(review, verbose=verbose, plan_to_stderr=not is_shown)
                 prompt.show_plan()
-                if not _has_terminal():
+                if not has_terminal():
                     raise PlannerError(
                         "There is no terminal to ask in, so nothing was applied. "
                         "Pass --yes to apply this plan."
                     )
                 is_approved = prompt.is_approved()
-            report = review.apply() if is_approved else review.decline()
+            report = review.apply("yes" if yes else "prompt") if is_approved else review.decline()
     emit(report, draw, form, output)
     is_done = report.outcome and report.outcome.status in ("applied", "nothing_to_do")
     sys.exit(0 if is_done and (report.contracts is None or report.contracts.passed) else 1)
@@ -195,7 +195,3 @@ def _is_given(name: str) -> bool:
 def _check_apart(plan_file: Path | None, output: Path | None) -> None:
     if plan_file and output and plan_file.resolve() == output.resolve():
         raise click.UsageError(f"The report would overwrite the plan in {plan_file}. Pass another --output.")
-
-
-def _has_terminal() -> bool:
-    return bool(sys.stdin) and sys.stdin.isatty()

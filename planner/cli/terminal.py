@@ -23,6 +23,10 @@ def width() -> int:
     return min(shutil.get_terminal_size((80, 24)).columns, _WIDEST)
 
 
+def has_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty()
+
+
 def show(text: Text, *, err: bool = False) -> None:
     from rich.console import Console
 

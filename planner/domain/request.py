@@ -37,3 +37,5 @@ class Request:
     """Not SQLMesh's: models of the plan to compute afresh, whatever could be kept."""
     forward_only_models: tuple[str, ...] = ()
     """Not SQLMesh's: models of the plan to change in place, as `forward_only` does for all."""
+    repair: str | None = None
+    """Not SQLMesh's: a bad release. What was written wrong since is computed again."""

@@ -121,6 +121,8 @@ class Analysis:
             return False
         if self.tables and self.tables.may_replace(snapshot):
             return False
+        if self.project.context.restored is not None:
+            return snapshot.version == old.version
         is_pinned = bool(snapshot.model.physical_version) and snapshot.model.physical_version == old.version
         is_new = snapshot.snapshot_id in self.diff.new_snapshots
         return snapshot.is_forward_only or is_pinned or (is_new and snapshot.model.forward_only)

@@ -26,10 +26,7 @@ class Bookkeeping:
         if proposal.restamped:
             internals.mark_unrestorable(state, proposal.restamped)
         if proposal.outdated:
-            removals = [
-                (analysis.snapshots[key], span) for key, times in proposal.outdated.items() for span in times
-            ]
-            state.remove_intervals(removals, remove_shared_versions=True)
+            analysis.log.remove({analysis.snapshots[key]: times for key, times in proposal.outdated.items()})
 
         # What production holds today is taken as right, also should the project return to it later.
         believed: list[AnySnapshot] = [*analysis.order, *self._production.snapshots.values()]
@@ -80,7 +77,9 @@ class Bookkeeping:
         plan, analysis, production = self.proposal.plan, self.proposal.analysis, self._production
         if plan.is_dev:
             return
-        self._records.add_promotion(plan.plan_id, production.plan_id)
+        if not self.proposal.repaired:
+            # To the tables outside production, a repair must look like any other restatement.
+            self._records.add_promotion(plan.plan_id, production.plan_id)
         successors = {old.name: table_id(s) for s in analysis.order if (old := analysis.predecessor(s.name))}
         updates = {}
         for key, info in production.snapshots.items():

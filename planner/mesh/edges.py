@@ -36,14 +36,14 @@ _MEANINGS: Final[dict[type[exp.Expr], Callable[[int, int], bool]]] = {
 
 
 def with_safe_edges(model: Model, work: Work, limit: Times) -> Work:
-    run = safe_run(model, work.run, limit) if work.carry else work.run
+    run = safe_run(model, work.run, limit) if work.carry and model.time_column else work.run
     return Work(run, work.carry - run)
 
 
 def safe_run(model: Model, run: Times, limit: Times) -> Times:
     """`run`, grown within `limit` until each batch is rewritten rightly; at worst, all of `limit`."""
     # Batches of one interval have the same edges in every run.
-    if not (run and isinstance(model, SqlModel) and model.time_column and model.batch_size != 1):
+    if not (run and isinstance(model, SqlModel) and model.kind.is_incremental and model.batch_size != 1):
         return run
     if not _names_a_date(model):
         return run

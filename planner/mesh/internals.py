@@ -93,6 +93,12 @@ def render_snapshots_on_demand(state: StateSync) -> None:
     state_database(state).snapshot_state._snapshot_cache._optimized_query_cache = _NoQueryCache()  # type: ignore[assignment]
 
 
+def mark_restorable(state: StateSync, snapshots: Collection[SnapshotId]) -> None:
+    """For those that a rollback has returned to, which the reverted code must then find as they are."""
+    if snapshots:
+        state_database(state).snapshot_state._update_snapshots(snapshots, unrestorable=False)
+
+
 def mark_unrestorable(state: StateSync, snapshots: Collection[SnapshotId]) -> None:
     """From now on SQLMesh, too, restamps these models instead of returning to the snapshots."""
     state_database(state).snapshot_state._update_snapshots(snapshots, unrestorable=True)

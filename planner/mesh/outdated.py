@@ -18,6 +18,7 @@ from sqlmesh.core.snapshot import Snapshot
 from planner.domain.records import Provenance, TableId, Watch
 from planner.domain.times import ALWAYS, DAWN, NEVER, Times
 from planner.mesh.analysis import Analysis
+from planner.mesh.edges import safe_run
 from planner.mesh.models import unit_of
 from planner.mesh.production import Production, stored, table_id
 
@@ -124,4 +125,5 @@ def _replayable(snapshot: Snapshot, stale: Times) -> Times:
         return NEVER
     if not snapshot.is_incremental_by_time_range:
         return NEVER if snapshot.disable_restatement else holds
-    return (stale.onward() if snapshot.depends_on_self else stale).aligned(unit_of(snapshot.node)) & holds
+    times = (stale.onward() if snapshot.depends_on_self else stale).aligned(unit_of(snapshot.node)) & holds
+    return safe_run(snapshot.model, times, holds)

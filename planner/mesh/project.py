@@ -98,8 +98,8 @@ def check_folders(location: Location) -> None:
 
 
 @contextmanager
-def open_project(location: Location, progress: Progress) -> Iterator[Project]:
-    """Whatever goes wrong inside leaves as a `PlannerError`."""
+def open_project(location: Location, progress: Progress, *, load: bool = True) -> Iterator[Project]:
+    """Whatever goes wrong inside leaves as a `PlannerError`. Without `load`, only the config is read."""
     check_folders(location)
     analytics.disable_analytics()
     listener, console = Listener(progress), get_console()
@@ -111,8 +111,9 @@ def open_project(location: Location, progress: Progress) -> Iterator[Project]:
             context = PlannerContext(config=configs_at(location), gateway=location.gateway, load=False)
             secrets += context.secrets
             try:
-                with nullcontext() if is_worth_forking(context) else in_one_process():
-                    context.load()
+                if load:
+                    with nullcontext() if is_worth_forking(context) else in_one_process():
+                        context.load()
                 with in_one_process():
                     yield Project(context, listener, paths[0])
             finally:

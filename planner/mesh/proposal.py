@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from sqlmesh.core.config import CategorizerConfig
 from sqlmesh.core.context_diff import ContextDiff
@@ -20,6 +20,7 @@ from sqlmesh.utils.errors import NoChangesPlanError
 from planner.backfill import Options, Task
 from planner.domain.errors import PlannerError
 from planner.domain.records import Records
+from planner.domain.releases import Past
 from planner.domain.request import Request
 from planner.domain.times import DOOM, NEVER, Times
 from planner.domain.verdicts import Finding
@@ -36,6 +37,9 @@ from planner.mesh.staging import Staging
 from planner.mesh.unviewed import Tables, preview_all
 from planner.mesh.versions import Versions
 
+if TYPE_CHECKING:
+    from planner.mesh.damage import Damage
+
 _MOST_RESTAMPS: Final = 3
 
 
@@ -48,6 +52,12 @@ class Proposal:
     outdated: Mapping[str, Times]
     made_at: int
     analysis_seconds: float
+    damage: Damage | None = None
+    """What a bad release left behind, for a plan that is to repair it."""
+
+    @cached_property
+    def repaired(self) -> Mapping[str, Times]:
+        return self.damage.times if self.damage else {}
 
     @property
     def analysis(self) -> Analysis:
@@ -107,6 +117,8 @@ class Proposal:
         """For each model that changed or has something to run."""
         index = self.schedule.writable(self.plan.deployability_index)
         missing = self.staging.missing if self.staging else _missing(self.plan)
+        if self.repaired:
+            missing = missing | {k: missing.get(k, NEVER) | times for k, times in self.repaired.items()}
         tasks = self.schedule.tasks(missing, index)
         changed = self.analysis.backfill.recipes
         return {
@@ -123,14 +135,14 @@ class Proposal:
         )
         holds = stored(snapshot)
         total = missing | (holds & Times.between(unit_of(snapshot.node).floor(first), DOOM))
-        if not plan.is_selected_for_backfill(key):
+        if not plan.is_selected_for_backfill(key) and key not in self.repaired:
             total = NEVER
 
         is_restamped = any(s_id.name == key for s_id in self.restamped)
         stock_version = self.versions.stock.get(key, snapshot.version)
         stock_keeps = old is not None and old.name == key and (is_restamped or stock_version == old.version)
         if stock_version == snapshot.version and not is_restamped:
-            stock = missing - self.outdated.get(key, NEVER)
+            stock = missing - self.outdated.get(key, NEVER) - self.repaired.get(key, NEVER)
         else:
             stock = total - stored(old) if old and stock_keeps else total
 
@@ -167,8 +179,13 @@ class Proposal:
         return DeployabilityIndex.all_deployable()
 
 
-def propose(project: Project, request: Request, options: Options, records: Records) -> Proposal | None:
-    """None if a new dev environment would be the same as production. Nothing is written."""
+def propose(
+    project: Project, request: Request, options: Options, records: Records, past: Past | None = None
+) -> Proposal | None:
+    """None if a new dev environment would be the same as production. Nothing is written.
+
+    With `past`, the plan also repairs what was written after the good release.
+    """
     project.check(request)
     context, made_at = project.context, now_timestamp()
     production = Production(context.state_sync.get_environment("prod"))
@@ -188,18 +205,22 @@ def propose(project: Project, request: Request, options: Options, records: Recor
     restamped: set[SnapshotId] = set()
     for _ in range(_MOST_RESTAMPS):
         try:
-            plan, analysis, versions, seconds = _build(project, request, options, records, production)
+            plan, analysis, versions, seconds = _build(project, request, options, records, production, past)
         except NoChangesPlanError:
             if target is None or request.include_unmodified:
                 return None
             request = replace(request, include_unmodified=True, skip_tests=True, skip_linter=True)
             continue
-        if not versions.distrusted:
-            schedule = Schedule(analysis, production, plan.is_dev, is_narrowed=request.start is not None)
+        # Where a rollback returns to a table that does not fit, it repairs the table.
+        if not versions.distrusted or context.restored is not None:
+            schedule = Schedule(
+                analysis, production, plan.is_dev, request.start is not None, past is not None
+            )
             if analysis.tables and plan.is_dev:
                 preview_all(plan, analysis.tables, target)
             stale = {} if analysis.tables else _forget_outdated(plan, analysis, production)
-            return Proposal(plan, schedule, versions, frozenset(restamped), stale, made_at, seconds)
+            damage = _damage(plan, analysis, production, past) if past else None
+            return Proposal(plan, schedule, versions, frozenset(restamped), stale, made_at, seconds, damage)
         if {s_id.name for s_id in restamped} & {s_id.name for s_id in versions.distrusted}:
             break
         restamped |= versions.distrusted
@@ -213,10 +234,17 @@ def propose(project: Project, request: Request, options: Options, records: Recor
 
 
 def _build(
-    project: Project, request: Request, options: Options, records: Records, production: Production
+    project: Project,
+    request: Request,
+    options: Options,
+    records: Records,
+    production: Production,
+    past: Past | None,
 ) -> tuple[Plan, Analysis, Versions, float]:
     builder = project.context.plan_builder(
         request.environment,
+        # A merge must be replayed up to the present, and a failed run can have left rows in what is due.
+        run=past is not None or None,
         start=request.start,
         end=request.end,
         execution_time=request.execution_time,
@@ -241,12 +269,28 @@ def _build(
 
     builder.revise, builder.in_place = revise, project.keys(request.forward_only_models)
     tables = None
-    if not project.context.config.virtual_environment_mode.is_full:
+    if past and project.context.restored is not None:
+        builder.is_replaced = lambda _: True
+        builder.backfill_only(past.touched & past.good.keys())
+    elif not project.context.config.virtual_environment_mode.is_full and not past:
         tables = Tables(project.context, options.rebuild, builder.in_place, request.forward_only)
         builder.is_replaced = tables.may_replace
     plan = builder.build()
     _check_choices(revised[0][0], builder.in_place)
     return plan, *revised[0]
+
+
+def _damage(plan: Plan, analysis: Analysis, production: Production, past: Past) -> Damage:
+    from planner.mesh.damage import Survey
+
+    context = analysis.project.context
+    has_views = context.config.virtual_environment_mode.is_full
+    if not has_views and context.restored is None and plan.context_diff.has_snapshot_changes:
+        raise PlannerError(
+            "Production has no view layer, so a change and a repair cannot go in one plan. "
+            "Apply the change, and then apply again with --repair and the bad release's id."
+        )
+    return Survey(analysis, production, past, _missing(plan)).damage()
 
 
 def _check_choices(analysis: Analysis, in_place: Collection[str]) -> None:

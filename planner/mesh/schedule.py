@@ -22,6 +22,8 @@ class Schedule:
     is_dev: bool
     is_narrowed: bool
     """Whether the user asked for less than all of history."""
+    is_repairing: bool = False
+    """Whether production's tables are under suspicion, so that nothing may be carried from them."""
 
     def writable(self, index: DeployabilityIndex) -> DeployabilityIndex:
         """SQLMesh keeps a dev environment from writing to any reused table. Only production's needs that."""
@@ -80,6 +82,8 @@ class Schedule:
         return Task(missing, settled, work, held)
 
     def _can_fill(self, snapshot: Snapshot, old: Snapshot, index: DeployabilityIndex) -> bool:
+        if self.is_repairing:
+            return False
         is_live = self.production.has_table_of(snapshot) or table_id(snapshot) == table_id(old)
         return index.is_deployable(snapshot) and not is_live and snapshot.model_gateway == old.model_gateway
 

@@ -141,6 +141,32 @@ def find_repository(folder: Path) -> Repository:
     return Repository(Path(os.fsdecode(_checked(result)).removesuffix("\n")).resolve())
 
 
+def checked_out(folders: Sequence[Path]) -> tuple[str | None, bool | None]:
+    """The commit, and whether the projects in these folders differ from it. Neither, outside a repository."""
+    try:
+        result = _git(
+            folders[0], ["status", "--porcelain=v2", "--branch", "-z", "-unormal", "--", *map(str, folders)]
+        )
+    except PlannerError:
+        return None, None
+    entries = os.fsdecode(result.stdout).split("\0")
+    commit = next((entry.split()[-1] for entry in entries if entry.startswith("# branch.oid ")), "(initial)")
+    if result.returncode or commit == "(initial)":
+        return None, None
+    untracked = (entry[2:] for entry in entries if entry.startswith("? "))
+    return commit, any(entry[:2] in ("1 ", "2 ", "u ") for entry in entries) or any(
+        map(_is_source, untracked)
+    )
+
+
+def _is_source(path: str) -> bool:
+    """A database, a log or a cache that nobody told git to ignore is no change to the project."""
+    name = Path(path).name
+    if path.endswith("/"):
+        return not name.startswith(".") and name not in ("logs", "__pycache__", "target")
+    return name.endswith((".sql", ".py", ".yaml", ".yml", ".csv"))
+
+
 def _git(
     folder: Path, arguments: Sequence[str], stdin: bytes = b"", variables: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:

@@ -12,6 +12,7 @@ from planner.report.lineage import Lineage
 from planner.report.parts import Document as Document
 from planner.report.parts import Span as Span
 from planner.report.parts import Step as Step
+from planner.report.repairs import RepairEntry
 
 
 class FindingEntry(Document):
@@ -171,6 +172,8 @@ class PlanReport(Document):
     warnings: list[str] = []
     estimate: TotalEstimate | None = None
     decisions: list[Decision] = []
+    repairs: list[RepairEntry] = []
+    """With `--repair`: what a bad release wrote. These intervals are also among the models' own."""
     came_due: list[DueEntry] = []
     """For a saved plan: what came due after it was saved, and runs as well."""
     analysis_seconds: float = 0

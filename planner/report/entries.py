@@ -48,7 +48,7 @@ def model_entry(impact: Impact, backfill: Backfill, task: Task) -> ModelEntry:
             name=model.name,
             category=impact.category,
             action=recipe.action,
-            columns=[_column(edit, impact, impacts) for edit in impact.columns],
+            columns=[column_entry(edit, impact, impacts) for edit in impact.columns],
             kind=model.kind.value,
             edited=impact.edit is not None,
             path=model.path if impact.new else None,
@@ -113,7 +113,7 @@ def with_work(entry: ModelEntry, model: Model, task: Task) -> ModelEntry:
     )
 
 
-def _column(edit: ColumnEdit, impact: Impact, impacts: Impacts) -> ColumnEntry:
+def column_entry(edit: ColumnEdit, impact: Impact, impacts: Impacts) -> ColumnEntry:
     if impact.edit and edit in impact.edit.columns:
         rule = column_rule(impact.edit, edit)
     elif edit.change in (ColumnChange.MODIFIED, ColumnChange.RETYPED):

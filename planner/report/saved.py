@@ -72,6 +72,7 @@ class Choices(_Part):
     skip_linter: bool = False
     rebuild_models: tuple[str, ...] = ()
     forward_only_models: tuple[str, ...] = ()
+    repair: str | None = None
     without: tuple[Literal["reuse", "derive", "patch", "cutoff"], ...] = ()
 
 
@@ -101,6 +102,7 @@ class SavedPlan(_Part):
     saved_by: str
     saved_at: str
     choices: Choices
+    reason: str | None = None
     decisions: list[Decision]
     bound: Bound
     pins: Pins

@@ -44,6 +44,7 @@ class PlanArguments(TypedDict, total=False):
     skip_linter: bool
     rebuild_models: Sequence[str]
     forward_only_models: Sequence[str]
+    repair: str | None
     reason: str | None
     lineage: bool
     without: Collection[Saving]

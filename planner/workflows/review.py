@@ -11,6 +11,7 @@ from planner.backfill import Options
 from planner.domain.errors import PlannerError, RefusedError
 from planner.domain.request import Request
 from planner.report.documents import Decision, Outcome, PlanReport
+from planner.report.releases import Approval, How
 from planner.workflows.estimates import estimated
 from planner.workflows.history import decisions_for, risks_of
 from planner.workflows.saved import save_plan
@@ -38,7 +39,7 @@ class Review:
     ) -> None:
         self._session, self._options, self._without = session, options, without
         self._earlier: list[_Step] = []
-        reason = None if reason is None else checked_reason(reason)
+        self._reason = reason = None if reason is None else checked_reason(reason)
         self._plan_ids = self._current_plan_ids(request)
         self._planned = self._described(session.plan(request, options), [], reason)
 
@@ -83,7 +84,7 @@ class Review:
         self.require_reasons()
         save_plan(self._session, path, self._planned, self._without, self._plan_ids)
 
-    def apply(self) -> PlanReport:
+    def apply(self, how: How = "python") -> PlanReport:
         self.require_reasons()
         current = self._current_plan_ids(self.request)
         if moved := [name for name, plan_id in current.items() if plan_id != self._plan_ids[name]]:
@@ -91,7 +92,7 @@ class Review:
                 f"Another plan was applied to {moved[0]} while this one waited, so nothing was applied. "
                 "Plan again."
             )
-        return self._session.apply(self._planned)
+        return self._session.apply(replace(self._planned, approval=Approval(how=how, reason=self._reason)))
 
     def decline(self) -> PlanReport:
         return self.report.model_copy(update={"outcome": Outcome(status="declined")})
@@ -124,7 +125,7 @@ class Review:
     def _described(self, planned: Planned, made: list[Decision], reason: str | None) -> Planned:
         decisions = decisions_for(planned, made, reason)
         report = estimated(self._session, planned).model_copy(update={"decisions": decisions})
-        return replace(planned, report=report)
+        return replace(planned, report=report, approval=Approval(reason=self._reason))
 
 
 def checked_reason(text: str) -> str:

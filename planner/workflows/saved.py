@@ -13,6 +13,7 @@ from planner.project.plan_file import write_plan
 from planner.report.documents import DueEntry
 from planner.report.entries import spans
 from planner.report.moves import came_due, exceeded, foreign, moved
+from planner.report.releases import Approval
 from planner.report.saved import Choices, ModelBound, SavedPlan
 from planner.workflows.estimates import estimated
 from planner.workflows.history import decisions_for, now, who
@@ -34,6 +35,7 @@ def save_plan(
         saved_at=now(),
         choices=Choices.model_validate({**choices, "without": sorted(without)}),
         decisions=planned.report.decisions,
+        reason=planned.approval.reason,
         bound=pinning.bound(planned.proposal),
         pins=pins.model_copy(update={"environments": dict(plan_ids)}),
     )
@@ -82,7 +84,8 @@ def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, o
             dates = spans(times, pace.unit)
             due.append(DueEntry(name=entry.name, unit=entry.unit, intervals=dates, interval_count=count))
     update = {"decisions": decisions_for(planned, saved.decisions), "came_due": due}
-    return replace(planned, report=report.model_copy(update=update))
+    approval = Approval(how="saved_plan", by=[saved.saved_by], reason=saved.reason)
+    return replace(planned, report=report.model_copy(update=update), approval=approval)
 
 
 def _refuse_if_stale(path: Path, moves: Iterable[str]) -> None:

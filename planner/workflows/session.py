@@ -5,22 +5,27 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from planner.backfill import Options
 from planner.domain.errors import PlannerError
+from planner.domain.releases import Past
 from planner.domain.request import Location, Request
 from planner.project.gate_settings import Gates
 from planner.project.settings import Settings, load_settings
 from planner.report.comparison import CompareReport
 from planner.report.documents import Outcome, PlanReport
 from planner.report.plan import outcome, plan_report
+from planner.report.releases import Approval, Release
 from planner.store import Store
 from planner.workflows.exclusive import exclusively
 from planner.workflows.history import record_costs, record_decisions
+from planner.workflows.recording import Recording
 from planner.workflows.registries import Registries, Since
+from planner.workflows.repairs import with_repairs
+from planner.workflows.undoing import past_before
 
 if TYPE_CHECKING:
     from planner.contracts.registry import Registry
@@ -41,6 +46,9 @@ class Planned:
     seconds: float
     preflight: Preflight | None = field(default=None, kw_only=True)
     """None where the project has no contracts, and had none."""
+    approval: Approval = field(default_factory=Approval, kw_only=True)
+    returns_to: Release | None = field(default=None, kw_only=True)
+    """Set for a rollback."""
 
     def promises(self) -> Promises | None:
         if self.preflight is None:
@@ -70,10 +78,24 @@ class Session:
 
     def plan(self, request: Request, options: Options) -> Planned:
         """Nothing is written."""
+        started = time.perf_counter()
+        past = (
+            None if request.repair is None else past_before(self.project, request.environment, request.repair)
+        )
+        planned = self.propose(request, options, past)
+        if self.registry is not None or self.registries.base is not None:
+            from planner.workflows.preflight import preflight
+
+            checked = preflight(self.registries, request, planned.proposal)
+            planned = replace(planned, report=checked.added_to(planned.report), preflight=checked)
+        return replace(planned, seconds=time.perf_counter() - started)
+
+    def propose(self, request: Request, options: Options, past: Past | None = None) -> Planned:
+        """As `plan`, but blind to contracts."""
         from planner.mesh.proposal import propose
 
         started = time.perf_counter()
-        proposal = propose(self.project, request, options, self.store)
+        proposal = propose(self.project, request, options, self.store, past)
         if proposal is None:
             warnings = self.project.take_warnings()
             report = PlanReport(environment=request.environment, compared_with="prod", warnings=warnings)
@@ -88,13 +110,8 @@ class Session:
                 lineage=request.lineage,
                 warnings=[*proposal.warnings, *self.project.take_warnings()],
             ).model_copy(update={"analysis_seconds": round(proposal.analysis_seconds, 4)})
-        checked = None
-        if self.registry is not None or self.registries.base is not None:
-            from planner.workflows.preflight import preflight
-
-            checked = preflight(self.registries, request, proposal)
-            report = checked.added_to(report)
-        return Planned(request, options, report, proposal, time.perf_counter() - started, preflight=checked)
+            report = with_repairs(report, proposal)
+        return Planned(request, options, report, proposal, time.perf_counter() - started)
 
     def apply(self, planned: Planned, gates: Gates | None = None) -> PlanReport:
         """A plan with refusals comes back with no outcome, and one that the data stops as `stopped`.
@@ -112,11 +129,13 @@ class Session:
         started = time.perf_counter() - self.loading_seconds - planned.seconds
         with exclusively(self, proposal) as unguarded:
             report = record_decisions(self, planned)
-            execution, comparison = _execute(
-                proposal, self.settings.gates if gates is None else gates, promises
-            )
+            with (recording := Recording(self, planned, report)):
+                execution, comparison = _execute(
+                    proposal, self.settings.gates if gates is None else gates, promises
+                )
             warnings = [*unguarded, *execution.warnings, *record_costs(self, planned, execution)]
             is_stopped = bool((comparison and not comparison.passed) or (promises and promises.has_stopped))
+            warnings += recording.end("stopped" if is_stopped else "applied")
             if promises:
                 warnings += [] if is_stopped else promises.after_promotion()
                 report = promises.added_to(report)
@@ -154,12 +173,14 @@ def _settings(location: Location) -> Settings:
 
 
 @contextmanager
-def open_session(location: Location, progress: Callable[[str], None] = lambda _: None) -> Iterator[Session]:
+def open_session(
+    location: Location, progress: Callable[[str], None] = lambda _: None, *, load: bool = True
+) -> Iterator[Session]:
     started = time.perf_counter()
     settings = _settings(location)
 
     from planner.mesh.project import open_project
 
-    with open_project(location, progress) as project:
+    with open_project(location, progress, load=load) as project:
         store = Store(project.state, project.records_schema)
         yield Session(project, store, settings, time.perf_counter() - started)

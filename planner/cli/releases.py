@@ -1,0 +1,176 @@
+"""`releases` and `rollback`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Final
+
+import click
+
+from planner.cli import notifying, options
+from planner.cli.terminal import emit, has_terminal, progress, show, width
+from planner.domain.errors import PlannerError
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from planner.report.releases import Approval, RollbackReport
+
+_LISTED: Final = 20
+
+
+@click.command()
+@click.argument("release", required=False)
+@options.location
+@click.option("--environment", metavar="ENV", help="Whose releases to list. [default: prod]")
+@click.option("--model", metavar="MODEL", help="Only the releases that changed this model.")
+@click.option("--column", metavar="MODEL.COLUMN", help="Say when this column's logic last changed.")
+@click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help=f"How many to list. [default: {_LISTED}]"
+)
+@click.option("--all", "everything", is_flag=True, help="List all of them.")
+@options.reporting
+@notifying.webhook
+def releases(
+    release: str | None,
+    environment: str | None,
+    model: str | None,
+    column: str | None,
+    limit: int | None,
+    everything: bool,
+    form: str,
+    output: Path | None,
+    webhook_env: str | None,
+    **flags: Any,
+) -> None:
+    """List the releases in the ledger, or show one.
+
+    The exit status is 1 if the environment's current release did not finish.
+    """
+    if sum(given is not None for given in (release, model, column)) > 1:
+        raise click.UsageError("Pass only one of RELEASE, --model and --column.")
+    if everything and limit:
+        raise click.UsageError("Pass either --limit or --all.")
+
+    from planner.render.releases import releases_text
+    from planner.workflows.plan import location_of
+    from planner.workflows.releases import releases as read
+
+    report = read(
+        location_of(**flags),
+        release,
+        environment=environment,
+        model=model,
+        column=column,
+        limit=None if everything else limit or _LISTED,
+    )
+    emit(report, lambda: releases_text(report, width=width()), form, output)
+    summary = f"The current release of {report.environment} did not finish."
+    notifying.notify(webhook_env, "releases", summary, report.findings)
+    sys.exit(1 if report.findings else 0)
+
+
+@click.command()
+@click.argument("release", required=False)
+@options.location
+@options.clock
+@click.option(
+    "--undo", metavar="RELEASE", help="Name the bad release instead, to return to the one before it."
+)
+@click.option("-y", "--yes", is_flag=True, help="Roll back without asking.")
+@click.option("--dry-run", is_flag=True, help="Show the way back, and change nothing.")
+@click.option("--reason", metavar="TEXT", help="Why. It is recorded in the ledger.")
+@click.option(
+    "--force-repair",
+    "forced",
+    metavar="MODEL",
+    multiple=True,
+    help="Repair this model although its restatement is disabled.",
+)
+@options.reporting
+@notifying.webhook
+def rollback(
+    release: str | None,
+    undo: str | None,
+    execution_time: str | None,
+    yes: bool,
+    dry_run: bool,
+    reason: str | None,
+    forced: tuple[str, ...],
+    form: str,
+    output: Path | None,
+    webhook_env: str | None,
+    **flags: Any,
+) -> None:
+    """Return production to RELEASE, and repair what was written since.
+
+    With no RELEASE it undoes the last change, or finishes a rollback that was interrupted. It reads the
+    old code from SQLMesh's state, whatever the project's files say. The exit status is 1 if it is refused
+    or declined, or if wrong rows remain.
+    """
+    if release is not None and undo is not None:
+        raise click.UsageError("Pass either RELEASE, the one to return to, or --undo with the bad one.")
+
+    from rich.text import Text
+
+    from planner.render.releases import rollback_headline, rollback_outcome_text, rollback_plan_text
+    from planner.report.releases import Approval
+    from planner.workflows.plan import location_of
+    from planner.workflows.rollback import rollback as go_back
+
+    is_live, is_shown, is_approved = form == "text" and output is None, False, False
+
+    def approve(report: RollbackReport) -> Approval | None:
+        nonlocal is_shown, is_approved
+        # The approver must see the plan, also where the report goes to a file or a pipe.
+        is_shown = is_live and (yes or sys.stdout.isatty() or not has_terminal())
+        if is_shown or not yes:
+            show(rollback_plan_text(report, width=width()) + "\n", err=not is_shown)
+        is_approved = yes or _is_confirmed(report)
+        return Approval(how="yes" if yes else "prompt") if is_approved else None
+
+    def draw() -> Text:
+        plan = Text() if is_shown else rollback_plan_text(report, width=width())
+        return Text("\n\n").join(
+            part for part in (plan, rollback_outcome_text(report, width=width())) if part
+        )
+
+    try:
+        report = go_back(
+            location_of(**flags),
+            release,
+            undo=undo,
+            execution_time=execution_time,
+            reason=reason,
+            forced=forced,
+            approve=None if dry_run else approve,
+            progress=progress,
+        )
+    except PlannerError:
+        if is_approved:
+            notifying.notify(
+                webhook_env, "rollback", "The rollback of prod failed.", ["See `planner releases`."]
+            )
+        raise
+    emit(report, draw, form, output)
+    status = report.outcome.status if report.outcome else None
+    if status == "applied" or (report.refusals and not dry_run):
+        findings = [*report.refusals, *(limit.message for limit in report.cannot_undo), *report.after]
+        notifying.notify(webhook_env, "rollback", rollback_headline(report), findings, report)
+    is_left_wrong = any(entry.action == "unrepaired" for entry in report.models)
+    sys.exit(1 if report.refusals or status == "declined" or is_left_wrong else 0)
+
+
+def _is_confirmed(report: RollbackReport) -> bool:
+    if not has_terminal():
+        raise PlannerError(
+            "There is no terminal to ask in, so nothing was rolled back. Pass --yes to go ahead."
+        )
+    try:
+        return click.confirm(
+            f"Is the schedule paused, and shall prod return to {report.target.id}?", err=True
+        )
+    except click.Abort:
+        click.echo(err=True)
+        return False

@@ -1,0 +1,172 @@
+"""Reads from SQLMesh what the ledger keeps of a release."""
+
+from __future__ import annotations
+
+import json
+import platform
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from importlib import metadata
+from typing import Any, Final
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlmesh.core.dialect import normalize_model_name
+from sqlmesh.core.environment import Environment, EnvironmentStatements
+from sqlmesh.core.snapshot import Snapshot, SnapshotId
+from sqlmesh.utils.date import now_timestamp, to_timestamp
+
+from planner.domain.releases import Identifiers
+from planner.impact import Impacts, assess
+from planner.mesh.failures import redacted
+from planner.mesh.models import Models, convert
+from planner.mesh.project import Project
+from planner.mesh.proposal import Proposal
+from planner.report.releases import Contents
+
+_LIBRARIES: Final = ("sqlmesh", "sqlglot", "duckdb", "psycopg2", "pyspark")
+_CONFIG: Final = ("project", "virtual_environment_mode", "environment_suffix_target", "snapshot_ttl")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """An environment's latest promotion, whoever made it."""
+
+    project: Project
+    environment: Environment
+
+    @property
+    def plan_id(self) -> str:
+        return self.environment.plan_id
+
+    @property
+    def previous_plan_id(self) -> str | None:
+        return self.environment.previous_plan_id
+
+    @property
+    def finished(self) -> int | None:
+        return self.environment.finalized_ts
+
+    def previous(self) -> tuple[Contents, int] | None:
+        """What it held before, and a moment at which it still did. Its statements are forgotten."""
+        environment, now = self.environment, self.contents()
+        if not (self.previous_plan_id and environment.previous_finalized_snapshots):
+            return None
+        snapshots = {
+            info.name: (info.identifier, info.version) for info in environment.previous_finalized_snapshots
+        }
+        newer = {key: pair[0] for key, pair in now.snapshots.items() if snapshots.get(key) != pair}
+        moments = [snapshot.created_ts for snapshot in snapshots_of(self.project, newer).values()]
+        return now.model_copy(update={"snapshots": snapshots}), min(
+            [*moments, self.finished or now_timestamp()]
+        )
+
+    def contents(self) -> Contents:
+        environment = self.environment
+        statements = self.project.context.state_sync.get_environment_statements(environment.name)
+        snapshots = {info.name: (info.identifier, info.version) for info in environment.snapshots}
+        return _contents(self.project, snapshots, environment.requirements, statements)
+
+
+def standing(project: Project, environment: str) -> Standing | None:
+    found = project.context.state_sync.get_environment(environment)
+    return Standing(project, found) if found else None
+
+
+def planned_contents(proposal: Proposal) -> Contents:
+    analysis = proposal.analysis
+    snapshots = {s.name: (s.identifier, s.version or "") for s in analysis.order}
+    diff = analysis.diff
+    return _contents(analysis.project, snapshots, diff.requirements, diff.environment_statements)
+
+
+def _contents(
+    project: Project,
+    snapshots: dict[str, tuple[str, str]],
+    requirements: Mapping[str, str],
+    statements: list[EnvironmentStatements],
+) -> Contents:
+    texts = [each.json() for each in statements]
+    is_secret = without_secrets(project, texts) != texts
+    return Contents(
+        snapshots=snapshots,
+        requirements=without_secrets(project, dict(requirements)),
+        statements=None if is_secret else texts,
+    )
+
+
+def without_secrets(project: Project, value: Any) -> Any:
+    """For text, and for lists and dictionaries of it."""
+    found = project.context.secrets
+    secrets = [*found, *(json.dumps(secret)[1:-1] for secret in found)]
+
+    def cleaned(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {name: cleaned(inner) for name, inner in part.items()}
+        if isinstance(part, list | tuple):
+            return [cleaned(inner) for inner in part]
+        return redacted(part, secrets) if isinstance(part, str) else part
+
+    return cleaned(value)
+
+
+def dependencies() -> dict[str, str]:
+    """Only of what is loaded: listing the installed packages takes most of a second."""
+    found = {"python": platform.python_version()}
+    with suppress(metadata.PackageNotFoundError):
+        found["sqlmesh-planner"] = metadata.version("sqlmesh-planner")
+    for name in _LIBRARIES:
+        if version := getattr(sys.modules.get(name), "__version__", None):
+            found[name] = str(version).split()[0]
+    return found
+
+
+def configuration(project: Project) -> dict[str, str]:
+    """Named one by one, so that no credential or variable can be among it."""
+    context = project.context
+    values = {name: getattr(context.config, name) for name in _CONFIG}
+    values |= {"gateway": context.selected_gateway, "engine": context.engine_of(None)}
+    return {name: str(getattr(value, "value", value)) for name, value in values.items() if value}
+
+
+def moment_of(time: str) -> int:
+    return to_timestamp(time)
+
+
+def key_of(project: Project, name: str) -> str:
+    try:
+        return normalize_model_name(name, project.context.default_catalog, project.context.default_dialect)
+    except (SqlglotError, ValueError):
+        return name
+
+
+def name_of(key: str) -> str:
+    """For a model of which only the key is left."""
+    return ".".join(part.name for part in exp.to_table(key).parts[-2:])
+
+
+def snapshots_of(project: Project, identifiers: Identifiers) -> dict[str, Snapshot]:
+    """Those that have not expired."""
+    ids = [SnapshotId(name=key, identifier=identifier) for key, identifier in identifiers.items()]
+    return {s.name: s for s in project.context.state_sync.get_snapshots(ids).values()} if ids else {}
+
+
+def models_of(project: Project, snapshots: Mapping[str, Snapshot]) -> Models:
+    engine_of = project.context.engine_of
+    return Models(
+        snapshots, lambda key: convert(snapshots[key].node, engine_of(snapshots[key].model_gateway))
+    )
+
+
+def difference(project: Project, old: Mapping[str, Snapshot], new: Mapping[str, Snapshot]) -> Impacts:
+    """What putting `new` in the place of `old` does to each model."""
+    changed = [s.name for s in parents_first(new) if s.name not in old or old[s.name] != s]
+    return assess(models_of(project, old), models_of(project, new), changed, old.keys() - new.keys())
+
+
+def parents_first(snapshots: Mapping[str, Snapshot]) -> list[Snapshot]:
+    graph = {key: sorted(parent.name for parent in snapshots[key].parents) for key in sorted(snapshots)}
+    return [snapshots[key] for key in TopologicalSorter(graph).static_order() if key in snapshots]

@@ -1,0 +1,23 @@
+"""Stands an earlier release's snapshots in for the project's files."""
+
+from __future__ import annotations
+
+from sqlmesh.core.environment import EnvironmentStatements
+
+from planner.domain.releases import Past
+from planner.mesh.project import Project
+from planner.mesh.releases import name_of, snapshots_of
+from planner.report.releases import Contents
+
+
+def restore(project: Project, contents: Contents, past: Past) -> list[str]:
+    """Returns the models whose snapshots have expired. If there are any, nothing is restored."""
+    context, snapshots = project.context, snapshots_of(project, past.good)
+    if expired := sorted(past.good.keys() - snapshots.keys()):
+        return [name_of(key) for key in expired]
+    if contents.statements is None:
+        statements = context.state_sync.get_environment_statements("prod")
+    else:
+        statements = [EnvironmentStatements.parse_raw(text) for text in contents.statements]
+    context.restore(snapshots, contents.requirements, statements)
+    return []

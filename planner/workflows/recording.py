@@ -1,0 +1,97 @@
+"""Enters an apply in the ledger: before it writes anything, and again when it ends."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Final
+
+from planner.domain.request import Request
+from planner.project.git import checked_out
+from planner.report.documents import PlanReport
+from planner.report.released import released_models
+from planner.report.releases import Ending, Release, Status
+from planner.workflows.history import who
+from planner.workflows.ledger import ID_LENGTH, Releases, stamp
+
+if TYPE_CHECKING:
+    from planner.workflows.session import Planned, Session
+
+_LONGEST_ERROR: Final = 2000
+
+
+class Recording:
+    def __init__(self, session: Session, planned: Planned, report: PlanReport) -> None:
+        from planner.mesh import releases as mesh
+
+        proposal, project, target = planned.proposal, session.project, planned.returns_to
+        assert proposal is not None
+        self._project, known = project, Releases(project, report.environment)
+        self._ledger = known.ledger
+        contents, backfill, started = mesh.planned_contents(proposal), proposal.analysis.backfill, stamp()
+        clock = planned.request.execution_time
+        commit, dirty = (
+            (target.commit, target.dirty) if target else checked_out(list(project.context.configs))
+        )
+        defaults = asdict(Request())
+        settings = {
+            "sqlmesh": mesh.configuration(project),
+            "planner": session.settings.model_dump(mode="json", exclude_defaults=True),
+            "savings": [name for name, is_on in asdict(planned.options).items() if is_on is True],
+            "flags": {
+                name: value for name, value in asdict(planned.request).items() if value != defaults[name]
+            },
+        }
+        actions = {key: recipe.action for key, recipe in backfill.recipes.items()}
+        self.release = Release(
+            id=proposal.plan.plan_id[:ID_LENGTH],
+            plan_id=proposal.plan.plan_id,
+            previous_plan_id=known.standing.plan_id if known.standing else None,
+            environment=report.environment,
+            made_by="rollback" if target else "apply",
+            at=f"{(stamp(mesh.moment_of(clock)) if clock else started)[:19]}Z",
+            started_at=started,
+            by=who(),
+            approval=mesh.without_secrets(project, planned.approval.model_dump()),
+            decisions=mesh.without_secrets(project, [decision.model_dump() for decision in report.decisions]),
+            commit=commit,
+            dirty=dirty,
+            returns_to=target.id if target else None,
+            dependencies={**contents.requirements, **mesh.dependencies()},
+            settings=mesh.without_secrets(project, settings),
+            models=released_models(backfill.impacts, contents, actions),
+            repairs=report.repairs,
+        )
+        entries = [*known.noticed, (self.release, contents)]
+        self._ledger.add(entries, max((head.serial for head in known.all_heads), default=0) + 1)
+
+    def end(self, status: Status) -> list[str]:
+        """Returns warnings: the release is out by now, and a lost record must not make it look failed."""
+        try:
+            self._ledger.end(
+                self.release, Ending(status=status, promoted=status == "applied", ended_at=stamp())
+            )
+        except Exception as error:
+            return [
+                f"Its end was not recorded ({type(error).__name__}), so the ledger shows it as interrupted."
+            ]
+        return []
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """If the state database is what failed, the release stays on record as interrupted."""
+        from planner.mesh.releases import standing, without_secrets
+
+        if error is None:
+            return
+        with suppress(Exception):
+            now = standing(self._project, self.release.environment)
+            ending = Ending(
+                status="failed" if isinstance(error, Exception) else "interrupted",
+                promoted=now is not None and now.plan_id == self.release.plan_id,
+                ended_at=stamp(),
+                error=without_secrets(self._project, str(error))[:_LONGEST_ERROR] or None,
+            )
+            self._ledger.end(self.release, ending)

@@ -1,0 +1,164 @@
+"""Returns production to an earlier release, and repairs what was written since."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from planner.backfill import Options
+from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.request import Location, Request
+from planner.impact.lineage import Node
+from planner.project.gate_settings import Gates
+from planner.report.consumer_links import consumer_links
+from planner.report.consumers import ConsumerLink
+from planner.report.documents import Outcome
+from planner.report.releases import Approval, Limit, RollbackReport
+from planner.report.returning import data_limits, release_limits, return_entries
+from planner.workflows.consumers import audience_of
+from planner.workflows.ledger import ID_LENGTH
+from planner.workflows.review import checked_reason
+from planner.workflows.session import Planned, Session, open_session
+from planner.workflows.undoing import Line, Undoing
+
+if TYPE_CHECKING:
+    from planner.mesh.proposal import Proposal
+
+_PAUSE = "Pause the schedule first: until the rollback ends, a run can write more wrong rows."
+
+
+def rollback(
+    location: Location,
+    release: str | None = None,
+    *,
+    undo: str | None = None,
+    execution_time: str | None = None,
+    reason: str | None = None,
+    forced: Sequence[str] = (),
+    approve: Callable[[RollbackReport], Approval | None] | None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> RollbackReport:
+    """Go back to `release`, or to the one before `undo`. With no `approve` it only plans."""
+    reason = None if reason is None else checked_reason(reason)
+    with open_session(location, progress, load=False) as session:
+        line = Line(session.project)
+        if undo is not None:
+            undoing = line.before(line.find(undo))
+        elif release is None:
+            undoing = line.default()
+        elif (target := line.find(release)) == line.current:
+            raise PlannerError(
+                f"Production is at release {target.id} now, and RELEASE names the one to return to. "
+                f"To take this one back, run `planner rollback --undo {target.id}`."
+            )
+        else:
+            undoing = line.to(target)
+
+        report, planned = _planned(session, undoing, execution_time, forced)
+        if report.refusals or approve is None:
+            return report
+        if planned is None or not report.has_changes:
+            return report.model_copy(update={"outcome": Outcome(status="nothing_to_do")})
+        if (approval := approve(report)) is None:
+            return report.model_copy(update={"outcome": Outcome(status="declined")})
+        if Line(session.project).current.plan_id != line.current.plan_id:
+            raise RefusedError(
+                "Another plan was applied to prod while this one waited, so nothing was rolled back. "
+                "Look at `planner releases`, and try again."
+            )
+        planned = replace(
+            planned, approval=approval.model_copy(update={"reason": reason}), returns_to=undoing.good
+        )
+        # The gates would hold the way back to the very data that is being undone.
+        outcome = session.apply(planned, Gates()).outcome
+        assert planned.proposal is not None
+        return report.model_copy(
+            update={"outcome": outcome, "release": planned.proposal.plan.plan_id[:ID_LENGTH]}
+        )
+
+
+def _planned(
+    session: Session, undoing: Undoing, execution_time: str | None, forced: Sequence[str]
+) -> tuple[RollbackReport, Planned | None]:
+    from planner.mesh.restoring import restore
+
+    project, good, unfinished = session.project, undoing.good, undoing.unfinished
+    report = RollbackReport(
+        target=good,
+        undoes=[release for release in undoing.later if release.returns_to != good.id],
+        resumes=unfinished.id if unfinished else None,
+    )
+    if not undoing.later:
+        return report, None
+    if expired := restore(project, undoing.contents, undoing.past):
+        gone = [
+            Limit(kind="expired", model=name, message=f"SQLMesh's janitor has removed the old {name}.")
+            for name in expired
+        ]
+        code = f"commit {good.commit[:12]}" if good.commit else "its code"
+        refusal = (
+            f"Release {good.id} has expired in part, so SQLMesh no longer has its code. Check out {code}, "
+            f"and run `planner apply --repair {undoing.later[-1].id}`. `snapshot_ttl` sets how long it is kept."
+        )
+        return report.model_copy(update={"cannot_undo": gone, "refusals": [refusal]}), None
+
+    request = Request(execution_time=execution_time, skip_tests=True, skip_linter=True)
+    past = replace(undoing.past, forced=project.keys(forced))
+    planned = session.propose(request, Options(), past)
+    # What was in production once is not judged again by the files of a later version.
+    planned = replace(planned, report=planned.report.model_copy(update={"refusals": []}))
+    proposal = planned.proposal
+    assert proposal is not None and proposal.damage is not None
+    damage, backfill = proposal.damage, proposal.analysis.backfill
+    production = proposal.schedule.production
+    switched = {
+        snapshot.name for snapshot in proposal.analysis.order if not production.has_table_of(snapshot)
+    }
+    models = return_entries(backfill.impacts, proposal.tasks, damage.repairs, switched)
+    readers, warnings = _readers(session, proposal)
+    update = {
+        "has_changes": planned.report.has_changes,
+        "models": models,
+        "interval_count": sum(entry.interval_count for entry in models),
+        "consumers": readers,
+        "cannot_undo": [
+            *data_limits(backfill.impacts, damage.repairs, damage.dropped),
+            *release_limits(
+                undoing.contents, undoing.now, report.undoes[-1] if report.undoes else None, readers
+            ),
+        ],
+        "warnings": [*warnings, *project.take_warnings()],
+    }
+    if planned.report.has_changes:
+        update |= {"before": [_PAUSE], "after": list(_afterwards(undoing))}
+    return report.model_copy(update=update), planned
+
+
+def _readers(session: Session, proposal: Proposal) -> tuple[list[ConsumerLink], list[str]]:
+    """Who may have read wrong data. A broken file of contracts must not stand in a rollback's way."""
+    assert proposal.damage is not None
+    try:
+        audience = audience_of(session.project)
+    except PlannerError as error:
+        return [], [f"Consumers are not listed: {error}"]
+    if audience is None:
+        return [], []
+    harms = {key: (repair.harm.rows, repair.harm.columns) for key, repair in proposal.damage.repairs.items()}
+    nodes = [
+        Node(key, column) for key, (rows, columns) in harms.items() for column in [*columns, *[None] * rows]
+    ]
+    for impact in proposal.analysis.backfill.impacts:
+        columns = [*(edit.name for edit in impact.columns), *[None] * impact.rows_changed]
+        nodes += [Node(impact.model.key, column) for column in columns]
+    return consumer_links(audience.reached(nodes), audience.schema), []
+
+
+def _afterwards(undoing: Undoing) -> Iterator[str]:
+    good, latest = undoing.good, next((r for r in undoing.later if r.commit and not r.returns_to), None)
+    advice = "Revert the code too, or the next apply will release it again."
+    if good.commit and good.dirty is False and latest and latest.commit != good.commit:
+        advice += f" `git diff {shlex.quote(good.commit[:12])}` shows what has changed since."
+    yield advice
+    yield "Then resume the schedule."

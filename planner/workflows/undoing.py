@@ -1,0 +1,114 @@
+"""Picks from the ledger the release to believe, and those to make up for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Final
+
+from planner.domain.errors import PlannerError
+from planner.domain.releases import Past
+from planner.domain.times import DOOM
+from planner.report.releases import Contents, Release
+from planner.workflows.ledger import Releases, identifiers, moment, named
+
+if TYPE_CHECKING:
+    from planner.mesh.project import Project
+
+LAST: Final = "last"
+
+
+@dataclass(frozen=True)
+class Undoing:
+    good: Release
+    contents: Contents
+    now: Contents
+    later: list[Release]
+    """What production has taken since, newest first."""
+    past: Past
+
+    @property
+    def unfinished(self) -> Release | None:
+        """The rollback that production is in the middle of."""
+        latest = self.later[0] if self.later else None
+        return latest if latest and latest.returns_to == self.good.id else None
+
+
+class Line:
+    """The releases of production."""
+
+    def __init__(self, project: Project) -> None:
+        self._known = Releases(project, "prod")
+        self._all = self._known.newest()
+        self._taken = [release for release in self._all if release.promoted]
+        if not self._taken:
+            raise PlannerError("Production has no release yet, so there is nothing to undo.")
+
+    @property
+    def current(self) -> Release:
+        return self._taken[0]
+
+    def find(self, given: str) -> Release:
+        if given == LAST:
+            return self._last_change()
+        release = named(self._all, given)
+        if not release.promoted:
+            raise PlannerError(
+                f"Release {release.id} never reached production: it was {release.status}. "
+                "`planner releases` lists those that did."
+            )
+        return release
+
+    def default(self) -> Undoing:
+        """A second rollback finishes the first. It never returns to what the first one left."""
+        if self.current.returns_to:
+            return self.to(self.find(self.current.returns_to))
+        return self.before(self._last_change())
+
+    def before(self, bad: Release) -> Undoing:
+        earlier = self._taken[self._taken.index(bad) + 1 :]
+        # What an unfinished release held was never whole, unless a later apply completed it.
+        good = next((release for release in earlier if release.status == "applied"), None)
+        if good is None:
+            raise PlannerError(
+                f"The ledger has no release of production before {bad.id}. Check out the code that was "
+                "right and apply it; `sqlmesh plan --restate-model` then repairs forward-only models."
+            )
+        return self.to(good)
+
+    def to(self, good: Release) -> Undoing:
+        later = self._taken[: self._taken.index(good)]
+        # A finished rollback to it has repaired all that came between.
+        done = next((r for r in later if r.returns_to == good.id and r.status == "applied"), good)
+        later = later[: self._taken.index(done)]
+        contents = self._known.contents(good)
+        held = [identifiers(self._known.contents(release)) for release in later]
+        resumed = DOOM
+        for release in later:
+            if release.status == "applied" or not (release.repairs or release.returns_to):
+                break
+            resumed = moment(release.started_at)
+        past = Past(
+            good=identifiers(contents),
+            later=[each for number, each in enumerate(held) if each not in held[:number]],
+            since=moment(done.ended_at or done.started_at),
+            left=moment(later[-1].started_at) if later else DOOM,
+            resumed=resumed,
+        )
+        return Undoing(good, contents, self._known.contents(self.current), later, past)
+
+    def _last_change(self) -> Release:
+        """The release that brought the present code. Those that only ran intervals are passed over."""
+        now, found = self._known.contents(self.current), self.current
+        for release in self._taken[1:]:
+            if self._known.contents(release) != now:
+                break
+            found = release
+        return found
+
+
+def past_before(project: Project, environment: str, given: str) -> Past:
+    """For `--repair`."""
+    if environment.lower() != "prod":
+        raise PlannerError(f"--repair mends production's tables, so it cannot go with {environment}.")
+    line = Line(project)
+    return line.before(line.find(given)).past
