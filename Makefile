@@ -1,6 +1,10 @@
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+ENGINES := $(VENV)/.engines
+# dbt pins older releases of packages that the rest needs, so it gets an environment of its own.
+DBT := $(VENV)/dbt
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 
 export SQLMESH__DISABLE_ANONYMIZED_ANALYTICS := true
 export DO_NOT_TRACK := 1
@@ -9,13 +13,18 @@ export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 # `make PYTHON=/path/to/python` chooses the interpreter for a new environment.
 PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
 
-.PHONY: demo test lint soundness bench install
+.PHONY: demo test test-engines lint soundness bench install
 
 demo: $(INSTALLED)
 	$(BIN)/python -m scripts.demo
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest -n auto
+
+test-engines: $(ENGINES) $(DBT)/.installed
+	scripts/install-engines
+	$(BIN)/python -m pytest tests/engines --ignore=tests/engines/test_dbt.py
+	$(DBT)/bin/python -m pytest tests/engines/test_dbt.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -35,7 +44,16 @@ bench: $(INSTALLED)
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[test,lint]'
+	$(BIN)/python $(PIP_INSTALL) --editable '.[test,lint]'
+	@touch $@
+
+$(ENGINES): $(INSTALLED)
+	$(BIN)/python $(PIP_INSTALL) --editable '.[postgres,spark]'
+	@touch $@
+
+$(DBT)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m venv $(DBT)
+	$(DBT)/bin/python $(PIP_INSTALL) --editable '.[dbt]' pytest
 	@touch $@
 
 # The target is pip because `venv` leaves a python behind even when it fails for want of ensurepip.

@@ -64,11 +64,11 @@ class Server:
 
 
 @contextmanager
-def postgres(settings: Mapping[str, str] | None = None) -> Iterator[Server]:
-    """`settings` are those of postgresql.conf. The server and its files are gone afterwards."""
+def postgres(settings: Mapping[str, str] | None = None, parent: Path | None = None) -> Iterator[Server]:
+    """`settings` are those of postgresql.conf. Its files lie in `parent`, and are gone afterwards."""
     programs, account = _programs(), _account()
     server = Server(_free_port(), secrets.token_hex(12))
-    with tempfile.TemporaryDirectory(prefix="planner-postgres-") as name:
+    with tempfile.TemporaryDirectory(prefix="planner-postgres-", dir=parent) as name:
         folder = Path(name)
         data, password, log = folder / "data", folder / "password", folder / "log"
         password.write_text(server.password)

@@ -1,5 +1,8 @@
 """Each engine starts when the first test asks for it, and once."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 
@@ -7,7 +10,10 @@ import pytest
 def postgres_server():
     from scripts.postgres import postgres
 
-    with postgres() as server:
+    # Each test copies a database or two, which a disk takes long to delete.
+    memory = Path("/dev/shm")
+    has_room = memory.is_dir() and shutil.disk_usage(memory).free > 2 * 2**30
+    with postgres(parent=memory if has_room else None) as server:
         yield server
 
 

@@ -41,8 +41,8 @@ ORDER BY relname, attnum
 class PostgresWarehouse(Warehouse):
     """Each has a database of its own, a copy of `origin`. Its models are in Postgres's dialect."""
 
-    def __init__(self, root, server, origin="template0"):
-        self.server, self.origin, self.name = server, origin, f"w{uuid4().hex[:12]}"
+    def __init__(self, root, server, origin="template0", name=None):
+        self.server, self.origin, self.name = server, origin, name or f"w{uuid4().hex[:12]}"
         server.create_database(self.name, origin)
         super().__init__(root, None)
 
