@@ -77,10 +77,9 @@ def meaning_findings(revision: Revision, candidate: Candidate) -> Iterator[Contr
     contract, previous, impact = revision.contract, revision.previous, candidate.impact(revision.contract)
 
     def warning(rule: str, said: str, column: str | None = None) -> ContractFinding:
-        message = f"{said} If readers would be misled, release a new major version."
         path = impact.model.path if impact else contract.path
         return ContractFinding(
-            rule, revision.key, message, column, severity=Severity.WARNING, model=contract.model, path=path
+            rule, revision.key, said, column, severity=Severity.WARNING, model=contract.model, path=path
         )
 
     if (
@@ -98,16 +97,15 @@ def meaning_findings(revision: Revision, candidate: Candidate) -> Iterator[Contr
     for column in contract.columns:
         own = stored_name(column.name, before, impact.model.dialect)
         is_kept = own in impact.origins or own in impact.reshaped
-        if own and own not in impact.gone.keys() - impact.origins.keys() and is_kept:
-            if own in impact.changed or impact.origin(own) != own:
-                origin = _origin(candidate, impact, own)
-                cause = f"it is made from {origin}, which changed" if origin else "its logic changed"
-                said = f"{column.name} of {contract.label} may mean something else: {cause}."
-                yield warning("meaning-changed", said, column.name)
+        if own and is_kept and (own in impact.changed or impact.origin(own) != own):
+            origin = _origin(candidate, impact, own)
+            cause = f"it is made from {origin}, which changed" if origin else "its logic changed"
+            said = f"{column.name} of {contract.label} may mean something else: {cause}."
+            yield warning("meaning-changed", said, column.name)
 
 
 def hidden_breaks(contract: Contract, name: str, candidate: Candidate) -> Iterator[ContractFinding]:
-    """With no earlier version of the contract to compare with, the model's earlier columns stand in for it."""
+    """With no earlier version of the contract, the model's earlier columns stand in for it."""
     impact = candidate.impact(contract)
     if impact is None or impact.old is None or candidate.impacts is None or not contract.columns:
         return
@@ -119,14 +117,11 @@ def hidden_breaks(contract: Contract, name: str, candidate: Candidate) -> Iterat
     broken = {column: f"loses {column}" for column in impact.gone if column not in (new or ())}
     for column in (edit.name for edit in impact.columns if edit.change is ColumnChange.RETYPED):
         was, now = (old or {}).get(column), (new or {}).get(column)
-        if (
-            was
-            and now
-            and not (types.is_same(was, now, model.engine) or types.is_safe_widening(was, now, model.engine))
-        ):
-            broken[column] = (
-                f"changes {column} from {types.shown(was, model.dialect)} to {types.shown(now, model.dialect)}"
-            )
+        if was is None or now is None or types.is_same(was, now, model.engine):
+            continue
+        if not types.is_safe_widening(was, now, model.engine):
+            before, after = (types.shown(type_, model.dialect) for type_ in (was, now))
+            broken[column] = f"changes {column} from {before} to {after}"
     for column, fate in broken.items():
         yield ContractFinding(
             "break-unversioned",

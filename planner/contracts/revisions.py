@@ -46,21 +46,26 @@ def version_findings(revision: Revision, registry: Registry, base: Registry) -> 
         return
     # A registry that was not read from files, such as dbt's, has major versions only.
     judged = [change for change in revision.changes if registry.files or change.bump is Bump.MAJOR]
-    for change in judged:
-        if new < old.bumped(change.bump):
-            places = f" in the contract, {registry.path} and the changelog" if registry.files else ""
-            yield ContractFinding(
-                f"needs-{change.bump}",
-                revision.key,
-                f"In {name}, {change.says}. That needs a {change.bump} version, and it "
-                f"{f'is still {old}' if new == old else f'goes from {old} to {new}'}. "
-                f"Make it {old.bumped(revision.needs)}{places}, or undo the change.",
-                change.column,
-                change.kind,
-                model=contract.model,
-                path=contract.path,
-                line=change.line or contract.line,
-            )
+    unmet = [change for change in judged if new < old.bumped(change.bump)]
+    # Each break is a finding of its own, so that a waiver admits no other.
+    groups = [[change] for change in unmet if change.bump is Bump.MAJOR]
+    groups += filter(None, [[change for change in unmet if change.bump is not Bump.MAJOR]])
+    places = " in the contract, the registry and the changelog" if registry.files else ""
+    for first, *others in groups:
+        is_break = first.bump is Bump.MAJOR
+        more = f", with {len(others):,} more {'change' if len(others) == 1 else 'changes'}" if others else ""
+        yield ContractFinding(
+            f"needs-{first.bump}",
+            revision.key,
+            f"In the contract {name}, {first.says}{more}. That needs a {first.bump} version, and it "
+            f"{f'is still {old}' if new == old else f'goes from {old} to {new}'}. "
+            f"Make it {old.bumped(revision.needs)}{places}, or undo the change.",
+            first.column if is_break else None,
+            first.kind if is_break else None,
+            model=contract.model,
+            path=contract.path,
+            line=first.line or contract.line,
+        )
     text = registry.files.get(CHANGELOG)
     if new != old and new in registry.changelog.get(name, ()) and text and text == base.files.get(CHANGELOG):
         said = f"{name} goes from {old} to {new}, and the changelog is untouched. Say there what changed."
@@ -82,8 +87,8 @@ def registry_findings(registry: Registry, base: Registry | None) -> Iterator[Con
                     yield ContractFinding(
                         "reference-broken",
                         registry.key_of(contract),
-                        f"{contract.label} refers to {reference.target}.{name}, which {target.label} does not "
-                        "promise. Refer to one of its columns, or keep that one.",
+                        f"{contract.label} refers to {reference.target}.{name}, which {target.label} "
+                        "does not promise. Refer to one of its columns, or keep that one.",
                         "+".join(reference.columns),
                         path=contract.path,
                         line=reference.line,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 
 from sqlglot import exp
@@ -65,10 +66,8 @@ def compare_columns(
     found = []
 
     def note(rule: str, name: str, line: int | None, message: str, old: str | None, new: str | None) -> None:
-        place = {"path": contract.path or None, "model": contract.model}
-        found.append(
-            ContractFinding(rule, contract.name, message, name, old=old, new=new, line=line, **place)
-        )  # type: ignore[arg-type]
+        finding = ContractFinding(rule, contract.name, message, name, model=contract.model, old=old, new=new)
+        found.append(replace(finding, path=contract.path or None, line=line))
 
     def described(name: str) -> tuple[str | None, str]:
         text = types.shown(type_, dialect) if (type_ := actual[name]) else None
@@ -79,7 +78,8 @@ def compare_columns(
         if (own := stored[name]) is None:
             near = get_close_matches(name, extra, n=1)
             instead = f", and has {described(near[0])[1]} instead" if near else ""
-            said = f"{holder} lacks {name}{f' ({promised})' if promised else ''}, which {label} promises{instead}."
+            lacked = f"{name} ({promised})" if promised else name
+            said = f"{holder} lacks {lacked}, which {label} promises{instead}."
             way_out = "Keep the column, or release a new major version of the contract."
             note("column-missing", name, column.line, f"{said} {way_out}", promised, None)
         elif column.type and declared_type(column, dialect) is None:

@@ -87,7 +87,7 @@ class Reading:
         if wanted:
             raise self._error(("schema",), f"there is no object {wanted}. It has {', '.join(names)}.")
         if len(objects) > 1:
-            note = f"of its {len(objects)} objects only {names[0]} counts. Choose with `object:` in the registry."
+            note = f"of its {len(objects)} objects only {names[0]} counts. Set `object` in the registry."
             self.untested.append((self.line(("schema",)), note))
         return 0
 

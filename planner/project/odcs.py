@@ -51,7 +51,7 @@ def read_standard(
     if not str(api := data.get("apiVersion", "v3")).startswith("v3"):
         raise file.error(("apiVersion",), f"apiVersion is {api}, and the planner reads v3, such as v3.1.0.")
     if str(api).startswith("v3.0"):
-        _respell_3_0(data.get("schema"))
+        _respell_3_0(data)
     _check_keys(file, data, [OpenDataContractStandard], ())
     faults = () if is_known_valid else (leaf for e in _validator().iter_errors(data) for leaf in _leaves(e))
     if fault := min(faults, key=lambda fault: file.line(tuple(fault.absolute_path)), default=None):
@@ -112,9 +112,12 @@ def _typed(value: object, key: str = "") -> Any:
     return str(value)
 
 
-def _respell_3_0(schema: object) -> None:
-    """The library holds only the latest schema, which dropped two spellings of 3.0."""
-    for section in list(_sections(schema)):
+def _respell_3_0(document: dict[str, Any]) -> None:
+    """The library holds only the latest schema, which dropped some spellings of 3.0."""
+    for key, old, new in (("team", "comment", "description"), ("slaProperties", "column", "element")):
+        for section in [section for section in _sections(document.get(key)) if old in section]:
+            section.setdefault(new, section.pop(old))
+    for section in list(_sections(document.get("schema"))):
         if isinstance(rule := section.get("rule"), str) and "metric" not in section:
             if "validValues" in section:
                 section["arguments"] = {"validValues": section.pop("validValues")}

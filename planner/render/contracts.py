@@ -63,7 +63,7 @@ def verdict(report: ContractsReport) -> str:
     count = len(report.contracts)
     said = f"{words.counted(count, 'contract')} {'is' if count == 1 else 'are'} in order"
     if report.compared_with:
-        said += f"; {f'{len(report.changed):,}' if report.changed else 'none'} changed since {report.compared_with}"
+        said += f"; {len(report.changed) or 'none'} changed since {report.compared_with}"
     return f"{said}."
 
 
@@ -99,7 +99,7 @@ def written_text(report: ContractsReport, *, width: int) -> Text:
             f"Wrote {entry.path} from {entry.model}, and registered it as {entry.name} {entry.version}.",
             "bold",
         )
-    page.line("Read it, add units, ranges, references and freshness, and commit the folder contracts.")
+    page.line("Read it, add what else it promises (units, ranges, references, freshness) and commit it.")
     _draw(page, cautions(report))
     return page.text()
 
@@ -107,8 +107,8 @@ def written_text(report: ContractsReport, *, width: int) -> Text:
 def _revision(entry: ContractEntry, limit: int | None) -> str:
     if entry.previous_version is None:
         return f"{entry.name} {entry.version} is new, for {entry.model}."
-    is_same = entry.version == entry.previous_version
-    head = f"{entry.name} {f'stays at {entry.version}' if is_same else f'{entry.previous_version} to {entry.version}'}"
+    old, new = entry.previous_version, entry.version
+    head = f"{entry.name} stays at {new}" if old == new else f"{entry.name} {old} to {new}"
     said = [change.message for change in entry.changes]
     if limit is not None and len(said) > limit:
         said[limit:] = [f"and {words.counted(len(said) - limit, 'more change')}"]

@@ -140,7 +140,11 @@ def _review(
     """Whether the backfill may start. It records the plan that an approval of this commit stands for."""
     records, reviews = run.records(session), client.reviews(pull.number)
     record, growth = _next_record(records.get(pull.number), pull, change.scope, reviews)
-    if not (reasons := review_reasons(change.models, rules.settings.ci.review)):
+    reasons = review_reasons(change.models, rules.settings.ci.review)
+    if change.planned.preflight and rules.settings.ci.review.categories:
+        # A waiver works at once, so its author alone must not be enough.
+        reasons += [f"A new waiver admits {each.finding}." for each in change.planned.preflight.new_waivers]
+    if not reasons:
         records.put(record.model_copy(update={"needs_review": False}))
         run.end("skipped", "None is needed.")
         return True

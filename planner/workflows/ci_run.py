@@ -150,7 +150,7 @@ def _check_contracts_alone(run: Run, planned: Planned) -> None:
     report, promises = planned.report, planned.promises()
     if promises is None or report.contracts is None:
         return
-    run.begin("contracts")
+    run.warn(*(f"A new waiver admits {each.finding}." for each in promises.checked.new_waivers))
     if report.contracts.passed:
         report = promises.alone(report)
     if report.contracts and (report.contracts.changed or not report.contracts.passed):
@@ -171,10 +171,8 @@ def end_plan(run: Run, report: PlanReport) -> None:
         run.end("failed", f"{words.counted(problems, 'problem')} to mend.")
     else:
         edited = sum(model.edited for model in report.models)
-        run.end(
-            "passed",
-            f"{words.counted(edited, 'model')} edited, and no {'model' if report.refusals else 'reader'} breaks.",
-        )
+        readers = "model" if report.refusals else "reader"
+        run.end("passed", f"{words.counted(edited, 'model')} edited, and no {readers} breaks.")
     if not problems or (report.contracts and not report.contracts.passed):
         _end_contracts(run, report)
 

@@ -15,7 +15,7 @@ from planner.contracts.candidate import (
     reference_findings,
     schema_findings,
 )
-from planner.contracts.findings import ContractFinding, Severity, waived
+from planner.contracts.findings import ContractFinding, Severity, Waiver, waived
 from planner.contracts.registry import Registry
 from planner.contracts.revisions import Revision, registry_findings, revisions, version_findings
 from planner.contracts.schema import TypedSide
@@ -47,6 +47,10 @@ class Preflight:
     @property
     def today(self) -> date:
         return to_datetime(self.moment).date()
+
+    @property
+    def new_waivers(self) -> list[Waiver]:
+        return [waiver for waiver in self.registry.waivers if not self.base or waiver not in self.base.waivers]
 
     def added_to(self, report: PlanReport) -> PlanReport:
         is_compared = self.base is not None or (
@@ -80,11 +84,11 @@ def preflight(registries: Registries, request: Request, proposal: Proposal | Non
     moment = moment_of(request.execution_time)
     checked = Preflight(registries, registry, base, candidate, compared, moment, is_partial=registry != whole)
     consumers = consumer_preflight(checked, request)
-    findings = waived([*_findings(checked), *consumers.judgement.findings], registry.waivers, checked.today)
+    findings = waived([*_findings(checked, bool(proposal and proposal.refusals)), *consumers.judgement.findings], registry.waivers, checked.today)
     return replace(checked, findings=findings, consumers=consumers)
 
 
-def _findings(checked: Preflight) -> Iterator[ContractFinding]:
+def _findings(checked: Preflight, has_broken_readers: bool) -> Iterator[ContractFinding]:
     registry, base, candidate = checked.registry, checked.base, checked.candidate
     yield from registry_findings(registry, base)
     for revision in checked.revisions:
@@ -100,7 +104,9 @@ def _findings(checked: Preflight) -> Iterator[ContractFinding]:
         yield from found
         yield from reference_findings(contract, registry, candidate)
         named = {finding.column for finding in found if finding.column}
-        yield from (f for f in meaning_findings(revision, candidate) if f.column not in named)
+        # A query that reads a lost column means nothing, and would seem to change all of its own.
+        if not has_broken_readers:
+            yield from (f for f in meaning_findings(revision, candidate) if f.column not in named)
     # Taking a contract out of the registry must not be a way to break it in the same change.
     for contract in (c for c in base or () if c.name not in registry.entries):
         for finding in schema_findings(contract, contract.name, candidate):

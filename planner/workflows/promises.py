@@ -188,7 +188,7 @@ class _Table:
             yield self._finding("promise-broken", said, promise, severity)
 
     def _is_decisive(self, promise: Promise) -> bool:
-        """A part of a table proves nothing about the whole, and production's delay is not a change's fault."""
+        """A part of a table proves nothing of the whole, and production's delay is no change's fault."""
         if isinstance(promise.terms, Reference):
             return self.built.is_whole(self.target(promise.terms))
         if promise.kind is Kind.FRESHNESS and self.built.is_productions(self.key) and not self.is_new:
