@@ -16,6 +16,7 @@ from planner.domain.times import ALWAYS, NEVER, Times
 from planner.domain.verdicts import Action
 from planner.impact import Impact, Impacts
 from planner.impact.side import has_side_effects
+from planner.queries.engines import ENGINES
 from planner.sql import Input, Meaning
 
 
@@ -236,7 +237,17 @@ def _cannot_carry(impact: Impact) -> str | None:
         return "its statements can read or change anything"
     if impact.old is not None and impact.old.stored == NEVER:
         return "its old table holds nothing"
+    engine = ENGINES.get(model.engine)
+    if engine is None:
+        return f"the planner does not know how to carry or compare tables on {model.engine}"
+    if engine.overwrites_partitions and model.kind is Kind.TIME_RANGE and not _is_partitioned_by_time(model):
+        return f"{model.engine} replaces whole partitions, and it is not partitioned by its time column"
     return None
+
+
+def _is_partitioned_by_time(model: Model) -> bool:
+    partitioning = model.settings.get("partitioned_by")
+    return partitioning is not None and model.time_column in partitioning.columns
 
 
 def _why_all(impact: Impact, meaning: Meaning, derived: Collection[str]) -> str:

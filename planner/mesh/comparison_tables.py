@@ -13,15 +13,15 @@ from typing import Any, Final
 from sqlglot import exp
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.snapshot import Snapshot, start_date
-from sqlmesh.utils.date import make_exclusive, make_inclusive, to_timestamp
+from sqlmesh.utils.date import make_exclusive, to_timestamp
 
 from planner.domain.times import DOOM, NEVER, Times, Unit
+from planner.mesh.batches import during
 from planner.mesh.failures import redacted, secrets_in
 from planner.mesh.models import unit_of
 from planner.mesh.production import stored
 from planner.mesh.project import Project
 from planner.queries import Side
-from planner.queries.axis import any_of
 from planner.release.versions import Standing, Tables, UnreadableError
 
 logger = logging.getLogger(__name__)
@@ -141,8 +141,12 @@ class TableReader:
         shortfall = f"The candidate lacks {lacking.count(unit):,} of production's intervals, {fate}."
         return replace(
             tables,
-            old=replace(tables.old, axis=was, where=None if is_whole else _during(old, tables.old, window)),
-            new=replace(tables.new, axis=now, where=None if is_whole else _during(new, tables.new, window)),
+            old=replace(
+                tables.old, axis=was, where=None if is_whole else during(old.model, tables.old.types, window)
+            ),
+            new=replace(
+                tables.new, axis=now, where=None if is_whole else during(new.model, tables.new.types, window)
+            ),
             unit=unit,
             time_format=new.model.time_column.format if is_alike else None,
             window=window,
@@ -172,17 +176,6 @@ def _side(gateway: Gateway, name: str) -> Side:
 def _time_column(snapshot: Snapshot) -> str | None:
     column = snapshot.model.time_column if snapshot.is_incremental_by_time_range else None
     return column.column.name if column else None
-
-
-def _during(snapshot: Snapshot, side: Side, times: Times) -> exp.Expr:
-    """The filter that SQLMesh puts on a batch. That of `queries.within` may keep more."""
-    model, tests = snapshot.model, []
-    assert model.time_column is not None
-    for start, end in times:
-        bounds = make_inclusive(start, end, model.dialect)
-        low, high = (model.convert_to_time_column(bound, dict(side.types)) for bound in bounds)
-        tests.append(model.time_column.column.between(low, high))
-    return any_of([*tests]) if tests else exp.false()
 
 
 def _grains(snapshot: Snapshot) -> Iterator[list[str]]:

@@ -66,6 +66,8 @@ class PlannerContext(Context):
     compares_with_production = False
     """Whether a dev environment is planned afresh from production, rather than from what it holds."""
     evaluator: PlanEvaluator | None = None
+    check_lock: Callable[[], Any] = staticmethod(lambda: None)
+    """Raises if the apply no longer has the state to itself."""
     is_offline = False
 
     restored: Mapping[str, Snapshot] | None = None

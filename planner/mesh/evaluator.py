@@ -22,6 +22,8 @@ from planner.mesh.carry import Carrier
 from planner.mesh.console import describe
 from planner.mesh.cutoff import Cutoff
 from planner.mesh.edges import with_safe_edges
+from planner.mesh.failures import lost_connection
+from planner.mesh.partitions import clear_leftovers
 from planner.mesh.production import stored
 from planner.mesh.proposal import Proposal
 from planner.mesh.schedule import waiting
@@ -38,7 +40,7 @@ class Evaluator(BuiltInPlanEvaluator):
             context.console,
         )
         self._proposal, self._analysis, self._books = proposal, proposal.analysis, books
-        self._before_promotion = before_promotion
+        self._before_promotion, self._check_lock = before_promotion, context.check_lock
         self._progress = proposal.analysis.project.listener.progress
         self._index = proposal.schedule.writable(proposal.plan.deployability_index)
         self._unaudited = {
@@ -73,6 +75,7 @@ class Evaluator(BuiltInPlanEvaluator):
     ) -> None:
         self._audit_stored(plan, list(self._unaudited))
         self._before_promotion()
+        self._check_lock()
         self._progress(f"Promoting {plan.environment.name}")
         self._books.before_promotion()
         super().visit_environment_record_update_stage(stage, plan)
@@ -159,6 +162,7 @@ class Evaluator(BuiltInPlanEvaluator):
         key, name, started = snapshot.name, snapshot.node.name, time.perf_counter()
         old, projection = self._analysis.predecessor(key), self._analysis.backfill.recipes[key].projection
         assert old is not None and projection is not None
+        self._check_lock()
         with self.timed("copying"):
             try:
                 carrier = Carrier(
@@ -167,6 +171,8 @@ class Evaluator(BuiltInPlanEvaluator):
                 carrier.check(old, projection, self._analysis.backfill.impacts.before.meaning(old.name))
                 carrier.carry(snapshot, old, projection, work.carry)
             except Exception as error:
+                if lost_connection(error):
+                    raise
                 raise PlannerError(
                     f"{name} could not be filled from its old table: {error}\n"
                     "To compute it instead, pass --no-derive --no-patch --no-cutoff."
@@ -175,6 +181,7 @@ class Evaluator(BuiltInPlanEvaluator):
         if work.run and snapshot.is_incremental_by_time_range:
             # An audit such as unique_values can hold for each part, and fail for the whole.
             self._unaudited[key] = self._unaudited.get(key, NEVER) | work.carry | work.run
+        self._check_lock()
         self._books.carried(snapshot, old, work.carry)
         for start, end in work.carry:
             self.state_sync.add_interval(snapshot, start, end, last_altered_ts=now_timestamp())
@@ -210,6 +217,8 @@ class Evaluator(BuiltInPlanEvaluator):
         planned = {
             snapshot.name: Times.of(intervals) for snapshot, intervals in stage.snapshot_to_intervals.items()
         }
+        self._check_lock()
+        self._clear(planned, stage.deployability_index)
         self._books.computing({self._analysis.snapshots[key]: times for key, times in planned.items()})
         with self.timed("computing"):
             super().visit_backfill_stage(stage, plan)
@@ -228,6 +237,13 @@ class Evaluator(BuiltInPlanEvaluator):
                 left[key] = unready
             self.note(key, Work(run=planned[key] - left.get(key, NEVER)))
         return left
+
+    def _clear(self, planned: dict[str, Times], index: DeployabilityIndex) -> None:
+        for key, times in planned.items():
+            snapshot = self._analysis.snapshots[key]
+            is_live = self._proposal.schedule.production.has_table_of(snapshot)
+            if snapshot.is_incremental_by_time_range and index.is_deployable(snapshot) and not is_live:
+                clear_leftovers(self.snapshot_evaluator.get_adapter(snapshot.model_gateway), snapshot, times)
 
     def note(self, key: str, work: Work) -> None:
         before = self.done.get(key, Work())

@@ -34,7 +34,8 @@ def execute(proposal: Proposal, before_promotion: Callable[[], None] = lambda: N
     try:
         with explained(project.listener, ()):
             books.begin()
-            project.context.apply(proposal.plan)
+            # SQLMesh asks its circuit breaker before each batch.
+            project.context.apply(proposal.plan, circuit_breaker=project.context.check_lock)
             if proposal.damage and not evaluator.is_promoted:
                 # SQLMesh passes over a plan in which it sees nothing to do.
                 evaluator.evaluate(proposal.plan.to_evaluatable())

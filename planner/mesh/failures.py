@@ -23,6 +23,10 @@ _SECRET_NAME: Final = re.compile(
 _SECRET_TEXT: Final = re.compile(r"(?i)(\b(?:password|passwd|pwd|token|secret)=|://[^\s:/@]+:)[^\s@&;'\"]+")
 _STYLE: Final = re.compile(r"\x1b\[[0-9;]*m")
 _SHORTEST_SECRET: Final = 4
+_HUNG_UP: Final = re.compile(
+    r"(connection|cursor) already closed|terminating connection|server closed the connection"
+    r"|connection has been closed unexpectedly|could not (send|receive) data|EOF detected"
+)
 
 
 @contextmanager
@@ -60,9 +64,20 @@ def audit_failure(name: str, error: NodeAuditsErrors) -> str:
     )
 
 
+def lost_connection(error: BaseException | None) -> bool:
+    """A failed rollback hides the first error, so this looks at the earlier ones too."""
+    while error is not None:
+        if type(error).__name__ in ("OperationalError", "InterfaceError") and _HUNG_UP.search(str(error)):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
 def _translate(error: Exception, listener: Listener) -> PlannerError:
     if listener.failures:
         return _failed_models(listener.failures)
+    if isinstance(error, NodeExecutionFailedError):
+        return _failed_models([error])
     message = _message(error)
     if locked := re.search(r'Could not set lock on file "([^"]+)"(?:.*\(PID (\d+)\))?', message):
         holder = f"Process {locked[2]}" if locked[2] else "Another process"
@@ -96,6 +111,8 @@ def _failed_models(failures: list[NodeExecutionFailedError[Any]]) -> PlannerErro
 
 
 def _message(error: BaseException) -> str:
+    if lost_connection(error):
+        return "The connection to the database was lost."
     if isinstance(error, ValidationError):
         # Its own text quotes the input, which can be a whole connection.
         faults = error.errors(include_input=False, include_url=False)

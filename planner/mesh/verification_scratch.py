@@ -10,12 +10,13 @@ from uuid import uuid4
 from sqlglot import exp
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotEvaluator
-from sqlmesh.utils.date import TimeLike, make_inclusive
+from sqlmesh.utils.date import TimeLike
 
 from planner import queries
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
 from planner.domain.times import NEVER, Times
+from planner.mesh.batches import during
 from planner.mesh.production import stored
 
 
@@ -108,17 +109,9 @@ def _copy(snapshot: Snapshot, twin: Snapshot, times: Times, adapter: EngineAdapt
         rows = exp.select(*columns).from_(exp.to_table(snapshot.table_name()))
         adapter.insert_append(
             twin.table_name(),
-            rows.where(_between(snapshot, types, start, end)),
+            rows.where(during(snapshot.model, types, Times.between(start, end))),
             target_columns_to_types=types,
         )
-
-
-def _between(snapshot: Snapshot, types: dict[str, exp.DataType], start: int, end: int) -> exp.Expr:
-    """The filter that SQLMesh puts on a batch. That of `queries.within` may keep more."""
-    model = snapshot.model
-    assert model.time_column is not None
-    low, high = (model.convert_to_time_column(t, types) for t in make_inclusive(start, end, model.dialect))
-    return model.time_column.column.between(low, high)
 
 
 def _compare(
@@ -135,7 +128,7 @@ def _compare(
 
     def sides(axis: str | None, span: tuple[int, int] | None = None) -> tuple[queries.Side, queries.Side]:
         kept, fresh = (
-            queries.Side(table, columns, axis, _between(snapshot, columns, *span) if span else None)
+            queries.Side(table, columns, axis, span and during(snapshot.model, columns, Times.between(*span)))
             for table, columns in zip(tables, types, strict=True)
         )
         return kept, fresh
