@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal, InvalidOperation
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Final
 
 from planner.contracts.contract import Bound, Column, Contract, Freshness, Metric, Reference, Value, Version
@@ -29,6 +30,7 @@ _HOURS: Final = {
     **dict.fromkeys(("y", "yr", "year"), 24 * 366),
 }
 _FRESHNESS: Final = ("latency", "ly", "freshness")
+_ARGUMENTS: Final = frozenset(("missingValues", "pattern", "properties", "validValues"))
 _NO_ROW: Final = (Bound(Decimal(0)), Bound(Decimal(1), is_exclusive=True))
 
 
@@ -159,6 +161,8 @@ class _Table:
 
     def _column(self, source: odcs.SchemaProperty, place: Place) -> Column:
         options, kind = source.logicalTypeOptions or {}, source.logicalType
+        if options and kind is None:
+            raise self._error(place, "`logicalTypeOptions` needs a `logicalType`, such as number. Add it.")
         nested = [(p, (*place, "properties", i)) for i, p in enumerate(source.properties or ())]
         parts = {"items": source.items, **(dict(source.map) if source.map else {})}
         nested += [(p.model_copy(update={"name": key}), (*place, key)) for key, p in parts.items() if p]
@@ -193,8 +197,15 @@ class _Table:
             if rule.type == "custom":
                 about = f"the {rule.engine} rules" + (f" of {own[0]}" if own else "")
                 self._term(about, _digest(rule.implementation)[:8])
+            has_limit = any(key.startswith("must") for key in rule.model_fields_set)
+            if name is None and rule.type is None and (has_limit or rule.query):
+                raise self._error(place, "this rule has no `metric`. Add one, or `type: sql` for a query.")
             if name is None or rule.type in ("custom", "text"):
                 continue
+            for key in arguments.keys() - _ARGUMENTS:
+                if near := get_close_matches(key, _ARGUMENTS, n=1):
+                    said = f"`{key}` is not a known argument. Did you mean `{near[0]}`?"
+                    raise self._error((*place, "arguments", key), said)
             columns = own or tuple(self._own(str(c), place) for c in _listed(arguments.get("properties")))
             kind = next((p.logicalType for p, _ in self._properties if (_physical(p),) == columns), None)
             listed = arguments.get("validValues" if name == "invalidValues" else "missingValues")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import warnings
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -65,7 +66,13 @@ def read_standard(
 
 @cache
 def _schema() -> dict[str, Any]:
-    return dict(json.loads(OpenDataContractStandard.json_schema()))  # type: ignore[no-untyped-call]
+    with warnings.catch_warnings(action="ignore"):
+        schema = dict(json.loads(OpenDataContractStandard.json_schema()))  # type: ignore[no-untyped-call]
+    # As published, the rules of every logical type hold at once for a property that has none.
+    for section in list(_sections(schema)):
+        if "then" in section and '"logicalType"' in json.dumps(section["if"]):
+            section["if"]["required"] = ["logicalType"]
+    return schema
 
 
 @cache
