@@ -144,6 +144,9 @@ class _Table:
         self.tested = len(testable)
         for promise in self._in_doubt(testable, scope):
             yield from self._broken(promise, scope)
+        if consumers := self.checked.consumers:
+            is_rebuilt = not self.built.is_productions(self.key)
+            yield from consumers.disagreements(self.key, table.source, self._audit, is_rebuilt=is_rebuilt)
 
     def _promises(self) -> list[Promise]:
         return promises(self.revision.contract)
