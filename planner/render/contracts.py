@@ -88,8 +88,13 @@ def validation_text(report: ContractsReport, *, width: int) -> Text:
         rows = [((e.name, e.version, e.model, e.owner or "-"), "") for e in report.contracts]
         page.table(("Contract", "version", "model", "owner"), rows)
     draw_contracts(page, report, verbose=True)
-    _draw(page, _groups(("Problems", "bad", [f for f in report.findings if f.severity == "error"])))
+    _draw(page, _problems(report.findings))
     return page.text()
+
+
+def draw_findings(page: Page, findings: Sequence[ContractFindingEntry]) -> None:
+    _draw(page, cautions(ContractsReport(passed=True, contracts=[], findings=[*findings])))
+    _draw(page, _problems(findings))
 
 
 def written_text(report: ContractsReport, *, width: int) -> Text:
@@ -115,6 +120,10 @@ def _revision(entry: ContractEntry, limit: int | None) -> str:
     if not said:
         return f"{head}: its promises are the same."
     return f"{head}, a {entry.required_bump} change: {'; '.join(said)}."
+
+
+def _problems(findings: Sequence[ContractFindingEntry]) -> list[Group]:
+    return _groups(("Problems", "bad", [f for f in findings if f.severity == "error"]))
 
 
 def _groups(*groups: tuple[str, str, Sequence[ContractFindingEntry]]) -> list[Group]:
