@@ -49,7 +49,7 @@ class Entry:
 
     @property
     def newest(self) -> Contract | None:
-        return next((contract for contract in self.contracts if contract.path == self.path), None)
+        return next((contract for contract in reversed(self.contracts) if contract.path == self.path), None)
 
 
 @dataclass(frozen=True)
@@ -94,5 +94,5 @@ class Registry:
     def key_of(self, contract: Contract) -> str:
         """How findings name it."""
         entry = self.entries.get(contract.name)
-        is_current = entry is None or contract.path == entry.path
+        is_current = entry is None or contract == entry.newest
         return contract.name if is_current else f"{contract.name}@{contract.version.major}"

@@ -44,13 +44,18 @@ def version_findings(revision: Revision, registry: Registry, base: Registry) -> 
         said = f"{name} goes back from {old} to {new}. A version only rises: undo a change in a newer one."
         yield ContractFinding("version-lowered", revision.key, said, path=contract.path, line=contract.line)
         return
-    # A registry that was not read from files, such as dbt's, has major versions only.
-    judged = [change for change in revision.changes if registry.files or change.bump is Bump.MAJOR]
+    # A contract with no file of its own is dbt's, which has major versions only.
+    has_file = contract.path in registry.files
+    judged = [change for change in revision.changes if has_file or change.bump is Bump.MAJOR]
     unmet = [change for change in judged if new < old.bumped(change.bump)]
     # Each break is a finding of its own, so that a waiver admits no other.
     groups = [[change] for change in unmet if change.bump is Bump.MAJOR]
     groups += filter(None, [[change for change in unmet if change.bump is not Bump.MAJOR]])
-    places = " in the contract, the registry and the changelog" if registry.files else ""
+    way_out = (
+        f"Make it {old.bumped(revision.needs)} in the contract, the registry and the changelog"
+        if has_file
+        else f"Add a version to the model's `versions`, beside v{old.major}"
+    )
     for first, *others in groups:
         is_break = first.bump is Bump.MAJOR
         more = f", with {len(others):,} more {'change' if len(others) == 1 else 'changes'}" if others else ""
@@ -59,7 +64,7 @@ def version_findings(revision: Revision, registry: Registry, base: Registry) -> 
             revision.key,
             f"In the contract {name}, {first.says}{more}. That needs a {first.bump} version, and it "
             f"{f'is still {old}' if new == old else f'goes from {old} to {new}'}. "
-            f"Make it {old.bumped(revision.needs)}{places}, or undo the change.",
+            f"{way_out}, or undo the change.",
             first.column if is_break else None,
             first.kind if is_break else None,
             model=contract.model,

@@ -5,7 +5,9 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from sqlmesh.core.context import Context
 from sqlmesh.core.context_diff import IGNORED_PACKAGES, ContextDiff
@@ -20,6 +22,9 @@ from sqlmesh.utils.dag import DAG
 from planner.mesh import internals
 from planner.mesh.failures import secrets_in
 from planner.mesh.properties import RESTAMP
+
+if TYPE_CHECKING:
+    from planner.consumers.dbt import Declarations
 
 Revision = Callable[[ContextDiff, Sequence[Snapshot]], None]
 """Given every snapshot, parents first, after SQLMesh has had its say about each."""
@@ -94,6 +99,16 @@ class PlannerContext(Context):
         state = super()._new_state_sync()
         internals.render_snapshots_on_demand(state)
         return state
+
+    @cached_property
+    def dbt_declarations(self) -> dict[Path, Declarations]:
+        """The contracts and exposures of each dbt project that has any, by its folder."""
+        if not internals.dbt_manifests(self):
+            return {}
+
+        from planner.mesh.dbt_manifest import declarations
+
+        return declarations(self)
 
     @property
     def secrets(self) -> list[str]:

@@ -33,6 +33,7 @@ GLOBALS: Final = frozenset(
 _MEMBERS: Final = {
     "adapter": frozenset({"dispatch", "quote", "quote_as_configured", "type"}),
     "builtins": frozenset({"config", "ref", "source", "var"}),
+    "flags": frozenset({"FULL_REFRESH", "STORE_FAILURES"}),
     "modules": frozenset({"itertools", "re"}),
     "dbt": GLOBALS,
 }

@@ -13,6 +13,7 @@ from typing import Any
 from sqlglot import exp
 from sqlmesh.core import dialect as d
 from sqlmesh.core.audit import Audit, StandaloneAudit
+from sqlmesh.core.context import Context
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.model import Model, SqlModel
 from sqlmesh.core.model.meta import GrantsTargetLayer
@@ -71,6 +72,12 @@ def replace_table(adapter: EngineAdapter, snapshot: Snapshot, query: exp.Query, 
 def grant(adapter: EngineAdapter, snapshot: Snapshot) -> None:
     strategy = _evaluation_strategy(snapshot, adapter)
     strategy._apply_grants(snapshot.model, snapshot.table_name(), GrantsTargetLayer.PHYSICAL, True)
+
+
+def dbt_manifests(context: Context) -> dict[Path, Any]:
+    """Of the dbt projects that the context has loaded, by their folders."""
+    loaders = (loader for loader in context._loaders if hasattr(loader, "_load_projects"))
+    return {loader.config_path: loader._load_projects()[0].context.manifest._manifest for loader in loaders}
 
 
 def state_database(state: StateSync) -> EngineAdapterStateSync:

@@ -67,7 +67,12 @@ class OfflineContext(PlannerContext):
         statements = [
             type(given).parse_raw(_respelled(given.json(), moved)) for given in self._environment_statements
         ]
-        return Version(snapshots, statements, dict(self._requirements))
+        dbt = {
+            original / root.relative_to(copy): declared
+            for root, declared in self.dbt_declarations.items()
+            for original, copy in moved.items()
+        }
+        return Version(snapshots, statements, dict(self._requirements), dbt)
 
 
 def moment_of(execution_time: str | None) -> int:
@@ -108,6 +113,10 @@ def open_offline(
                 listener.log_warning(
                     f"The environment lacks {', '.join(unset)}: the configuration got {STAND_IN} instead."
                 )
+            # dbt's parser has caches of its own. `isolated` takes the variable back.
+            os.environ["DBT_TARGET_PATH"] = cache
+            for config in configs.values():
+                config.cache_dir = cache
             state = AssumedState(production or Version(), moment, Path(cache))
             context = OfflineContext(configs, location.gateway, state, Path(cache))
             with nullcontext() if is_worth_forking(context) else in_one_process():
@@ -141,7 +150,8 @@ def models_of(project: Project) -> Mapping[str, Model]:
 
 
 def _nodes(context: PlannerContext) -> dict[str, Node]:
-    return {**context.models, **context.standalone_audits}
+    # dbt's loader files its audits under other names than their own.
+    return {**context.models, **{audit.fqn: audit for audit in context.standalone_audits.values()}}
 
 
 def _moved_back(node: Node, moved: Mapping[Path, Path]) -> Node:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlmesh.core.engine_adapter import DuckDBEngineAdapter
 from sqlmesh.core.environment import Environment, EnvironmentStatements
@@ -15,6 +15,9 @@ from sqlmesh.core.state_sync import EngineAdapterStateSync
 from planner.domain.times import Times
 from planner.mesh.offline_config import refuse_to_connect
 
+if TYPE_CHECKING:
+    from planner.consumers.dbt import Declarations
+
 
 @dataclass(frozen=True)
 class Version:
@@ -23,6 +26,7 @@ class Version:
     snapshots: Sequence[Snapshot] = ()
     statements: list[EnvironmentStatements] = field(default_factory=list)
     requirements: dict[str, str] = field(default_factory=dict)
+    dbt: Mapping[Path, Declarations] = field(default_factory=dict)
 
 
 class AssumedState(EngineAdapterStateSync):

@@ -61,7 +61,7 @@ def plan_against(
         base, notes = _base(repository, commit, label, location, Path(scratch).resolve())
         with open_offline(location, progress, base, moment, repository.root) as project:
             store = Store(project.state, project.records_schema)
-            session = Session(project, store, settings, 0, Since(repository, commit, label))
+            session = Session(project, store, settings, 0, Since(repository, commit, label, base.dbt))
             report = session.plan(replace(request, execution_time=now, skip_tests=True), options).report
     if report.models:
         notes.append(

@@ -16,12 +16,13 @@ if TYPE_CHECKING:
 
 def consumers_of(project: Project) -> tuple[Consumer, ...]:
     roots = [root for root in project.context.configs if lexists(root / "contracts")]
+    exposures = tuple(each for dbt in project.context.dbt_declarations.values() for each in dbt.consumers())
     if not roots:
-        return ()
+        return exposures
 
     from planner.project.consumers import load_consumers
 
-    return tuple(consumer for root in roots for consumer in load_consumers(root))
+    return (*(consumer for root in roots for consumer in load_consumers(root)), *exposures)
 
 
 def audience_of(project: Project, graph: Graph | None = None) -> Audience | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from planner.domain.errors import PlannerError
 from planner.project.git import Repository
@@ -15,8 +15,11 @@ from planner.project.registry import load_registry, registry_at, registry_from
 from planner.store.contracts import KEPT, ReleasedContracts
 
 if TYPE_CHECKING:
+    from planner.consumers.dbt import Declarations
     from planner.contracts.registry import Registry
     from planner.mesh.project import Project
+
+_DBT: Final = "dbt_project.yml"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Since:
     repository: Repository
     commit: str
     label: str
+    dbt: Mapping[Path, Declarations] | None = None
+    """What its dbt projects declare, if they were loaded."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Registries:
     @cached_property
     def current(self) -> Registry | None:
         """Of all the projects together, with paths from the first."""
-        return self._merged(self._own)
+        return self._merged(self._own, self.project.context.dbt_declarations)
 
     @cached_property
     def base(self) -> Registry | None:
@@ -52,7 +57,7 @@ class Registries:
                 self.notes.append(
                     f"The contracts of {self.label} cannot be read, so no bump is checked: {error}"
                 )
-        return self._merged(found)
+        return self._merged(found, self._earlier_dbt())
 
     @property
     def label(self) -> str:
@@ -67,6 +72,26 @@ class Registries:
             records, files = self._records(root), dict(own.files) if own else {}
             if files != next(iter(records.latest()), {}):
                 records.add(files)
+        for root in self._dbt_roots:
+            records, declared = self._records(root, _DBT), self.project.context.dbt_declarations.get(root)
+            files = {_DBT: declared.model_dump_json()} if declared else {}
+            if files != next(iter(records.latest()), {}):
+                records.add(files)
+
+    @property
+    def _dbt_roots(self) -> list[Path]:
+        return [root for root in self._own if (root / _DBT).exists()]
+
+    def _earlier_dbt(self) -> Mapping[Path, Declarations]:
+        if self.since and self.since.dbt is not None:
+            return self.since.dbt
+        if not self._dbt_roots:
+            return {}
+
+        from planner.consumers.dbt import Declarations
+
+        recorded = ((root, files) for root in self._dbt_roots for files in self._records(root, _DBT).latest())
+        return {root: Declarations.model_validate_json(files[_DBT]) for root, files in recorded if files}
 
     @cached_property
     def _own(self) -> dict[Path, Registry | None]:
@@ -78,14 +103,17 @@ class Registries:
         files = next(iter(self._records(root).latest()), None)
         return None if not files else own if own and own.files == files else registry_from(files)
 
-    def _records(self, root: Path) -> ReleasedContracts:
-        name = self.project.context.configs[root].project or ""
+    def _records(self, root: Path, part: str = "") -> ReleasedContracts:
+        name = "/".join(filter(None, (self.project.context.configs[root].project, part)))
         return ReleasedContracts(self.project.state, self.project.records_schema, name)
 
-    def _merged(self, by_root: Mapping[Path, Registry | None]) -> Registry | None:
+    def _merged(
+        self, by_root: Mapping[Path, Registry | None], dbt: Mapping[Path, Declarations]
+    ) -> Registry | None:
         found = [
             _seen_from(self.project.root, root, each) for root, each in by_root.items() if each is not None
         ]
+        found += [_seen_from(self.project.root, root, each.registry()) for root, each in dbt.items()]
         return _joined(found) if found else None
 
 
