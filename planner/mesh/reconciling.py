@@ -17,7 +17,7 @@ from sqlmesh.utils.errors import SQLMeshError
 from planner.domain.model import Kind
 from planner.domain.times import NEVER, Times
 from planner.mesh.comparison_tables import Gateway
-from planner.mesh.comparison_tables import _during as during
+from planner.mesh.comparison_tables import during
 from planner.mesh.deployed import Deployed, gateway_of
 from planner.mesh.failures import redacted
 from planner.queries import Side
@@ -64,9 +64,12 @@ def figures(deployed: Deployed, key: str, rule: Reconciliation, latest: Times, n
         measure = exp.Sum(this=exp.column(_column(rule, list(types)), quoted=True))
     ours = exp.select(measure).from_(table)
     if window:
-        ours = ours.where(during(deployed.snapshots[key], Side(table, types, None), window))
+        with gateway.reading():
+            ours = ours.where(during(deployed.snapshots[key], Side(table, types, None), window))
     if rule.where is not None:
         condition = _rendered(deployed, f"SELECT 1 WHERE {rule.where}\n", "`where`", span, now)
+        if not isinstance(condition, exp.Select):
+            raise UnreadableError("`where` must be one condition")
         ours = ours.where(condition.args["where"].this)
     theirs = _rendered(deployed, rule.query, "the query", span, now)
     expected = figure(

@@ -13,11 +13,12 @@ from typing import Any, Final
 from sqlmesh.core.console import set_console
 from sqlmesh.core.context import Context
 from sqlmesh.core.snapshot import Snapshot
+from sqlmesh.utils.date import now_timestamp
 from sqlmesh.utils.errors import NodeAuditsErrors
 
 from planner.domain.model import Kind
 from planner.domain.times import NEVER, Times
-from planner.mesh.comparison_tables import _during as during
+from planner.mesh.comparison_tables import during
 from planner.mesh.console import Listener
 from planner.mesh.deployed import Deployed
 from planner.mesh.failures import redacted
@@ -148,6 +149,7 @@ def model_runs(deployed: Deployed, recorder: Recorder) -> list[ModelRun]:
                 _rows(deployed, key, done, cost.rows if cost else None) if status is None else None,
                 (cost.seconds if cost else 0) + recorder.failed_seconds[key],
                 error,
+                ended=now_timestamp(),
             )
         )
     return found
