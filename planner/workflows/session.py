@@ -20,6 +20,7 @@ from planner.report.documents import Outcome, PlanReport
 from planner.report.plan import outcome, plan_report
 from planner.report.releases import Approval, Release
 from planner.store import Store
+from planner.workflows.consumers import consumers_of
 from planner.workflows.exclusive import exclusively
 from planner.workflows.history import record_costs, record_decisions
 from planner.workflows.recording import Recording
@@ -83,7 +84,7 @@ class Session:
             None if request.repair is None else past_before(self.project, request.environment, request.repair)
         )
         planned = self.propose(request, options, past)
-        if self.registry is not None or self.registries.base is not None:
+        if self.registry is not None or self.registries.base is not None or consumers_of(self.project):
             from planner.workflows.preflight import preflight
 
             checked = preflight(self.registries, request, planned.proposal)
@@ -95,7 +96,7 @@ class Session:
         from planner.mesh.proposal import propose
 
         started = time.perf_counter()
-        proposal = propose(self.project, request, options, self.store, past)
+        proposal = propose(self.project, self._with_versions_selected(request), options, self.store, past)
         if proposal is None:
             warnings = self.project.take_warnings()
             report = PlanReport(environment=request.environment, compared_with="prod", warnings=warnings)
@@ -112,6 +113,14 @@ class Session:
             ).model_copy(update={"analysis_seconds": round(proposal.analysis_seconds, 4)})
             report = with_repairs(report, proposal)
         return Planned(request, options, report, proposal, time.perf_counter() - started)
+
+    def _with_versions_selected(self, request: Request) -> Request:
+        if not any("version:" in selector for selector in request.select_models):
+            return request
+
+        from planner.consumers.versions import expand_selectors
+
+        return replace(request, select_models=expand_selectors(request.select_models, self.registry))
 
     def apply(self, planned: Planned, gates: Gates | None = None) -> PlanReport:
         """A plan with refusals comes back with no outcome, and one that the data stops as `stopped`.
