@@ -13,11 +13,14 @@ from sqlmesh.utils.date import now_timestamp, to_timestamp
 
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
+from planner.domain.records import TableId
 from planner.domain.times import Times, to_datetime
 from planner.impact.lineage_names import display_names
 from planner.mesh.comparison_tables import Gateway
+from planner.mesh.intervals import IntervalLog
 from planner.mesh.models import Models, convert, unit_of
 from planner.mesh.project import Project
+from planner.release.runs import ModelRun, Status
 from planner.release.time_axes import Pace, pace
 
 
@@ -125,6 +128,16 @@ class Deployed:
             snapshot.intervals if self.index.is_representative(snapshot) else snapshot.dev_intervals
         )
 
+    def is_latest(self, run: ModelRun) -> bool:
+        """Whether the table is as that run left it. A restatement, for one, writes it again."""
+        if not run.is_current(self.version(run.key), self.held(run.key)):
+            return False
+        return run.status is not Status.SUCCEEDED or self.is_unwritten_since(run.key, run.version, run.ended)
+
+    def is_unwritten_since(self, key: str, version: str, moment: int) -> bool:
+        """`moment` is by the clock."""
+        return version == self.version(key) and not self._log.writes(TableId(key, version), moment)
+
     def overdue(self, now: int) -> dict[str, Times]:
         """The intervals that a run at `now` would have to add. Those that it looks back on are left out."""
         start = None if self.name == "prod" else self.environment.start_at
@@ -159,6 +172,10 @@ class Deployed:
     def can_be_held_back(self, key: str) -> bool:
         snapshot = self.snapshots.get(key)
         return bool(snapshot and snapshot.is_model and (snapshot.model.audits or snapshot.model.signals))
+
+    @cached_property
+    def _log(self) -> IntervalLog:
+        return IntervalLog(self.project.context.state_sync)
 
     @cached_property
     def _promoted(self) -> Collection[str]:

@@ -16,11 +16,10 @@ from sqlmesh.utils.errors import SQLMeshError
 
 from planner.domain.model import Kind
 from planner.domain.times import NEVER, Times
+from planner.mesh.batches import during
 from planner.mesh.comparison_tables import Gateway
-from planner.mesh.comparison_tables import during
 from planner.mesh.deployed import Deployed, gateway_of
 from planner.mesh.failures import redacted
-from planner.queries import Side
 from planner.release.named_queries import only_reads
 from planner.release.reconciliation import Figure, Reconciliation, figure
 from planner.release.versions import UnreadableError
@@ -65,7 +64,7 @@ def figures(deployed: Deployed, key: str, rule: Reconciliation, latest: Times, n
     ours = exp.select(measure).from_(table)
     if window:
         with gateway.reading():
-            ours = ours.where(during(deployed.snapshots[key], Side(table, types, None), window))
+            ours = ours.where(during(deployed.snapshots[key].model, types, window))
     if rule.where is not None:
         condition = _rendered(deployed, f"SELECT 1 WHERE {rule.where}\n", "`where`", span, now)
         if not isinstance(condition, exp.Select):

@@ -18,14 +18,13 @@ from sqlmesh.utils.errors import NodeAuditsErrors
 
 from planner.domain.model import Kind
 from planner.domain.times import NEVER, Times
-from planner.mesh.comparison_tables import during
+from planner.mesh.batches import during
 from planner.mesh.console import Listener
 from planner.mesh.deployed import Deployed
 from planner.mesh.failures import redacted
 from planner.mesh.models import unit_of
 from planner.mesh.project import Project
 from planner.mesh.row_counts import counting_rows
-from planner.queries import Side
 from planner.queries.volumes import row_count
 from planner.release.runs import ModelRun, Status
 from planner.release.versions import UnreadableError
@@ -182,6 +181,6 @@ def _rows(deployed: Deployed, key: str, done: Times, reported: int | None) -> in
     with suppress(UnreadableError):
         where = None
         if kind is Kind.TIME_RANGE:
-            where = during(deployed.snapshots[key], Side(table, gateway.types(table), None), done)
+            where = during(deployed.snapshots[key].model, gateway.types(table), done)
         return int(gateway.fetch(row_count(table, where))[0][0])
     return reported

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from planner.impact.lineage import Graph, Node
-from planner.release.catalog import Catalog, Change, Difference, Shape, differences
+from planner.release.catalog import Catalog, Change, Difference, Shape, differences, parsed_type
 from planner.release.drift import traced
 from planner.release.triage import Check, Sign, Symptom, Weight
+from planner.sql import widens
 
 
 def earliest(captures: Sequence[Catalog], live: Catalog) -> Catalog:
@@ -20,45 +22,56 @@ def earliest(captures: Sequence[Catalog], live: Catalog) -> Catalog:
     return found
 
 
+@dataclass(frozen=True)
+class Baselines:
+    """What the live catalog is held against."""
+
+    captured: Catalog
+    declared: Catalog
+    is_settled: bool
+    """Whether the captures go back to before the time in question."""
+
+
 def drift_signs(
-    graph: Graph, live: Catalog, captured: Catalog, declared: Catalog, matter: Collection[Node]
+    graph: Graph, live: Catalog, baselines: Baselines, matter: Collection[Node]
 ) -> Iterator[tuple[str, Sign]]:
     """`matter` holds the lineage nodes on which the model in question depends."""
-    changes = differences(captured, live)
-    seen = {(change.key, change.column) for change in changes}
+    captured, declared = baselines.captured, baselines.declared
+    changes = {(each.key, each.column): each for each in differences(captured, live)}
     # A declaration may leave columns out on purpose.
-    misfits = [
-        change
-        for change in differences(declared, live)
-        if (change.key, change.column) not in seen and not change.change.is_addition
-    ]
-    said = set()
-    for drift in traced(graph, [*changes, *misfits]):
+    misfits = {
+        (each.key, each.column): each for each in differences(declared, live) if not each.change.is_addition
+    }
+    said, path = set(), {node.model for node in matter}
+    for drift in traced(graph, (misfits | changes).values()):
         change = drift.difference
         if not drift.is_finding or change.change is Change.TABLE_DROPPED:
             continue
-        said.add(change.key)
-        message = change.message if change in changes else _against_declaration(change)
-        if drift.stars:
-            message = f"{message} A star takes it in."
-        if not (Node(change.key, change.column) in matter or any(node in matter for node in drift.reached)):
-            # A reader that fails for it holds up all that follows, whichever columns that needs.
-            yield (
-                change.key,
-                Sign(Check.DRIFT, f"{message} It does not reach the model.", Symptom.DRIFT, Weight.HINT),
+        place = change.key, change.column
+        message = change.message if place in changes else _against_declaration(change)
+        if change.change is Change.COLUMN_DROPPED:
+            # Its reader fails, and holds up all that follows, whichever columns that needs.
+            is_grave = Node(*place) in matter or any(node.model in path for node in drift.reached)
+        elif change.change is Change.COLUMN_ADDED:
+            is_grave, message = False, f"{message} A star takes it in."
+        elif not any(node in matter for node in (Node(*place), *drift.reached)):
+            is_grave = False
+        elif place in changes:
+            # Whoever changed the declaration to match knew of it.
+            is_grave = not change.is_widening and (place in misfits or change.key not in declared)
+        else:
+            is_old = baselines.is_settled and change.key in captured
+            is_grave = not (
+                is_old or change.is_widening or _fits_declaration(change, live[change.key].dialect)
             )
-            continue
-        is_old = change not in changes and change.key in captured and change.change is Change.TYPE_CHANGED
-        is_mild = change.is_widening or is_old or change.change is Change.COLUMN_ADDED
-        yield change.key, Sign(Check.DRIFT, message, Symptom.DRIFT, Weight.HINT if is_mild else Weight.FAULT)
+        said.add(change.key)
+        yield change.key, Sign(Check.DRIFT, message, Symptom.DRIFT, Weight.FAULT if is_grave else Weight.HINT)
     for key, shape in live.items():
         if shape.columns is None:
             yield key, Sign(Check.DRIFT, "It does not exist.", Symptom.MISSING, Weight.FAULT)
         elif shape.columns and key not in said and (key in captured or key in declared):
-            yield (
-                key,
-                Sign(Check.DRIFT, f"Its columns are as {'captured' if key in captured else 'declared'}."),
-            )
+            source = "captured" if key in captured else "declared"
+            yield key, Sign(Check.DRIFT, f"Its columns are as {source}.")
 
 
 def unknown_columns(
@@ -80,3 +93,10 @@ def _against_declaration(change: Difference) -> str:
     if change.change is Change.COLUMN_DROPPED:
         return f"{column} is declared, and does not exist."
     return f"{column} is {change.new_type}, and is declared as {change.old_type}."
+
+
+def _fits_declaration(change: Difference, dialect: str) -> bool:
+    """As VARCHAR(20) fits TEXT."""
+    return widens(
+        parsed_type(change.new_type or "", dialect), parsed_type(change.old_type or "", dialect), dialect
+    )

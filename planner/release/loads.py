@@ -140,7 +140,9 @@ def _freshness(loads: Sequence[Load], newest_in_log: date, now: datetime) -> Sig
     if now <= _midnight(due) + habit + grace:
         return Sign(Check.FRESHNESS, f"Its next load, for {due}, is not overdue.")
     message = f"The log has no load for {due}: the latest is for {latest.day}."
-    return Sign(Check.FRESHNESS, message, Symptom.NOT_LOADED, Weight.FAULT, _eve(due))
+    # One load, long ago, shows no habit.
+    weight = Weight.HINT if len(days) == 1 and (newest_in_log - due).days > 1 else Weight.FAULT
+    return Sign(Check.FRESHNESS, message, Symptom.NOT_LOADED, weight, _eve(due))
 
 
 def _eve(day: date) -> int:

@@ -38,12 +38,15 @@ class ModelRun:
     error: str | None = None
     run: int = 0
     at: int = 0
+    """Its execution time."""
+    ended: int = 0
+    """By the clock."""
 
     def __str__(self) -> str:
         return f"Run {self.run} ({to_datetime(self.at):%Y-%m-%d %H:%M})"
 
     def is_current(self, version: str, held: Times) -> bool:
-        """Whether nothing has written the table since, such as an apply or stock SQLMesh."""
+        """Whether neither an apply nor stock SQLMesh has taken the table further since."""
         if version != self.version:
             return False
         return held.end <= self.times.end if self.status is Status.SUCCEEDED else bool(self.times - held)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -25,6 +25,8 @@ class Measured:
     flows: bool = False
     """Whether its latest interval has rows."""
     is_by_time: bool = False
+    is_ahead: bool = False
+    """Whether it has rows for the interval that is still open."""
 
 
 def measured(warehouse: Warehouse, table: exp.Table, types: Types, axis: TimeAxis | None) -> Measured:
@@ -37,7 +39,22 @@ def measured(warehouse: Warehouse, table: exp.Table, types: Types, axis: TimeAxi
         return Measured(Sign(Check.ROWS, "It has no rows at all.", Symptom.EMPTY, Weight.FAULT))
     if axis is None or not counts:
         return Measured(Sign(Check.ROWS, "It has rows, and no known time column to count them by."))
-    return Measured(interval_sign(axis, counts, later), bool(counts[-1]), is_by_time=True)
+    return Measured(
+        interval_sign(axis, counts, later), bool(counts[-1]), is_by_time=True, is_ahead=bool(later)
+    )
+
+
+def stragglers(sources: Mapping[str, tuple[TimeAxis, Measured]]) -> Iterator[tuple[str, Sign]]:
+    """Where no model says which day is due, the one source that lacks today's rows stands out."""
+    behind = [key for key, (_, rows) in sources.items() if not rows.is_ahead]
+    if len(behind) == 1 and len(sources) > 1:
+        axis, rows = sources[behind[0]]
+        if axis.is_guess and rows.flows and axis.unit.floor(axis.end) == axis.end:
+            message = (
+                f"It has no rows for {_name(axis, axis.end)} (by {axis.column}), and every other source has."
+            )
+            weight = Weight.FAULT if len(sources) > 2 else Weight.HINT
+            yield behind[0], Sign(Check.FRESHNESS, message, Symptom.EMPTY, weight, axis.end)
 
 
 def interval_sign(axis: TimeAxis, counts: Sequence[int], later: int) -> Sign:

@@ -102,7 +102,11 @@ def time_axes(
             best = _guess(types.get(key, {}), own, now, is_history.get(key, False))
         if best and (key not in stated or stated[key]):
             # A table that lags is judged by what it did compute.
-            axes[key] = replace(best, end=min(best.end, best.unit.floor(own.held))) if key in paces else best
+            end = min(best.end, best.unit.floor(own.held)) if key in paces else best.end
+            # A merge moves a row from one day to another.
+            axes[key] = replace(
+                best, end=end, is_guess=best.is_guess or bool(model and model.kind.accumulates)
+            )
         for parent in sorted(model.parents & offers.keys()) if model else ():
             assert model is not None
             found = list(_offers(graph, model, best, own, parent, types.get(parent, {})))
@@ -111,7 +115,18 @@ def time_axes(
             is_history[parent] = is_history.get(parent, False) or (
                 best is None and is_history.get(key, False)
             )
-    return axes
+    return _held_to_parents(graph, order, axes)
+
+
+def _held_to_parents(graph: Graph, order: Sequence[str], axes: Mapping[str, TimeAxis]) -> dict[str, TimeAxis]:
+    """A view or a whole table cannot have an interval that the models above it have yet to compute."""
+    held = dict(axes)
+    built = {key: graph.models[key] for key in reversed(order) if key in graph.models and key in axes}
+    for key, model in built.items():
+        ends = [held[p].end for p in model.parents if p in built and built[p].kind is not Kind.EXTERNAL]
+        if model.kind is not Kind.TIME_RANGE and ends and min(ends) < held[key].end:
+            held[key] = replace(held[key], end=held[key].unit.floor(min(ends)))
+    return held
 
 
 def _guess(types: Types, own: Pace, now: int, is_history: bool) -> TimeAxis | None:

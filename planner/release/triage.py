@@ -56,7 +56,7 @@ class Sign:
     since: int | None = None
     """The first moment whose data it puts in doubt."""
     release: str | None = None
-    """The last release without it."""
+    """The id of the release that it is about."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ _EXPLAINS: Final[Mapping[Symptom, frozenset[Symptom]]] = {
     ),
     **dict.fromkeys((Symptom.FAILED, Symptom.AUDIT_FAILED, Symptom.BEHIND), _NO_PROGRESS),
     **dict.fromkeys((Symptom.LOAD_FAILED, Symptom.NOT_LOADED), _NO_PROGRESS | {Symptom.LOAD_FAILED}),
-    **dict.fromkeys((*_VOLUME, Symptom.UNRECONCILED), _BAD_DATA),
+    **dict.fromkeys((*_VOLUME, Symptom.UNRECONCILED), _BAD_DATA | {Symptom.NOT_LOADED}),
 }
 
 

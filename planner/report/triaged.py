@@ -37,9 +37,8 @@ def release_signs(
     releases: Sequence[Release], since: str, matter: Collection[Node]
 ) -> Iterator[tuple[str, Sign]]:
     """`releases` come newest first. One that was rolled back is no suspect, and neither is the rollback."""
-    promoted = [release for release in releases if release.promoted]
     restored = None
-    for release, before in zip(promoted, [*promoted[1:], None], strict=False):
+    for release in (release for release in releases if release.promoted):
         if restored in (release.id, release.plan_id):
             restored = None
         if restored or release.at < since:
@@ -61,7 +60,7 @@ def release_signs(
                     Symptom.RELEASE,
                     Weight.FAULT,
                     None,
-                    before and before.id,
+                    release.id,
                 )
                 yield model.key, sign
             elif model.edited and model.category is not Category.ADDED:
@@ -132,7 +131,7 @@ def cause_entry(
     where = [] if environment == "prod" else [environment]
     remedy = _REMEDIES.get(symptom, _RELOAD if is_source else _RECOMPUTE)
     if symptom is Symptom.RELEASE:
-        command = ["planner", "rollback", *filter(None, [cause.sign.release])]
+        command = ["planner", "rollback", "--undo", cause.sign.release or ""]
         if where:
             remedy, command = "If that change was a mistake, mend it and apply", ["planner", "apply", *where]
     elif symptom in _BY_RUNNING:

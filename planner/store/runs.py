@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Final
+from collections.abc import Sequence
+from typing import Final, NamedTuple
 
 from sqlglot import exp
 
@@ -42,16 +42,27 @@ _LAYOUT: Final = Layout(
             "row_count": "bigint",
             "milliseconds": "bigint",
             "error": "long_text",
+            "ended_at": "bigint",
         },
         "reconciliations": {
             "environment": "text",
             "name": "text",
             "model": "text",
             "version": "text",
+            "judged_at": "bigint",
             "entry": "long_text",
         },
     },
 )
+
+
+class Verdict(NamedTuple):
+    key: str
+    version: str
+    """Of the table that was judged."""
+    at: int
+    """By the clock."""
+    entry: ReconciliationEntry
 
 
 class Runs:
@@ -62,10 +73,12 @@ class Runs:
         """Oldest first."""
         found = defaultdict(list)
         for row in sorted(self._tables.rows("model_runs", self._here()), key=lambda row: row[1]):
-            _, run, at, key, version, status, times, count, rows, milliseconds, error = row
+            _, run, at, key, version, status, times, count, rows, milliseconds, error, ended = row
             due = Times.of(json.loads(times))
             found[key].append(
-                ModelRun(key, version, Status(status), due, count, rows, milliseconds / 1000, error, run, at)
+                ModelRun(
+                    key, version, Status(status), due, count, rows, milliseconds / 1000, error, run, at, ended
+                )
             )
         return dict(found)
 
@@ -91,18 +104,17 @@ class Runs:
                     tables.delete("model_runs", self._here().and_(old))
         return number
 
-    def reconciliations(self) -> dict[tuple[str, str], list[ReconciliationEntry]]:
-        """The latest verdict of each rule, by its model's key and the version of its table."""
-        found = defaultdict(list)
-        for _, _, key, version, entry in self._tables.rows("reconciliations", self._here()):
-            found[key, version].append(ReconciliationEntry.model_validate_json(entry))
-        return dict(found)
+    def reconciliations(self) -> list[Verdict]:
+        """The latest of each rule."""
+        return [
+            Verdict(key, version, at, ReconciliationEntry.model_validate_json(entry))
+            for _, _, key, version, at, entry in self._tables.rows("reconciliations", self._here())
+        ]
 
-    def set_reconciliations(self, entries: Mapping[tuple[str, str], Sequence[ReconciliationEntry]]) -> None:
+    def set_reconciliations(self, verdicts: Sequence[Verdict]) -> None:
         rows = [
-            (self._environment, entry.name, key, version, entry.model_dump_json())
-            for (key, version), some in entries.items()
-            for entry in some
+            (self._environment, entry.name, key, version, at, entry.model_dump_json())
+            for key, version, at, entry in verdicts
         ]
         with self._tables.transaction():
             self._tables.delete("reconciliations", self._here())
@@ -114,4 +126,14 @@ class Runs:
 
 def _fields(run: ModelRun) -> tuple[object, ...]:
     times, milliseconds = json.dumps(run.times.ranges), round(run.seconds * 1000)
-    return run.key, run.version, run.status.value, times, run.intervals, run.rows, milliseconds, run.error
+    return (
+        run.key,
+        run.version,
+        run.status.value,
+        times,
+        run.intervals,
+        run.rows,
+        milliseconds,
+        run.error,
+        run.ended,
+    )

@@ -55,10 +55,14 @@ def drift(
         store = Catalogs(project.state, project.records_schema, deployed.name)
         captures = store.captures()
         if not captures and (old or new or not capture):
-            raise PlannerError(
-                f"The catalog of {deployed.name} has not been captured yet. `planner run` and `planner drift "
-                "--capture` do that. To compare the sources with external_models.yaml, pass --sources."
+            none = (
+                f"The catalog of {deployed.name} has not been captured yet. "
+                "`planner run` and `planner drift --capture` do that."
             )
+            if old or new or not any(model.kind is Kind.EXTERNAL for model in deployed.models.values()):
+                raise PlannerError(none)
+            report = _against_declarations(project, environment, additions)
+            return report.model_copy(update={"warnings": [none, *report.warnings]})
         report = DriftReport(environment=deployed.name, old=None)
         if new and new != "live":
             last = _named(captures, new, "--to", now)
@@ -94,7 +98,7 @@ def list_captures(
     from planner.mesh.deployed import existing_environment
     from planner.mesh.project import open_project
 
-    with open_project(location_of(paths, gateway, config), progress) as project:
+    with open_project(location_of(paths, gateway, config), progress, load=False) as project:
         name = existing_environment(project, environment).name
         found = Catalogs(project.state, project.records_schema, name).captures()
         return CaptureList(environment=name, captures=[capture.entry for capture in reversed(found)])

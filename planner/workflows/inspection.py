@@ -16,12 +16,11 @@ from planner.impact.lineage import Graph, Node
 from planner.impact.lineage_search import upstream
 from planner.mesh.catalog import declared_catalog, live_catalog
 from planner.mesh.deployed import Deployed
-from planner.release.catalog import Catalog
 from planner.release.drift import graph_over
-from planner.release.drift_signs import drift_signs, earliest, unknown_columns
+from planner.release.drift_signs import Baselines, drift_signs, earliest, unknown_columns
 from planner.release.loads import Load, load_signs
 from planner.release.runs import run_signs
-from planner.release.table_signs import Measured, measured
+from planner.release.table_signs import Measured, measured, stragglers
 from planner.release.time_axes import TimeAxis, Types, time_axes
 from planner.release.triage import Check, Sign, Stop, Symptom, Weight
 from planner.release.versions import UnreadableError
@@ -57,10 +56,10 @@ class Inspection:
 
     def stops(self) -> dict[str, Stop]:
         deployed, live = self._deployed, self._live.shapes
-        captured, declared = earliest(self._captures(), live), declared_catalog(deployed.models, live)
-        graph = graph_over(deployed.models, captured, live)
+        baselines = self._baselines()
+        graph = graph_over(deployed.models, baselines.captured, live)
         matter = upstream(graph, self._subject).keys()
-        found = [*drift_signs(graph, live, captured, declared, matter), *self._release_signs(matter)]
+        found = [*drift_signs(graph, live, baselines, matter), *self._release_signs(matter)]
         for key in self._parents.keys() - deployed.sources.keys():
             found += unknown_columns(graph, key, live, deployed.names)
         for key, sign in found:
@@ -68,10 +67,18 @@ class Inspection:
         order = list(TopologicalSorter(self._parents).static_order())[::-1]
         types = {key: self._types(key) for key in order}
         axes = self._axes(graph, order, types)
-        return {key: self._stop(key, types[key], axes.get(key)) for key in order}
+        rows = {key: self._measure(key, types[key], axes.get(key)) for key in order if types[key]}
+        unlogged = deployed.sources.keys() - self._log.keys()
+        timed = {
+            key: (axes[key], each)
+            for key, each in rows.items()
+            if key in unlogged and each and each.is_by_time
+        }
+        for key, sign in stragglers(timed):
+            self._signs[key].append(sign)
+        return {key: self._stop(key, rows.get(key)) for key in order}
 
-    def _stop(self, key: str, types: Types, axis: TimeAxis | None) -> Stop:
-        rows = self._measure(key, types, axis) if types else None
+    def _stop(self, key: str, rows: Measured | None) -> Stop:
         signs = self._signs[key]
         if key in self._log:
             signs += load_signs(key, self._log, to_datetime(self._now).replace(tzinfo=None))
@@ -82,22 +89,23 @@ class Inspection:
             is_mild = (is_overruled or is_excused) and rows.sign.symptom
             signs.append(replace(rows.sign, weight=Weight.HINT) if is_mild else rows.sign)
         if key not in self._deployed.sources:
-            signs += self._schedule_signs(key, axis if rows and rows.is_by_time else None)
+            signs += self._schedule_signs(key, is_counted=bool(rows and rows.is_by_time))
         if problem := self._live.unreadable.get(key):
             signs.append(self._unreadable(key, problem))
         return Stop(
             self._parents[key], signs, self._deployed.can_be_held_back(key), bool(rows and rows.flows)
         )
 
-    def _schedule_signs(self, key: str, axis: TimeAxis | None) -> Iterator[Sign]:
+    def _schedule_signs(self, key: str, *, is_counted: bool) -> Iterator[Sign]:
         deployed = self._deployed
-        model, held, version = deployed.models[key], deployed.held(key), deployed.version(key)
-        runs = self._runs.get(key, [])
-        if runs and runs[-1].is_current(version, held):
-            is_counted = model.kind is Kind.TIME_RANGE and axis is not None
-            yield from run_signs(runs, is_whole=not model.is_incremental, judges_rows=not is_counted)
-        if not runs or runs[-1].is_current(version, held):
-            yield from reconciliation_signs(self._reconciliations.get((key, version), ()))
+        model, runs = deployed.models[key], self._runs.get(key, [])
+        if runs and deployed.is_latest(runs[-1]):
+            judges_rows = not (is_counted and model.kind is Kind.TIME_RANGE)
+            yield from run_signs(runs, is_whole=not model.is_incremental, judges_rows=judges_rows)
+        verdicts = (each for each in self._reconciliations if each.key == key)
+        yield from reconciliation_signs(
+            [each.entry for each in verdicts if deployed.is_unwritten_since(key, each.version, each.at)]
+        )
         if not model.kind.has_table or model.kind is Kind.SEED:
             return
         if overdue := self._overdue.get(key):
@@ -181,15 +189,15 @@ class Inspection:
             Weight.FAULT if is_view else Weight.HINT,
         )
 
-    def _captures(self) -> list[Catalog]:
-        """The one that held when the window began, and those since."""
-        project = self._deployed.project
-        store = Catalogs(project.state, project.records_schema, self._deployed.name)
+    def _baselines(self) -> Baselines:
+        """The captures that count are the one that held at the time `since`, and those after it."""
+        deployed, live = self._deployed, self._live.shapes
+        store = Catalogs(deployed.project.state, deployed.project.records_schema, deployed.name)
         captures = store.captures()
-        first = max(
-            (n for n, capture in enumerate(captures) if capture.captured_at <= self._since), default=0
-        )
-        return [store.catalog(capture) for capture in captures[first:]]
+        older = [capture for capture in captures if capture.captured_at <= self._since]
+        catalogs = [store.catalog(capture) for capture in captures[max(len(older) - 1, 0) :]]
+        listed = {key: live[key] for key in live if key in deployed.models and deployed.models[key].columns}
+        return Baselines(earliest(catalogs, live), declared_catalog(deployed.models, listed), bool(older))
 
     def _release_signs(self, matter: Collection[Node]) -> list[tuple[str, Sign]]:
         deployed = self._deployed

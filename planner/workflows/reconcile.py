@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal
 
 from planner.domain.times import NEVER, Times
 from planner.release.reconciliation import Figure, Reconciliation, agrees
@@ -12,7 +12,7 @@ from planner.release.runs import ModelRun, Status
 from planner.release.versions import UnreadableError
 from planner.report.entries import spans
 from planner.report.operations import ReconciliationEntry
-from planner.store.runs import Runs
+from planner.store.runs import Runs, Verdict
 
 if TYPE_CHECKING:
     from planner.mesh.deployed import Deployed
@@ -20,46 +20,42 @@ if TYPE_CHECKING:
 
 def reconcile(
     deployed: Deployed, runs: Runs, rules: Sequence[Reconciliation], latest: Sequence[ModelRun], now: int
-) -> tuple[list[ReconciliationEntry], list[str]]:
-    """The verdicts, and warnings. A run with nothing to do is judged too, or a retry would hide a failure."""
+) -> list[Verdict]:
+    """A run with nothing to do is judged too, or a retry would hide a failure."""
+    from planner.mesh.deployed import moment_of
     from planner.mesh.reconciling import key_of
 
-    entries, verdicts, warnings = [], defaultdict(list), []
+    if not rules:
+        return []
     history = {each.key: each for each in latest}
-    try:
-        had_verdicts = bool(runs.reconciliations())
-        history = {key: each[-1] for key, each in runs.by_model().items()} | history if rules else {}
-    except Exception:
-        had_verdicts = False
-    overdue = deployed.overdue(now) if rules else {}
+    # Without the records a rule is judged over the latest interval.
+    with suppress(Exception):
+        history = {key: each[-1] for key, each in runs.by_model().items()} | history
+    verdicts, overdue = [], deployed.overdue(now)
     for rule in rules:
-        blank = ReconciliationEntry(
-            name=rule.name,
-            model=rule.model,
-            measure=rule.measure,
-            tolerance=str(rule.tolerance),
-            status="skipped",
-            message="",
-        )
-        key = None
+        key, entry = "", _unjudged(rule, "skipped", f"{rule.model} is not up to date.")
         try:
             key = key_of(deployed, rule.model)
-            if _is_left_behind(deployed, key, latest, overdue.keys()):
-                entry = blank.model_copy(update={"message": f"{rule.model} is not up to date."})
-            else:
-                entry = _judged(deployed, key, rule, blank, _window(deployed, key, history.get(key)), now)
+            if not _is_left_behind(deployed, key, latest, overdue.keys()):
+                entry = _judged(deployed, key, rule, _window(deployed, key, history.get(key)), now)
         except UnreadableError as error:
-            message = f"It could not run: {error}{'?' if 'Did you mean' in str(error) else '.'}"
-            entry = blank.model_copy(update={"status": "error", "message": message})
-        entries.append(entry)
-        if key:
-            verdicts[key, deployed.version(key) if key in deployed.snapshots else ""].append(entry)
-    if verdicts or had_verdicts:
-        try:
-            runs.set_reconciliations(verdicts)
-        except Exception as error:
-            warnings.append(f"The reconciliations were not recorded ({type(error).__name__}).")
-    return entries, warnings
+            entry = _unjudged(
+                rule, "error", f"It could not run: {error}{'?' if 'Did you mean' in str(error) else '.'}"
+            )
+        version = deployed.version(key) if key in deployed.snapshots else ""
+        verdicts.append(Verdict(key, version, moment_of(None), entry))
+    return verdicts
+
+
+def _unjudged(rule: Reconciliation, status: Literal["skipped", "error"], message: str) -> ReconciliationEntry:
+    return ReconciliationEntry(
+        name=rule.name,
+        model=rule.model,
+        measure=rule.measure,
+        tolerance=str(rule.tolerance),
+        status=status,
+        message=message,
+    )
 
 
 def _is_left_behind(
@@ -82,7 +78,7 @@ def _window(deployed: Deployed, key: str, last: ModelRun | None) -> Times:
 
 
 def _judged(
-    deployed: Deployed, key: str, rule: Reconciliation, blank: ReconciliationEntry, window: Times, now: int
+    deployed: Deployed, key: str, rule: Reconciliation, window: Times, now: int
 ) -> ReconciliationEntry:
     from planner.mesh.reconciling import figures
 
@@ -102,12 +98,11 @@ def _judged(
             else ""
         )
         message += f", and the query gives {found.expected}: {gap} apart{margin}."
-    return blank.model_copy(
+    return _unjudged(rule, "skipped", message).model_copy(
         update={
             "status": "passed" if is_right else "failed",
             "actual": f"{found.actual.value:f}",
             "expected": f"{found.expected.value:f}",
             "intervals": intervals,
-            "message": message,
         }
     )

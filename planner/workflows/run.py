@@ -74,10 +74,13 @@ def run(
         )
         if not recorder.was_overtaken:
             report = _recorded(project, report, "The catalog", lambda: _capture(deployed, report, now))
-            entries, warnings = reconcile(deployed, runs, rules, models, now)
+            verdicts = reconcile(deployed, runs, rules, models, now)
+            entries = [verdict.entry for verdict in verdicts]
             passed = report.passed and not any(entry.status in ("failed", "error") for entry in entries)
-            update = {"reconciliations": entries, "passed": passed, "warnings": [*report.warnings, *warnings]}
-            report = report.model_copy(update=update)
+            report = report.model_copy(update={"reconciliations": entries, "passed": passed})
+            report = _recorded(
+                project, report, "The reconciliation", lambda: runs.set_reconciliations(verdicts)
+            )
         return report.model_copy(update={"warnings": [*project.take_warnings(), *report.warnings]})
 
 
@@ -128,7 +131,7 @@ def _capture(deployed: Deployed, report: RunReport, now: int) -> dict[str, objec
 
 
 def _recorded(
-    project: Project, report: RunReport, what: str, step: Callable[[], Mapping[str, object]]
+    project: Project, report: RunReport, what: str, step: Callable[[], Mapping[str, object] | None]
 ) -> RunReport:
     """The models have run by now, and a lost record must not make that look failed."""
     try:

@@ -50,7 +50,7 @@ def triage(
 
     now = moment_of(execution_time)
     start = moment_of(since or SINCE, "--since", now)
-    with open_project(location, progress) as project:
+    with open_project(location, progress, load=False) as project:
         deployed = Deployed(project, environment)
         graph = Graph(Side(deployed.models))
         subject = _resolved(name, graph, deployed)

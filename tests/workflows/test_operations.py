@@ -105,8 +105,8 @@ def test_a_run_is_recorded_and_reconciled_and_a_retry_hides_nothing(pipeline, re
 
 
 def test_drift_reports_two_dropped_and_two_retyped_columns_and_no_addition(pipeline, planner, report):
-    status, _, errors = planner("drift")
-    assert (status, "--capture" in errors) == (2, True)
+    status, _, errors = planner("drift", "--from", "1")
+    assert (status, "--capture" in errors, report("drift", status=0)["old"]) == (2, True, "declared")
     assert report("drift", "--capture", status=0)["captured"]["number"] == 1
     pipeline.sql("""
         ALTER TABLE raw.web_orders DROP coupon;
