@@ -24,7 +24,8 @@ def registered(**contracts):
     versions = {name: text.split("\nversion: ")[1].split()[0] for name, text in contracts.items()}
     return {
         "contracts/registry.yml": "".join(
-            f"{name}:\n  current: {version}\n  path: contracts/{name}.yaml\n" for name, version in versions.items()
+            f"{name}:\n  current: {version}\n  path: contracts/{name}.yaml\n"
+            for name, version in versions.items()
         ),
         "contracts/CHANGELOG.md": "".join(f"## {name} {version}\n" for name, version in versions.items()),
         **{f"contracts/{name}.yaml": text for name, text in contracts.items()},

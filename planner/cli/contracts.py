@@ -58,12 +58,14 @@ def init(
 @click.option(
     "--against", metavar="REF", help="Also judge each change since the merge base with this git ref."
 )
+@click.option("--skip-models", is_flag=True, help="With --against, read the folder contracts alone.")
 @_path
 @_config
 @click.option("--execution-time", metavar="TIME", help="The time to take for now, by which waivers expire.")
 @options.reporting
 def validate(
     against: str | None,
+    skip_models: bool,
     paths: tuple[str, ...],
     config: str | None,
     execution_time: str | None,
@@ -72,15 +74,15 @@ def validate(
 ) -> None:
     """Check that registry, files and changelog agree.
 
-    With --against it computes the bump that each change needs. It reads contracts/ alone: `planner plan`
-    holds the models to the contracts. The exit status is 1 if something is wrong.
+    With --against it computes the bump that each change needs, and holds the edited models to their
+    contracts. It needs no warehouse. The exit status is 1 if something is wrong.
     """
     from planner.domain.request import Location
     from planner.render.contracts import validation_text
     from planner.workflows.contracts import validate as check_registry
 
     location = Location(tuple(map(Path, paths or ["."])), config=config)
-    report = check_registry(location, against=against, execution_time=execution_time)
+    report = check_registry(location, against=against, execution_time=execution_time, skip_models=skip_models)
     emit(report, lambda: validation_text(report, width=width()), form, output)
     sys.exit(0 if report.passed else 1)
 

@@ -30,6 +30,8 @@ class Change:
 
 def changes(old: Contract, new: Contract, dialect: Dialect) -> list[Change]:
     """The gravest first. What is not known to keep every promise counts as major."""
+    if old == new:
+        return []
     found = [*_columns(_with_key(old), _with_key(new), dialect), *_whole(old, new)]
     if not found and old.wording != new.wording:
         found.append(Change(Bump.PATCH, "wording", "its wording changed"))
@@ -108,8 +110,13 @@ def _type(name: str, old: Column, new: Column, dialect: Dialect) -> Iterator[Cha
     was, now = types.parse_type(old.type, language), types.parse_type(new.type, language)
     if was is None or now is None:
         yield Change(Bump.MAJOR, "type-changed", f"{name} changes {said}")
-    elif types.is_same(was, now, language) and types.length_of(was) == types.length_of(now):
-        return
+    elif types.is_same(was, now, language):
+        # DuckDB ignores the length of a text, and a contract's readers need not.
+        before, after = (types.length_of(types.parse_type(text, "") or was) for text in (old.type, new.type))
+        if after > before:
+            yield Change(Bump.MINOR, "type-widened", f"{name} widens {said}")
+        elif after < before:
+            yield Change(Bump.MAJOR, "type-narrowed", f"{name} narrows {said}")
     elif types.is_safe_widening(was, now, language):
         yield Change(Bump.MINOR, "type-widened", f"{name} widens {said}")
     elif types.is_safe_widening(now, was, language):

@@ -75,7 +75,7 @@ def is_safe_widening(old: exp.DataType, new: exp.DataType, dialect: str) -> bool
 
 
 def length_of(type_: exp.DataType) -> float:
-    """Of a text type, as written: DuckDB ignores it, and a contract's readers need not."""
+    """Of a text type; infinite where it has none."""
     size = type_.expressions[0].name if type_.is_type(*exp.DataType.TEXT_TYPES) and type_.expressions else ""
     return int(size) if size.isdecimal() else float("inf")
 

@@ -113,6 +113,22 @@ class Repository:
                     absent.append(path)
         return absent
 
+    def edited(self, commit: str, folder: Path) -> list[Path]:
+        """The files in `folder` (from the top) that may differ from the commit, new ones too."""
+        compared = self._run(
+            "-c",
+            "diff.autoRefreshIndex=false",
+            "diff",
+            "--name-only",
+            "--no-renames",
+            "-z",
+            commit,
+            "--",
+            folder.as_posix(),
+        )
+        untracked = self._run("ls-files", "--others", "--exclude-standard", "-z", "--", folder.as_posix())
+        return [Path(os.fsdecode(name)) for name in (compared + untracked).split(b"\0") if name]
+
     def ignored(self, folder: Path) -> list[Path]:
         """The files and folders directly in `folder` (from the top) that git is told to ignore."""
         names = b"".join(os.fsencode(f"./{path.name}\0") for path in (self.root / folder).iterdir())

@@ -181,7 +181,7 @@ def _nearest(word: str, choices: list[str]) -> str | None:
 
 def _leaves(fault: SchemaError) -> Iterator[SchemaError]:
     """Of several allowed forms, the fault in the one that the value comes closest to."""
-    deeper = [inner for inner in fault.context or () if inner.path or inner.validator == "pattern"]
+    deeper = [inner for inner in fault.context or () if inner.path]
     if deeper:
         yield from _leaves(max(deeper, key=lambda inner: len(inner.path)))
     else:
@@ -207,7 +207,7 @@ def _explain(fault: SchemaError) -> tuple[Place, str]:
         nearest = _nearest(str(value), list(map(str, rule)))
         way_out = f"Did you mean `{nearest}`?" if nearest else f"Use one of {', '.join(map(str, rule))}."
         return place, f"{name} cannot be {shown}. {way_out}"
-    if fault.validator == "pattern" and name in ("`to`", "`from`"):
+    if name in ("`to`", "`from`"):
         return place, f"{name} cannot be {shown}. Name a column, such as customers.customer_id."
     if fault.validator == "oneOf" and any("mustBe" in form.get("required", ()) for form in rule):
         return place, "a quality rule needs exactly one limit, such as `mustBe: 0` or `mustBeLessThan: 5`."

@@ -83,7 +83,9 @@ def test_columns_may_be_added_and_moved_but_not_removed_or_renamed():
 def test_a_wider_grain_or_a_longer_latency_is_major():
     def promising(is_key, latency):
         top = f"slaProperties: [{{property: latency, element: day, {latency}}}]"
-        return contract_of("name: id, primaryKey: true", f"name: day, required: true, primaryKey: {is_key}", top=top)
+        return contract_of(
+            "name: id, primaryKey: true", f"name: day, required: true, primaryKey: {is_key}", top=top
+        )
 
     old = promising(False, "value: 1, unit: d")
     assert judged(old, promising(True, "value: 1, unit: d")) == ("major", "unique-weakened", "grain-changed")

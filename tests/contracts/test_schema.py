@@ -41,7 +41,12 @@ def test_types_compare_by_their_meaning_in_the_dialect(dialect, promised, actual
 
 
 def test_each_missing_extra_or_retyped_column_is_named_with_its_types_and_order_is_free():
-    promised = [Column("ID", "INT"), Column("amount", "DECIMAL(9, 2)"), Column("day", "DATE"), Column("open", "INT")]
+    promised = [
+        Column("ID", "INT"),
+        Column("amount", "DECIMAL(9, 2)"),
+        Column("day", "DATE"),
+        Column("open", "INT"),
+    ]
     found = compared(promised, open=None, day="TEXT", amount_usd="DOUBLE", id="INT")
     assert [(finding.id, finding.old, finding.new) for finding in found] == [
         ("column-missing:sales.amount", "DECIMAL(9, 2)", None),
@@ -52,6 +57,10 @@ def test_each_missing_extra_or_retyped_column_is_named_with_its_types_and_order_
 
 
 def test_a_logical_type_alone_admits_its_family_and_a_mistyped_type_is_named():
-    columns = [Column("a", logical_type="number"), Column("b", logical_type="integer"), Column("c", "DECIMAL(9")]
+    columns = [
+        Column("a", logical_type="number"),
+        Column("b", logical_type="integer"),
+        Column("c", "DECIMAL(9"),
+    ]
     found = compared(columns, a="INT", b="DOUBLE", c="INT")
     assert [finding.id for finding in found] == ["column-retyped:sales.b", "type-unknown:sales.c"]

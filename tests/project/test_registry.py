@@ -29,7 +29,10 @@ def test_the_standards_spellings_become_promises():
     assert (contract.model, contract.owner, contract.grain) == ("w.sales", "finance", ("id",))
     assert code.values == ("1.10", "007", "no")
     assert (price.minimum, price.unit, day.required) == (Bound(Decimal("0.10"), True), "USD", True)
-    assert contract.references == (Reference(("id",), "w.orders", ("id",)), Reference(("id", "day"), "days", ("id", "day")))
+    assert contract.references == (
+        Reference(("id",), "w.orders", ("id",)),
+        Reference(("id", "day"), "days", ("id", "day")),
+    )
     assert contract.freshness == (Freshness("day", timedelta(days=2)),)
 
 

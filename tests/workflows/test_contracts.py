@@ -17,6 +17,7 @@ from planner.workflows.contracts import init, validate
 from tests.contract_files import odcs, registered, waiver
 from tests.github.server import GitHub
 from tests.github.team import Team, checks
+from tests.repository import Repo
 from tests.shop import everything
 from tests.warehouse import Warehouse, actions, daily, full, view
 
@@ -35,7 +36,9 @@ KEYS = (
 AMOUNT = "name: amount, physicalType: 'decimal(9,2)', logicalType: number, logicalTypeOptions: {minimum: 0}"
 CONTRACTS = registered(sales=odcs(*KEYS, AMOUNT))
 RENAMED = daily(SALES.replace("amount", "amount AS amount_usd"), "grain id")
-NEGATIVE = daily(SALES.replace("amount", "CASE WHEN id = 3 THEN -amount ELSE amount END AS amount"), "grain id")
+NEGATIVE = daily(
+    SALES.replace("amount", "CASE WHEN id = 3 THEN -amount ELSE amount END AS amount"), "grain id"
+)
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +131,10 @@ def test_bad_data_stops_the_promotion_on_every_attempt_until_it_is_waived(shop):
 
 def test_promises_run_on_reused_and_derived_tables_and_on_those_that_refer_to_a_changed_one(shop):
     required = (*KEYS, f"{AMOUNT}, required: true")
-    shop.write(registered(sales=odcs(*required, version="1.1")), sales=daily(SALES.replace("WHERE", "s WHERE"), "grain id"))
+    shop.write(
+        registered(sales=odcs(*required, version="1.1")),
+        sales=daily(SALES.replace("WHERE", "s WHERE"), "grain id"),
+    )
     report = shop.apply()
     assert (actions(report)["sales"], broken(report)) == ("reuse", ["promise-broken:sales.amount:not_null"])
 
@@ -157,7 +163,9 @@ def test_a_contract_that_changes_alone_is_tested_and_recorded(shop):
 
 
 def _table(shop):
-    (found,) = shop.sql("SELECT table_name FROM information_schema.tables WHERE table_name LIKE 'w__sales__%'")
+    (found,) = shop.sql(
+        "SELECT table_name FROM information_schema.tables WHERE table_name LIKE 'w__sales__%'"
+    )
     return f"sqlmesh__w.{found[0]}"
 
 
@@ -198,6 +206,15 @@ def test_init_writes_a_contract_that_the_model_keeps_and_overwrites_nothing(shop
     assert (result.exit_code, len(json.loads(result.stdout)["findings"])) == (1, 2)
 
 
+def test_validate_against_a_commit_sees_edited_logic_and_drifting_types(shop):
+    Repo(shop.root).commit({".gitignore": "*.duckdb\n.cache\n"})
+    shop.write(sales=NEGATIVE, staged=view(STAGED.replace("shop_id", "shop_id::BIGINT AS shop_id")))
+    report = validate(Location((shop.root,)), against="main")
+    assert [f.id for f in report.findings] == ["column-retyped:sales.shop_id", "meaning-changed:sales.amount"]
+    assert not report.passed
+    assert validate(Location((shop.root,)), against="main", skip_models=True).passed
+
+
 def test_a_pull_request_is_held_to_the_contracts_of_the_production_branch(shop, tmp_path):
     with GitHub() as github:
         team = Team(shop, github, tmp_path)
@@ -209,7 +226,11 @@ def test_a_pull_request_is_held_to_the_contracts_of_the_production_branch(shop, 
         team.push(1, CONTRACTS, sales=NEGATIVE)
         team.check(1)
         report = team.approve(1)
-        assert (report.status, checks(report)["contracts"], checks(report)["backfill"]) == ("failed", "passed", "failed")
+        assert (report.status, checks(report)["contracts"], checks(report)["backfill"]) == (
+            "failed",
+            "passed",
+            "failed",
+        )
 
         team.push(1, waiver("promise-broken:sales.amount:range"))
         assert team.check(1).status == "waiting"
