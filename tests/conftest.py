@@ -1,6 +1,7 @@
 import functools
 import gc
 import os
+import sys
 from importlib import metadata
 
 import pytest
@@ -28,3 +29,18 @@ def warehouse(tmp_path, template):
     from tests.warehouse import Warehouse
 
     return Warehouse(tmp_path / "project", template)
+
+
+@pytest.fixture
+def run(monkeypatch, capfd):
+    """The command line, in this process: its exit status, output and errors."""
+    from planner.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["planner", *map(str, arguments)])
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capfd.readouterr()
+
+    return run

@@ -7,22 +7,9 @@ import sys
 import duckdb
 import pytest
 
-from planner.cli import main
 from tests.warehouse import daily, full
 
 SALES = daily("SELECT id, day, units FROM src.sales WHERE $BATCH")
-
-
-@pytest.fixture
-def run(monkeypatch, capfd):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["planner", *map(str, arguments)])
-        capfd.readouterr()
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capfd.readouterr()
-
-    return run
 
 
 def test_apply_needs_a_terminal_or_yes_and_prints_only_json_on_standard_output(warehouse, run):
