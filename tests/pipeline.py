@@ -92,9 +92,9 @@ def built_pipeline(root, template):
 def command_line(warehouse, monkeypatch, capfd):
     """Runs `planner` in process, in the project and at its time: the exit status, output and errors."""
 
-    def planner(*arguments):
+    def planner(*arguments, has_clock=True):
         monkeypatch.chdir(warehouse.root)
-        monkeypatch.setattr(sys, "argv", ["planner", *map(str, arguments), "--execution-time", warehouse.now])
+        monkeypatch.setattr(sys, "argv", ["planner", *map(str, arguments), *["--execution-time", warehouse.now] * has_clock])
         capfd.readouterr()
         with pytest.raises(SystemExit) as stop:
             main()

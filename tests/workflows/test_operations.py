@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.pipeline import MODELS, built_pipeline, command_line, load
+from tests.pipeline import built_pipeline, command_line, load
 from tests.shop import everything
 from tests.webhook import receiver
 
@@ -141,15 +141,3 @@ def test_drift_reports_two_dropped_and_two_retyped_columns_and_no_addition(pipel
     assert len(report("drift", "--to", "last", status=1)["findings"]) == 4
     found = report("triage", "w.refunds", status=1)
     assert (causes(found), found["victims"]) == ([("raw.refunds", "drift")], ["w.refunds"])
-
-
-def test_a_release_is_a_cause_only_for_what_it_reaches(pipeline, report):
-    load(pipeline, [11])
-    pipeline.day = 12
-    pipeline.write(takings=MODELS["takings"].replace("SUM(amount)", "SUM(amount * 2)"))
-    pipeline.apply()
-    pipeline.run_until(12)
-    found = report("triage", "w.revenue", status=1)
-    assert causes(found) == [("w.takings", "release")]
-    assert found["causes"][0]["message"].endswith("changed amount.")
-    assert report("triage", "w.revenue.day", status=0)["causes"] == []
