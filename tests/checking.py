@@ -11,7 +11,7 @@ from tests.warehouse import full
 
 MODELS = {
     "sales": full("SELECT id, day, shop_id, units, price, method FROM src.sales"),
-    "shops": full("SELECT id, name FROM src.shops WHERE id <> 2"),
+    "shops": full("SELECT DISTINCT shop_id AS id FROM src.sales WHERE shop_id <> 2"),
 }
 CONTRACT = """\
 apiVersion: v3.1.0

@@ -39,10 +39,18 @@ _SPELLING: Final = ("encoding", "decimal", "date_order")
     help="Where --quarantine writes. [default: quarantine/; for a table, planner_quarantine]",
 )
 @click.option("--encoding", metavar="NAME", help="That of text files, such as cp1252, if it is not Unicode.")
-@click.option("--decimal", type=click.Choice(["point", "comma"]), help="Where a CSV file does not show it.")
-@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Where a file does not show it.")
+@click.option(
+    "--decimal",
+    type=click.Choice(["point", "comma"]),
+    help="The decimal mark, if a CSV file does not show it.",
+)
+@click.option(
+    "--date-order",
+    type=click.Choice(["dmy", "mdy"]),
+    help="How to read 01/02/2024, if a file does not show it.",
+)
 @options.location
-@click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+@options.clock
 @notifying.webhook
 @click.option("-v", "--verbose", is_flag=True, help="Show the checks that passed too.")
 @options.reporting

@@ -11,8 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from planner.contracts.contract import Contract
-from planner.contracts.registry import Registry
+from planner.contracts.contract import Contract, Version
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
 from planner.domain.times import to_datetime
@@ -21,6 +20,7 @@ from planner.project.registry import REGISTRIES, load_registry
 from planner.report.checks import CheckHistory, CheckReport
 from planner.store.checks import CheckRuns
 from planner.workflows.check_findings import Assignment, Findings
+from planner.workflows.registries import Registries
 
 if TYPE_CHECKING:
     from planner.mesh.project import Project
@@ -47,23 +47,33 @@ class Checked:
 
 
 def check(location: Location, request: CheckRequest, progress: Callable[[str], None]) -> Checked:
-    """A run that finds no data to check is recorded too, as an error."""
-    registry = _registry(location)
-    contract = registry.named(request.name)
-
+    """A run that cannot reach its data has a report too, whose outcome is `error`."""
     from planner.mesh.offline import moment_of
     from planner.mesh.project import is_project, open_project
     from planner.mesh.published import dialect_of
 
-    now, started = to_datetime(moment_of(request.execution_time)), time.perf_counter()
+    root, started = location.paths[0], time.perf_counter()
+    now = to_datetime(moment_of(request.execution_time))
     with ExitStack() as stack:
-        has_state = request.data is None or is_project(location.paths[0])
-        project = stack.enter_context(open_project(location, progress)) if has_state else None
+        project, obstacle = None, None
+        try:
+            if request.data is None or is_project(root):
+                project = stack.enter_context(open_project(location, progress))
+        except PlannerError as error:
+            obstacle = str(error)
+        registry = Registries(project).current if project else load_registry(root)
+        if registry is None:
+            raise PlannerError(
+                obstacle
+                or f"{root.resolve()} has no {REGISTRIES[0]}. Write a first contract with "
+                "`planner contracts init MODEL`, or name the project's folder with -p."
+            )
+        contract = registry.named(request.name)
         dialect = dialect_of(project, contract.model) if project else "duckdb"
         assignment = Assignment(registry, contract, dialect, now, request.quarantine, request.into)
-        findings = _findings(project, assignment, request)
+        findings = Findings(error=obstacle) if obstacle else _findings(project, assignment, request)
         report = _report(location, contract, request, now, findings, time.perf_counter() - started)
-        if cause := _record(project, report):
+        if not obstacle and (cause := _record(project, report)):
             progress(f"Warning: this run is not recorded. {cause}")
     return Checked(report, findings.complaint or findings.error)
 
@@ -74,22 +84,22 @@ def history(
     """A contract that has left the registry keeps its history."""
     from planner.mesh.project import open_project
 
-    with open_project(location, progress) as project:
-        found = CheckRuns(project.state, project.records_schema).latest(
-            name and name.partition("@")[0], limit
-        )
-    if name and not found.total:
-        _registry(location).named(name)
+    contract, _, pin = (name or "").partition("@")
+    version = Version.parse(pin)
+    if pin and version is None:
+        raise PlannerError(f"{pin} is not a version. Write {contract} or {contract}@1.")
+    with open_project(location, progress, load=False) as project:
+        runs = CheckRuns(project.state, project.records_schema)
+        found = runs.latest(contract or None, version.major if version else None, limit)
+    if (
+        name
+        and not found.total
+        and len(location.paths) == 1
+        and (registry := load_registry(location.paths[0]))
+    ):
+        # It refuses a mistyped name.
+        registry.named(name)
     return found
-
-
-def _registry(location: Location) -> Registry:
-    if (registry := load_registry(location.paths[0])) is None:
-        raise PlannerError(
-            f"{location.paths[0].resolve()} has no {REGISTRIES[0]}. Write a first contract with "
-            "`planner contracts init MODEL`, or name the project's folder with -p."
-        )
-    return registry
 
 
 def _findings(project: Project | None, assignment: Assignment, request: CheckRequest) -> Findings:

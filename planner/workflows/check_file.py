@@ -21,7 +21,9 @@ from planner.project.data import DataFile, Engine, Spelling, find_file, load, sc
 from planner.project.data.engine import quoted
 from planner.project.data.quarantine import split
 from planner.project.data.reading import LINE, PROBLEM
+from planner.project.data.sources import form_of
 from planner.project.data.spelling import AmbiguityError
+from planner.project.data.values import is_time
 from planner.release.versions import UnreadableError
 from planner.render.words import counted
 from planner.report.checks import CheckEntry, Quarantine
@@ -39,6 +41,7 @@ _LOGICAL: Final = {
     "time": "TIME",
     "boolean": "BOOLEAN",
 }
+_ORDERS: Final = {"d": "dmy", "D": "dmy", "M": "mdy"}
 _CAUSES_SHOWN: Final = 5
 
 
@@ -49,7 +52,7 @@ def check_file(
         try:
             return _Check(assignment, engine, Spelling(**spelling)).run(path, references)
         except AmbiguityError as error:
-            vague = f"{path}: the spelling of numbers or dates is ambiguous. Pass {error.flags}."
+            vague = f"A file's numbers or dates can be read in two ways. Pass {error.flags}."
             return Findings(error=vague, complaint=f"{error}, or pass {error.flags}.")
 
 
@@ -69,7 +72,12 @@ class _Check:
         # Before the file, which may take long to read.
         foreign = [reference for reference in self._contract.references if not assignment.is_own(reference)]
         targets = {reference: self._target(reference, references) for reference in foreign if references}
-        data = load(engine, path, self._types, self._spelling)
+        # Parquet has types of its own, which are better than one chosen for a logical type.
+        loose = [
+            column.name for column in self._contract.columns if not column.type and form_of(path) == "parquet"
+        ]
+        self._types |= dict.fromkeys(loose)
+        data = load(engine, path, self._types, self._own_spelling())
         own = self._relation(data)
         subject = Subject(
             Scope(own, assignment.dialect, assignment.now, lambda reference: targets.get(reference, own)),
@@ -79,6 +87,7 @@ class _Check:
             {} if references else dict.fromkeys(foreign, "pass --references with a folder that has its file"),
         )
         stored = {name: exp.DataType.build(type_, "duckdb", udt=True) for name, type_ in data.retyped.items()}
+        stored |= {name: own.types[name] for name in loose if name in own.types}
         columns = dict.fromkeys([*data.source.fields, *data.source.extra])
         schema = assignment.schema_entries({**columns, **stored}, "duckdb")
         judged = judge(subject, promises(self._contract), self._faults(data), flaws(schema, "column-missing"))
@@ -109,6 +118,14 @@ class _Check:
             quarantined_rows=held.rows,
         )
         return replace(found, quarantine=quarantine)
+
+    def _own_spelling(self) -> Spelling:
+        """A contract can give the order of day and month, as in `format: dd/MM/yyyy`."""
+        formats = [c.format for c in self._contract.columns if c.logical_type in ("date", "timestamp")]
+        orders = {_ORDERS.get(format_[0]) for format_ in formats if format_} - {None}
+        if self._spelling.date_order or len(orders) != 1:
+            return self._spelling
+        return replace(self._spelling, date_order=orders.pop())
 
     def _type(self, column: Column) -> exp.DataType | None:
         """The type that it is promised to have, if DuckDB has the like; else that of its logical type."""
@@ -158,7 +175,8 @@ class _Check:
         for name, misfit in data.misfits.items():
             if type_ := self._types[name]:
                 shown = type_.sql(self._assignment.dialect)
-                says, reason = f"{name} is of the type {shown}", f"{name} is not of the type {shown}"
+                hint = " (write it like 2024-01-31)" if is_time(type_) else ""
+                says, reason = f"{name} is of the type {shown}", f"{name} is not of the type {shown}{hint}"
                 faults.append(Fault(f"type:{name}", "type", name, says, reason, exp.column(misfit, ROW)))
         return faults
 

@@ -21,7 +21,10 @@ shops:
   latest: 1
   versions: [{version: "1.0", path: contracts/shops_1.yml, model: w.shops}]
 """
-SHOPS = CONTRACT.partition("schema:")[0] + "schema: [{name: shops, properties: [{name: id, logicalType: integer}, {name: name, logicalType: string}]}]\n"
+SHOPS = (
+    CONTRACT.partition("schema:")[0]
+    + "schema: [{name: shops, properties: [{name: id, logicalType: integer}]}]\n"
+)
 LOAD_AND_RUN = """
 import json, sys
 from airflow.dag_processing.dagbag import DagBag

@@ -84,6 +84,7 @@ def test_each_run_is_recorded_and_only_failures_reach_the_webhook(warehouse, cap
     assert not any(private in output for private in (SECRET, "hushed", "04/03/2025"))
     listing = contracts(capfd, "history", "sales", *common)[1]
     assert f"2025-03-21 02:00  sales@1.10  {commit[:7]}  failed   1 of 2" in listing
+    assert contracts(capfd, "history", "sales@1", *common)[1] == listing
     assert "Did you mean sales?" in contracts(capfd, "history", "sale", *common)[2]
 
 

@@ -136,7 +136,7 @@ def test_every_row_is_passed_on_or_set_aside_with_its_reasons_and_its_text(check
         (6, "the row is malformed: a quote is not closed, or text follows it", '3,2024-01-01,1.00,"never closed'),
         (8, "the row is malformed: it has 2 fields, and the header 4", "5,2024-01-01"),
         (9, "the row is malformed: it is not UTF-8 text (save the file as UTF-8, or pass --encoding)", "6,2024-01-01,1.00,caf\\xe9"),
-        (10, "day is not of the type DATE; amount is not of the type DECIMAL(9, 2)", ""),
+        (10, "day is not of the type DATE (write it like 2024-01-31); amount is not of the type DECIMAL(9, 2)", ""),
         (11, "order_id is repeated; day is NULL; amount is not at least 0", ""),
         (12, "order_id is repeated", ""),
     ]  # fmt: skip
@@ -187,6 +187,23 @@ def test_parquet_may_store_a_wider_type_but_not_another_kind(check):
     )
     assert passed == [(1, date(2024, 1, 2), Decimal("1.50"), " a ")]
     assert [(row[0], row[2]) for row in quarantined] == [(2, 9000000000), (3, 3)]
+
+
+def test_a_contract_can_give_the_order_of_dates_and_only_logical_types(check):
+    columns = (
+        Column("day", logical_type="date", format="MM/dd/yyyy"),
+        Column("amount", logical_type="number"),
+    )
+    contract = replace(ORDERS, columns=columns, grain=())
+    assert faults(check("day,amount\n01/02/2024,1.5\n01/03/2024,x\n", contract=contract)) == {
+        "type:amount": [3]
+    }
+    assert held("orders.passed.csv") == [{"day": "2024-01-02", "amount": "1.5"}]
+    duckdb.execute("COPY (SELECT 'soon' AS day, 12345678901234567.89 AS amount) TO 'o.parquet'")
+    assert faults(check(None, "o.parquet", contract=contract)) == {"column-retyped:day": []}
+    assert duckdb.sql("SELECT amount FROM 'out/o.passed.parquet'").fetchall() == [
+        (Decimal("12345678901234567.89"),)
+    ]
 
 
 def test_references_are_found_by_name_in_any_format_or_in_the_file_itself(check):
