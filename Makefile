@@ -39,6 +39,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.planning
 	$(BIN)/python -m benchmarks.compare
+	$(BIN)/python -m benchmarks.check
 	$(BIN)/python -m benchmarks.report
 
 install: $(INSTALLED)
