@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from sqlglot import exp
-
 from planner.consumers.audience import Audience
 from planner.consumers.versions import versioned_name, view_name
 from planner.contracts.contract import Contract
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Entry, Registry
 from planner.impact import Impacts
-from planner.sql import analyze
 
 
 def stray_views(audience: Audience) -> Iterator[ContractFinding]:
@@ -44,19 +41,8 @@ def stray_views(audience: Audience) -> Iterator[ContractFinding]:
 
 
 def _follows(audience: Audience, key: str, latest: Contract) -> bool:
-    schema, target = audience.schema, audience.schema.key_of(latest.model)
-    model, side = schema.graph.models[key], schema.graph.side
-    if target not in schema.graph.models:
-        return True
-    if not model.kind.is_inlined or model.parents != {target}:
-        return False
-    meaning = side.direct(key)
-    whole = analyze(exp.select("*").from_(exp.to_table(target)), side.table, model.engine)
-    if meaning is None or meaning.obstacle or meaning.columns is None or whole.columns is None:
-        return True
-    return meaning.rows.fingerprint == whole.rows.fingerprint and [
-        (column.name, column.fingerprint) for column in meaning.columns
-    ] == [(column.name, column.fingerprint) for column in whole.columns]
+    graph, target = audience.schema.graph, audience.schema.key_of(latest.model)
+    return target not in graph.models or graph.side.shows_all_of(key, target) is not False
 
 
 def moves(audience: Audience, impacts: Impacts, base: Registry | None) -> Iterator[ContractFinding]:

@@ -97,7 +97,8 @@ class Impacts:
     def add(self, impact: Impact) -> None:
         self.by_key[impact.model.key] = impact
         if impact.new is not None:
-            self._by_table[(impact.old or impact.new).key] = impact
+            # A view can take the name of a table that its parent continues. Readers see through it.
+            self._by_table.setdefault((impact.old or impact.new).key, impact)
 
     def __iter__(self) -> Iterator[Impact]:
         return iter(self.by_key.values())

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from planner.changes.edit import ColumnEdit
+from planner.changes.edit import ColumnEdit, Edit
 from planner.changes.pairing import Pairing
 from planner.changes.settings import (
     Effect,
@@ -22,7 +22,7 @@ from planner.domain.model import Kind, Model
 from planner.domain.times import NEVER
 from planner.domain.verdicts import Category, ColumnChange
 from planner.impact.blame import causes, own_edit
-from planner.impact.graph import Impact, Impacts
+from planner.impact.graph import Cause, Impact, Impacts
 from planner.impact.side import has_side_effects
 from planner.sql import Input, Meaning, batch_dependence, table_key
 
@@ -74,6 +74,21 @@ def judge(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Impact:
     if old.revision == new.revision:
         return impact
     return replace(impact, edit=own_edit(impact, pairing, settings, impacts))
+
+
+def judge_stand_in(old: Model, view: Model, moved: Impact) -> Impact:
+    """For a view that takes a table's name, and shows all of the model that continues that table."""
+    key = moved.model.key
+    changes = [*(edit.name for edit in moved.columns), *[None] * moved.rows_changed]
+    return replace(
+        moved,
+        new=view,
+        category=_category(old, view, moved.rows_changed, moved.columns, ()),
+        edit=Edit(old, view, settings=("kind",)),
+        causes={name: Cause(key, name) for name in changes},
+        # Its query shares nothing with the old one. Readers see through it, to the model that does.
+        upheaval="its kind changed",
+    )
 
 
 def _reached_columns(meaning: Meaning | None, impacts: Impacts) -> frozenset[str]:

@@ -78,6 +78,18 @@ class Side:
             self._direct[key] = self._analyze(model, self.table)
         return self._direct[key]
 
+    def shows_all_of(self, view: str, key: str) -> bool | None:
+        """Whether a model is `SELECT *` of another, however it is spelled. None where that is not known."""
+        model = self.models[view]
+        if not self.sees_through(view) or model.parents != {key}:
+            return False
+        meaning = self.direct(view)
+        whole = analyze(exp.select("*").from_(exp.to_table(key)), self.table, model.engine)
+        if meaning is None or meaning.obstacle or meaning.columns is None or whole.columns is None:
+            return None
+        own, wanted = ([(c.name, c.fingerprint) for c in each] for each in (meaning.columns, whole.columns))
+        return meaning.rows.fingerprint == whole.rows.fingerprint and own == wanted
+
     def adopt(self, key: str, other: Side) -> None:
         """Take the other side's meanings for a model that is known to be the same there."""
         self._meanings[key], self._direct[key] = other.meaning(key), other.direct(key)

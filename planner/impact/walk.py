@@ -11,7 +11,7 @@ from planner.changes.settings import Effect, changed_settings, effect_of
 from planner.domain.model import Kind, Model
 from planner.domain.verdicts import Category, ColumnChange
 from planner.impact.graph import Impact, Impacts
-from planner.impact.judge import judge
+from planner.impact.judge import judge, judge_stand_in
 from planner.impact.side import Side, slot_of
 from planner.sql import Table
 
@@ -27,12 +27,20 @@ def assess(
     impacts = Impacts(Side(old), Side(new))
     departed = [old[key] for key in sorted(removed)]
     unclaimed = [model for model in departed if model.kind.has_table]
+    displaced = _displaced(old, new, changed)
     for key in changed:
         model = new[key]
-        previous = old.get(key) or _claim_predecessor(model, unclaimed, impacts)
+        previous = (
+            old.get(key)
+            or _claim_predecessor(model, displaced.get(key, []), impacts)
+            or _claim_predecessor(model, unclaimed, impacts)
+        )
         if previous is None:
             is_new_data = model.kind is not Kind.EXTERNAL
             impacts.add(Impact(None, model, Category.ADDED, Edit(None, model), rows_changed=is_new_data))
+        elif moved := _moved_behind(previous, model, impacts):
+            impacts.after.tables[key] = impacts.after.tables[moved.model.key]
+            impacts.add(judge_stand_in(previous, model, moved))
         elif _is_untouched(previous, model, impacts):
             impacts.add(Impact(previous, model, Category.UNAFFECTED))
         else:
@@ -40,6 +48,25 @@ def assess(
     for model in departed:
         impacts.add(Impact(model, None, Category.REMOVED, Edit(model, None)))
     return impacts
+
+
+def _displaced(
+    old: Mapping[str, Model], new: Mapping[str, Model], changed: Sequence[str]
+) -> dict[str, list[Model]]:
+    """For an added model: the tables whose names pass to a plain view of it, as when versions begin."""
+    found: dict[str, list[Model]] = {}
+    for key in changed:
+        view = new[key]
+        if view.kind is Kind.VIEW and len(view.parents) == 1 and not view.has_statements:
+            (parent,) = view.parents
+            if parent not in old and key in old and old[key].kind.has_table:
+                found.setdefault(parent, []).append(old[key])
+    return found
+
+
+def _moved_behind(old: Model, view: Model, impacts: Impacts) -> Impact | None:
+    moved = impacts.of_table(old.key)
+    return moved if moved and impacts.after.shows_all_of(view.key, moved.model.key) else None
 
 
 def _compare(old: Model, new: Model, impacts: Impacts) -> Impact:
