@@ -12,6 +12,7 @@ from sqlmesh.core.model import Model
 from sqlmesh.utils.jinja import SQLMESH_JINJA_PACKAGE
 
 from planner.mesh.internals import Node
+from planner.mesh.python_macros import TIME_VARIABLE
 
 # What the snapshot stores, and functions of their arguments. `is_incremental` is rendered both ways.
 GLOBALS: Final = frozenset(
@@ -38,6 +39,10 @@ _MEMBERS: Final = {
     "dbt": GLOBALS,
 }
 NAMESPACES: Final = frozenset(_MEMBERS)
+_AT_RUN_TIME: Final = frozenset(
+    {"context", "env_var", "graph", "invocation_args_dict", "load_relation", "load_result", "render"}
+    | {"run_query", "run_started_at", "runtime_stage", "selected_resources", "snapshots", "statement"}
+)
 
 
 def is_dbt(node: Node) -> bool:
@@ -61,6 +66,12 @@ def obstacles(node: Node, trees: Sequence[nodes.Template]) -> Iterator[str]:
     )
     if is_filtered and not isinstance(node, StandaloneAudit) and node.kind.is_incremental_by_time_range:
         yield "the filter that dbt puts on what a microbatch model reads"
+
+
+def own_names(trees: Sequence[nodes.Template]) -> set[str]:
+    """Those that the templates set. Jinja counts one that is set under an `if` as coming from outside."""
+    names = {use.name for tree in trees for use in tree.find_all(nodes.Name) if use.ctx == "store"}
+    return {name for name in names - _AT_RUN_TIME if not TIME_VARIABLE.fullmatch(name)}
 
 
 def has_two_queries(node: Node, text: str | None = None) -> bool:

@@ -85,6 +85,10 @@ def _translate(error: Exception, listener: Listener) -> PlannerError:
             f"{locked[1]} is locked. {holder} has it open, and DuckDB allows one at a time: "
             "wait for it or close it, and try again."
         )
+    if "insert / overwrite enabled must specify the partitioned_by" in message:
+        return PlannerError(
+            f"{message}\nIn a dbt model, set a unique_key or partition_by, or incremental_strategy='append'."
+        )
     if "failing test" in message:
         details = "\n\n".join(listener.details)
         return RefusedError(f"{details}\n\nUnit tests failed. Fix them or the model, or pass --skip-tests.")

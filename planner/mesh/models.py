@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -186,7 +187,8 @@ def _audits(model: MeshModel, root: Path | None) -> tuple[Audit, ...]:
 def _relative(path: Path | None, root: Path | None) -> str | None:
     if path is None or root is None or not path.name:
         return None
-    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+    # Another project's file is spelled from this project's folder too, unless it is on another drive.
+    return Path(os.path.relpath(path, root) if path.anchor == root.anchor else path).as_posix()
 
 
 def _read(path: Path | None) -> str | None:

@@ -6,7 +6,7 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import chdir, contextmanager, nullcontext
+from contextlib import chdir, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -29,7 +29,7 @@ from planner.mesh.models import Models, convert
 from planner.mesh.offline_config import STAND_IN, UNKNOWN_CATALOG, closed_adapter, read_configs
 from planner.mesh.offline_imports import isolated
 from planner.mesh.offline_state import AssumedState, Version
-from planner.mesh.project import Project, check_folders, in_one_process, is_worth_forking
+from planner.mesh.project import Project, check_folders, in_one_process, load_files
 
 
 class OfflineContext(PlannerContext):
@@ -113,14 +113,12 @@ def open_offline(
                 listener.log_warning(
                     f"The environment lacks {', '.join(unset)}: the configuration got {STAND_IN} instead."
                 )
-            # dbt's parser has caches of its own. `isolated` takes the variable back.
-            os.environ["DBT_TARGET_PATH"] = cache
             for config in configs.values():
+                # dbt's loader asks the config, and not the context.
                 config.cache_dir = cache
             state = AssumedState(production or Version(), moment, Path(cache))
             context = OfflineContext(configs, location.gateway, state, Path(cache))
-            with nullcontext() if is_worth_forking(context) else in_one_process():
-                context.load()
+            load_files(context, progress)
             _warn_of_lost_parents(context, listener)
             with in_one_process():
                 yield Project(context, listener, paths[0])

@@ -24,6 +24,7 @@ from planner.mesh.console import Listener, Progress
 from planner.mesh.context import PlannerContext
 from planner.mesh.database import AdapterDatabase
 from planner.mesh.failures import explained, redacted
+from planner.mesh.loading import as_saved
 
 _MANY_MODELS: Final = 150
 
@@ -112,8 +113,7 @@ def open_project(location: Location, progress: Progress, *, load: bool = True) -
             secrets += context.secrets
             try:
                 if load:
-                    with nullcontext() if is_worth_forking(context) else in_one_process():
-                        context.load()
+                    load_files(context, progress)
                 with in_one_process():
                     yield Project(context, listener, paths[0])
             finally:
@@ -121,6 +121,11 @@ def open_project(location: Location, progress: Progress, *, load: bool = True) -
                     context.close()
     finally:
         set_console(console)
+
+
+def load_files(context: PlannerContext, progress: Progress) -> None:
+    with as_saved(context, progress), nullcontext() if is_worth_forking(context) else in_one_process():
+        context.load()
 
 
 @contextmanager

@@ -112,6 +112,7 @@ def _jinja_obstacles(
     known = {*_JINJA_GLOBALS, *defined, *registry.packages, *enumerated}
     if dbt_jinja.is_dbt(node):
         known |= {*dbt_jinja.GLOBALS, *dbt_jinja.NAMESPACES, *registry.top_level_packages}
+        known |= dbt_jinja.own_names(trees) - _RUNTIME_VARIABLES
         yield from dbt_jinja.obstacles(node, trees)
 
     is_timed = False
