@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Final
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
 from planner.consumers.consumer import Consumer, Pin
 from planner.domain.errors import PlannerError
 from planner.project.gate_settings import Gates
-from planner.project.yaml import YamlFile, load_yaml, suggest
+from planner.project.yaml import Versioned, YamlFile, load_yaml, suggest
 
 FORMAT_VERSION: Final = 1
 FILE_NAMES: Final = ("contracts/consumers.yml", "contracts/consumers.yaml")
@@ -61,11 +61,7 @@ class _Entry(BaseModel):
         return self
 
 
-class _Header(BaseModel):
-    format_version: int = Field(default=FORMAT_VERSION, ge=1)
-
-
-class _File(_Header):
+class _File(Versioned):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     consumers: Annotated[
@@ -83,12 +79,7 @@ def load_consumers(root: Path) -> tuple[Consumer, ...]:
 
 def read_consumers(path: Path, shown_as: str) -> tuple[Consumer, ...]:
     file = load_yaml(path)
-    if (version := file.validate(_Header).format_version) > FORMAT_VERSION:
-        raise file.error(
-            ("format_version",),
-            f"format_version is {version}, and this planner reads up to {FORMAT_VERSION}. "
-            "Upgrade it with `pip install --upgrade sqlmesh-planner`.",
-        )
+    file.check_format(FORMAT_VERSION)
     return tuple(
         Consumer(
             name,

@@ -6,11 +6,11 @@ import datetime
 import re
 from typing import Annotated, Final
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from planner.contracts.contract import Version
 from planner.contracts.findings import Waiver
-from planner.project.yaml import Place, YamlFile
+from planner.project.yaml import Place, Versioned, YamlFile
 
 FORMAT_VERSION: Final = 1
 NAME: Final = re.compile(r"\w[\w-]*")
@@ -45,10 +45,6 @@ TextField = Annotated[str, AfterValidator(_filled)]
 
 class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class _Header(BaseModel):
-    format_version: int = Field(default=FORMAT_VERSION, ge=1)
 
 
 class ServedKeys(_Section):
@@ -91,13 +87,13 @@ class _WaiverKeys(_Section):
     expires: DateField
 
 
-class _WaiverFile(_Section, _Header):
+class _WaiverFile(_Section, Versioned):
     waivers: list[_WaiverKeys] | None = None
 
 
 def entries_of(file: YamlFile) -> dict[str, tuple[EntryKeys, Place]]:
     """The names stand at the top, or under `contracts:`."""
-    _check_format(file)
+    file.check_format(FORMAT_VERSION)
     section = file.data or {}
     if not isinstance(section, dict):
         raise file.error((), 'the registry maps names to versions: `orders: {current: "1.0", path: ...}`.')
@@ -122,15 +118,6 @@ def waivers_of(file: YamlFile) -> tuple[Waiver, ...]:
     if isinstance(file.data, list):
         listed = [file.validate(_WaiverKeys, (index,)) for index in range(len(file.data))]
     else:
-        _check_format(file)
+        file.check_format(FORMAT_VERSION)
         listed, place = file.validate(_WaiverFile).waivers or [], ("waivers",)
     return tuple(Waiver(**dict(keys), line=file.line((*place, i))) for i, keys in enumerate(listed))
-
-
-def _check_format(file: YamlFile) -> None:
-    if isinstance(file.data, dict) and (found := file.validate(_Header).format_version) > FORMAT_VERSION:
-        raise file.error(
-            ("format_version",),
-            f"format_version is {found}, and this planner reads up to {FORMAT_VERSION}. "
-            "Upgrade it with `pip install --upgrade sqlmesh-planner`.",
-        )

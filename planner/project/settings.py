@@ -11,7 +11,7 @@ from planner.domain.errors import PlannerError
 from planner.project.ci_settings import Ci
 from planner.project.gate_settings import Gates
 from planner.project.operation_settings import ReconciliationRule, Triage
-from planner.project.yaml import load_yaml
+from planner.project.yaml import Versioned, load_yaml
 
 FORMAT_VERSION: Final = 1
 FILE_NAMES: Final = ("planner.yaml", "planner.yml")
@@ -31,11 +31,7 @@ class Actions(_Section):
     cutoff: bool = True
 
 
-class _Header(BaseModel):
-    format_version: int = Field(default=FORMAT_VERSION, ge=1)
-
-
-class Settings(_Section, _Header):
+class Settings(_Section, Versioned):
     actions: Actions = Actions()
     ci: Ci = Ci()
     gates: Gates = Gates()
@@ -59,13 +55,7 @@ def load_settings(root: Path) -> Settings:
     if len(paths) > 1:
         raise PlannerError(f"{root} has both {' and '.join(FILE_NAMES)}. Keep one of them.")
     file = load_yaml(paths[0], max_bytes=MAX_BYTES)
-    # The version comes first: a newer file's keys are not mistakes.
-    if (version := file.validate(_Header).format_version) > FORMAT_VERSION:
-        raise file.error(
-            ("format_version",),
-            f"format_version is {version}, and this planner reads up to {FORMAT_VERSION}. "
-            "Upgrade it with `pip install --upgrade sqlmesh-planner`.",
-        )
+    file.check_format(FORMAT_VERSION)
     settings = file.validate(Settings)
     if not settings.gates.consumers:
         return settings

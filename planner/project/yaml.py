@@ -14,7 +14,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Final, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
@@ -43,6 +43,12 @@ _EXPECTED: Final = {
 }
 
 
+class Versioned(BaseModel):
+    """The key that each of our files may start with."""
+
+    format_version: int = Field(default=1, ge=1)
+
+
 class Unquoted(str):
     """A scalar that a format with YAML's own types may take for a number or a switch."""
 
@@ -62,6 +68,15 @@ class YamlFile:
 
     def error(self, place: Place, message: str) -> PlannerError:
         return PlannerError(f"{self.path}:{self.line(place)}: {message}")
+
+    def check_format(self, known: int) -> None:
+        """Comes before the other keys, since those of a newer format are not mistakes."""
+        if isinstance(self.data, dict) and (found := self.validate(Versioned).format_version) > known:
+            raise self.error(
+                ("format_version",),
+                f"format_version is {found}, and this planner reads up to {known}. "
+                "Upgrade it with `pip install --upgrade sqlmesh-planner`.",
+            )
 
     def validate(self, model: type[_M], place: Place = ()) -> _M:
         """The value at `place` as `model`. An empty section has the model's defaults."""

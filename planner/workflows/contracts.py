@@ -96,9 +96,7 @@ def _left_over(
 ) -> Iterator[ContractFinding]:
     for file in sorted((root / FOLDER).glob("*.odcs.y*ml")):
         if (name := f"{FOLDER}/{file.name}") not in registry.files:
-            said = (
-                "No entry of the registry has this file, so nothing is held to it. Register it, or delete it."
-            )
+            said = "The registry lacks this file, so nothing is held to it. Register it, or delete it."
             yield ContractFinding("not-registered", file.name, said, severity=Severity.WARNING, path=name)
     path = next((name for name in WAIVERS if name in registry.files), None)
     for waiver in registry.waivers:

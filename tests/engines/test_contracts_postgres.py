@@ -23,9 +23,10 @@ def test_bad_rows_and_a_type_that_postgres_chose_stop_the_promotion(postgres):
 
     postgres.write(
         sales=daily(SALES.replace("method", "UPPER(method)::TEXT AS method")),
-        totals=view(TOTALS.replace("SUM", "AVG")),
+        totals=view(TOTALS.replace("SUM", "BIT_OR")),
     )
     report = postgres.apply()
+    assert not report.refusals
     assert [finding.id for finding in report.contracts.data_findings] == [
         "promise-broken:sales.method:pattern",
         "column-retyped:totals.ids",
