@@ -97,7 +97,7 @@ class Survey:
         key, past, holds = snapshot.name, self._past, stored(snapshot)
         good = past.good.get(key)
         writes = self._analysis.log.writes(table_id(snapshot), past.since)
-        recent = [w for w in writes if w.at > (past.left if w.identifier == good else past.since)]
+        recent = [write for write in writes if write.at > past.counts_from(key, write.identifier)]
         written, faulty, harm = Times.union(write.times for write in recent), NEVER, Harm()
         for write in [*recent, *self._unrecorded(snapshot)]:
             if write.identifier not in (good, snapshot.identifier) and (

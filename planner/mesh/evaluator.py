@@ -90,7 +90,34 @@ class Evaluator(BuiltInPlanEvaluator):
         self, stage: stages.VirtualLayerUpdateStage, plan: EvaluatablePlan
     ) -> None:
         self._stop_if_overtaken(plan)
-        super().visit_virtual_layer_update_stage(stage, plan)
+        super().visit_virtual_layer_update_stage(self._with_leftovers(stage, plan), plan)
+
+    def _with_leftovers(
+        self, stage: stages.VirtualLayerUpdateStage, plan: EvaluatablePlan
+    ) -> stages.VirtualLayerUpdateStage:
+        """SQLMesh forgets the views that an interrupted promotion had yet to drop."""
+        diff = self._analysis.diff
+        if plan.is_dev or not diff.is_unfinalized_environment:
+            return stage
+        gone = (
+            info
+            for info in diff.previous_finalized_snapshots or ()
+            if info.name not in self._analysis.snapshots
+        )
+        left = self.state_sync.get_snapshots(
+            [
+                info
+                for info in gone
+                if info.is_model and not info.is_symbolic and info.virtual_environment_mode.is_full
+            ]
+        )
+        return replace(
+            stage,
+            demoted_snapshots=stage.demoted_snapshots | {snapshot.table_info for snapshot in left.values()},
+            demoted_environment_naming_info=stage.demoted_environment_naming_info
+            or plan.environment.naming_info,
+            all_snapshots=left | stage.all_snapshots,
+        )
 
     def _stop_if_overtaken(self, plan: EvaluatablePlan) -> None:
         """SQLMesh notices only after it has replaced the other plan's views."""

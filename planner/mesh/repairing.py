@@ -13,9 +13,11 @@ from sqlmesh.core.plan import EvaluatablePlan, stages
 from sqlmesh.core.plan.common import is_breaking_kind_change
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
 
+from planner.backfill import Work
 from planner.domain.times import NEVER, Times
 from planner.mesh import internals
 from planner.mesh.bookkeeping import Bookkeeping
+from planner.mesh.console import describe
 from planner.mesh.evaluator import Evaluator
 from planner.mesh.proposal import Proposal
 from planner.mesh.reshaping import Reshaper
@@ -113,6 +115,12 @@ class RepairingEvaluator(Evaluator):
             if waits or key in self._pending:
                 waiting.add(key)
         self._compute(batch, plan)
+        for key, times in self._damage.times.items():
+            if left := times - self.done.get(key, Work()).run:
+                self.warnings.append(
+                    f"A signal holds back {describe(left)} of {self._snapshots[key].node.name}. "
+                    "Those rows stay wrong until a run computes them."
+                )
         if self._is_return:
             banned = {key for key, repair in self._damage.repairs.items() if repair.is_banned}
             for key in sorted(self._damage.retyped - banned):

@@ -41,7 +41,8 @@ class Reshaper:
             names = snapshot.model.columns_to_types
             if names is None or names.keys() - actual.keys():
                 expected = self._expected(snapshot)
-                kept = wanted if names else {name: wanted[name] for name in wanted if name in expected}
+                is_kept = names or snapshot.model.on_destructive_change.is_ignore
+                kept = wanted if is_kept else {name: wanted[name] for name in wanted if name in expected}
                 wanted = kept | {name: expected[name] for name in expected if name not in actual}
             if operations := adapter.schema_differ.compare_columns(table, actual, wanted):
                 adapter.alter_table(operations)

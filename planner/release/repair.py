@@ -184,8 +184,8 @@ def _said(known: Evidence, harm: Harm) -> str:
         return _capital(known.ruin)
     names = sorted(harm.columns)
     listed = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
-    what = "wrong rows" if harm.rows else f"wrong values of {listed}"
-    return f"It can have got {what} since the release"
+    what = "rows" if harm.rows else f"values of {listed}"
+    return f"Wrong {what} may have been written"
 
 
 def _capital(phrase: str) -> str:

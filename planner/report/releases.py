@@ -146,7 +146,7 @@ class ReturnEntry(Document):
 class Limit(Document):
     kind: Literal["expired", "history", "restated", "column", "consumers", "statements", "packages"]
     message: str
-    model: str | None = None
+    models: list[str] = []
 
 
 class RollbackReport(Document):

@@ -74,21 +74,23 @@ def data_limits(
                 message += " Revert its file, and apply."
             else:
                 message += f" If its sources still hold that history, pass --force-repair {name}."
-            yield Limit(kind="history", model=name, message=message)
-        elif repair.is_whole and model.is_incremental:
-            message = (
-                f"{name} is computed again from what its sources hold today. History that they have "
-                "overwritten or dropped is lost."
-            )
-            yield Limit(kind="restated", model=name, message=message)
+            yield Limit(kind="history", models=[name], message=message)
+    whole = (models[key] for key, repair in repairs.items() if repair.is_whole)
+    if names := [model.name for model in whole if model.is_incremental]:
+        message = (
+            "A restatement reads what the sources hold today. History that they have overwritten or "
+            f"dropped is lost from {', '.join(names)}."
+        )
+        yield Limit(kind="restated", models=names, message=message)
     for key, columns in dropped.items():
-        name = models[key].name
-        yield Limit(kind="column", model=name, message=f"{name} loses {', '.join(columns)}, with the values.")
+        name, noun = models[key].name, "column" if len(columns) == 1 else "columns"
+        message = f"{name} loses the {noun} {', '.join(columns)}, with all values."
+        yield Limit(kind="column", models=[name], message=message)
     for impact in impacts:
         if impact.old and impact.old.has_statements and not impact.has_same_output:
             name = impact.old.name
             message = f"What the statements of {name} wrote outside its table stays."
-            yield Limit(kind="statements", model=name, message=message)
+            yield Limit(kind="statements", models=[name], message=message)
 
 
 def release_limits(

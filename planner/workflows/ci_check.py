@@ -87,7 +87,7 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
         return "waiting"
 
     run.begin("backfill")
-    applied = session.apply(change.planned)
+    applied = session.apply(run.approved(change.planned))
     report = change.report.model_copy(
         update={"outcome": applied.outcome, "decisions": applied.decisions, "contracts": applied.contracts}
     )

@@ -147,7 +147,7 @@ def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged:
 
 
 def _apply(run: Run, session: Session, rules: Rules, change: Change) -> bool:
-    applied = session.apply(change.planned, gates=rules.settings.gates)
+    applied = session.apply(run.approved(change.planned), gates=rules.settings.gates)
     results = {"outcome": applied.outcome, "comparison": applied.comparison, "decisions": applied.decisions}
     run.note(plan=change.report.model_copy(update={**results, "contracts": applied.contracts}))
     if ends_on_promises(run, applied):

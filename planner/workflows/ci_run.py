@@ -18,6 +18,7 @@ from planner.report.ci import CheckEntry, CheckName, CheckStatus, CiReport, CiSt
 from planner.report.comparison import CompareReport
 from planner.report.documents import ModelEntry, PlanReport, Totals
 from planner.report.plan import plan_report
+from planner.report.releases import Approval
 from planner.report.scope import Scope, scope_of
 from planner.store.pull_requests import PullRecords
 from planner.workflows.estimates import estimated
@@ -72,6 +73,14 @@ class Run:
 
     def note(self, **fields: Any) -> None:
         self.report = self.report.model_copy(update=fields)
+
+    def approved(self, planned: Planned) -> Planned:
+        """With what the ledger is to say of its approval."""
+        numbers = ", ".join(map(str, self.report.pull_requests))
+        reason = f"Pull request {numbers}" if numbers else None
+        return replace(
+            planned, approval=Approval(how="pull_request", by=self.report.approved_by, reason=reason)
+        )
 
     def warn(self, *warnings: str) -> None:
         self.note(warnings=[*self.report.warnings, *warnings])

@@ -93,14 +93,12 @@ def _planned(
     if not undoing.later:
         return report, None
     if expired := restore(project, undoing.contents, undoing.past):
-        gone = [
-            Limit(kind="expired", model=name, message=f"SQLMesh's janitor has removed the old {name}.")
-            for name in expired
-        ]
+        message = f"SQLMesh's janitor has removed the old code and tables of {', '.join(expired)}."
+        gone = [Limit(kind="expired", models=expired, message=message)]
         code = f"commit {good.commit[:12]}" if good.commit else "its code"
         refusal = (
-            f"Release {good.id} has expired in part, so SQLMesh no longer has its code. Check out {code}, "
-            f"and run `planner apply --repair {undoing.later[-1].id}`. `snapshot_ttl` sets how long it is kept."
+            f"Part of it has expired. Check out {code}, and run "
+            f"`planner apply --repair {undoing.later[-1].id}`. A longer `snapshot_ttl` keeps releases longer."
         )
         return report.model_copy(update={"cannot_undo": gone, "refusals": [refusal]}), None
 
@@ -129,7 +127,7 @@ def _planned(
                 undoing.contents, undoing.now, report.undoes[-1] if report.undoes else None, readers
             ),
         ],
-        "warnings": [*warnings, *project.take_warnings()],
+        "warnings": [*filter(None, [undoing.note]), *warnings, *project.take_warnings()],
     }
     if planned.report.has_changes:
         update |= {"before": [_PAUSE], "after": list(_afterwards(undoing))}

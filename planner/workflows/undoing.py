@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import TYPE_CHECKING, Final
 
 from planner.domain.errors import PlannerError
 from planner.domain.releases import Past
 from planner.domain.times import DOOM
+from planner.domain.verdicts import Category
 from planner.report.releases import Contents, Release
 from planner.workflows.ledger import Releases, identifiers, moment, named
 
@@ -25,6 +27,8 @@ class Undoing:
     later: list[Release]
     """What production has taken since, newest first."""
     past: Past
+    note: str | None = None
+    """Why this release was chosen, where that could surprise."""
 
     @property
     def unfinished(self) -> Release | None:
@@ -49,7 +53,7 @@ class Line:
 
     def find(self, given: str) -> Release:
         if given == LAST:
-            return self._last_change()
+            return self._present()[-1]
         release = named(self._all, given)
         if not release.promoted:
             raise PlannerError(
@@ -59,10 +63,18 @@ class Line:
         return release
 
     def default(self) -> Undoing:
-        """A second rollback finishes the first. It never returns to what the first one left."""
-        if self.current.returns_to:
-            return self.to(self.find(self.current.returns_to))
-        return self.before(self._last_change())
+        """The last change is undone, unless that was itself a way back: this then completes it."""
+        present = self._present()
+        if returned := next((release.returns_to for release in present if release.returns_to), None):
+            return self.to(self.find(returned))
+        undoing = self.before(present[-1])
+        if (origin := self._reverted_to(present[-1], undoing)) is None:
+            return undoing
+        note = (
+            f"Release {present[-1].id} brought back the code of {origin.id}, and left the rows that were "
+            f"written in between. To return to {undoing.good.id} instead, name it."
+        )
+        return replace(self.to(origin), note=note)
 
     def before(self, bad: Release) -> Undoing:
         earlier = self._taken[self._taken.index(bad) + 1 :]
@@ -92,18 +104,33 @@ class Line:
             later=[each for number, each in enumerate(held) if each not in held[:number]],
             since=moment(done.ended_at or done.started_at),
             left=moment(later[-1].started_at) if later else DOOM,
+            is_unbroken=not later or later[-1].previous_plan_id == done.plan_id,
             resumed=resumed,
         )
         return Undoing(good, contents, self._known.contents(self.current), later, past)
 
-    def _last_change(self) -> Release:
-        """The release that brought the present code. Those that only ran intervals are passed over."""
-        now, found = self._known.contents(self.current), self.current
-        for release in self._taken[1:]:
-            if self._known.contents(release) != now:
-                break
-            found = release
-        return found
+    def _present(self) -> list[Release]:
+        """The releases that production's code has had without a break. The last of them brought it."""
+        now = self._known.contents(self.current)
+        return list(takewhile(lambda release: self._known.contents(release) == now, self._taken))
+
+    def _reverted_to(self, change: Release, undoing: Undoing) -> Release | None:
+        """The release whose code `change` brought back, if it left other code's rows in a table."""
+        from planner.mesh.releases import difference, snapshots_of
+
+        then = undoing.contents.snapshots
+        altered = (m for m in change.models if m.category in (Category.BREAKING, Category.COLUMN_LEVEL))
+        if not any(model.key in then and then[model.key][1] == model.version for model in altered):
+            return None
+        earlier = self._taken[self._taken.index(undoing.good) :]
+        origin = next((r for r in earlier if self._known.contents(r) != undoing.contents), None)
+        if origin is None or origin.status != "applied":
+            return None
+        project = self._known.project
+        old, new = (
+            snapshots_of(project, identifiers(c)) for c in (self._known.contents(origin), undoing.now)
+        )
+        return origin if all(impact.has_same_output for impact in difference(project, old, new)) else None
 
 
 def past_before(project: Project, environment: str, given: str) -> Past:

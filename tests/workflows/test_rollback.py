@@ -1,14 +1,22 @@
 """Going back, and going forward with a repair: production must end equal to a build from scratch."""
 
+import json
 import shutil
+from contextlib import contextmanager
+from unittest import mock
 
 import pytest
+from sqlmesh.core.snapshot import SnapshotEvaluator
 
 from planner.domain.request import Location
+from planner.mesh.bookkeeping import Bookkeeping
+from planner.mesh.intervals import IntervalLog
 from planner.report.releases import Approval
+from planner.store.ledger import Ledger
 from planner.workflows.releases import releases
 from planner.workflows.rollback import rollback
 from tests.warehouse import Warehouse, daily, full, keyed, view
+from tests.webhook import receiver
 
 ORDERS = keyed(
     "id",
@@ -87,7 +95,7 @@ def test_reverting_the_code_alone_leaves_wrong_rows_which_a_rollback_still_repai
     assert any("--repair last" in warning for warning in doubled.apply().warnings)
     wrong = "SELECT DISTINCT DAY(o.day) FROM w.orders o JOIN src.sales s USING (id) WHERE amount <> units"
     assert sorted(doubled.sql(wrong)) == [(10,), (11,), (12,), (13,)]
-    roll_back(doubled, undo=ledger(doubled).releases[1].id)
+    assert "brought back the code" in roll_back(doubled).warnings[0]
     assert doubled.ran == DAMAGED
     doubled.assert_right()
 
@@ -100,3 +108,111 @@ def test_rolling_forward_with_a_fix_gets_the_same_range(doubled):
         f"w.{name}": days for name, days in DAMAGED.items()
     }
     doubled.assert_right()
+
+
+class Killed(BaseException):
+    pass
+
+
+@contextmanager
+def killed_at(owner, method, when=lambda *_, **__: True):
+    """As by SIGKILL: nothing is written from then on, not even the release's end."""
+    original = getattr(owner, method)
+
+    def kill(self, *arguments, **keywords):
+        if when(*arguments, **keywords):
+            raise Killed
+        return original(self, *arguments, **keywords)
+
+    with mock.patch.object(owner, method, kill), mock.patch.object(Ledger, "end"), pytest.raises(Killed):
+        yield
+
+
+def test_a_rollback_that_is_killed_at_any_stage_resumes_and_ends_right(doubled):
+    with killed_at(Bookkeeping, "before_promotion"):
+        roll_back(doubled)
+    with killed_at(IntervalLog, "remove"):
+        roll_back(doubled)
+    with killed_at(SnapshotEvaluator, "evaluate", lambda snapshot, **_: snapshot.node.name == "w.revenue"):
+        roll_back(doubled)
+    listed = ledger(doubled)
+    states = [(release.status, release.promoted) for release in listed.releases[:3]]
+    assert states == [("interrupted", True), ("interrupted", True), ("interrupted", False)]
+    assert "planner rollback" in listed.findings[0]
+
+    assert roll_back(doubled).resumes == listed.current
+    assert doubled.ran == {"revenue": 3, "total": 1}
+    doubled.write(orders=ORDERS)
+    doubled.assert_right()
+
+
+def test_an_expired_release_is_refused_and_its_code_can_still_repair(doubled):
+    with doubled.stock() as context:
+        context.run_janitor(ignore_ttl=True)
+    report = roll_back(doubled)
+    assert (report.outcome, report.cannot_undo[0].kind) == (None, "expired")
+    assert f"planner apply --repair {report.undoes[0].id}" in report.refusals[0]
+    doubled.write(orders=ORDERS)
+    doubled.apply(repair=report.undoes[0].id)
+    assert doubled.ran == DAMAGED
+    doubled.assert_right()
+
+
+def test_a_stock_release_of_every_kind_of_harm_is_undone(warehouse):
+    sales = "SELECT id, day, shop_id, units FROM src.sales WHERE $BATCH"
+    good = {
+        "rebuilt": daily(sales),
+        "rekeyed": keyed("id", sales, kind="forward_only true"),
+        "narrowed": daily(sales, kind="forward_only true, on_destructive_change allow"),
+        "starred": view("SELECT * FROM w.narrowed"),
+        "widened": keyed("id", sales.replace("units", "price"), kind="forward_only true"),
+    }
+    warehouse.build(**good)
+    warehouse.build(
+        rebuilt=good["rebuilt"].replace("units", "units * 2 AS units"),
+        rekeyed=good["rekeyed"].replace("SELECT id", "SELECT id + 100 AS id"),
+        narrowed=good["narrowed"].replace("shop_id, ", ""),
+        widened=good["widened"].replace("price", "price * 2 AS price, 1 AS extra"),
+        added=full("SELECT 1 AS one"),
+    )
+    warehouse.run_until(12)
+
+    report = roll_back(warehouse, approve=None)
+    assert actions(report) == {
+        "rebuilt": "switch",
+        "rekeyed": "restate",
+        "narrowed": "restate",
+        "starred": "switch",
+        "widened": "repair",
+        "added": "remove",
+    }
+    assert [limit.kind for limit in report.cannot_undo] == ["restated", "column", "consumers"]
+    with killed_at(SnapshotEvaluator, "promote"):
+        roll_back(warehouse)
+    assert warehouse.ran == {"rebuilt": 1, "rekeyed": 11, "narrowed": 11, "widened": 1}
+    roll_back(warehouse)
+    assert not warehouse.ran
+    warehouse.write(**good, added=None)
+    warehouse.assert_right()
+
+
+def test_the_commands_ask_report_and_notify(doubled, run, monkeypatch):
+    common = ("-p", doubled.root, "--execution-time", doubled.now)
+    status, output, errors = run("rollback", *common)
+    assert (status, "--yes" in errors) == (2, True)
+    assert output.startswith("Pause the schedule first")
+    assert max(map(len, output.splitlines())) <= 80
+    status, _, errors = run("rollback", ledger(doubled).current, *common)
+    assert (status, "--undo" in errors) == (2, True)
+
+    with receiver() as hook:
+        monkeypatch.setenv("PLANNER_WEBHOOK_URL", hook.url)
+        status, output, _ = run("rollback", "--yes", "--reason", "doubled", "--format", "json", *common)
+    report = json.loads(output)
+    assert (status, report["outcome"]["status"], report["interval_count"]) == (0, "applied", 8)
+    assert any("Revert the code too" in finding for finding in hook.bodies[0]["findings"])
+    status, output, _ = run("releases", report["release"], "-p", doubled.root)
+    assert status == 0
+    assert all(
+        said in output for said in ("with --yes", "doubled", report["target"]["id"], "w.orders: repair")
+    )

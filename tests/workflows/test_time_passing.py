@@ -313,3 +313,19 @@ def test_select_model_leaves_other_edits_out(shop):
     assert shop.ran == {"best": 1}
     shop.apply()
     shop.assert_right()
+
+
+def test_every_restated_range_is_built_again_and_none_starts_where_sqlmesh_drops_a_condition(warehouse):
+    plain = daily("SELECT id, day, units FROM src.sales WHERE day >= @start_ds AND day <= @end_ds")
+    warehouse.build(sales=plain)
+    warehouse.write(sales=plain.replace("units", "DAY(sent) + units AS units") + " AND day > '2025-03-03'")
+    warehouse.apply("dev")
+    with warehouse.stock() as context:
+        context.state_sync.invalidate_environment("dev")
+        context.run_janitor(ignore_ttl=False)
+    warehouse.change_sources("UPDATE src.sales SET units = 50 WHERE DAY(day) IN (4, 9)")
+    for start, end in (("2025-03-03", "2025-03-04"), ("2025-03-09", "2025-03-09")):
+        warehouse.stock_apply(restate_models=["w.sales"], start=start, end=end)
+    warehouse.apply()
+    assert warehouse.ran["sales"] < 10
+    warehouse.assert_right()
