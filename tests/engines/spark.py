@@ -36,26 +36,28 @@ _ACCIDENTS = re.compile(r"(Database|Table|Created Time|Location|Statistics)$|(tr
 
 @contextmanager
 def session(folder):
-    """With the Hive metastore that SQLMesh asks for. SQLMesh finds the running session, and shares it."""
+    """SQLMesh finds the running session, and shares it. A Hive metastore would take several times as long."""
     from pyspark.sql import SparkSession
 
     settings = {
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
         # Small queries, each run once: compiling them would take longer than running them.
-        "spark.driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dderby.system.home={folder}",
-        "spark.hadoop.hive.exec.scratchdir": str(folder / "scratch"),
-        "spark.hadoop.javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djdk.lang.Process.launchMechanism=vfork",
+        # Hadoop starts a chmod for each file that it writes, so write no checksums.
+        "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+        "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
         "spark.local.dir": str(folder),
         "spark.sql.adaptive.enabled": "false",
         "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.legacy.createHiveTableByDefault": "false",
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "1",
         "spark.sql.warehouse.dir": str(folder / "tables"),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
-    spark = SparkSession.builder.master("local[1]").config(map=settings).enableHiveSupport().getOrCreate()
+    spark = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
     try:
         spark.sparkContext.setLogLevel("ERROR")
         spark.sql("CREATE SCHEMA src")
