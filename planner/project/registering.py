@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from planner.contracts.contract import Contract
 from planner.contracts.registry import CHANGELOG, FOLDER, Registry
@@ -72,5 +73,15 @@ def _dumped(document: Mapping[str, Any]) -> str:
     yaml, out = YAML(), io.StringIO()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 110
-    yaml.dump(dict(document), out)
+    yaml.dump(_quoted(dict(document)), out)
     return out.getvalue()
+
+
+def _quoted(value: object) -> object:
+    """The standard's library reads YAML 1.1, in which `no` is false and `12:30` a number."""
+    if isinstance(value, dict):
+        return {key: _quoted(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [*map(_quoted, value)]
+    is_ambiguous = isinstance(value, str) and re.fullmatch(r"(?is)y|n|yes|no|on|off|[-+.]?[0-9].*", value)
+    return DoubleQuotedScalarString(value) if is_ambiguous else value

@@ -187,7 +187,9 @@ class _Table:
         if count:
             rows = f"{count:,} {'row' if count == 1 else 'rows'} of " if promise.is_about_rows else ""
             verb = "break" if rows and count > 1 else "breaks"
-            said = f"{said}, and {rows}{contract.model} {verb} that. Mend the model or its sources."
+            is_excused = promise.blocking and severity is Severity.WARNING
+            advice = "This change need not be the cause." if is_excused else "Mend the model or its sources."
+            said = f"{said}, and {rows}{contract.model} {verb} that. {advice}"
             yield self._finding("promise-broken", said, promise, severity)
 
     def _is_decisive(self, promise: Promise) -> bool:

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from click.testing import CliRunner
+from open_data_contract_standard.model import OpenDataContractStandard
 
 from planner.cli import planner as cli
 from planner.domain.errors import PlannerError
@@ -196,6 +197,8 @@ def test_init_writes_a_contract_that_the_model_keeps_and_overwrites_nothing(shop
     assert (contract.owner, contract.grain, id_.type, id_.minimum.value) == ("retail", ("id",), "INT", 0)
     assert (name.required, name.values[-2:], region.required) == (True, ("no", "1.10"), False)
     assert (shop.root / "contracts/registry.yml").read_text().startswith(CONTRACTS["contracts/registry.yml"])
+    standard = OpenDataContractStandard.from_file(str(shop.root / contract.path))
+    assert standard.schema_[0].properties[1].quality[0].arguments["validValues"][-2:] == ["no", "1.10"]
     assert not validate(location).findings
     assert shop.apply().contracts.passed
 
