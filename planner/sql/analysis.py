@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from sqlglot import ErrorLevel, exp, parse_one
+from sqlglot import ErrorLevel, exp
 from sqlglot.errors import SqlglotError
 
 from planner.sql import clock
 from planner.sql.algebra import STORED, cast, unfixed
+from planner.sql.brackets import Misbracketed, as_run
 from planner.sql.datatypes import type_of
 from planner.sql.meaning import Catalog, Column, Meaning, Rows, Source, Table, table_key
 from planner.sql.names import Findings
@@ -20,7 +21,7 @@ from planner.sql.queries import read
 from planner.sql.relation import Clause, Output, Outputs, Relation, Star, whole
 from planner.sql.scope import Binding, as_source, fold
 from planner.sql.sources import Place, scan
-from planner.sql.syntax import TOO_DEEP, Misbracketed, Obstacle
+from planner.sql.syntax import TOO_DEEP, Obstacle
 from planner.sql.terms import BATCH, Op, Term, atom, atoms_of, conjuncts_of, ref
 
 # A tree of a form that the parser never makes can fail in any of these ways.
@@ -35,10 +36,8 @@ def analyze(query: exp.Expr, catalog: Catalog, dialect: str) -> Meaning:
             relation = read(query, Place(catalog, findings, read, {}))
         except Misbracketed:
             # The engine runs the text, so the text decides.
-            findings = Findings(dialect, trust_brackets=True)
-            relation = read(
-                parse_one(_text(query, dialect), read=dialect), Place(catalog, findings, read, {})
-            )
+            findings = Findings(dialect, is_reparsed=True)
+            relation = read(as_run(query, dialect), Place(catalog, findings, read, {}))
         if not findings.obstacles:
             return _meaning(relation, findings.draws)
     except Obstacle as obstacle:

@@ -21,6 +21,8 @@ WIDEN_EXACTLY: Final = _engines("postgres snowflake bigquery")
 EXACT_ARITHMETIC: Final = _engines("duckdb postgres")
 # A USING column is the one side's own. Elsewhere it has the type that both sides have in common.
 USING_PICKS_A_SIDE: Final = _engines("duckdb spark databricks")
+# `||` and the bit operators all bind alike, and more loosely than a sum.
+ONE_LEVEL_OF_OPERATORS: Final = _engines("duckdb postgres")
 # With no frame, a window function sees no row after the current row's peers.
 FRAME_ENDS_AT_PEERS: Final = _engines("duckdb postgres spark databricks bigquery trino presto athena") | {""}
 # sqlglot drops a NULLS FIRST or NULLS LAST that the engine refuses in a window.

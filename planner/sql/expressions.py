@@ -11,13 +11,14 @@ from sqlglot import Dialect, exp
 
 from planner.sql import algebra, clock
 from planner.sql.algebra import NULL
+from planner.sql.brackets import OPERANDS, VERBATIM, Misbracketed, is_misbracketed, strength_of
 from planner.sql.datatypes import BIGINT, BOOLEAN, DATE, DOUBLE, TIMESTAMP, TIMESTAMPTZ, Type, holds, type_of
 from planner.sql.functions import FILE_READERS, TAKES_LAMBDAS, Role, name_of, role_of
 from planner.sql.inference import call_type
 from planner.sql.names import Findings, fields, resolve
 from planner.sql.relation import TIES, Relation, whole
 from planner.sql.scope import Frame, Scope, fold
-from planner.sql.syntax import Misbracketed, Obstacle, check, is_misbracketed, spelling, unknown
+from planner.sql.syntax import Obstacle, check, spelling, unknown
 from planner.sql.terms import AGGREGATE, BATCH, OVER, PARAM, SPREAD, Op, Term, operand
 
 CLOCK: Final = "reads the clock or the session"
@@ -65,6 +66,8 @@ class Translator:
             return term
         while type(node) is exp.Paren:
             node = node.this
+        if self.findings.is_reparsed and node.meta.get(VERBATIM):
+            return Term(Op.NAMED, (self._verbatim(node),), VERBATIM)
         if type(node) not in _CHAINED or type(node.this) not in _CHAINED:
             return self._term(node)
         # `a + b - c ...` is as deep as it is long, so it is read from its first link outwards.
@@ -82,13 +85,22 @@ class Translator:
         try:
             if type(node) is exp.Column:
                 return resolve(node, self.scope, self.findings, self._lambda_names)
-            if not self.findings.trust_brackets and is_misbracketed(node):
+            if not self.findings.is_reparsed and is_misbracketed(node, self.dialect):
                 raise Misbracketed
             return self._literal(node) or self._logic(node) or self._operator(node) or self._call(node)
         except Obstacle as obstacle:
             # The rest of the query is still read, for the names in it that resolve to nothing.
             self.findings.obstacles.append(str(obstacle))
             return NULL
+
+    def _verbatim(self, node: exp.Expr) -> Term:
+        """Operators that are equal only to the same operators in the same order, and imply nothing."""
+        inner = {key: part for key in OPERANDS if strength_of(part := node.args.get(key), self.dialect)}
+        parts = {
+            key: self._verbatim(node.args[key]) for key, part in inner.items() if type(part) is not exp.Dot
+        }
+        call = self.generic(node, parts)
+        return Term(Op.NAMED, call.args, (VERBATIM, call.op, call.data))
 
     def sort_key(self, node: exp.Expr, value: Term | None = None) -> Term:
         if not isinstance(node, exp.Ordered):
@@ -160,7 +172,7 @@ class Translator:
         while stack:
             part = stack.pop()
             if type(part) is type(node):
-                if not self.findings.trust_brackets and is_misbracketed(part):
+                if not self.findings.is_reparsed and is_misbracketed(part, self.dialect):
                     raise Misbracketed
                 stack += (part.expression, part.this)
             elif type(part) is exp.Paren:

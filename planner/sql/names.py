@@ -34,7 +34,7 @@ class Findings:
     """What one analysis gathers on its way."""
 
     dialect: str
-    trust_brackets: bool = False
+    is_reparsed: bool = False
     obstacles: list[str] = field(default_factory=list)
     unresolved: set[str] = field(default_factory=set)
     draws: Counter[bytes] = field(default_factory=Counter)

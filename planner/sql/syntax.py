@@ -12,10 +12,6 @@ class Obstacle(Exception):
     """Syntax that is not understood. Its message is a phrase, such as "a PIVOT"."""
 
 
-class Misbracketed(Exception):
-    """The tree groups operators in one way and its SQL text in another, as a macro can leave it."""
-
-
 TOO_DEEP: Final = "nesting that is too deep"
 
 _ENDING: Final = "with_ order limit offset"
@@ -59,24 +55,6 @@ _PHRASES: Final = {
     "connect": "CONNECT BY",
     "match": "MATCH_RECOGNIZE",
 }
-_BINDING: Final[dict[type[exp.Expr], int]] = {
-    kind: strength
-    for strength, kinds in enumerate(
-        (
-            (exp.Or,),
-            (exp.And,),
-            (exp.Not,),
-            (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ),
-            (exp.Is, exp.In, exp.Between, exp.Like, exp.ILike),
-            (exp.DPipe, exp.BitwiseAnd, exp.BitwiseOr, exp.BitwiseLeftShift, exp.BitwiseRightShift),
-            (exp.Add, exp.Sub),
-            (exp.Mul, exp.Div, exp.IntDiv, exp.Mod),
-            (exp.Neg,),
-            (exp.Bracket, exp.Dot, exp.AtTimeZone, exp.Collate),
-        )
-    )
-    for kind in kinds
-}
 
 
 def unknown(name: str) -> Obstacle:
@@ -92,17 +70,6 @@ def check(node: exp.Expr) -> None:
     for key, value in node.args.items():
         if value and key not in allowed:
             raise unknown(key)
-
-
-def is_misbracketed(node: exp.Expr) -> bool:
-    strength = _BINDING.get(type(node))
-    if strength is None:
-        return False
-    if _BINDING.get(type(node.this), strength) < strength:
-        return True
-    associative = isinstance(node, exp.And | exp.Or)
-    operands = [node.args[key] for key in ("expression", "low", "high") if key in node.args]
-    return any(_BINDING.get(type(right), strength + 1) < strength + (not associative) for right in operands)
 
 
 def spelling(value: object) -> object:

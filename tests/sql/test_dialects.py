@@ -6,8 +6,8 @@ from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
 
 import planner
-from planner.domain.times import Times
-from planner.sql import Slot, Table, analyze, as_stored, formula, reaches
+from planner.domain.times import Times, Unit
+from planner.sql import Slot, Table, analyze, as_stored, batch_dependence, formula, reaches
 from tests.sql.warehouse import (
     SEEDS,
     TABLES,
@@ -43,6 +43,9 @@ RANKED = "SELECT RANK() OVER (ORDER BY qty {}) AS r FROM s.t"
         (RANKED.format("DESC"), RANKED.format("DESC NULLS FIRST"), "postgres snowflake"),
         (RANKED.format("DESC"), RANKED.format("DESC NULLS LAST"), "duckdb spark bigquery databricks trino"),
         ("SELECT qty / 2 AS x FROM s.t", "SELECT qty / 2.0 AS x FROM s.t", ""),
+        ("SELECT a + b % 2 AS x FROM s.t", "SELECT a + (b % 2) AS x FROM s.t", "duckdb postgres spark snowflake databricks trino"),
+        ("SELECT a || b + 1 AS x FROM s.t", "SELECT a || (b + 1) AS x FROM s.t", "duckdb postgres"),
+        ("SELECT a = b IS NULL AS x FROM s.t", "SELECT a = (b IS NULL) AS x FROM s.t", ""),
         ("SELECT qty * 3 / 2 AS x FROM s.t", "SELECT qty / 2 * 3 AS x FROM s.t", ""),
         ("SELECT NOT rate < 1 AS x FROM s.t", "SELECT rate >= 1 AS x FROM s.t", "duckdb postgres spark snowflake databricks"),
         ("SELECT a IN (0.1, 0.2) AS x FROM s.t", "SELECT a = 0.1 OR a = 0.2 AS x FROM s.t", "duckdb"),
@@ -174,6 +177,14 @@ def test_last_value_sees_the_whole_partition_on_snowflake(dialect):
 def test_a_cast_on_trino_rounds_the_last_moment_of_a_day_into_the_next(dialect, expected):
     sql = "SELECT CAST(CAST(ts AS TIMESTAMP) AS DATE) AS ds FROM t"
     assert reached(sql, dialect, column="ts", ts="TIMESTAMP(6)") == expected
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_query_that_is_read_again_from_its_text_keeps_its_time_macros(dialect):
+    found = over(
+        "SELECT ds, n + 1 % 2 FROM t WHERE ds BETWEEN @start_date AND @end_date", dialect, ds="DATE", n="INT"
+    )
+    assert (found.obstacle, batch_dependence(found, found.columns[0].name, Unit.DAY, dialect)) == (None, None)
 
 
 def test_a_cast_to_a_date_on_spark_bounds_the_days():

@@ -53,6 +53,8 @@ SELECT DISTINCT cid, status FROM o <>> SELECT cid, status FROM o GROUP BY status
 SELECT DISTINCT cid, status, COUNT(*) FROM o GROUP BY 1, 2 HAVING SUM(qty) > 1 <>> SELECT cid, status, COUNT(*) FROM o GROUP BY 1, 2 HAVING SUM(qty) > 1
 SELECT DISTINCT * FROM (SELECT id FROM o UNION SELECT tier FROM c) <>> SELECT id FROM o UNION SELECT tier FROM c
 SELECT TRIM(BOTH 'a' FROM status || 'b') FROM o <>> SELECT TRIM(status || 'b', 'a') FROM o
+SELECT id + qty % 2, id % 3 * qty, 7 - id * 3 % 2 / 4 FROM o <>> SELECT (qty % 2) + id, (id % 3) * qty, 7 - (((id * 3) % 2) / 4) FROM o
+SELECT id = qty IS NULL FROM o WHERE id + 1 % 2 > 0 AND ds >= @start_date <>> SELECT x = qty IS NULL FROM (SELECT id AS x, * FROM o) WHERE @start_date <= ds AND id + 1 % 2 > 0
 SELECT DISTINCT MAX(qty) FROM o <>> SELECT MAX(qty) FROM o
 SELECT cid, status, COUNT(*) FROM o GROUP BY ROLLUP (cid, status) <>> WITH s AS (SELECT * FROM o) SELECT cid, status, COUNT(*) FROM s GROUP BY ROLLUP (1, 2)
 SELECT IF(qty > 1, id, NULL) FROM o <>> SELECT CASE WHEN qty > 1 THEN id END FROM o
@@ -96,6 +98,13 @@ SELECT id FROM o WHERE status = 'a' <>> SELECT id FROM o WHERE status = 'A'
 SELECT qty AND qty FROM o <>> SELECT qty FROM o
 SELECT NOT NOT qty FROM o <>> SELECT qty FROM o
 SELECT qty - id FROM o <>> SELECT id - qty FROM o
+SELECT id + qty % 2 FROM o <>> SELECT (id + qty) % 2 FROM o
+SELECT id + qty % 2 FROM o <>> SELECT qty + id % 2 FROM o
+SELECT id % 2 * qty FROM o <>> SELECT id % (2 * qty) FROM o
+SELECT id % 7 // 2 FROM o <>> SELECT id % (7 // 2) FROM o
+SELECT id = qty IS NULL FROM o <>> SELECT id = (qty IS NULL) FROM o
+SELECT id < qty IS DISTINCT FROM TRUE FROM o <>> SELECT id < (qty IS DISTINCT FROM TRUE) FROM o
+SELECT ~id + qty FROM o <>> SELECT (~id) + qty FROM o
 SELECT qty + qty FROM o <>> SELECT qty FROM o
 SELECT qty::BIGINT FROM o <>> SELECT qty FROM o
 SELECT qty * 1.0 FROM o <>> SELECT qty * 1.00 FROM o

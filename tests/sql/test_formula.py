@@ -20,6 +20,7 @@ def table(select, types):
         ("amount", "amount * 100", "FROM o", {"x": "DECIMAL(18,2)"}),
         ("id", "'web'", "FROM o", {"x": "TEXT"}),
         ("id", "NULL::DATE", "FROM o", {}),
+        ("qty, id", "id + qty % 2 * 5", "FROM o", {}),
         ("qty", "qty::BIGINT", "FROM o", {}),
         ("qty, id", "(qty + 1) * (id - -2) - (qty - id)", "FROM o", {}),
         ("qty, status", "CASE WHEN qty > 1 AND status IN ('a', 'b') THEN UPPER(status) WHEN qty IS NULL THEN 'it''s' END", "FROM o", {}),
