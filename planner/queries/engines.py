@@ -204,7 +204,7 @@ _SNOWFLAKE: Final = Engine(
     timestamp="CAST(x AS TIMESTAMPNTZ)",
     utc="CAST(CONVERT_TIMEZONE('UTC', x) AS TIMESTAMPNTZ)",
     minutes="TIME_SLICE(x, {n}, 'MINUTE')",
-    seconds="DATE_PART(EPOCH_SECOND, x)",
+    seconds="DATE_PART(EPOCH_SECOND, CAST(x AS TIMESTAMPNTZ))",
 )
 
 _BIGQUERY: Final = Engine(
