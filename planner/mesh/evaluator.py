@@ -27,6 +27,7 @@ from planner.mesh.partitions import clear_leftovers
 from planner.mesh.production import stored
 from planner.mesh.proposal import Proposal
 from planner.mesh.schedule import waiting
+from planner.mesh.signals import refuse_holes
 
 
 class Evaluator(BuiltInPlanEvaluator):
@@ -163,6 +164,8 @@ class Evaluator(BuiltInPlanEvaluator):
                     self._carry(snapshot, work, run, plan)
                 run.add(key, work.run if work.run or not work.carry else None)
             run.finish()
+            if not plan.is_dev and not self.is_promoted:
+                refuse_holes(analysis, {analysis.snapshots[key]: times for key, times in run.left.items()})
             with self.timed("comparing"):
                 for key in sorted(tasks.keys() & self.done.keys()):
                     cutoff.check_history(key, self.done[key].run)
@@ -303,7 +306,7 @@ class _Run:
         self.scheduler = evaluator.create_scheduler(self.snapshots.values(), evaluator.snapshot_evaluator)
         self._pending: dict[str, Times] = {}
         self._unfinished: set[str] = set()
-        self._left: dict[str, Times] = {}
+        self.left: dict[str, Times] = {}
 
     def add(self, key: str, times: Times | None) -> None:
         """With no intervals its table is only created; with None there is nothing to do."""
@@ -320,8 +323,8 @@ class _Run:
         intervals = {}
         for key, times in self._pending.items():
             snapshot = self.snapshots[key]
-            if waits := waiting(snapshot, self._left):
-                self._left[key] = waits
+            if waits := waiting(snapshot, self.left):
+                self.left[key] = waits
             intervals[snapshot] = list(times - waits)
         self._pending, self._unfinished = {}, set()
         if intervals:
@@ -333,7 +336,7 @@ class _Run:
                 deployability_index=self.index,
             )
             for key, times in self._evaluator.compute(stage, self._plan).items():
-                self._left[key] = self._left.get(key, NEVER) | times
+                self.left[key] = self.left.get(key, NEVER) | times
 
     def _waits(self, snapshot: Snapshot) -> bool:
         return any(parent.name in self._unfinished for parent in snapshot.parents)

@@ -20,17 +20,16 @@ from sqlmesh.utils.date import now_timestamp
 from planner.backfill import Work
 from planner.changes.settings import Effect, effect_of
 from planner.changes.statements import is_harmless
-from planner.domain.errors import PlannerError
 from planner.domain.model import Statement
 from planner.domain.times import NEVER, Times
 from planner.mesh import internals
 from planner.mesh.audits import must_audit_stored
 from planner.mesh.bookkeeping import Bookkeeping
-from planner.mesh.console import describe
 from planner.mesh.evaluator import Evaluator
 from planner.mesh.models import unit_of
 from planner.mesh.production import stored, table_id
 from planner.mesh.proposal import Proposal
+from planner.mesh.signals import refuse_holes
 
 logger = logging.getLogger(__name__)
 
@@ -102,14 +101,10 @@ class Overwriter(Evaluator):
         with self.timed("computing"):
             BuiltInPlanEvaluator.visit_backfill_stage(self, stage, plan)
         self.state_sync.refresh_snapshot_intervals(list(work))
+        refuse_holes(self._analysis, {s: work[s] - stored(s) for s in staged.values()})
         for snapshot, times in work.items():
-            unready, old = times - stored(snapshot), self._analysis.predecessor(snapshot.name)
-            if snapshot.name in staged and old and snapshot.is_materialized and unready & stored(old):
-                raise PlannerError(
-                    f"{snapshot.node.name} cannot be rebuilt now: a signal holds back "
-                    f"{describe(unready & stored(old))}, which production has."
-                )
-            self.note(snapshot.name, Work(run=times if snapshot.allow_partials else times - unready))
+            # An interval that is still under way runs, and is not recorded.
+            self.note(snapshot.name, Work(run=times if snapshot.allow_partials else times & stored(snapshot)))
 
     def _audit_kept(self, keys: Sequence[str], plan: EvaluatablePlan) -> None:
         candidate = {**self._snapshots, **self.staged}
