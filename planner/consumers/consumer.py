@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final
 
 _PIN: Final = re.compile(
@@ -47,8 +47,8 @@ class Consumer:
     by_position: bool = False
     kind: str | None = None
     url: str | None = None
-    path: str | None = None
-    line: int | None = None
+    path: str | None = field(default=None, compare=False)
+    line: int | None = field(default=None, compare=False)
 
     @property
     def sources(self) -> tuple[str, ...]:

@@ -37,8 +37,9 @@ def _deprecated_read(
         best = next((each for each in newer if each.version.major >= entry.latest), None)
         thing, successor = contract.label, best and f"{best.label} ({best.model})"
     who, reason = str(reader), deprecation.reason.strip().rstrip(".")
+    who = who.replace("the", "The", 1) if reader.is_consumer else who
     message = (
-        f"{'T' + who[1:] if reader.is_consumer else who} {'reads' if reader.is_certain else 'may read'} {thing}, "
+        f"{who} {'reads' if reader.is_certain else 'may read'} {thing}, "
         f"which {deprecation.owner} deprecated{f' ({reason})' if reason else ''}. "
         f"The notice {'ended' if is_late else 'ends'} on {deprecation.date}. "
         f"{f'Move it to {successor}' if successor else 'Stop reading it'}"
@@ -60,11 +61,12 @@ def _deprecated_read(
 def removals(
     audience: Audience, impacts: Impacts, base: Registry | None, today: date
 ) -> Iterator[ContractFinding]:
-    """The notice counts as it was given, so deleting it or moving its date in the same change hides nothing."""
+    """The notice counts as it was given, so editing it in the same change hides nothing."""
     now, before = audience.registry.entries, base.entries if base else {}
     for name in dict.fromkeys([*now, *before]):
         entries = [entry for entry in (now.get(name), before.get(name)) if entry]
         yield from _removed_versions(audience, impacts, entries, before.get(name), today)
+        yield from _removed_view(audience, impacts, entries)
         yield from _removed_columns(audience, impacts, entries, today)
         if name in now:
             yield from _stale(audience, impacts, now[name])
@@ -111,6 +113,14 @@ def _removed_versions(
                 path=audience.registry.path,
                 line=now.line if now else None,
             )
+
+
+def _removed_view(audience: Audience, impacts: Impacts, entries: list[Entry]) -> Iterator[ContractFinding]:
+    view = view_name(entries[0])
+    impact = impacts.by_key.get(audience.schema.key_of(view)) if view else None
+    is_version = any(each.model == view for entry in entries for each in entry.contracts)
+    if impact and impact.new is None and not is_version:
+        yield from _still_read(audience, entries[0].name, impact.model.key, impact.model.name)
 
 
 def _still_read(audience: Audience, version: str, key: str, model: str) -> Iterator[ContractFinding]:

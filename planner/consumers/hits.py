@@ -8,6 +8,7 @@ from typing import Literal
 
 from planner.consumers.audience import Audience, Read
 from planner.consumers.breaks import Break
+from planner.consumers.consumer import Consumer
 from planner.consumers.versions import pinned
 from planner.contracts.findings import Severity
 from planner.contracts.registry import Registry
@@ -24,23 +25,47 @@ class Hit:
     reasons: tuple[str, ...] = ()
 
 
-def hits(audience: Audience, impacts: Impacts, base: Registry | None, breaks: Sequence[Break]) -> list[Hit]:
+def hits(
+    audience: Audience,
+    impacts: Impacts,
+    base: Registry | None,
+    breaks: Sequence[Break],
+    earlier: Sequence[Consumer],
+) -> list[Hit]:
     found = {
         (read.consumer.name, read.key): hit
         for read in audience.reads
         if (impact := impacts.by_key.get(read.key)) and (hit := _hit(audience, read, impact, base))
     }
+    for read, reason in _reregistered(audience, earlier):
+        hit = found.get((read.consumer.name, read.key), Hit(read))
+        found[read.consumer.name, read.key] = replace(
+            hit, read=read, status="changed", reasons=(*hit.reasons, reason)
+        )
     for each in reversed(breaks):
         place = each.read.consumer.name, each.read.key
         hit = found.get(place, Hit(each.read))
         is_broken = hit.status == "broken" or each.severity is Severity.ERROR
         found[place] = replace(
             hit,
+            read=each.read if each.read.pin else hit.read,
             status="broken" if is_broken else "changed",
             columns=tuple(dict.fromkeys([*filter(None, [each.column]), *hit.columns])),
             reasons=(each.phrase, *hit.reasons),
         )
     return list(found.values())
+
+
+def _reregistered(audience: Audience, earlier: Sequence[Consumer]) -> Iterator[tuple[Read, str]]:
+    """Editing a consumer's entry along with the model must not keep its owner out of the report."""
+    now = {consumer.name: consumer for consumer in audience.consumers}
+    for was in earlier:
+        current = now.get(was.name)
+        if current is None or replace(current, kind=was.kind, url=was.url) != was:
+            # The owner to tell is the one who registered it.
+            told = replace(current, owner=was.owner) if current else was
+            read = next(iter(audience.reads_of(told)), Read(told, ""))
+            yield read, f"this change {'edits' if current else 'removes'} its registration"
 
 
 def _hit(audience: Audience, read: Read, impact: Impact, base: Registry | None) -> Hit | None:

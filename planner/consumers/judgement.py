@@ -9,6 +9,7 @@ from datetime import date
 from planner.consumers.audience import Audience
 from planner.consumers.binding import Bind, unbound
 from planner.consumers.breaks import breaks, broken_by_change
+from planner.consumers.consumer import Consumer
 from planner.consumers.deprecations import deprecated_reads, removals
 from planner.consumers.hits import Hit, hits
 from planner.consumers.latest import moves, stray_views
@@ -35,6 +36,8 @@ class Change:
     """In production's table."""
     left_out: Callable[[str], bool] = lambda _: False
     """Whether the plan leaves out an edit to the model with this key, as `--select-model` can."""
+    earlier: Sequence[Consumer] = ()
+    """As they were registered before, where that is known."""
 
 
 def judge_project(audience: Audience, today: date) -> Judgement:
@@ -60,7 +63,9 @@ def judge_change(audience: Audience, change: Change, today: date) -> Judgement:
         *removals(audience, impacts, change.base, today),
         *_notices(audience, renames, today),
     ]
-    return Judgement(list(dict.fromkeys(findings)), renames, hits(audience, impacts, change.base, broken))
+    return Judgement(
+        list(dict.fromkeys(findings)), renames, hits(audience, impacts, change.base, broken, change.earlier)
+    )
 
 
 def name_in(audience: Audience, impacts: Impacts, key: str) -> str:

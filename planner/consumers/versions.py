@@ -71,7 +71,8 @@ def expand_selectors(selectors: Iterable[str], registry: Registry | None) -> tup
         ]
         if not names:
             raise PlannerError(
-                f"{found[0]} selects nothing, as no version is {stage}. `planner contracts versions` lists them."
+                f"{found[0]} selects nothing, as no version is {stage}. "
+                "`planner contracts versions` lists them."
             )
         return f"({' | '.join(names)})"
 

@@ -9,8 +9,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, mo
 
 from planner.consumers.consumer import Consumer, Pin
 from planner.domain.errors import PlannerError
+from planner.project.files import decode_text
 from planner.project.gate_settings import Gates
-from planner.project.yaml import Versioned, YamlFile, load_yaml, suggest
+from planner.project.git import Repository
+from planner.project.yaml import MAX_BYTES, Versioned, YamlFile, load_yaml, parse_yaml, suggest
 
 FORMAT_VERSION: Final = 1
 FILE_NAMES: Final = ("contracts/consumers.yml", "contracts/consumers.yaml")
@@ -64,9 +66,7 @@ class _Entry(BaseModel):
 class _File(Versioned):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    consumers: Annotated[
-        dict[str, _Entry], BeforeValidator(lambda value: {} if value is None else value)
-    ] = {}
+    consumers: dict[str, _Entry] | None = None
 
 
 def load_consumers(root: Path) -> tuple[Consumer, ...]:
@@ -77,8 +77,21 @@ def load_consumers(root: Path) -> tuple[Consumer, ...]:
     return read_consumers(root / names[0], names[0]) if names else ()
 
 
+def consumers_at(repository: Repository, ref: str, root: Path) -> tuple[Consumer, ...]:
+    """What `load_consumers(root)` would have given at `ref`."""
+    for name in FILE_NAMES:
+        if (data := repository.read(ref, root / name)) is not None:
+            return _consumers(
+                parse_yaml(root / name, decode_text(root / name, data, max_bytes=MAX_BYTES)), name
+            )
+    return ()
+
+
 def read_consumers(path: Path, shown_as: str) -> tuple[Consumer, ...]:
-    file = load_yaml(path)
+    return _consumers(load_yaml(path), shown_as)
+
+
+def _consumers(file: YamlFile, shown_as: str) -> tuple[Consumer, ...]:
     file.check_format(FORMAT_VERSION)
     return tuple(
         Consumer(
@@ -94,7 +107,7 @@ def read_consumers(path: Path, shown_as: str) -> tuple[Consumer, ...]:
             shown_as,
             file.line(("consumers", name)),
         )
-        for name, entry in file.validate(_File).consumers.items()
+        for name, entry in (file.validate(_File).consumers or {}).items()
     )
 
 

@@ -46,7 +46,8 @@ def effect(entry: ConsumerEntry) -> str:
 
 def migration(entry: MigrationEntry) -> str:
     old, new = entry.column, entry.replaced_by
-    head = f"{entry.model}.{old} to {new} ({entry.owner}, {'overdue since' if entry.is_overdue else 'due'} {entry.date})"
+    due = f"{'overdue since' if entry.is_overdue else 'due'} {entry.date}"
+    head = f"{entry.model}.{old} to {new} ({entry.owner}, {due})"
     if entry.step == "done":
         return f"{head}: done. Delete the deprecation from the registry."
     todo = {

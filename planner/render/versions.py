@@ -28,9 +28,8 @@ def versions_text(report: VersionsReport, *, width: int) -> Text:
         page.heading(f"{entry.contract}@{entry.version}  {entry.stage}  {entry.model}{view}")
         lines = [_notice(each) for each in entry.deprecations]
         for follows, same in words.grouped(entry.readers, lambda reader: reader.follows_latest).items():
-            lines.append(
-                f"{'Read through the view' if follows else 'Read'} by {words.listed([*map(_reader, same)], 12)}."
-            )
+            names = words.listed([*map(_reader, same)], 12)
+            lines.append(f"Read {'through the view ' if follows else ''}by {names}.")
         for line in lines if entry.readers else [*lines, "No model or registered consumer reads it."]:
             page.line(line, lead="  ", hang="    ")
     if report.migrations:

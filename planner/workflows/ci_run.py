@@ -162,7 +162,12 @@ def _check_contracts_alone(run: Run, planned: Planned) -> None:
     run.warn(*(f"A new waiver admits {each.finding}." for each in promises.checked.new_waivers))
     if report.contracts.passed:
         report = promises.alone(report)
-    if report.contracts and (report.contracts.changed or not report.contracts.passed):
+    if report.contracts and (
+        report.contracts.changed
+        or report.contracts.findings
+        or not report.contracts.passed
+        or report.consumers
+    ):
         run.note(plan=report.model_copy(update={"models": [], "totals": Totals(), "has_changes": False}))
     _end_contracts(run, report)
 

@@ -10,14 +10,18 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from planner.consumers.audience import Audience
-from planner.consumers.judgement import Change, Judgement, judge_change, judge_project, name_in
+from planner.consumers.consumer import Consumer
+from planner.consumers.judgement import Change, Judgement, judge_change, name_in
 from planner.consumers.migrations import disagreement
 from planner.consumers.versions import is_served
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Registry
+from planner.domain.errors import PlannerError
 from planner.domain.request import Request
+from planner.impact import Impacts, Side
 from planner.impact.lineage import Graph
 from planner.project.binder import bind
+from planner.project.consumers import consumers_at
 from planner.report.consumer_links import consumer_entry, migration_entry
 from planner.report.consumers import ConsumerEntry
 from planner.report.documents import PlanReport
@@ -51,11 +55,24 @@ class ConsumerPreflight:
                     yield disagreement(replace(migration, differing_rows=differing), self.registry, severity)
 
 
+def _earlier(checked: Preflight) -> list[Consumer]:
+    """Only a commit can tell. A file that could not be read then must not block the change that mends it."""
+    since, roots = checked.registries.since, checked.registries.project.context.configs
+    if since is None:
+        return []
+    try:
+        return [each for root in roots for each in consumers_at(since.repository, since.commit, root)]
+    except PlannerError:
+        return []
+
+
 def consumer_preflight(checked: Preflight, request: Request) -> ConsumerPreflight:
     from planner.mesh.consumers import count_stored, schema_of
     from planner.mesh.offline import models_of
 
-    project, impacts, registry = checked.registries.project, checked.candidate.impacts, checked.registry
+    project, registry, models = checked.registries.project, checked.registry, checked.candidate.side.models
+    # The registry and the consumers can change where no model does.
+    impacts = checked.candidate.impacts or Impacts(Side(models), Side(models))
     whole = checked.registries.current or registry
     # One that is pinned to a version which the selection leaves out waits for that version.
     consumers = [
@@ -63,10 +80,6 @@ def consumer_preflight(checked: Preflight, request: Request) -> ConsumerPrefligh
         for consumer in consumers_of(project)
         if not any(is_served(pin, whole) and not is_served(pin, registry) for pin in consumer.pins)
     ]
-    if impacts is None:
-        audience = Audience(schema_of(project), registry, consumers)
-        return ConsumerPreflight(registry, judge_project(audience, checked.today), [])
-
     files = cache(lambda: models_of(project))
 
     def left_out(key: str) -> bool:
@@ -76,7 +89,14 @@ def consumer_preflight(checked: Preflight, request: Request) -> ConsumerPrefligh
         return (written and written.revision) != (planned and planned.revision)
 
     audience = Audience(schema_of(project, Graph(impacts.after), impacts.before.models), registry, consumers)
-    change = Change(impacts, checked.base, bind, lambda m: count_stored(project, m.key, m.differs), left_out)
+    change = Change(
+        impacts,
+        checked.base,
+        bind,
+        lambda m: count_stored(project, m.key, m.differs),
+        left_out,
+        _earlier(checked),
+    )
     judgement = judge_change(audience, change, checked.today)
     entries = [consumer_entry(hit, name_in(audience, impacts, hit.read.key)) for hit in judgement.hits]
     return ConsumerPreflight(registry, judgement, entries)

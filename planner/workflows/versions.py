@@ -135,7 +135,7 @@ def set_latest(name: str, version: str, location: Location, *, progress: Progres
             if read.pin and read.pin.contract == entry.name and not read.is_queried
             if read.pin.major not in (None, latest.version.major)
         ]
-    notes = [f"Make sure that these pinned consumers do not read {unversioned}: {', '.join(staying)}."]
+    notes = [f"Check that these pinned consumers do not read {unversioned}: {', '.join(staying)}."]
     return _edit_report(latest, _written(edits, registry), edits, notes if staying and edits.texts else [])
 
 
@@ -158,7 +158,7 @@ def _registry(root: Path) -> Registry:
 
 def _no_registry(root: Path) -> PlannerError:
     return PlannerError(
-        f"There is no contract in {root / REGISTRIES[0]}. Name the folder of a project that has some with -p, "
+        f"There is no contract in {root / REGISTRIES[0]}. Name a project that has some with -p, "
         "or write one with `planner contracts init MODEL`."
     )
 

@@ -15,9 +15,11 @@ from tests.sketch import judged
 def judge():
     """Models are marked as in `tests.sketch`. Production's tables differ in `differing` rows."""
 
-    def judge(models, registry, *consumers, base=None, today=date(2025, 3, 11), differing=None):
+    def judge(models, registry, *consumers, base=None, today=date(2025, 3, 11), differing=None, earlier=()):
         impacts = judged(models).impacts
         audience = Audience(Schema(Graph(impacts.after), key_of, "duckdb", "duckdb"), registry, consumers)
-        return judge_change(audience, Change(impacts, base, bind, lambda _: differing), today)
+        return judge_change(
+            audience, Change(impacts, base, bind, lambda _: differing, earlier=earlier), today
+        )
 
     return judge

@@ -99,3 +99,12 @@ def test_a_wrong_registration_is_refused_though_nothing_changed(judge, reader, r
 def test_a_break_made_in_place_is_refused_while_a_consumer_is_pinned_before_it(judge):
     judgement = judge(RENAMED, registry({"2.0": "w.orders"}), consumer("orders@1.0", "id"), base=registry())
     assert found(judgement) == {"pin-unserved:orders:board": "error"}
+
+
+def test_editing_a_registration_along_with_the_model_still_names_its_owner(judge):
+    was = [consumer("orders@1.0", "amount", name=name) for name in ("edited", "removed")]
+    same = consumer("orders@1.0", "id", name="same")
+    judgement = judge(
+        RENAMED, registry(), consumer("orders@1.0", "id", name="edited"), same, earlier=[*was, same]
+    )
+    assert statuses(judgement) == {"edited": "changed", "removed": "changed", "same": "unaffected"}

@@ -121,3 +121,12 @@ def test_selectors_name_versions_by_their_stage():
     for selector, words in (("version:old", "no version is old"), ("version:new", "Write version:latest")):
         with pytest.raises(PlannerError, match=words):
             expand_selectors([selector], registry())
+
+
+def test_the_view_stays_while_a_model_follows_it(judge):
+    models = {
+        "orders_v2": V2,
+        "orders": "[[view SELECT * FROM w.orders_v2|]]",
+        "sums": "full SELECT id FROM w.orders",
+    }
+    assert found(judge(models, registry(ONLY_V2))) == {"version-still-read:orders:w.sums": "error"}

@@ -199,17 +199,13 @@ def _describe(node: Node, entry: ModelEntry, names: Mapping[str, str]) -> None:
 
 
 def _leaf(nodes: Nodes, reader: ConsumerLink) -> Node:
-    node = nodes.node(f"consumer {reader.name}")
-    node.kind, node.label, node.action, node.verb = (
-        reader.kind or "consumer",
-        "consumer",
-        reader.owner,
-        reader.owner,
-    )
-    node.description, node.scope = reader.url, Scope.REACHED
+    node = nodes.node(f"{reader.name} (consumer)")
+    node.kind, node.description = reader.kind or "consumer", reader.url
+    node.scope, node.action, node.verb = Scope.REACHED, reader.owner, reader.owner
     node.parents.append(reader.model)
     node.notes.append(f"{consumers.label(reader)} reads {reader.model}.")
     for column in (*reader.columns, *[None] * reader.rows):
+        node.column(column).mark = "reached"
         nodes.edges.append((Step(model=reader.model, column=column), Step(model=node.name, column=column)))
     return node
 
