@@ -5,13 +5,14 @@ from __future__ import annotations
 import io
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 from sqlglot import exp
 
@@ -82,14 +83,16 @@ def add_version(edits: Edits, registry: Registry, newest: Contract, model: Model
     edits.change(newest.path, old_text)
     edits.create(new_path, new_text)
     with _entry_of(edits, registry, entry) as keys:
-        older = {"version": Quoted(str(entry.current)), "path": keys["path"]}
+        older = CommentedMap(version=Quoted(str(entry.current)), path=keys["path"])
         if "object" in keys:
             older["object"] = keys["object"]
         if "model" in keys or not is_named:
             older["model"], keys["model"] = old_name, new_name
         keys["current"], keys["path"] = Quoted(str(version)), _versioned_path(keys["path"], version.major)
         _put(keys, "latest", entry.latest, after="path")
-        _put(keys, "versions", [*(keys.get("versions") or ()), older], after="latest")
+        _put(keys, "versions", [older, *(keys.get("versions") or ())], after="latest")
+        if len(keys["versions"]) == 1:
+            _move_trailer(keys, "latest", older, list(older)[-1])
     note = f"## {entry.name} {version}\n\nBuilt beside {newest.version}, as {new_name}.\n\n"
     log = edits.read(CHANGELOG) if (edits.root / CHANGELOG).exists() else ""
     first = re.search(r"(?m)^## ", log)
@@ -182,7 +185,11 @@ def _put(keys: Any, name: str, value: object, *, after: str) -> None:
         keys[name] = value
         return
     keys.insert(list(keys).index(after) + 1, name, value)
-    # What followed the key above, such as the blank line before the next contract, must follow this one.
-    comments: Mapping[str, Any] = keys.ca.items
-    if (token := comments.get(after, [None] * 3)[2]) and token.value.startswith("\n"):
-        keys.ca.items[name] = keys.ca.items.pop(after)
+    if not isinstance(value, list):
+        _move_trailer(keys, after, keys, name)
+
+
+def _move_trailer(source: Any, key: str, target: Any, last: str) -> None:
+    """The lines below a key, such as a comment on the next contract, must stay below what is added."""
+    if (token := source.ca.items.get(key, [None] * 3)[2]) and token.value.startswith("\n"):
+        target.ca.items[last] = source.ca.items.pop(key)

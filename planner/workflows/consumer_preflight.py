@@ -12,7 +12,7 @@ from sqlglot import exp
 from planner.consumers.audience import Audience
 from planner.consumers.consumer import Consumer
 from planner.consumers.judgement import Change, Judgement, judge_change, name_in
-from planner.consumers.migrations import disagreement
+from planner.consumers.migrations import disagreement, incomparable
 from planner.consumers.versions import is_served
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Registry
@@ -22,6 +22,7 @@ from planner.impact import Impacts, Side
 from planner.impact.lineage import Graph
 from planner.project.binder import bind
 from planner.project.consumers import consumers_at
+from planner.release.versions import UnreadableError
 from planner.report.consumer_links import consumer_entry, migration_entry
 from planner.report.consumers import ConsumerEntry
 from planner.report.documents import PlanReport
@@ -45,14 +46,16 @@ class ConsumerPreflight:
         self, key: str, table: exp.Expr, count: Callable[[str, exp.Query], int], *, is_rebuilt: bool
     ) -> Iterator[ContractFinding]:
         """Of a model's built table. Only a difference that the plan itself brings stops it."""
-        for migration in self.judgement.migrations:
-            if migration.key == key and migration.has_both:
-                rows = exp.select("1 AS broken").from_(table.copy()).where(migration.differs)
-                if differing := count(f"agree:{migration.old}", rows):
-                    severity = (
-                        Severity.ERROR if is_rebuilt and not migration.differing_rows else Severity.WARNING
-                    )
-                    yield disagreement(replace(migration, differing_rows=differing), self.registry, severity)
+        for migration in (each for each in self.judgement.migrations if each.key == key and each.has_both):
+            severity = Severity.ERROR if is_rebuilt and not migration.differing_rows else Severity.WARNING
+            rows = exp.select("1 AS broken").from_(table.copy()).where(migration.differs)
+            try:
+                differing = count(f"agree:{migration.old}", rows)
+            except UnreadableError as error:
+                yield incomparable(migration, self.registry, str(error), severity)
+                continue
+            if differing:
+                yield disagreement(replace(migration, differing_rows=differing), self.registry, severity)
 
 
 def _earlier(checked: Preflight) -> list[Consumer]:

@@ -1,0 +1,67 @@
+import pytest
+
+from planner.domain.errors import PlannerError
+from planner.domain.model import Model
+from planner.project.registry import load_registry
+from planner.project.version_files import Edits, add_version
+
+CONTRACT = """\
+apiVersion: v3.1.0
+kind: DataContract
+id: orders
+version: 1.10
+status: active
+schema:
+  - name: orders
+    physicalName: w.orders  # The model.
+    properties: [{name: id, primaryKey: true}]
+"""
+SQL = "MODEL (name w.orders, kind FULL);\nSELECT 'w.orders' AS id\n"
+BLOCK = "# Ours.\norders:\n  current: 1.10  # Since May.\n  path: orders.yaml\n\n# The end.\n"
+
+
+def added(root, registry, contract=CONTRACT, sql=SQL):
+    files = {"contracts/registry.yml": registry, "contracts/orders.yaml": contract, "models/orders.sql": sql}
+    for path, text in {**files, "contracts/CHANGELOG.md": "## orders 1.10\n"}.items():
+        (root / path).parent.mkdir(exist_ok=True)
+        (root / path).write_bytes(text.encode())
+    before, edits = load_registry(root), Edits(root)
+    model = Model("", "w.orders", path="models/orders.sql", load_text=lambda: sql)
+    add_version(edits, before, before.named("orders"), model)
+    edits.write()
+    return load_registry(root)
+
+
+@pytest.mark.parametrize(
+    ("registry", "contract"),
+    [
+        (BLOCK, CONTRACT),
+        ("\ufeff" + BLOCK.replace("\n", "\r\n"), CONTRACT.replace("\n", "\r\n")),
+        ("contracts:\n  orders: {current: '1.10', path: contracts/orders.yaml}\n", CONTRACT),
+        (BLOCK, CONTRACT.replace("    physicalName: w.orders  # The model.\n", "")),
+    ],
+)
+def test_a_new_version_is_a_prerelease_beside_the_old_one(tmp_path, registry, contract):
+    now = added(tmp_path, registry, contract)
+    assert [(str(each.version), each.model) for each in now] == [
+        ("1.10", "w.orders_v1"),
+        ("2.0", "w.orders_v2"),
+    ]
+    assert (now.entries["orders"].latest, now.faults) == (1, ())
+    assert (tmp_path / "models/orders_v1.sql").read_text() == SQL.replace("w.orders,", "w.orders_v1,")
+    assert (tmp_path / "models/orders.sql").read_text().endswith("SELECT * FROM w.orders_v1\n")
+
+
+def test_the_registrys_comments_stay_in_their_places(tmp_path):
+    added(tmp_path, BLOCK)
+    text = (tmp_path / "contracts/registry.yml").read_text()
+    assert text.startswith('# Ours.\norders:\n  current: "2.0" # Since May.\n')
+    assert text.endswith("      path: orders.yaml\n\n# The end.\n")
+
+
+def test_nothing_is_written_where_a_file_is_in_the_way(tmp_path):
+    (tmp_path / "contracts").mkdir()
+    (tmp_path / "contracts/orders_v2.yaml").write_text("mine")
+    with pytest.raises(PlannerError, match="exists already"):
+        added(tmp_path, BLOCK)
+    assert [file.read_text() for file in (tmp_path / "models").iterdir()] == [SQL]
