@@ -52,10 +52,13 @@ class Gateway:
 
     def column_names(self, query: exp.Query) -> Sequence[str]:
         with self.reading():
-            self.adapter.fetchall(
-                exp.select("*").from_(query.subquery("result")).limit(0), quote_identifiers=True
-            )
-            return [column[0] for column in self.adapter.cursor.description]
+            empty = exp.select("*").from_(query.subquery("result")).limit(0)
+            self.adapter.fetchall(empty, quote_identifiers=True)
+            cursor = self.adapter.cursor
+            if hasattr(cursor, "description"):
+                return [column[0] for column in cursor.description]
+            # A Spark session's cursor keeps its last DataFrame instead.
+            return list(cursor.fetchdf().columns)
 
     def types(self, table: exp.Table) -> Mapping[str, exp.DataType]:
         with self.reading():

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("tests.engines.digests", "tests.engines.spark", "tests.engines.story")
+
 
 @pytest.fixture(scope="session")
 def postgres_server():
