@@ -34,9 +34,6 @@ def configs_at(location: Location) -> dict[Path, Config]:
             f"{next(filter(is_dbt_project, paths))} is a dbt project, and dbt is not installed. Install "
             "'sqlmesh-planner[dbt]' and your warehouse's adapter, such as dbt-duckdb."
         )
-    from planner.mesh.dbt_runtime import quieten
-
-    quieten()
     configs = {}
     for path in paths:
         if _has_config(path):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import Final
 
 from jinja2 import nodes
 from sqlglot import exp
 from sqlmesh.core.audit import StandaloneAudit
 from sqlmesh.core.model import Model
+from sqlmesh.core.snapshot import SnapshotId
 from sqlmesh.utils.jinja import SQLMESH_JINJA_PACKAGE
 
 from planner.mesh.internals import Node
@@ -43,6 +45,10 @@ _AT_RUN_TIME: Final = frozenset(
     {"context", "env_var", "graph", "invocation_args_dict", "load_relation", "load_result", "render"}
     | {"run_query", "run_started_at", "runtime_stage", "selected_resources", "snapshots", "statement"}
 )
+BUILT: Final = SimpleNamespace(
+    is_incremental=True, intervals=[(0, 1)], snapshot_id=SnapshotId(name="", identifier="")
+)
+"""As much of a snapshot as makes `is_incremental()` true."""
 
 
 def is_dbt(node: Node) -> bool:

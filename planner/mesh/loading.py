@@ -1,10 +1,12 @@
-"""Has SQLMesh, and dbt under it, read a project's files as people save them."""
+"""Has SQLMesh, and dbt under it, read a project's files as they are saved now."""
 
 from __future__ import annotations
 
 import codecs
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,6 +15,7 @@ from sqlmesh.core import loader
 from planner.mesh.configs import is_dbt_project
 from planner.mesh.console import Progress
 from planner.mesh.context import PlannerContext
+from planner.mesh.properties import digest
 
 
 @contextmanager
@@ -25,37 +28,61 @@ def as_saved(context: PlannerContext, progress: Progress) -> Iterator[None]:
                 progress(f"{path} starts with a byte order mark, which SQLMesh's own commands cannot read.")
         return Path(path).open(mode, encoding="utf-8-sig")
 
-    with (
-        _replaced(loader, open=opened),
-        _dbt(context) if any(map(is_dbt_project, context.configs)) else nullcontext(),
-    ):
+    with ExitStack() as changes:
+        _replace(changes, loader, "open", opened)
+        if any(map(is_dbt_project, context.configs)):
+            _prepare_dbt(changes, context)
         yield
 
 
-@contextmanager
-def _dbt(context: PlannerContext) -> Iterator[None]:
-    # Only after SQLMesh's loader, which gives dbt's cache another name as it is imported.
+def _prepare_dbt(changes: ExitStack, context: PlannerContext) -> None:
+    os.environ["DBT_SEND_ANONYMOUS_USAGE_STATS"] = "false"
+    # First, since it gives dbt's cache a name of its own as it is imported.
+    from sqlmesh.dbt.loader import DbtLoader
+
+    # isort: split
     from dbt.parser import manifest, read_files
+    from dbt_common.events.event_manager_client import cleanup_event_logger
 
-    read, cache = read_files.load_file_contents, manifest.PARTIAL_PARSE_FILE_NAME
-    with (
-        _replaced(read_files, load_file_contents=lambda *a, **k: read(*a, **k).removeprefix("\ufeff")),
+    # dbt's default logger writes to standard output, where the report goes.
+    cleanup_event_logger()
+    read = read_files.load_file_contents
+    _replace(changes, read_files, "load_file_contents", lambda *a, **k: read(*a, **k).removeprefix("\ufeff"))
+    if context.is_offline:
         # dbt joins this to the project's target folder, which an absolute path leaves out.
-        _replaced(
-            manifest, PARTIAL_PARSE_FILE_NAME=str(context.cache_dir / cache) if context.is_offline else cache
+        name = str(context.cache_dir / manifest.PARTIAL_PARSE_FILE_NAME)
+        _replace(changes, manifest, "PARTIAL_PARSE_FILE_NAME", name)
+
+    entry_id, surroundings = DbtLoader._Cache._cache_entry_id, cache(_surroundings)
+
+    def exact_entry_id(self: Any, path: Path) -> str:
+        """SQLMesh's own counts whole seconds, and overlooks that a `ref` has come to mean another table."""
+        saved = path.stat().st_mtime_ns if path.exists() else None
+        return digest(entry_id(self, path), saved, surroundings(self._project))
+
+    _replace(changes, DbtLoader._Cache, "_cache_entry_id", exact_entry_id)
+
+
+def _surroundings(project: Any) -> str:
+    """All that goes into a dbt model, but its own file."""
+    manifest = project.context.manifest._manifest
+    relations = {**project.context.refs, **project.context.sources}
+    own = ("model", "seed", "snapshot")
+    return digest(
+        sorted(
+            (key, file.checksum.checksum)
+            for key, file in manifest.files.items()
+            if file.parse_file_type not in own
         ),
-    ):
-        yield
+        [(name, relations[name].relation_info) for name in sorted(relations)],
+        [(name, package.variables) for name, package in sorted(project.packages.items())],
+        sorted(manifest.env_vars.items()),
+    )
 
 
-@contextmanager
-def _replaced(module: object, **members: Any) -> Iterator[None]:
-    own = vars(module)
-    before = {name: own[name] for name in members if name in own}
-    own.update(members)
-    try:
-        yield
-    finally:
-        for name in members:
-            del own[name]
-        own.update(before)
+def _replace(changes: ExitStack, owner: object, name: str, value: object) -> None:
+    if hasattr(owner, name):
+        changes.callback(setattr, owner, name, getattr(owner, name))
+    else:
+        changes.callback(delattr, owner, name)
+    setattr(owner, name, value)

@@ -67,7 +67,7 @@ def logic_of(node: Node) -> Logic:
                 later = node.render_query_or_raise(
                     needs_optimization=False,
                     runtime_stage=RuntimeStage.EVALUATING,
-                    is_incremental=lambda: True,
+                    snapshot=dbt_jinja.BUILT,
                     **_MOMENTS,
                 )
                 query = dbt_jinja.either(
