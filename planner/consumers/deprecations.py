@@ -35,7 +35,7 @@ def _deprecated_read(
     else:
         newer = [each for each in entry.contracts if each.version > contract.version]
         best = next((each for each in newer if each.version.major >= entry.latest), None)
-        thing, successor = contract.label, best and f"{best.label} ({best.model})"
+        thing, successor = contract.label, f"{best.label} ({best.model})" if best else None
     who, reason = str(reader), deprecation.reason.strip().rstrip(".")
     who = who.replace("the", "The", 1) if reader.is_consumer else who
     message = (

@@ -94,7 +94,7 @@ def disagreement(migration: Migration, registry: Registry, severity: Severity) -
 
 def incomparable(migration: Migration, registry: Registry, cause: str, severity: Severity) -> ContractFinding:
     message = (
-        f"{migration.contract.model}.{migration.old} cannot be compared with its replacement {migration.new}: "
+        f"{migration.contract.model}.{migration.old} cannot be compared with {migration.new}: "
         f"{cause}. If they are meant to differ, take `replaced_by` out of the deprecation."
     )
     return _finding("columns-disagree", migration, registry, message, severity)

@@ -12,10 +12,10 @@ from planner.domain.errors import PlannerError
 from planner.project.files import decode_text
 from planner.project.gate_settings import Gates
 from planner.project.git import Repository
+from planner.project.registry import CONSUMERS
 from planner.project.yaml import MAX_BYTES, Versioned, YamlFile, load_yaml, parse_yaml, suggest
 
 FORMAT_VERSION: Final = 1
-FILE_NAMES: Final = ("contracts/consumers.yml", "contracts/consumers.yaml")
 
 
 def _one_or_more(value: object) -> object:
@@ -71,7 +71,7 @@ class _File(Versioned):
 
 def load_consumers(root: Path) -> tuple[Consumer, ...]:
     """Those of the project in `root`; none where it has no file."""
-    names = [name for name in FILE_NAMES if (root / name).is_symlink() or (root / name).exists()]
+    names = [name for name in CONSUMERS if (root / name).is_symlink() or (root / name).exists()]
     if len(names) > 1:
         raise PlannerError(f"{root} has both {' and '.join(names)}. Keep one of them.")
     return read_consumers(root / names[0], names[0]) if names else ()
@@ -79,7 +79,7 @@ def load_consumers(root: Path) -> tuple[Consumer, ...]:
 
 def consumers_at(repository: Repository, ref: str, root: Path) -> tuple[Consumer, ...]:
     """What `load_consumers(root)` would have given at `ref`."""
-    for name in FILE_NAMES:
+    for name in CONSUMERS:
         if (data := repository.read(ref, root / name)) is not None:
             return _consumers(
                 parse_yaml(root / name, decode_text(root / name, data, max_bytes=MAX_BYTES)), name
@@ -118,7 +118,7 @@ def with_consumer_queries(gates: Gates, root: Path, settings: YamlFile) -> Gates
         place = ("gates", "consumers", index)
         if name not in consumers:
             hint = f"Did you mean {near}?" if (near := suggest(name, consumers)) else "Register it there."
-            raise settings.error(place, f"{FILE_NAMES[0]} has no consumer {name}. {hint}")
+            raise settings.error(place, f"{CONSUMERS[0]} has no consumer {name}. {hint}")
         if (query := consumers[name].query) is None:
             raise settings.error(place, f"the consumer {name} has no results to compare. Give it a `query`.")
         if queries.setdefault(f"consumer {name}", query) != query:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from planner.project.git import Repository
 
 REGISTRIES: Final = ("contracts/registry.yml", "contracts/registry.yaml")
+CONSUMERS: Final = ("contracts/consumers.yml", "contracts/consumers.yaml")
 WAIVERS: Final = ("contracts/waivers.yml", "contracts/waivers.yaml")
 
 

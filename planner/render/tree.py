@@ -108,7 +108,8 @@ class _Widths:
 def _rows(
     branch: Branch, lead: str, rest: str, names: Mapping[str, str], leaves: _Leaves, verbose: bool
 ) -> Iterator[_Row | _Leaf]:
-    children = [*(leaf for each in branch.entries for leaf in leaves.get(each.name, ())), *branch.children]
+    own = (leaf for each in branch.entries for leaf in leaves.get(each.name, ()))
+    children: list[ConsumerEntry | Branch] = [*own, *branch.children]
     below = rest + ("│  " if children else "   ")
     entry = branch.entries[0]
     if branch.is_folded:

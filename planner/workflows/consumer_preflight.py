@@ -10,23 +10,20 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from planner.consumers.audience import Audience
-from planner.consumers.consumer import Consumer
 from planner.consumers.judgement import Change, Judgement, judge_change, name_in
 from planner.consumers.migrations import disagreement, incomparable
 from planner.consumers.versions import is_served
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Registry
-from planner.domain.errors import PlannerError
 from planner.domain.request import Request
 from planner.impact import Impacts, Side
 from planner.impact.lineage import Graph
 from planner.project.binder import bind
-from planner.project.consumers import consumers_at
 from planner.release.versions import UnreadableError
 from planner.report.consumer_links import consumer_entry, migration_entry
 from planner.report.consumers import ConsumerEntry
 from planner.report.documents import PlanReport
-from planner.workflows.consumers import consumers_of
+from planner.workflows.consumers import consumers_of, earlier_consumers
 
 if TYPE_CHECKING:
     from planner.workflows.preflight import Preflight
@@ -58,17 +55,6 @@ class ConsumerPreflight:
                 yield disagreement(replace(migration, differing_rows=differing), self.registry, severity)
 
 
-def _earlier(checked: Preflight) -> list[Consumer]:
-    """Only a commit can tell. A file that could not be read then must not block the change that mends it."""
-    since, roots = checked.registries.since, checked.registries.project.context.configs
-    if since is None:
-        return []
-    try:
-        return [each for root in roots for each in consumers_at(since.repository, since.commit, root)]
-    except PlannerError:
-        return []
-
-
 def consumer_preflight(checked: Preflight, request: Request) -> ConsumerPreflight:
     from planner.mesh.consumers import count_stored, schema_of
     from planner.mesh.offline import models_of
@@ -98,7 +84,7 @@ def consumer_preflight(checked: Preflight, request: Request) -> ConsumerPrefligh
         bind,
         lambda m: count_stored(project, m.key, m.differs),
         left_out,
-        _earlier(checked),
+        earlier_consumers(project, checked.registries.since),
     )
     judgement = judge_change(audience, change, checked.today)
     entries = [consumer_entry(hit, name_in(audience, impacts, hit.read.key)) for hit in judgement.hits]

@@ -20,7 +20,7 @@ from planner.report.documents import Outcome, PlanReport
 from planner.report.plan import outcome, plan_report
 from planner.report.releases import Approval, Release
 from planner.store import Store
-from planner.workflows.consumers import consumers_of
+from planner.workflows.consumers import consumers_of, earlier_consumers
 from planner.workflows.exclusive import exclusively
 from planner.workflows.history import record_costs, record_decisions
 from planner.workflows.recording import Recording
@@ -84,7 +84,12 @@ class Session:
             None if request.repair is None else past_before(self.project, request.environment, request.repair)
         )
         planned = self.propose(request, options, past)
-        if self.registry is not None or self.registries.base is not None or consumers_of(self.project):
+        if (
+            self.registry is not None
+            or self.registries.base is not None
+            or consumers_of(self.project)
+            or earlier_consumers(self.project, self.since)
+        ):
             from planner.workflows.preflight import preflight
 
             checked = preflight(self.registries, request, planned.proposal)

@@ -6,7 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from planner.cli import planner as cli
-from tests.warehouse import actions, daily
+from tests.github.server import GitHub
+from tests.github.team import Team
+from tests.warehouse import Warehouse, actions, daily
 
 ORDERS = daily("SELECT id, day, price AS amount FROM src.sales WHERE $BATCH", "grain id")
 TOTALS = daily("SELECT day, COUNT(*)::INT AS orders FROM w.orders WHERE $BATCH GROUP BY day")
@@ -106,7 +108,7 @@ def test_a_rename_in_steps_is_held_to_agreeing_columns_and_a_consumers_results(s
         }
     )
     edit(shop, REGISTRY, "1.0", "1.1")
-    edit(shop, path, "'1.0'", "'1.1'")
+    edit(shop, path, '"1.0"', '"1.1"')
 
     def expanded(old, new):
         shop.write(
@@ -131,3 +133,16 @@ def test_a_rename_in_steps_is_held_to_agreeing_columns_and_a_consumers_results(s
         0,
         ["the consumer board (finance)"],
     )
+
+
+def test_the_comment_names_an_owner_whose_consumer_the_pull_request_unregisters(tmp_path, template):
+    warehouse = Warehouse(tmp_path / "repository" / "project", template)
+    entry = "consumers: {board: {owner: finance, model: w.orders, columns: [amount]}}"
+    warehouse.build({"contracts/consumers.yml": entry}, orders=ORDERS)
+    with GitHub() as github:
+        team = Team(warehouse, github, tmp_path)
+        team.open(
+            1, {"contracts/consumers.yml": "consumers:"}, orders=ORDERS.replace("AS amount", "AS total")
+        )
+        team.check(1, action="opened")
+        assert "Owners who are hit: finance (board)." in team.comment(1)
