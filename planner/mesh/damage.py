@@ -156,7 +156,7 @@ class Survey:
         if not (old.model.annotated and new.model.annotated):
             return [name for name in before if name not in after]
         differ = self._project.context.snapshot_evaluator.get_adapter(new.model_gateway).schema_differ
-        return get_dropped_column_names(differ.compare_columns(new.name, before, after))
+        return get_dropped_column_names([*differ.compare_columns(new.name, before, after)])
 
     def _may_differ(self, snapshot: Snapshot) -> bool:
         return any(self._harm(snapshot.name, other.identifier) for other in self._sharers(snapshot))

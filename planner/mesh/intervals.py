@@ -81,7 +81,9 @@ class IntervalLog:
                 )
                 for identifier, dev in self._adapter.fetchall(query, quote_identifiers=True)
             ]
-            removals += [(writer, span) for writer in (snapshot, *writers) for span in times]
+            # The snapshot itself too, so that SQLMesh drops it from its cache.
+            removals += [(snapshot, span) for span in times]
+            removals += [(writer, span) for writer in writers for span in times]
         self._state.remove_intervals(removals)  # type: ignore[arg-type]
 
     def _rows(self, table: TableId, *columns: str) -> exp.Select:

@@ -45,7 +45,7 @@ class Reshaper:
                 kept = wanted if is_kept else {name: wanted[name] for name in wanted if name in expected}
                 wanted = kept | {name: expected[name] for name in expected if name not in actual}
             if operations := adapter.schema_differ.compare_columns(table, actual, wanted):
-                adapter.alter_table(operations)
+                adapter.alter_table([operation.expression for operation in operations])
 
     def restore_types(self, snapshot: Snapshot) -> list[str]:
         """After the repair, when every value fits the old type again. Returns warnings."""
@@ -59,7 +59,7 @@ class Reshaper:
                 continue
             column, is_type = f"{snapshot.node.name}.{name}", actual[name].sql(adapter.dialect)
             way_out = f"`sqlmesh plan --restate-model {snapshot.node.name}` computes all of it again"
-            if has_drop_alteration(widening):
+            if has_drop_alteration([*widening]):
                 warnings.append(
                     f"{column} was replaced by a {is_type}, which can have emptied it: {way_out}."
                 )

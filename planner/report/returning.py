@@ -33,10 +33,14 @@ def _repair_entry(model: Model, repair: Repair) -> RepairEntry:
 
 
 def return_entries(
-    impacts: Impacts, tasks: Mapping[str, Task], repairs: Mapping[str, Repair], switched: Collection[str]
+    impacts: Impacts,
+    tasks: Mapping[str, Task],
+    repairs: Mapping[str, Repair],
+    switched: Collection[str],
+    begun: Sequence[RepairEntry],
 ) -> list[ReturnEntry]:
     """Parents first. `switched` are the models that get another table than they have now."""
-    entries = []
+    entries, unfinished = [], {repair.name: repair.action for repair in begun}
     for key in [*tasks, *(key for key in repairs if key not in tasks)]:
         model, task = impacts.after.models[key], tasks.get(key, Task())
         entry = ReturnEntry(
@@ -50,6 +54,9 @@ def return_entries(
         if key in repairs:
             repair = _repair_entry(model, repairs[key])
             entry = entry.model_copy(update={"action": repair.action, "reason": repair.reason})
+        elif model.name in unfinished and entry.interval_count:
+            said = {"action": unfinished[model.name], "reason": "An earlier attempt left this unfinished."}
+            entry = entry.model_copy(update=said)
         elif task.outdated and entry.interval_count:
             entry = entry.model_copy(update={"reason": "What its old table read has been written since."})
         if key in impacts.by_key or key in repairs or entry.interval_count:

@@ -41,7 +41,9 @@ def releases(
             found[0] = found[0].model_copy(update={"status": "running"})
         current = next((each for each in found if each.promoted), None)
         report = ReleasesReport(
-            environment=known.environment, current=current and current.id, findings=_findings(current)
+            environment=known.environment,
+            current=current.id if current else None,
+            findings=_findings(current),
         )
         if release:
             one = named(found, release)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -16,6 +15,7 @@ from planner.report.consumer_links import consumer_links
 from planner.report.consumers import ConsumerLink
 from planner.report.documents import Outcome
 from planner.report.releases import Approval, Limit, RollbackReport
+from planner.report.repairs import RepairEntry
 from planner.report.returning import data_limits, release_limits, return_entries
 from planner.workflows.consumers import audience_of
 from planner.workflows.ledger import ID_LENGTH
@@ -114,8 +114,8 @@ def _planned(
     switched = {
         snapshot.name for snapshot in proposal.analysis.order if not production.has_table_of(snapshot)
     }
-    models = return_entries(backfill.impacts, proposal.tasks, damage.repairs, switched)
-    readers, warnings = _readers(session, proposal)
+    models = return_entries(backfill.impacts, proposal.tasks, damage.repairs, switched, undoing.begun)
+    readers, warnings = _readers(session, proposal, [*planned.report.repairs, *undoing.begun])
     update = {
         "has_changes": planned.report.has_changes,
         "models": models,
@@ -134,18 +134,20 @@ def _planned(
     return report.model_copy(update=update), planned
 
 
-def _readers(session: Session, proposal: Proposal) -> tuple[list[ConsumerLink], list[str]]:
+def _readers(
+    session: Session, proposal: Proposal, repairs: Sequence[RepairEntry]
+) -> tuple[list[ConsumerLink], list[str]]:
     """Who may have read wrong data. A broken file of contracts must not stand in a rollback's way."""
-    assert proposal.damage is not None
     try:
         audience = audience_of(session.project)
     except PlannerError as error:
         return [], [f"Consumers are not listed: {error}"]
     if audience is None:
         return [], []
-    harms = {key: (repair.harm.rows, repair.harm.columns) for key, repair in proposal.damage.repairs.items()}
     nodes = [
-        Node(key, column) for key, (rows, columns) in harms.items() for column in [*columns, *[None] * rows]
+        Node(audience.schema.key_of(repair.name), column)
+        for repair in repairs
+        for column in [*repair.columns, *[None] * repair.rows]
     ]
     for impact in proposal.analysis.backfill.impacts:
         columns = [*(edit.name for edit in impact.columns), *[None] * impact.rows_changed]
@@ -157,6 +159,6 @@ def _afterwards(undoing: Undoing) -> Iterator[str]:
     good, latest = undoing.good, next((r for r in undoing.later if r.commit and not r.returns_to), None)
     advice = "Revert the code too, or the next apply will release it again."
     if good.commit and good.dirty is False and latest and latest.commit != good.commit:
-        advice += f" `git diff {shlex.quote(good.commit[:12])}` shows what has changed since."
+        advice += f" `git diff {good.commit[:12]}` shows what has changed since."
     yield advice
     yield "Then resume the schedule."

@@ -11,6 +11,7 @@ from planner.domain.releases import Past
 from planner.domain.times import DOOM
 from planner.domain.verdicts import Category
 from planner.report.releases import Contents, Release
+from planner.report.repairs import RepairEntry
 from planner.workflows.ledger import Releases, identifiers, moment, named
 
 if TYPE_CHECKING:
@@ -35,6 +36,12 @@ class Undoing:
         """The rollback that production is in the middle of."""
         latest = self.later[0] if self.later else None
         return latest if latest and latest.returns_to == self.good.id else None
+
+    @property
+    def begun(self) -> list[RepairEntry]:
+        """The repairs of earlier attempts. SQLMesh's state shows them only as missing intervals."""
+        attempts = (release for release in self.later if release.returns_to == self.good.id)
+        return [repair for release in attempts for repair in release.repairs if repair.action != "unrepaired"]
 
 
 class Line:

@@ -18,6 +18,7 @@ from planner.domain.errors import PlannerError
 from planner.mesh import compatibility, internals
 from planner.mesh.context import Builder, PlannerContext
 from planner.mesh.evaluator import Evaluator
+from planner.mesh.repairing import RepairingEvaluator
 
 
 @pytest.mark.parametrize(
@@ -52,6 +53,7 @@ def test_a_private_method_still_takes_what_we_pass(owner, method, parameters):
         (Builder, PlanBuilder, "_"),
         (PlannerContext, Context, "_"),
         (Evaluator, BuiltInPlanEvaluator, "visit_"),
+        (RepairingEvaluator, BuiltInPlanEvaluator, "visit_"),
     ],
 )
 def test_each_override_overrides_something(ours, theirs, prefix):
@@ -60,6 +62,10 @@ def test_each_override_overrides_something(ours, theirs, prefix):
     ]
     assert overrides
     assert [name for name in overrides if not hasattr(theirs, name)] == []
+
+
+def test_the_builder_still_keeps_the_models_to_backfill_where_a_rollback_puts_them():
+    assert "self._backfill_models = backfill_models" in inspect.getsource(PlanBuilder.__init__)
 
 
 def test_the_private_attributes_that_we_use_are_there(warehouse):

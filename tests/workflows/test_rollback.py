@@ -140,7 +140,8 @@ def test_a_rollback_that_is_killed_at_any_stage_resumes_and_ends_right(doubled):
     assert states == [("interrupted", True), ("interrupted", True), ("interrupted", False)]
     assert "planner rollback" in listed.findings[0]
 
-    assert roll_back(doubled).resumes == listed.current
+    report = roll_back(doubled)
+    assert (report.resumes, actions(report)) == (listed.current, {"revenue": "repair", "total": "restate"})
     assert doubled.ran == {"revenue": 3, "total": 1}
     doubled.write(orders=ORDERS)
     doubled.assert_right()

@@ -316,7 +316,7 @@ def test_select_model_leaves_other_edits_out(shop):
 
 
 def test_every_restated_range_is_built_again_and_none_starts_where_sqlmesh_drops_a_condition(warehouse):
-    plain = daily("SELECT id, day, units FROM src.sales WHERE day >= @start_ds AND day <= @end_ds")
+    plain = daily("SELECT id, day, units FROM src.sales WHERE day >= @start_ts")
     warehouse.build(sales=plain)
     warehouse.write(sales=plain.replace("units", "DAY(sent) + units AS units") + " AND day > '2025-03-03'")
     warehouse.apply("dev")
