@@ -42,7 +42,7 @@ def test_other_kinds_are_carried_and_outlive_the_old_tables(postgres):
     totals = (
         "SELECT shop_id, SUM(units) AS units, MAX(price) AS most FROM src.sales WHERE shop_id >= 0 GROUP BY 1"
     )
-    index = ";\n@IF(@runtime_stage = 'creating', CREATE INDEX ON @this_model (id));"
+    index = ";\n@IF(@runtime_stage = 'creating', CREATE INDEX ON @this_model USING btree (id));"
     models = {
         "merged": keyed("shop_id", totals),
         "slow": model(
@@ -65,7 +65,7 @@ def test_other_kinds_are_carried_and_outlive_the_old_tables(postgres):
         **{**{name: text.replace("AS most", "AS dearest") for name, text in models.items()}, "gone": None}
     )
     assert actions(postgres.apply()) == {
-        **dict.fromkeys(("merged", "slow", "parted", "indexed", "sorted"), "derive"),
+        **dict.fromkeys(("merged", "slow", "indexed", "sorted"), "derive"),
         "frozen": "rebuild",
         "bound": "reuse",
         "gone": "drop",
