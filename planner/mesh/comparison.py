@@ -112,8 +112,11 @@ class Snapshots:
 
     @cached_property
     def _renames(self) -> dict[str, str]:
+        """Where a view takes the old name, the gates on that name stay with it."""
         return {
-            impact.old.key: impact.model.key for impact in self._impacts if impact.old and impact.is_renamed
+            impact.old.key: impact.model.key
+            for impact in self._impacts
+            if impact.old and impact.is_renamed and impact.old.key not in self._new
         }
 
     @cached_property

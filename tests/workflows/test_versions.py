@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from planner.cli import planner as cli
 from tests.github.server import GitHub
 from tests.github.team import Team
-from tests.warehouse import Warehouse, actions, daily
+from tests.warehouse import Warehouse, actions, daily, view
 
 ORDERS = daily("SELECT id, day, price AS amount FROM src.sales WHERE $BATCH", "grain id")
 TOTALS = daily("SELECT day, COUNT(*)::INT AS orders FROM w.orders WHERE $BATCH GROUP BY day")
@@ -146,3 +146,11 @@ def test_the_comment_names_an_owner_whose_consumer_the_pull_request_unregisters(
         )
         team.check(1, action="opened")
         assert "Owners who are hit: finance (board)." in team.comment(1)
+
+
+def test_a_gate_stays_with_the_name_when_its_table_moves_behind_a_view(warehouse):
+    warehouse.build({"planner.yaml": "gates: {models: {w.orders: {row_count: 0}}}"}, orders=ORDERS)
+    warehouse.write(orders_v1=ORDERS, orders=view("SELECT * FROM w.orders_v1 WHERE id > 7"))
+    assert warehouse.apply().outcome.status == "stopped"
+    warehouse.write(orders=view("SELECT * FROM w.orders_v1"))
+    assert warehouse.apply().outcome.status == "applied"
