@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import hashlib
+import json
 import re
 from collections.abc import Iterator, Mapping
 from enum import Enum
@@ -17,6 +18,7 @@ from sqlmesh.core.model.kind import TimeColumn
 from sqlmesh.utils.metaprogramming import Executable
 
 from planner.domain.model import Setting
+from planner.mesh.dbt_jinja import is_dbt
 from planner.mesh.internals import Node
 
 RESTAMP: Final = "revert to "
@@ -92,7 +94,13 @@ def environment_of(node: Node) -> dict[str, str]:
         for package, macros in {"": jinja.root_macros, **jinja.packages}.items():
             prefix = f"macro:{package}." if package else "macro:"
             found |= {prefix + name: digest(info.definition) for name, info in macros.items()}
-        if jinja.global_objs:
+        if is_dbt(node):
+            kinds = {"vars": "variable", "refs": "relation", "sources": "relation"}
+            for group, kind in kinds.items():
+                values = jinja.global_objs.get(group)
+                for name, value in values.items() if isinstance(values, dict) else ():
+                    found[f"{kind}:{name}"] = digest(json.dumps(value, sort_keys=True, default=str))
+        elif jinja.global_objs:
             found["code:jinja"] = digest(jinja.data_hash_values)
     for definition in node.macro_definitions:
         found[f"macro:{definition.name}"] = digest(definition.sql(node.dialect, comments=False))

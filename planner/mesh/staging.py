@@ -90,6 +90,7 @@ class Staging:
         return replace(
             task,
             stock=self.due.get(key, NEVER),
+            stock_keeps_table=task.stock_keeps_table and not snapshot.is_seed,
             lost=lost,
             is_built=False,
             runs_after_promotion=key in self.late and key not in self.staged,

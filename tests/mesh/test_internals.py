@@ -35,6 +35,13 @@ from planner.mesh.repairing import RepairingEvaluator
             ["model", "name", "query_or_df", "render_kwargs"],
         ),
         (PlanBuilder, "_categorize_snapshots", ["dag", "indirectly_modified"]),
+        (PlanBuilder, "_check_destructive_additive_changes", ["directly_modified"]),
+        (BuiltInPlanEvaluator, "_evaluate_stages", ["plan_stages", "plan"]),
+        (
+            MaterializableStrategy,
+            "_apply_grants",
+            ["model", "table_name", "target_layer", "is_snapshot_deployable"],
+        ),
         (PlanBuilder, "_is_forward_only_change", ["s_id"]),
         (QueryRenderer, "_optimize_query", ["query", "all_deps"]),
         (Scheduler, "_audit_snapshot", ["snapshot", "deployability_index", "snapshots", "start", "end"]),
