@@ -96,8 +96,8 @@ def main() -> None:
     load, lines, grew = os.getloadavg()[0], [], []
     with scratch(arguments.work) as project:
         write_files(project, FILES)
-        # The first run creates the records, which is no part of a check.
-        measure(project, "parquet", SPOILED)
+        # The first run, even a failed one, creates the records, which is no part of a check.
+        run_probed(project, [*CHECK, "--data", "absent.csv"])
         for form in arguments.formats:
             found, heaps = zip(
                 *(measure(project, form, rows) for rows in sorted(arguments.rows)), strict=True

@@ -35,7 +35,7 @@ def test_spellings(type_, spelling, read, refused):
 
 def test_a_small_file_is_read_whole_or_not_at_all(tmp_path):
     path, types = tmp_path / "log.csv", {"day": "date", "rows": "bigint", "note": "text"}
-    path.write_text("Loads\nDay;Rows\n31.01.2024;1 200\n")
+    path.write_text("Loads\nDay;Rows\n31.01.2024;1.200\n")
     assert read_rows(path, types, {"note"}) == [
         {"day": date(2024, 1, 31), "rows": 1200, "note": None, "line": 3}
     ]

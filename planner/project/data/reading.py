@@ -81,7 +81,8 @@ def _settled(
         # These formats have numbers of their own, which no convention may change.
         spelling = replace(spelling, decimal=None)
     elif numbers and not spelling.decimal:
-        spelling = replace(spelling, decimal=decimal_mark(engine, source, numbers))
+        are_whole = spelling.trusts_types and all(family(texts[field]) == "integer" for field in numbers)
+        spelling = replace(spelling, decimal=decimal_mark(engine, source, numbers, are_whole=are_whole))
     if times and not spelling.date_order:
         spelling = replace(spelling, date_order=date_order(engine, source, times))
     return spelling
@@ -125,7 +126,7 @@ def read_rows(path: Path, types: Mapping[str, str], optional: Collection[str] = 
     with scratch_engine() as engine:
         try:
             built = {name: exp.DataType.build(type_, "duckdb") for name, type_ in types.items()}
-            data = load(engine, path, built, Spelling())
+            data = load(engine, path, built, Spelling(trusts_types=True))
         except AmbiguityError as error:
             raise PlannerError(f"{error}.") from None
         if missing := [name for name in types if name not in data.misfits and name not in optional]:

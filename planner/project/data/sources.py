@@ -114,7 +114,7 @@ def _json_lines(engine: Engine, path: Path, expected: Collection[str], encoding:
         for index, group in enumerate(groups.values())
     ]
     parsed = f"SELECT *, json_extract_string(object, [{pointers}]) AS cells FROM {records}"
-    view = engine.store("VIEW", f"SELECT line, problem, text, {', '.join(values)} FROM ({parsed})")
+    view = engine.store("TABLE", f"SELECT line, problem, text, {', '.join(values)} FROM ({parsed})")
     fields = {name: f"f{index}" for index, name in enumerate(groups)}
     return Source(path, "jsonl", view, fields, {key: "NULL" for key in keys if key not in used})
 

@@ -17,8 +17,14 @@ class AmbiguityError(PlannerError):
         """Those that would settle it."""
 
 
-def decimal_mark(engine: Engine, source: Source, fields: Sequence[str]) -> str:
-    """`point` or `comma`, whichever more values prove. The others then fail as numbers."""
+def decimal_mark(engine: Engine, source: Source, fields: Sequence[str], *, are_whole: bool = False) -> str:
+    """`point` or `comma`, whichever more values prove. The others then fail as numbers.
+
+    Where the numbers `are_whole` for certain, a mark that proves nothing groups thousands.
+    """
+    has_comma = " OR ".join(f"contains({field}, ',')" for field in fields)
+    if source.separator == "," and not engine.fetch(f"SELECT 1 FROM {source.view} WHERE {has_comma} LIMIT 1"):
+        return "point"
     point, comma = (f"regexp_full_match(value, {literal(number_pattern(m))})" for m in ("point", "comma"))
     marked = _values(source, fields, "contains(value, ',') OR contains(value, '.')")
     # Between commas, 1.234 is a fraction. A program that groups with points separates with semicolons.
@@ -29,6 +35,8 @@ def decimal_mark(engine: Engine, source: Source, fields: Sequence[str]) -> str:
         f"FROM (SELECT *, {point} AS point, {comma} AS comma FROM ({marked}))"
     )
     if line is not None and points == commas:
+        if are_whole:
+            return "point" if "," in value else "comma"
         raise AmbiguityError(
             f"{source.path}:{line}: {value} can be a fraction or thousands, and no other number shows which. "
             "Write numbers like 1234.5",

@@ -45,6 +45,8 @@ class Spelling:
     """`point` or `comma`."""
     date_order: str | None = None
     """`dmy` or `mdy`."""
+    trusts_types: bool = False
+    """Whether the types are known to be right, rather than under test."""
 
 
 def family(type_: exp.DataType) -> str:
