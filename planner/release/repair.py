@@ -105,7 +105,8 @@ def repairs(
         follows = NEVER
         if model.parents & below_restated and not known.ban:
             follows = spread(model, lambda k: restated.get(k, NEVER)) & known.holds
-        if times:
+        # Computed again from rows that stay wrong, a reader would come out the same.
+        if times and not known.ban:
             harms[key] = harm | Harm(rows=model.reads_itself or mixes_columns(model))
             wrong[key] = times
         if not known.holds or not (times or follows):

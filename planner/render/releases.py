@@ -203,7 +203,7 @@ def rollback_plan_text(report: RollbackReport, *, width: int) -> Text:
     for step in report.before:
         page.line(step, "bold yellow")
     page.heading(rollback_headline(report.model_copy(update={"outcome": None})))
-    if report.has_changes or report.refusals:
+    if report.has_changes or report.refusals or report.models:
         if report.undoes:
             page.heading("Undoes")
         for release in report.undoes:

@@ -35,12 +35,12 @@ class Undoing:
     def unfinished(self) -> Release | None:
         """The rollback that production is in the middle of."""
         latest = self.later[0] if self.later else None
-        return latest if latest and latest.returns_to == self.good.id else None
+        return latest if latest and latest.returns_to == self.good.id and latest.status != "applied" else None
 
     @property
     def begun(self) -> list[RepairEntry]:
         """The repairs of earlier attempts. SQLMesh's state shows them only as missing intervals."""
-        attempts = (release for release in self.later if release.returns_to == self.good.id)
+        attempts = (r for r in self.later if r.returns_to == self.good.id and r.status != "applied")
         return [repair for release in attempts for repair in release.repairs if repair.action != "unrepaired"]
 
 
@@ -97,7 +97,7 @@ class Line:
     def to(self, good: Release) -> Undoing:
         later = self._taken[: self._taken.index(good)]
         # A finished rollback to it has repaired all that came between.
-        done = next((r for r in later if r.returns_to == good.id and r.status == "applied"), good)
+        done = next((r for r in later if r.returns_to == good.id and _left_nothing(r)), good)
         later = later[: self._taken.index(done)]
         contents = self._known.contents(good)
         held = [identifiers(self._known.contents(release)) for release in later]
@@ -138,6 +138,10 @@ class Line:
             snapshots_of(project, identifiers(c)) for c in (self._known.contents(origin), undoing.now)
         )
         return origin if all(impact.has_same_output for impact in difference(project, old, new)) else None
+
+
+def _left_nothing(release: Release) -> bool:
+    return release.status == "applied" and all(repair.action != "unrepaired" for repair in release.repairs)
 
 
 def past_before(project: Project, environment: str, given: str) -> Past:

@@ -197,6 +197,20 @@ def test_a_stock_release_of_every_kind_of_harm_is_undone(warehouse):
     warehouse.assert_right()
 
 
+def test_history_that_must_not_be_restated_is_left_until_a_repair_is_forced(warehouse):
+    query = "SELECT id, day, units FROM src.sales WHERE $BATCH"
+    sales = daily(query, kind="forward_only true, disable_restatement true")
+    warehouse.build(sales=sales)
+    warehouse.build(sales=sales.replace("units", "units * 2 AS units"))
+    warehouse.run_until(12)
+    report = roll_back(warehouse)
+    assert (actions(report), dict(warehouse.ran)) == ({"sales": "unrepaired"}, {})
+    assert "--force-repair w.sales" in report.cannot_undo[0].message
+    roll_back(warehouse, forced=["w.sales"])
+    assert warehouse.ran == {"sales": 1}
+    assert not warehouse.sql("SELECT id, units FROM w.sales EXCEPT SELECT id, units FROM src.sales")
+
+
 def test_the_commands_ask_report_and_notify(doubled, run, monkeypatch):
     common = ("-p", doubled.root, "--execution-time", doubled.now)
     status, output, errors = run("rollback", *common)
