@@ -103,3 +103,6 @@ def test_a_file_is_checked_with_no_project_and_a_check_that_cannot_run_passes_no
     assert (status, set(failures(json.loads(output)))) == (2, {"pattern:method", "reference:shop_id"})
     assert "not recorded" in errors and "No row was passed on" in errors
     assert not (tmp_path / "quarantine").exists()
+
+    status, output, errors = contracts(capfd, "check", "sales", "--format", "json")
+    assert (status, json.loads(output)["outcome"], "holds no SQLMesh project" in errors) == (2, "error", True)
