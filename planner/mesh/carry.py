@@ -17,11 +17,16 @@ from planner.domain.errors import PlannerError
 from planner.domain.times import Times
 from planner.mesh import internals
 from planner.mesh.batches import during
+from planner.mesh.failures import lost_connection
 from planner.mesh.partitions import clear_leftovers
 from planner.queries.engines import ENGINES
 from planner.sql import Meaning, same_type
 
 logger = logging.getLogger(__name__)
+
+
+class FaultyModelError(PlannerError):
+    """The engine rejects the model itself, so computing it would fail too."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +61,8 @@ class Carrier:
             clear_leftovers(adapter, snapshot, times)
         columns = (exp.alias_(value, name, quoted=True) for name, value in projection.items())
         query = exp.select(*columns).from_(exp.to_table(old.table_name()))
-        if is_new and (model.time_column or snapshot.is_scd_type_2 or model.columns_to_types_):
-            # As SQLMesh does before a first batch. It also tries the new query on no rows.
-            self.evaluator.create_snapshot(snapshot, self._parents(snapshot), self.index, set(), set())
-        elif is_new and model.is_sql:
-            adapter.fetchall(model.ctas_query(**self._arguments(adapter, snapshot, times)))
+        if is_new:
+            self._create(adapter, snapshot, times)
         if not model.time_column:
             internals.replace_table(adapter, snapshot, query, **self._arguments(adapter, snapshot, times))
             return
@@ -75,6 +77,19 @@ class Carrier:
                 time_column=model.time_column,
                 target_columns_to_types=types,
             )
+
+    def _create(self, adapter: EngineAdapter, snapshot: Snapshot, times: Times) -> None:
+        """As SQLMesh does before a first batch. It also tries the new query on no rows."""
+        model = snapshot.model
+        try:
+            if model.time_column or snapshot.is_scd_type_2 or model.columns_to_types_:
+                self.evaluator.create_snapshot(snapshot, self._parents(snapshot), self.index, set(), set())
+            elif model.is_sql:
+                adapter.fetchall(model.ctas_query(**self._arguments(adapter, snapshot, times)))
+        except Exception as error:
+            if lost_connection(error):
+                raise
+            raise FaultyModelError(f"{model.name} failed: {str(error).strip()}") from error
 
     def _parents(self, snapshot: Snapshot) -> dict[str, Snapshot]:
         """Rendering maps every snapshot that it is given, so all of them would make an apply quadratic."""

@@ -18,7 +18,7 @@ from planner.domain.errors import PlannerError
 from planner.domain.times import NEVER, Times
 from planner.mesh.audits import must_audit_stored, reads_changed_models, run_audits
 from planner.mesh.bookkeeping import Bookkeeping
-from planner.mesh.carry import Carrier
+from planner.mesh.carry import Carrier, FaultyModelError
 from planner.mesh.console import describe
 from planner.mesh.cutoff import Cutoff
 from planner.mesh.edges import with_safe_edges
@@ -201,7 +201,7 @@ class Evaluator(BuiltInPlanEvaluator):
                 carrier.check(old, projection, self._analysis.backfill.impacts.before.meaning(old.name))
                 carrier.carry(snapshot, old, projection, work.carry)
             except Exception as error:
-                if lost_connection(error):
+                if isinstance(error, FaultyModelError) or lost_connection(error):
                     raise
                 raise PlannerError(
                     f"{name} could not be filled from its old table: {error}\n"

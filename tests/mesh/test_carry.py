@@ -6,6 +6,7 @@ import pytest
 from sqlglot import exp
 from sqlmesh.core.engine_adapter import DuckDBEngineAdapter as Adapter
 
+from planner import PlannerError
 from planner.queries.engines import ENGINES
 from tests.warehouse import daily, full, keyed
 
@@ -101,3 +102,11 @@ def test_a_clone_that_cannot_be_altered_is_dropped_for_a_copy(warehouse, steps, 
     warehouse.apply()
     assert (steps, warehouse.ran, drafts(warehouse)) == (["clone", "drop", "copy"], {}, [])
     warehouse.assert_right()
+
+
+def test_a_query_that_the_engine_rejects_is_not_blamed_on_the_copy(warehouse):
+    warehouse.build(sales=DAILY)
+    warehouse.write(sales=DAILY + " AND (day <> '2025-03-04' OR LENGTH(units) > 1)")
+    with pytest.raises(PlannerError, match=r"^w\.sales failed: Binder Error") as raised:
+        warehouse.apply()
+    assert "--no-patch" not in str(raised.value)
