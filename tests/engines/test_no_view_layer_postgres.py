@@ -1,0 +1,23 @@
+"""A production with no view layer, on an engine that binds views to tables and cannot replace a table."""
+
+from tests.warehouse import actions, daily, full, view
+
+SALES = "SELECT id, day, units, price FROM src.sales WHERE $BATCH"
+INDEX = ";\n@IF(@runtime_stage = 'creating', CREATE INDEX ON @this_model USING btree (id));"
+
+
+def test_tables_are_replaced_under_their_views(postgres):
+    postgres.configure("virtual_environment_mode: dev_only\n")
+    postgres.build(
+        sales=daily(SALES + INDEX),
+        priced=view("SELECT id, price FROM w.sales"),
+        dear=view("SELECT * FROM w.priced WHERE price > 20"),
+        total=full("SELECT SUM(price) AS total FROM w.dear"),
+    )
+    postgres.sql("CREATE VIEW src.outside AS SELECT * FROM w.total")
+    postgres.write(sales=daily(SALES.replace("units, price", "method, units, price * 2 AS price") + INDEX))
+    assert set(actions(postgres.apply()).values()) == {"rebuild"}
+    assert postgres.tables() == postgres.from_scratch()
+    assert postgres.sql("SELECT * FROM src.outside") == postgres.sql("SELECT * FROM w.total")
+    assert postgres.sql("SELECT tablename FROM pg_indexes WHERE schemaname = 'w'") == [("sales",)]
+    assert postgres.sql("SELECT * FROM information_schema.tables WHERE table_schema = 'sqlmesh__w'") == []
