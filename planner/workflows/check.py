@@ -48,8 +48,9 @@ class Checked:
 
 def check(location: Location, request: CheckRequest, progress: Callable[[str], None]) -> Checked:
     """A run that cannot reach its data has a report too, whose outcome is `error`."""
+    from planner.mesh.configs import is_project
     from planner.mesh.offline import moment_of
-    from planner.mesh.project import is_project, open_project
+    from planner.mesh.project import open_project
     from planner.mesh.published import dialect_of
 
     root, started = location.paths[0], time.perf_counter()

@@ -48,9 +48,10 @@ _CAUSES_SHOWN: Final = 5
 def check_file(
     assignment: Assignment, path: Path, references: Path | None, spelling: Mapping[str, str | None]
 ) -> Findings:
+    given = Spelling(spelling.get("encoding"), spelling.get("decimal"), spelling.get("date_order"))
     with scratch_engine() as engine:
         try:
-            return _Check(assignment, engine, Spelling(**spelling)).run(path, references)
+            return _Check(assignment, engine, given).run(path, references)
         except AmbiguityError as error:
             vague = f"A file's numbers or dates can be read in two ways. Pass {error.flags}."
             return Findings(error=vague, complaint=f"{error}, or pass {error.flags}.")
@@ -87,7 +88,7 @@ class _Check:
             {} if references else dict.fromkeys(foreign, "pass --references with a folder that has its file"),
         )
         stored = {name: exp.DataType.build(type_, "duckdb", udt=True) for name, type_ in data.retyped.items()}
-        stored |= {name: own.types[name] for name in loose if name in own.types}
+        stored |= {name: type_ for name in loose if (type_ := own.type_of(name))}
         columns = dict.fromkeys([*data.source.fields, *data.source.extra])
         schema = assignment.schema_entries({**columns, **stored}, "duckdb")
         judged = judge(subject, promises(self._contract), self._faults(data), flaws(schema, "column-missing"))

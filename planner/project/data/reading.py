@@ -48,7 +48,8 @@ def load(
     with explained(path, "cannot be read", "Check that it is whole, and of the format that its name says."):
         source = open_source(engine, path, list(types), spelling.encoding)
         found = _settled(engine, source, types, spelling)
-        cells, values, flags, misfits, retyped = [], [], [], {}, {}
+        cells, values, flags, retyped = [], [], [], {}
+        misfits: dict[str, str] = {}
         for name, field in source.fields.items():
             type_, stored = types[name], source.types.get(field)
             if type_ and stored and family(exp.DataType.build(stored, "duckdb", udt=True)) != family(type_):
