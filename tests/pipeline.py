@@ -61,7 +61,9 @@ def load(warehouse, days, **counts):
             "rates": f"{date}, 1",
         }
         for feed, count in {**FEEDS, **counts}.items():
-            statements.append(f"INSERT INTO raw.{feed} SELECT {values[feed]} FROM generate_series(1, {count}) AS t(n)")
+            statements.append(
+                f"INSERT INTO raw.{feed} SELECT {values[feed]} FROM generate_series(1, {count}) AS t(n)"
+            )
     warehouse.change_sources("; ".join(statements))
 
 
@@ -94,7 +96,9 @@ def command_line(warehouse, monkeypatch, capfd):
 
     def planner(*arguments, has_clock=True):
         monkeypatch.chdir(warehouse.root)
-        monkeypatch.setattr(sys, "argv", ["planner", *map(str, arguments), *["--execution-time", warehouse.now] * has_clock])
+        monkeypatch.setattr(
+            sys, "argv", ["planner", *map(str, arguments), *["--execution-time", warehouse.now] * has_clock]
+        )
         capfd.readouterr()
         with pytest.raises(SystemExit) as stop:
             main()

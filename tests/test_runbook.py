@@ -37,7 +37,9 @@ def follow(pipeline, monkeypatch, capfd):
                 found, output, errors = done.returncode, done.stdout, done.stderr
             else:
                 is_asking = arguments[0] == "rollback" and "--dry-run" not in arguments
-                found, output, errors = planner(*arguments, *["--yes"] * is_asking, has_clock=arguments[0] != "releases")
+                found, output, errors = planner(
+                    *arguments, *["--yes"] * is_asking, has_clock=arguments[0] != "releases"
+                )
             assert found == status, output + errors
             printed += output
         return printed

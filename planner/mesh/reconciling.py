@@ -70,11 +70,10 @@ def figures(deployed: Deployed, key: str, rule: Reconciliation, latest: Times, n
         if not isinstance(condition, exp.Select):
             raise UnreadableError("`where` must be one condition")
         ours = ours.where(condition.args["where"].this)
-    theirs = _rendered(deployed, rule.query, "the query", span, now)
-    expected = figure(
-        _other_side(deployed, key, rule).fetch(theirs.limit(2) if not theirs.args.get("limit") else theirs),
-        "the query",
-    )
+    other = _other_side(deployed, key, rule)
+    theirs = _on_own_tables(deployed, _rendered(deployed, rule.query, "the query", span, now), other)
+    # Two rows are enough to tell that it gives too many.
+    expected = figure(other.fetch(theirs if theirs.args.get("limit") else theirs.limit(2)), "the query")
     return Figures(figure(gateway.fetch(ours), f"the {rule.measure}"), expected, window)
 
 
@@ -99,7 +98,7 @@ def _column(rule: Reconciliation, names: list[str]) -> str:
 
 
 def _rendered(deployed: Deployed, sql: str, what: str, span: Times, now: int) -> exp.Query:
-    """As a model's query is: with time macros and variables, and reading the environment's own tables."""
+    """As a model's query is, with time macros and variables."""
     context = deployed.project.context
     try:
         statements = [
@@ -131,15 +130,19 @@ def _rendered(deployed: Deployed, sql: str, what: str, span: Times, now: int) ->
             redacted(str(error.__cause__ or error), context.secrets).strip().rpartition("\n")[2].rstrip(".")
         )
         raise UnreadableError(f"{what} cannot be rendered: {cause}") from None
+    return query
+
+
+def _on_own_tables(deployed: Deployed, query: exp.Query, gateway: Gateway) -> exp.Query:
+    """In a dev environment, a model's name would lead to production's view."""
+    context = deployed.project.context
     for table in list(query.find_all(exp.Table)):
-        if table.db and isinstance(table.this, exp.Identifier):
-            key = d.normalize_model_name(table, context.default_catalog, context.default_dialect)
-            if (
-                key in deployed.snapshots
-                and key not in deployed.sources
-                and (physical := deployed.table(key))
-            ):
-                table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
-                for part in ("this", "db", "catalog"):
-                    table.set(part, physical.args.get(part))
+        if not table.db or not isinstance(table.this, exp.Identifier):
+            continue
+        key = d.normalize_model_name(table, context.default_catalog, context.default_dialect)
+        is_model = key in deployed.snapshots and key not in deployed.sources
+        if is_model and deployed.gateway(key).adapter is gateway.adapter and (own := deployed.table(key)):
+            table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
+            for part in ("this", "db", "catalog"):
+                table.set(part, own.args.get(part))
     return query

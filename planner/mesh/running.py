@@ -134,7 +134,7 @@ def model_runs(deployed: Deployed, recorder: Recorder) -> list[ModelRun]:
             continue
         done, (status, error) = recorder.done[key], errors.get(key, (None, None))
         if status is None and not due:
-            status = Status.WAITING
+            status, due = Status.WAITING, _next_interval(deployed, key)
         elif status is None and due - done:
             status = Status.SKIPPED if key in recorder.skipped else Status.INTERRUPTED
         cost, snapshot = recorder.costs.get(key), deployed.snapshots[key]
@@ -152,6 +152,12 @@ def model_runs(deployed: Deployed, recorder: Recorder) -> list[ModelRun]:
             )
         )
     return found
+
+
+def _next_interval(deployed: Deployed, key: str) -> Times:
+    """SQLMesh does not say which intervals a signal held back, but this is the first."""
+    held = deployed.held(key)
+    return held and Times.between(held.end, held.end + 1).aligned(unit_of(deployed.snapshots[key].node))
 
 
 def _errors(deployed: Deployed, recorder: Recorder) -> Mapping[str, tuple[Status, str]]:

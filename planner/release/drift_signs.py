@@ -65,7 +65,9 @@ def drift_signs(
                 is_old or change.is_widening or _fits_declaration(change, live[change.key].dialect)
             )
         said.add(change.key)
-        yield change.key, Sign(Check.DRIFT, message, Symptom.DRIFT, Weight.FAULT if is_grave else Weight.HINT)
+        weight, is_narrow = Weight.FAULT if is_grave else Weight.HINT, change.change is Change.TYPE_CHANGED
+        reaches = frozenset(node.model for node in drift.reached) if is_grave and is_narrow else None
+        yield change.key, Sign(Check.DRIFT, message, Symptom.DRIFT, weight, reaches=reaches)
     for key, shape in live.items():
         if shape.columns is None:
             yield key, Sign(Check.DRIFT, "It does not exist.", Symptom.MISSING, Weight.FAULT)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ class Load:
 
     @property
     def state(self) -> str:
-        return self.status.strip().casefold()
+        return unicodedata.normalize("NFKC", self.status).strip(" .!\0").casefold()
 
     @property
     def order(self) -> tuple[date, datetime]:

@@ -57,6 +57,8 @@ class Sign:
     """The first moment whose data it puts in doubt."""
     release: str | None = None
     """The id of the release that it is about."""
+    reaches: frozenset[str] | None = None
+    """The models that it can touch, where those are not all that follow."""
 
 
 @dataclass(frozen=True)
@@ -114,21 +116,25 @@ def diagnose(target: str, stops: Mapping[str, Stop]) -> Diagnosis:
     """`stops` holds the target and all that is upstream of it."""
     order = list(TopologicalSorter({key: sorted(stops[key].parents) for key in sorted(stops)}).static_order())
     stops = _with_hints_counted(order, stops)
-    unexplained, paths = _unexplained(order, stops), _next_steps(target, stops)
+    unexplained, steps = _unexplained(order, stops), _next_steps(target, stops, stops)
     depths = {target: 0}
-    for key, below in paths.items():
+    for key, below in steps.items():
         depths[key] = depths[below] + 1
-    causes = [
-        Cause(key, _chief(stops[key], own), _path(key, paths)) for key, own in unexplained.items() if own
-    ]
-    hit: set[str] = set()
+    causes, victims = [], {key for key in order if stops[key].symptoms(Weight.FAULT)}
+    spreading: set[str] = set()
     for key in order:
-        if unexplained[key] or not hit.isdisjoint(stops[key].parents):
-            hit.add(key)
+        signs = _among(stops[key], unexplained[key])
+        if any(sign.reaches is None for sign in signs) or not spreading.isdisjoint(stops[key].parents):
+            spreading.add(key)
+        if signs:
+            reached = signs[0].reaches
+            way = steps if reached is None else _next_steps(target, stops, {key, *reached})
+            causes.append(Cause(key, signs[0], _path(key, way if key in way else steps)))
+            victims.update(*(sign.reaches or () for sign in signs))
     return Diagnosis(
         {key: stops[key] for key in order},
         sorted(causes, key=lambda cause: (-depths[cause.key], cause.key)),
-        hit - {cause.key for cause in causes},
+        (victims | spreading).intersection(stops) - {cause.key for cause in causes},
         depths,
     )
 
@@ -172,19 +178,20 @@ def _with_hints_counted(order: Sequence[str], stops: Mapping[str, Stop]) -> dict
     return stops
 
 
-def _chief(stop: Stop, symptoms: Collection[Symptom]) -> Sign:
-    first = min(symptoms, key=list(Symptom).index)
-    return next(sign for sign in stop.signs if sign.symptom is first and sign.weight is Weight.FAULT)
+def _among(stop: Stop, symptoms: Collection[Symptom]) -> list[Sign]:
+    """Its faults with these symptoms, the most telling first."""
+    faults = [sign for sign in stop.signs if sign.weight is Weight.FAULT]
+    return [sign for symptom in Symptom if symptom in symptoms for sign in faults if sign.symptom is symptom]
 
 
-def _next_steps(target: str, stops: Mapping[str, Stop]) -> dict[str, str]:
+def _next_steps(target: str, stops: Mapping[str, Stop], within: Collection[str]) -> dict[str, str]:
     """For each table, the next one on a shortest way down to the target. The nearest come first."""
     steps: dict[str, str] = {}
     queue = deque([target])
     while queue:
         key = queue.popleft()
         for parent in sorted(stops[key].parents):
-            if parent not in steps:
+            if parent not in steps and parent in within:
                 steps[parent] = key
                 queue.append(parent)
     return steps

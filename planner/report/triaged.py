@@ -10,7 +10,8 @@ from typing import Final
 from planner.domain.model import Kind
 from planner.domain.times import to_datetime, to_moment
 from planner.domain.verdicts import Category, ColumnChange
-from planner.impact.lineage import Node
+from planner.impact.lineage import Graph, Node
+from planner.impact.lineage_search import downstream
 from planner.release.triage import Cause, Check, Diagnosis, Sign, Symptom, Weight
 from planner.report.operations import CauseEntry, Evidence, ReconciliationEntry, TriageNode
 from planner.report.releases import Release, ReleasedModel
@@ -34,52 +35,62 @@ _BY_LOOKING: Final = (Symptom.MISSING, Symptom.DRIFT, Symptom.UNKNOWN_COLUMN)
 
 
 def release_signs(
-    releases: Sequence[Release], since: str, matter: Collection[Node]
+    releases: Sequence[Release], since: str, graph: Graph, matter: Collection[Node]
 ) -> Iterator[tuple[str, Sign]]:
-    """`releases` come newest first. One that was rolled back is no suspect, and neither is the rollback."""
+    """`releases` come newest first. `matter` holds the nodes on which the model in question depends."""
+    for release in _standing(releases, since):
+        ending = "" if release.status == "applied" else " It did not finish."
+        for model in release.models:
+            if not (changed := [node for node in _changed(model) if node in matter]):
+                if model.edited and model.category is not Category.ADDED:
+                    yield model.key, Sign(Check.RELEASES, f"{_named(release)} edited it, to no effect here.")
+                continue
+            if model.category is None:
+                what, reaches = "it or something upstream", None
+            elif changed[0].column is None:
+                what, reaches = "it, perhaps in which rows it has", None
+            else:
+                what = ", ".join(dict.fromkeys(node.column or "" for node in changed))
+                reaches = frozenset(found.model for node in changed for found in downstream(graph, node))
+            message = f"{_named(release)} changed {what}.{ending}"
+            yield (
+                model.key,
+                Sign(Check.RELEASES, message, Symptom.RELEASE, Weight.FAULT, None, release.id, reaches),
+            )
+
+
+def _standing(releases: Sequence[Release], since: str) -> Iterator[Release]:
+    """One that was rolled back is no suspect, and neither is the rollback."""
     restored = None
-    for release in (release for release in releases if release.promoted):
+    for release in releases:
         if restored in (release.id, release.plan_id):
             restored = None
-        if restored or release.at < since:
+        if restored or not release.promoted or release.at < since:
             continue
         if release.made_by == "rollback" and release.status == "applied":
             restored = release.returns_to
-            continue
-        by = (
-            f" by {release.by}" if release.by else " by stock SQLMesh" if release.made_by == "sqlmesh" else ""
-        )
-        commit = f", commit {release.commit[:8]}" if release.commit else ""
-        ending = "" if release.status == "applied" else " It did not finish."
-        head = f"Release {release.id} ({release.at[:16].replace('T', ' ')}{by}{commit})"
-        for model in release.models:
-            if what := _change(model, matter):
-                sign = Sign(
-                    Check.RELEASES,
-                    f"{head} {what}.{ending}",
-                    Symptom.RELEASE,
-                    Weight.FAULT,
-                    None,
-                    release.id,
-                )
-                yield model.key, sign
-            elif model.edited and model.category is not Category.ADDED:
-                yield model.key, Sign(Check.RELEASES, f"{head} edited it, to no effect on the model.")
+        else:
+            yield release
 
 
-def _change(model: ReleasedModel, matter: Collection[Node]) -> str | None:
-    if model.category is None:
-        return "changed it or something upstream"
-    if not model.edited:
-        return None
-    if model.category is Category.BREAKING and Node(model.key) in matter:
-        return "changed which rows it has"
-    columns = [
-        column.name
-        for column in model.columns
-        if not column.via and column.change not in _KEEP_VALUES and Node(model.key, column.name) in matter
+def _named(release: Release) -> str:
+    by = "stock SQLMesh" if release.made_by == "sqlmesh" else release.by
+    facts = [
+        release.at[:16].replace("T", " "),
+        by and f"by {by}",
+        release.commit and f"commit {release.commit[:8]}",
     ]
-    return f"changed {', '.join(dict.fromkeys(columns))}" if columns else None
+    return f"Release {release.id} ({', '.join(filter(None, facts))})"
+
+
+def _changed(model: ReleasedModel) -> list[Node]:
+    """What its own edit changed, its rows first."""
+    if model.category is None:
+        return [Node(model.key)]
+    if not model.edited:
+        return []
+    columns = [Node(model.key, c.name) for c in model.columns if not c.via and c.change not in _KEEP_VALUES]
+    return [Node(model.key), *columns] if model.category is Category.BREAKING else columns
 
 
 def reconciliation_signs(entries: Sequence[ReconciliationEntry]) -> Iterator[Sign]:
@@ -138,6 +149,10 @@ def cause_entry(
         command = ["planner", "run", *where]
     elif symptom in _BY_LOOKING and is_source:
         command = ["planner", "impact", names[cause.key]]
+    elif symptom in _BY_LOOKING:
+        # A restatement would keep the table as it is, and bring back no view.
+        remedy = "It was changed outside SQLMesh. Undo that, or give the model a new `stamp` and rebuild it"
+        command = ["planner", "apply", *where]
     else:
         readers = [key for key, stop in diagnosis.stops.items() if cause.key in stop.parents]
         command = ["sqlmesh", "plan", *where]
@@ -145,8 +160,6 @@ def cause_entry(
             command += ["--restate-model", names[key]]
         if cause.sign.since is not None:
             command += ["--start", f"{to_datetime(cause.sign.since):%Y-%m-%d}"]
-        if symptom in _BY_LOOKING:
-            remedy = "Its table was changed outside SQLMesh. Compute it afresh"
     return CauseEntry(
         name=names[cause.key],
         symptom=symptom,

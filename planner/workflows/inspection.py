@@ -59,7 +59,7 @@ class Inspection:
         baselines = self._baselines()
         graph = graph_over(deployed.models, baselines.captured, live)
         matter = upstream(graph, self._subject).keys()
-        found = [*drift_signs(graph, live, baselines, matter), *self._release_signs(matter)]
+        found = [*drift_signs(graph, live, baselines, matter), *self._release_signs(graph, matter)]
         for key in self._parents.keys() - deployed.sources.keys():
             found += unknown_columns(graph, key, live, deployed.names)
         for key, sign in found:
@@ -199,10 +199,10 @@ class Inspection:
         listed = {key: live[key] for key in live if key in deployed.models and deployed.models[key].columns}
         return Baselines(earliest(catalogs, live), declared_catalog(deployed.models, listed), bool(older))
 
-    def _release_signs(self, matter: Collection[Node]) -> list[tuple[str, Sign]]:
+    def _release_signs(self, graph: Graph, matter: Collection[Node]) -> list[tuple[str, Sign]]:
         deployed = self._deployed
         releases = recent_releases(deployed.project, deployed.name, _RELEASES)
-        found = release_signs(releases, stamp(self._since), matter)
+        found = release_signs(releases, stamp(self._since), graph, matter)
         return [(key, sign) for key, sign in found if key not in deployed.sources]
 
 

@@ -36,7 +36,10 @@ def test_a_run_is_recorded_and_an_empty_source_and_drift_are_found(postgres):
 
     postgres.sql(LOG)
     _, failed = triage("w.revenue", ingestion_log="raw.loads", **common).causes
-    assert failed.message == "Its latest load, for 2025-03-12 (finished 2025-03-12 01:00), has the status failed."
+    assert (
+        failed.message
+        == "Its latest load, for 2025-03-12 (finished 2025-03-12 01:00), has the status failed."
+    )
 
     assert drift(sources=True, **common).findings == []
     postgres.sql("""

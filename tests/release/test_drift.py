@@ -33,9 +33,21 @@ def reached(drift):
         ({"a": "DECIMAL"}, {"a": "NUMERIC(18, 3)"}, []),
         ({"a": "UNKNOWN"}, {"a": "INT"}, []),
         ({"a": "INT"}, {"a": "BIGINT"}, ["src.sales.a was widened from INT to BIGINT."]),
-        ({"a": "DECIMAL(9, 2)"}, {"a": "DECIMAL(9, 1)"}, ["src.sales.a changed from DECIMAL(9, 2) to DECIMAL(9, 1)."]),
-        ({"a": "STRUCT(x INT)"}, {"a": "STRUCT(x TEXT)"}, ["src.sales.a changed from STRUCT(x INT) to STRUCT(x TEXT)."]),
-        ({"a": "INT"}, {"b": "INT"}, ["src.sales.a (INT) was dropped, or renamed to b.", "src.sales.b (INT) was added."]),
+        (
+            {"a": "DECIMAL(9, 2)"},
+            {"a": "DECIMAL(9, 1)"},
+            ["src.sales.a changed from DECIMAL(9, 2) to DECIMAL(9, 1)."],
+        ),
+        (
+            {"a": "STRUCT(x INT)"},
+            {"a": "STRUCT(x TEXT)"},
+            ["src.sales.a changed from STRUCT(x INT) to STRUCT(x TEXT)."],
+        ),
+        (
+            {"a": "INT"},
+            {"b": "INT"},
+            ["src.sales.a (INT) was dropped, or renamed to b.", "src.sales.b (INT) was added."],
+        ),
         ({"a": "INT", "b": "INT"}, None, ["src.sales was dropped."]),
         (None, None, []),
     ],
@@ -69,7 +81,9 @@ def test_an_addition_is_a_finding_only_where_a_star_takes_it_in(query, expected)
 
 def test_a_column_is_followed_through_a_star_over_a_source_that_nothing_declares():
     models = {"a": "full SELECT * FROM src.other", "b": "full SELECT x + 1 AS z, y FROM w.a"}
-    old = catalog({"x": "INT", "y": "INT"}, '"src"."other"') | catalog({"x": "INT", "y": "INT"}, '"w"."a"', "1")
+    old = catalog({"x": "INT", "y": "INT"}, '"src"."other"') | catalog(
+        {"x": "INT", "y": "INT"}, '"w"."a"', "1"
+    )
     new = catalog({"y": "INT"}, '"src"."other"') | catalog({"y": "INT"}, '"w"."a"', "1")
     # The table of w.a has followed its source, and is no finding of its own.
     (drift,) = traced(graph(models, old), differences(old, new))
@@ -84,15 +98,39 @@ OTHER = {"id": "INT", "at": "TIMESTAMP", "ds": "TEXT", "born": "DATE"}
 @pytest.mark.parametrize(
     ("model", "columns", "expected"),
     [
-        ("daily SELECT o.at::DATE AS day FROM src.other AS o WHERE o.at BETWEEN @start_dt AND @end_dt", OTHER, "at 0"),
+        (
+            "daily SELECT o.at::DATE AS day FROM src.other AS o WHERE o.at BETWEEN @start_dt AND @end_dt",
+            OTHER,
+            "at 0",
+        ),
         ("keyed SELECT id FROM src.other WHERE ds BETWEEN @start_ds AND @end_ds", OTHER, "ds 0"),
-        ("daily SELECT s.day FROM src.sales AS s JOIN src.other AS o ON o.born = s.day WHERE s.$BATCH", OTHER, "born 0"),
-        ("daily SELECT s.day FROM src.sales AS s JOIN src.other AS o ON o.born = s.day - 1 WHERE s.$BATCH", OTHER, "born 1"),
-        ("daily SELECT s.day FROM src.sales AS s JOIN src.other AS o ON o.id = s.id WHERE s.$BATCH", {"id": "INT", "born": "DATE"}, None),
-        ("daily SELECT s.day FROM src.sales AS s JOIN src.other AS o ON o.born <= s.day WHERE s.$BATCH", OTHER, None),
+        (
+            "daily SELECT s.day FROM src.sales AS s JOIN src.other AS o ON o.born = s.day WHERE s.$BATCH",
+            OTHER,
+            "born 0",
+        ),
+        (
+            "daily SELECT s.day FROM src.sales AS s JOIN src.other AS o ON o.born = s.day - 1 WHERE s.$BATCH",
+            OTHER,
+            "born 1",
+        ),
+        (
+            "daily SELECT s.day FROM src.sales AS s JOIN src.other AS o ON o.id = s.id WHERE s.$BATCH",
+            {"id": "INT", "born": "DATE"},
+            None,
+        ),
+        (
+            "daily SELECT s.day FROM src.sales AS s JOIN src.other AS o ON o.born <= s.day WHERE s.$BATCH",
+            OTHER,
+            None,
+        ),
         ("full SELECT COUNT(*) AS n FROM src.other", {"id": "INT", "born": "DATE"}, "born 0 guess"),
         ("full SELECT COUNT(*) AS n FROM src.other", OTHER, None),
-        ("full SELECT COUNT(*) AS n FROM src.other", {**OTHER, "_loaded_at": "TIMESTAMP"}, "_loaded_at 0 guess"),
+        (
+            "full SELECT COUNT(*) AS n FROM src.other",
+            {**OTHER, "_loaded_at": "TIMESTAMP"},
+            "_loaded_at 0 guess",
+        ),
     ],
 )
 def test_a_source_is_measured_by_the_column_that_picks_the_latest_interval(model, columns, expected):

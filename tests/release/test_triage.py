@@ -52,6 +52,13 @@ def test_the_deepest_tables_that_explain_the_rest_are_the_causes(signs, argument
     assert "".join(sorted(found.victims)) == victims
 
 
+def test_a_change_to_one_column_has_only_its_readers_for_path_and_victims():
+    stops = {key: Stop(list(parents)) for key, parents in {"b": "a", "c": "a", "d": "bc"}.items()}
+    stops["a"] = Stop([], [Sign(Check.DRIFT, "", Symptom.DRIFT, Weight.FAULT, reaches=frozenset("cdx"))])
+    found = diagnose("d", stops)
+    assert (found.causes[0].path, sorted(found.victims)) == (["a", "c", "d"], ["c", "d"])
+
+
 def test_a_chain_of_any_length_is_walked():
     stops = {str(n): Stop([str(n + 1)]) for n in range(3000)}
     stops["3000"] = Stop([], [Sign(Check.ROWS, "", Symptom.EMPTY, Weight.FAULT)])

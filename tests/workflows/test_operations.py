@@ -1,8 +1,10 @@
 """`run`, `drift` and `triage` on a real project, from the command line."""
 
 import json
+from unittest import mock
 
 import pytest
+from sqlmesh.core.snapshot import SnapshotEvaluator
 
 from tests.pipeline import built_pipeline, command_line, load
 from tests.shop import everything
@@ -20,6 +22,25 @@ reconciliation:
     tolerance: 1%
     query: SELECT SUM(amount) + 20 FROM w.orders
 """
+CONTRACTS = {
+    "contracts/registry.yml": 'revenue: {current: "1.0", path: contracts/revenue.yaml}',
+    "contracts/revenue.yaml": """
+apiVersion: v3.1.0
+kind: DataContract
+id: revenue
+version: "1.0"
+status: active
+schema:
+  - name: revenue
+    physicalName: w.revenue
+    properties: [{name: day, logicalType: date}, {name: revenue, logicalType: number}]
+""",
+    "contracts/consumers.yml": """
+consumers:
+  month_end: {owner: finance, pin: revenue@1.0, columns: [revenue]}
+  calendar: {owner: growth, pin: revenue@1.0, columns: [day]}
+""",
+}
 
 
 @pytest.fixture
@@ -55,24 +76,49 @@ def test_triage_names_the_one_source_that_loaded_nothing_today(pipeline, planner
     found = report("triage", "w.revenue", status=1)
     assert causes(found) == [("raw.web_orders", "empty")]
     assert found["causes"][0]["path"] == ["raw.web_orders", "w.web", "w.orders", "w.takings", "w.revenue"]
-    assert found["causes"][0]["message"] == "It has no rows for 2025-03-11 (by placed_at), where 60 are usual."
+    assert (
+        found["causes"][0]["message"] == "It has no rows for 2025-03-11 (by placed_at), where 60 are usual."
+    )
     assert found["victims"] == ["w.web", "w.orders", "w.takings", "w.revenue"]
     assert {node["name"] for node in found["nodes"] if node["verdict"] == "healthy"} == {
         "raw.store_orders", "raw.refunds", "w.refunds", "raw.rates", "w.rates",
     }  # fmt: skip
     assert everything(pipeline) == before
 
-    counts = {"web_orders": (60, 0), "store_orders": (90, 90), "refunds": (0, 12), "clicks": (5, 0), "campaigns": (0, 0)}
-    runs = [(f"raw.{name}", day, rows) for name, both in counts.items() for day, rows in zip((11, 12), both, strict=True)]
-    values = ", ".join(f"('{name}', '2025-03-{day}', 'success', {rows}, '2025-03-{day} 01:00:00')" for name, day, rows in runs)
-    pipeline.sql(f"CREATE TABLE raw.loads AS FROM (VALUES {values}) AS t(table_name, run_date, status, rows_written, finished_at)")
+    counts = {
+        "web_orders": (60, 0),
+        "store_orders": (90, 90),
+        "refunds": (0, 12),
+        "clicks": (5, 0),
+        "campaigns": (0, 0),
+    }
+    runs = [
+        (f"raw.{name}", day, rows)
+        for name, both in counts.items()
+        for day, rows in zip((11, 12), both, strict=True)
+    ]
+    values = ", ".join(
+        f"('{name}', '2025-03-{day}', 'success', {rows}, '2025-03-{day} 01:00:00')"
+        for name, day, rows in runs
+    )
+    pipeline.sql(
+        f"CREATE TABLE raw.loads AS FROM (VALUES {values}) AS t(table_name, run_date, status, rows_written, finished_at)"
+    )
     lines = [f"{name.upper()};{day}.03.2025;Success;{rows};{day}.03.2025 01:00" for name, day, rows in runs]
-    saved = ["\ufeffLoads of March;;;;", "Table_Name;Run_Date;Status;Rows_Written;Finished_At", *lines, ";;;;"]
+    saved = [
+        "\ufeffLoads of March;;;;",
+        "Table_Name;Run_Date;Status;Rows_Written;Finished_At",
+        *lines,
+        ";;;;",
+    ]
     (pipeline.root / "loads.csv").write_bytes("\r\n".join(saved).encode())
     for log in ("raw.loads", "loads.csv"):
         found = report("triage", "w.revenue", "--ingestion-log", log, status=1)
         assert causes(found) == [("raw.web_orders", "empty")]
-        assert "for 2025-03-12 (finished 2025-03-12 01:00), succeeded and wrote nothing" in found["causes"][0]["message"]
+        assert (
+            "for 2025-03-12 (finished 2025-03-12 01:00), succeeded and wrote nothing"
+            in found["causes"][0]["message"]
+        )
     status, _, errors = planner("triage", "w.revenue", "--ingestion-log", "raw.refunds")
     assert (status, "has no column table_name, run_date, status, rows_written" in errors) == (2, True)
 
@@ -82,7 +128,15 @@ def test_a_run_is_recorded_and_reconciled_and_a_retry_hides_nothing(pipeline, re
     load(pipeline, [11])
     pipeline.day = 12
     run = report("run", status=0)
-    rows = {"w.web": None, "w.orders": 150, "w.takings": 1, "w.refunds": 12, "w.rates": 11, "w.revenue": 1, "w.traffic": 0}
+    rows = {
+        "w.web": None,
+        "w.orders": 150,
+        "w.takings": 1,
+        "w.refunds": 12,
+        "w.rates": 11,
+        "w.revenue": 1,
+        "w.traffic": 0,
+    }
     assert {entry["name"]: entry["rows"] for entry in run["models"]} == rows
     assert [(rule["status"], rule["actual"], rule["expected"]) for rule in run["reconciliations"]] == [
         ("passed", "90", "90"),
@@ -116,24 +170,37 @@ def test_drift_reports_two_dropped_and_two_retyped_columns_and_no_addition(pipel
         ALTER TABLE raw.web_orders ADD device TEXT;
         ALTER TABLE raw.campaigns ADD budget INT;
     """)
+    pipeline.write(CONTRACTS)
     expected = {
         ("column_dropped", "raw.web_orders", "coupon"): [],
         ("column_dropped", "raw.refunds", "amount"): ["w.refunds.amount", "w.revenue.revenue"],
-        ("type_changed", "raw.store_orders", "amount"): ["w.orders.amount", "w.takings.amount", "w.revenue.revenue"],
+        ("type_changed", "raw.store_orders", "amount"): [
+            "w.orders.amount",
+            "w.takings.amount",
+            "w.revenue.revenue",
+        ],
         ("type_changed", "raw.clicks", "day"): ["w.traffic.day", "w.traffic.None"],
     }
     for against in ([], ["--sources"]):
         found = report("drift", *against, status=1)
         assert (len(found["findings"]), found["quiet_additions"]) == (4, 2)
         assert {
-            (each["change"], each["table"], each["column"]): [f"{k['model']}.{k['column']}" for k in each["downstream"]]
+            (each["change"], each["table"], each["column"]): [
+                f"{k['model']}.{k['column']}" for k in each["downstream"]
+            ]
             for each in found["findings"]
         } == expected
+        (lost,) = (each for each in found["findings"] if each["table"] == "raw.refunds")
+        assert [each["name"] for each in (*lost["contracts"], *lost["consumers"])] == ["revenue", "month_end"]
 
     pipeline.day = 12
     run = report("run", status=1)
     statuses = {entry["name"]: entry["status"] for entry in run["models"]}
-    assert (statuses["w.refunds"], statuses["w.revenue"], statuses["w.orders"]) == ("failed", "skipped", "succeeded")
+    assert (statuses["w.refunds"], statuses["w.revenue"], statuses["w.orders"]) == (
+        "failed",
+        "skipped",
+        "succeeded",
+    )
     # The failed run took no capture, so the drift still shows.
     assert (len(run["drift"]), run["captured"]) == (4, None)
     assert len(report("drift", "--additions", "--capture", status=1)["findings"]) == 6
@@ -141,3 +208,13 @@ def test_drift_reports_two_dropped_and_two_retyped_columns_and_no_addition(pipel
     assert len(report("drift", "--to", "last", status=1)["findings"]) == 4
     found = report("triage", "w.refunds", status=1)
     assert (causes(found), found["victims"]) == ([("raw.refunds", "drift")], ["w.refunds"])
+
+
+def test_an_interrupted_run_is_recorded_as_such(pipeline, planner):
+    pipeline.day = 12
+    with mock.patch.object(SnapshotEvaluator, "evaluate", side_effect=KeyboardInterrupt):
+        assert planner("run", "--select-model", "w.takings", "--skip-janitor")[0] != 0
+    assert pipeline.sql("SELECT status FROM sqlmesh_planner.runs") == [("interrupted",)]
+    assert pipeline.sql("SELECT status, COUNT(*) FROM sqlmesh_planner.model_runs GROUP BY 1") == [
+        ("interrupted", 3)
+    ]
