@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Final
 
@@ -15,7 +15,6 @@ from sqlmesh.utils.jinja import SQLMESH_JINJA_PACKAGE
 
 from planner.mesh.internals import Node
 from planner.mesh.python_macros import TIME_VARIABLE
-from planner.sql import table_key
 
 # What the snapshot stores, and functions of their arguments. `is_incremental` is rendered both ways.
 GLOBALS: Final = frozenset(
@@ -96,33 +95,10 @@ def has_two_queries(node: Node, text: str | None = None) -> bool:
     return any("is_incremental" in text for text in texts)
 
 
-def _names(query: exp.Query) -> list[str]:
-    """dbt's models often end in `SELECT * FROM final`."""
-    ctes = {cte.alias: cte.this for cte in query.ctes}
-    while isinstance(query, exp.Select) and query.named_selects == ["*"] and not query.args.get("joins"):
-        source = query.args["from_"].this
-        if not isinstance(source, exp.Table) or source.db or source.name not in ctes:
-            break
-        query = ctes.pop(source.name)
-    return query.named_selects
-
-
-def _qualify_own_columns(model: Model, query: exp.Query, names: Collection[str]) -> None:
-    """In `(SELECT MAX(day) FROM {{ this }})`, nothing else tells that `day` is not the outer query's."""
-    for select in query.find_all(exp.Select):
-        source = select.args["from_"].this if select.args.get("from_") else None
-        if isinstance(source, exp.Table) and table_key(source) == model.fqn and not select.args.get("joins"):
-            for item in (*select.selects, select.args.get("where")):
-                for column in item.find_all(exp.Column) if item else ():
-                    if not column.table and column.name in names and column.parent_select is select:
-                        column.set("table", exp.to_identifier(source.alias_or_name, quoted=True))
-
-
 def either(model: Model, first: exp.Query, later: exp.Query) -> exp.Query:
     """One query that means `first` while the model's table is empty, and `later` once it has rows."""
     if first == later:
         return first
-    _qualify_own_columns(model, later, _names(first))
     has_rows = exp.Exists(this=exp.select("1").from_(exp.to_table(model.fqn)))
     return exp.union(
         exp.select("*")

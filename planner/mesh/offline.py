@@ -23,6 +23,7 @@ from planner.domain.model import Model
 from planner.domain.request import Location
 from planner.mesh.console import Listener, Progress
 from planner.mesh.context import PlannerContext
+from planner.mesh.dbt_this import own_columns_bound
 from planner.mesh.failures import explained, secrets_in
 from planner.mesh.internals import Node
 from planner.mesh.models import Models, convert
@@ -120,7 +121,7 @@ def open_offline(
             context = OfflineContext(configs, location.gateway, state, Path(cache))
             load_files(context, progress)
             _warn_of_lost_parents(context, listener)
-            with in_one_process():
+            with in_one_process(), own_columns_bound():
                 yield Project(context, listener, paths[0])
     finally:
         set_console(console)

@@ -47,7 +47,9 @@ def test_plans_and_applies_end_where_a_build_by_dbt_does(project, monkeypatch):
         "models/journal.sql", "id > (SELECT MAX(id) FROM {{ this }})", "(SELECT MAX(id) FROM {{ this }}) < id"
     )
     project.edit("seeds/shops.csv", "Dock", "Pier")
+    project.now = "2025-03-22 02:00:00"
     report = project.apply()
+    assert "w.journal" in {model.name for model in report.outcome.models if model.computed}
     expected = {"stg_sales": "rebuild", "revenue": "rebuild", "methods": "rebuild", "journal": "reuse"}
     assert expected.items() <= actions(report).items()
     assert {
@@ -58,6 +60,8 @@ def test_plans_and_applies_end_where_a_build_by_dbt_does(project, monkeypatch):
     assert [entry.not_understood for entry in report.models if entry.not_understood] == []
     assert {consumer.name for consumer in report.consumers} == {"board_pack", "till_report"}
     assert project.tables() == (built := project.from_scratch())
+
+    assert run(project, "contracts", "check", "revenue")["outcome"] == "passed"
 
     # The check is no constraint of SQLMesh's table, so the planner has to test it.
     project.edit("models/revenue.sql", "SUM(price)", "-SUM(price)")
