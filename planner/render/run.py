@@ -18,7 +18,9 @@ _STYLES: Final = {"passed": "green", "failed": "bold red", "error": "bold red", 
 
 
 def run_headline(report: RunReport) -> str:
-    tally = Counter(Status.FAILED if e.status is Status.AUDIT_FAILED else e.status for e in report.models)
+    tally = Counter[Status](
+        Status.FAILED if e.status is Status.AUDIT_FAILED else e.status for e in report.models
+    )
     facts = [f"{tally[status]:,} {status.value}" for status in Status if tally[status]]
     said = (
         f"{words.counted(len(report.models), 'model')} due, {', '.join(facts)}"

@@ -87,11 +87,13 @@ class Runs:
         tables, earlier = self._tables, self.by_model() if models else {}
         expired = defaultdict(list)
         for model in models:
-            if len(runs := earlier.get(model.key, ())) >= MODEL_RUNS_KEPT:
+            if len(runs := earlier.get(model.key, [])) >= MODEL_RUNS_KEPT:
                 expired[runs[-MODEL_RUNS_KEPT].run].append(model.key)
         with tables.transaction():
             highest = exp.select(exp.Max(this=exp.column("run"))).from_(tables.table("runs"))
-            number = int(tables.fetch(highest.where(self._here()))[0][0] or 0) + 1
+            number = (
+                max((int(run or 0) for (run,) in tables.fetch(highest.where(self._here()))), default=0) + 1
+            )
             tables.insert("runs", [(self._environment, number, at, status, round(seconds * 1000))])
             tables.insert(
                 "model_runs", [(self._environment, number, at, *_fields(model)) for model in models]

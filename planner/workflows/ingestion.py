@@ -69,7 +69,7 @@ def _from_table(project: Project, name: str, until: date | None) -> list[Load]:
             )
         cells: dict[str, exp.Expr] = {}
         for column, type_ in _COLUMNS.items():
-            cell = exp.column(spelled[column], quoted=True) if column in spelled else exp.null()
+            cell: exp.Expr = exp.column(spelled[column], quoted=True) if column in spelled else exp.null()
             if (
                 column in spelled
                 and type_ != "text"

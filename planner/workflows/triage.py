@@ -54,7 +54,8 @@ def triage(
         deployed = Deployed(project, environment)
         graph = Graph(Side(deployed.models))
         subject = _resolved(name, graph, deployed)
-        log, warnings = {}, []
+        log: dict[str, list[Load]] = {}
+        warnings: list[str] = []
         if source := ingestion_log or settings.ingestion_log:
             folder = Path() if ingestion_log else project.root
             log, warnings = _log(
