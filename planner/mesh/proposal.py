@@ -217,7 +217,7 @@ def propose(
                 analysis, production, plan.is_dev, request.start is not None, past is not None
             )
             if analysis.tables and plan.is_dev:
-                preview_all(plan, analysis.tables, target)
+                preview_all(plan, analysis.tables, target, request.start)
             stale = {} if analysis.tables else _forget_outdated(plan, analysis, production)
             damage = _damage(plan, analysis, production, past) if past else None
             return Proposal(plan, schedule, versions, frozenset(restamped), stale, made_at, seconds, damage)

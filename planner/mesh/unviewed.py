@@ -6,13 +6,14 @@ builds the table again where that loses nothing, and `overwrite` puts it in plac
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Final
 
 from sqlmesh.core.context_diff import ContextDiff
 from sqlmesh.core.environment import Environment
 from sqlmesh.core.plan import Plan
+from sqlmesh.core.plan.definition import earliest_interval_start
 from sqlmesh.core.snapshot import Snapshot
 
 from planner.backfill.unviewed import Unviewed
@@ -62,23 +63,26 @@ class Tables:
         return found is not None and not found.type.is_view
 
 
-def preview_all(plan: Plan, tables: Tables, environment: Environment | None) -> None:
+def preview_all(plan: Plan, tables: Tables, environment: Environment | None, start: str | None) -> None:
     """Have a dev environment compute each version that production lacks, unless it holds it already.
 
-    SQLMesh skips those that it thinks unchanged. With no clones, their readers would find empty tables.
+    SQLMesh skips those that it thinks unchanged, and gives the others their last interval only. With no
+    clones, their readers would find empty or short tables.
     """
-    held = {info.snapshot_id for info in environment.snapshots} if environment else set()
-    if environment and not environment.finalized_ts:
-        held = set()
-    for snapshot in _unpromoted(plan.snapshots.values(), tables):
-        if snapshot.snapshot_id not in {*held, *plan.restatements} and snapshot.dev_intervals:
-            plan.restatements[snapshot.snapshot_id] = snapshot.get_removal_interval(
-                plan.start, plan.end, plan.execution_time, strict=False, is_preview=True
+    held = {s.snapshot_id for s in environment.snapshots} if environment and environment.finalized_ts else ()
+    first = start or earliest_interval_start(plan.snapshots.values(), plan.execution_time)
+    for s_id, snapshot in plan.snapshots.items():
+        if s_id in held or not snapshot.is_paused or snapshot.is_symbolic or not tables.has_no_view(snapshot):
+            continue
+        is_whole = tables.may_replace(snapshot)
+        if is_whole or (snapshot.dev_intervals and s_id not in plan.restatements):
+            plan.restatements[s_id] = snapshot.get_removal_interval(
+                first if is_whole else plan.start,
+                plan.end,
+                plan.execution_time,
+                strict=False,
+                is_preview=True,
             )
-
-
-def _unpromoted(snapshots: Iterable[Snapshot], tables: Tables) -> list[Snapshot]:
-    return [s for s in snapshots if s.is_paused and tables.has_no_view(s) and not s.is_symbolic]
 
 
 def _is_recomputable(snapshot: Snapshot) -> bool:

@@ -37,11 +37,12 @@ def test_what_could_be_carried_is_rebuilt_and_a_preview_leaves_production_alone(
     direct.day += 1
     direct.write(sales=daily(DATED))
 
-    preview = direct.apply("dev", start="2025-03-01")
+    preview = direct.apply("dev")
     assert "this is a preview" in preview.warnings[0]
     assert direct.tables() == before
     previews, expected = leftovers(direct), direct.from_scratch()
     assert direct.tables("w__dev") == expected
+    assert direct.plan("dev").totals.intervals == 0
 
     report = direct.apply()
     assert actions(report) == {
