@@ -29,7 +29,7 @@ def revisions(registry: Registry, base: Registry | None, dialect: Dialect) -> li
     found = []
     for contract in registry:
         entry = base.entries.get(contract.name) if base else None
-        previous = entry and (entry.major(contract.version.major) or entry.newest)
+        previous = (entry.major(contract.version.major) or entry.newest) if entry else None
         made = changes(previous, contract, dialect) if previous else ()
         found.append(Revision(registry.key_of(contract), contract, previous, tuple(made)))
     return found

@@ -22,10 +22,10 @@ def drafted(
     found = {
         column: Column(
             column,
-            type=type_ and types.shown(type_, model.dialect),
-            logical_type=type_ and types.logical_type(type_),
+            type=types.shown(type_, model.dialect) if type_ else None,
+            logical_type=types.logical_type(type_) if type_ else None,
             required=bool(model.time_column and model.time_column.column.name == column),
-            description=model.column_descriptions.get(column, ""),
+            description=(model.column_descriptions or {}).get(column, ""),
         )
         for column, type_ in columns.items()
     }

@@ -13,6 +13,7 @@ from sqlglot.errors import SqlglotError
 from sqlmesh.core.audit import StandaloneAudit
 from sqlmesh.core.dialect import normalize_model_name
 from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.core.model.common import ParsableSql
 from sqlmesh.core.snapshot import Snapshot, SnapshotEvaluator
 
 from planner.contracts.violations import Relation
@@ -99,7 +100,7 @@ class Built:
     def audit(self, key: str, name: str, query: exp.Query) -> int:
         """How many rows the query finds."""
         context, snapshot, adapter = self.project.context, self._snapshots[key], self._adapter(key)
-        audit = _Promise(name=name, query="SELECT 1", owner=snapshot.node.owner, final=query)
+        audit = _Promise(name=name, query=ParsableSql(sql="SELECT 1"), owner=snapshot.node.owner, final=query)
         holder = snapshot.copy(update={"node": audit, "parents": ()})
         with Gateway(adapter, context.secrets, False).reading():
             (result,) = SnapshotEvaluator(adapter).audit(holder, snapshots={})

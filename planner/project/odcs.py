@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, get_args
 
+from open_data_contract_standard import model
 from open_data_contract_standard.model import OpenDataContractStandard, Server
 from pydantic import BaseModel, ValidationError
 
@@ -89,7 +90,7 @@ def _validator() -> Validator:
 @cache
 def _text_keys() -> frozenset[str]:
     """The keys that hold text wherever the standard has them, so that `version: 1.10` is not 1.1."""
-    text, other = {"id", "tags"}, set()
+    text, other = {"id", "tags"}, set[str]()
     for section in _sections(_schema()):
         for key, rule in section.get("properties", {}).items():
             if isinstance(rule, dict) and "type" in rule:
@@ -154,10 +155,7 @@ def _check_keys(file: YamlFile, value: object, models: list[type[BaseModel]], pl
             _check_keys(file, inner, _models(fields[key].annotation), (*place, key))
 
 
-@cache
 def _models(annotation: Any) -> list[type[BaseModel]]:
-    from open_data_contract_standard import model
-
     # The library's models refer to themselves by name.
     if isinstance(name := getattr(annotation, "__forward_arg__", annotation), str):
         annotation = getattr(model, name, None)

@@ -33,7 +33,9 @@ def contract_finding_entry(finding: ContractFinding) -> ContractFindingEntry:
     return ContractFindingEntry(
         **{name: getattr(finding, name) for name in shared},
         severity=finding.severity.value,
-        waiver=waiver and WaiverEntry(reason=waiver.reason, owner=waiver.owner, expires=str(waiver.expires)),
+        waiver=WaiverEntry(reason=waiver.reason, owner=waiver.owner, expires=str(waiver.expires))
+        if waiver
+        else None,
     )
 
 
@@ -52,7 +54,7 @@ def _contract_entry(revision: Revision) -> ContractEntry:
         model=contract.model,
         owner=contract.owner,
         path=contract.path,
-        previous_version=revision.previous and str(revision.previous.version),
+        previous_version=str(revision.previous.version) if revision.previous else None,
         required_bump=str(revision.needs),  # type: ignore[arg-type]
         changes=[
             ContractChange(bump=str(c.bump), kind=c.kind, column=c.column, message=c.says)  # type: ignore[arg-type]

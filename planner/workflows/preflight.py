@@ -50,7 +50,9 @@ class Preflight:
 
     @property
     def new_waivers(self) -> list[Waiver]:
-        return [waiver for waiver in self.registry.waivers if not self.base or waiver not in self.base.waivers]
+        return [
+            waiver for waiver in self.registry.waivers if not self.base or waiver not in self.base.waivers
+        ]
 
     def added_to(self, report: PlanReport) -> PlanReport:
         is_compared = self.base is not None or (
@@ -84,7 +86,11 @@ def preflight(registries: Registries, request: Request, proposal: Proposal | Non
     moment = moment_of(request.execution_time)
     checked = Preflight(registries, registry, base, candidate, compared, moment, is_partial=registry != whole)
     consumers = consumer_preflight(checked, request)
-    findings = waived([*_findings(checked, bool(proposal and proposal.refusals)), *consumers.judgement.findings], registry.waivers, checked.today)
+    findings = waived(
+        [*_findings(checked, bool(proposal and proposal.refusals)), *consumers.judgement.findings],
+        registry.waivers,
+        checked.today,
+    )
     return replace(checked, findings=findings, consumers=consumers)
 
 
