@@ -192,6 +192,8 @@ class Backfill:
 
         axis = _clock(model)
         own = self._staleness.own(impact, axis, (name for name in names if name not in derived))
+        if own == ALWAYS and self._staleness.is_too_large(model, axis):
+            return _rebuild("its query is too large to work out which intervals the edit reaches")
         if own == ALWAYS:
             return _rebuild(_why_all(impact, after, derived))
         inherited = self._staleness.inherited(impact, axis, _all_inputs(after))

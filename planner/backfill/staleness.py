@@ -83,6 +83,11 @@ class Staleness:
             return ALWAYS
         return Times.union([history, found.rows, *(found.columns.get(name, ALWAYS) for name in unproven)])
 
+    def is_too_large(self, model: Model, axis: str | None) -> bool:
+        """Whether `own` gave up on bounding its edit in time."""
+        found = self._differences.get((model.key, axis or ""))
+        return found is not None and found.is_cut_short
+
     def inherited(
         self, impact: Impact, axis: str | None, inputs: Iterable[Input], compare: Comparison | None = None
     ) -> Times:

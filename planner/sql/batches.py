@@ -6,6 +6,7 @@ from planner.domain.times import Unit
 from planner.sql.algebra import COMPARISONS, STORED
 from planner.sql.chains import Bounds, Grain, never_after, shift
 from planner.sql.datatypes import DATE
+from planner.sql.depth import with_room
 from planner.sql.meaning import Meaning
 from planner.sql.regions import Region, Survey, TooIntricate, explore, time_term
 from planner.sql.terms import BATCH, Op, Term, atoms_of, walk
@@ -18,25 +19,28 @@ def batch_dependence(meaning: Meaning, time_column: str | None, unit: Unit, dial
     SQLMesh keeps only the rows whose time is in the batch. A bound on the batch is harmless where
     that already implies it.
     """
+    try:
+        return with_room(lambda: _dependence(meaning, time_column, Grain.of(unit), dialect))
+    except (TooIntricate, RecursionError):
+        return "its use of time is too intricate to follow"
+
+
+def _dependence(meaning: Meaning, time_column: str | None, grain: Grain, dialect: str) -> str | None:
     time = time_term(meaning, time_column, dialect) if time_column else None
-    grain = Grain.of(unit)
 
     def matters(region: Region, term: Term) -> bool:
         return bool(term.marks & BATCH or term.atoms) and not _implied(region, term, grain)
 
-    try:
-        daily = _taken_as_daily(time, time_column, dialect) if time and time_column else frozenset()
-        timeline = Timeline(dialect, daily)
-        for region, term in explore(Survey(timeline).root(meaning, time), meaning, matters):
-            if term.op in COMPARISONS and any(timeline.macro(side, grain) for side in term.args):
-                return "it has a bound on the batch that the time column does not imply"
-            if term.op == Op.TIME:
-                return "it uses the batch's start or end as a value"
-            nodes = [owner.inner[0] for owner in atoms_of(region.block)] if term.op == Op.BLOCK else []
-            if any(node.op == Op.OPAQUE and node.marks & BATCH for node in nodes):
-                return "code that is not understood may read the batch's start or end"
-    except (TooIntricate, RecursionError):
-        return "its use of time is too intricate to follow"
+    daily = _taken_as_daily(time, time_column, dialect) if time and time_column else frozenset()
+    timeline = Timeline(dialect, daily)
+    for region, term in explore(Survey(timeline).root(meaning, time), meaning, matters):
+        if term.op in COMPARISONS and any(timeline.macro(side, grain) for side in term.args):
+            return "it has a bound on the batch that the time column does not imply"
+        if term.op == Op.TIME:
+            return "it uses the batch's start or end as a value"
+        nodes = [owner.inner[0] for owner in atoms_of(region.block)] if term.op == Op.BLOCK else []
+        if any(node.op == Op.OPAQUE and node.marks & BATCH for node in nodes):
+            return "code that is not understood may read the batch's start or end"
     return None
 
 

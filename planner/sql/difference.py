@@ -11,6 +11,7 @@ from typing import Final, NamedTuple
 from planner.domain.times import ALWAYS, DAWN, DOOM, NEVER, Times, to_moment
 from planner.sql.algebra import unfixed
 from planner.sql.chains import DAY, Bounds, Grain, apply, floor, shift
+from planner.sql.depth import with_room
 from planner.sql.exact import same_value
 from planner.sql.meaning import Meaning
 from planner.sql.regions import Region, Survey, TooIntricate
@@ -27,6 +28,8 @@ class Difference:
     rows: Times
     # By new name, where a column may differ from its old one. Each includes `rows`.
     columns: Mapping[str, Times]
+    # The query was past a limit on size, so its tests on the time column were not followed.
+    is_cut_short: bool = False
 
 
 class _Verdict(NamedTuple):
@@ -58,9 +61,9 @@ def difference(
         return Difference(rows, columns)
     doubtful = {name: pair for name, pair in terms.items() if rows or name not in settled}
     try:
-        rows, found = _compare(old, new, terms[time_column], doubtful, dialect)
+        rows, found = with_room(lambda: _compare(old, new, terms[time_column], doubtful, dialect))
     except (TooIntricate, RecursionError):
-        return Difference(rows, columns)
+        return Difference(rows, columns, is_cut_short=True)
     return Difference(rows, {name: found.get(name, times) | rows for name, times in columns.items()})
 
 

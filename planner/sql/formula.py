@@ -15,6 +15,8 @@ from planner.sql.terms import Op, Term
 
 # Terms share their parts and SQL does not, so a small term can be a vast expression.
 _MOST_NODES: Final = 10_000
+# sqlglot must be able to write the formula, and it recurses to do so.
+_MOST_DEPTH: Final = 64
 _BINARY: Final[dict[str, type[exp.Expr]]] = {
     Op.AND: exp.And,
     Op.OR: exp.Or,
@@ -69,13 +71,19 @@ def _stored(old: Meaning, dialect: str) -> Mapping[Term, exp.Expr]:
 
 class _Writer:
     def __init__(self, stored: Mapping[Term, exp.Expr]) -> None:
-        self.budget = _MOST_NODES
+        self.budget, self.depth = _MOST_NODES, 0
         self.stored = stored
 
     def write(self, term: Term) -> exp.Expr:
         self.budget -= 1
-        if self.budget < 0:
+        self.depth += 1
+        if self.budget < 0 or self.depth > _MOST_DEPTH:
             raise _NotStored
+        node = self._node(term)
+        self.depth -= 1
+        return node
+
+    def _node(self, term: Term) -> exp.Expr:
         # A constant is written out: a column would not adapt its type as a literal does.
         constant = not term.atoms and not term.volatile and not term.inputs
         if term in self.stored and not constant:

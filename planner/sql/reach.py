@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from planner.domain.times import DAWN, DOOM, Times, Unit
 from planner.sql.chains import Bounds, Grain, apply, at_least, at_most
+from planner.sql.depth import with_room
 from planner.sql.meaning import Meaning
 from planner.sql.regions import Survey, TooIntricate, explore, time_term
-from planner.sql.terms import Op
+from planner.sql.terms import Op, Term
 from planner.sql.timeline import WHOLE_DAYS, Timeline
 
 
@@ -42,27 +43,31 @@ def reaches(
     time = time_term(meaning, time_column, dialect)
     if time is None:
         return {}
+    try:
+        return with_room(lambda: _reaches(meaning, time, dialect, batch))
+    except (TooIntricate, RecursionError):
+        return {}
+
+
+def _reaches(meaning: Meaning, time: Term, dialect: str, batch: Unit | None) -> dict[str, dict[str, Reach]]:
     timeline = Timeline(dialect)
     uses: dict[str, list[dict[str, Bounds]]] = defaultdict(list)
     daily = set()
-    try:
-        root = Survey(timeline, Grain.of(batch) if batch else None).root(meaning, time)
-        for region, block in explore(root, meaning, lambda _, term: bool(term.inputs or term.atoms)):
-            for owner in block.args if block.op == Op.BLOCK else ():
-                node = owner.inner[0] if owner.op == Op.ATOM else owner
-                if node.op == Op.OPAQUE:
-                    for source in node.inputs:
-                        uses[source.table].append({})
-                elif node.op == Op.TABLE:
-                    slots = {
-                        term.inner[0]: bounds
-                        for term, bounds in region.facts.items()
-                        if term.op == Op.REF and owner in term.atoms and term.inner[0].op == Op.SLOT
-                    }
-                    uses[node.data].append({slot.note.key: bounds for slot, bounds in slots.items()})
-                    daily |= {slot.data[:2] for slot in slots if timeline.kind(slot) in WHOLE_DAYS}
-    except (TooIntricate, RecursionError):
-        return {}
+    root = Survey(timeline, Grain.of(batch) if batch else None).root(meaning, time)
+    for region, block in explore(root, meaning, lambda _, term: bool(term.inputs or term.atoms)):
+        for owner in block.args if block.op == Op.BLOCK else ():
+            node = owner.inner[0] if owner.op == Op.ATOM else owner
+            if node.op == Op.OPAQUE:
+                for source in node.inputs:
+                    uses[source.table].append({})
+            elif node.op == Op.TABLE:
+                slots = {
+                    term.inner[0]: bounds
+                    for term, bounds in region.facts.items()
+                    if term.op == Op.REF and owner in term.atoms and term.inner[0].op == Op.SLOT
+                }
+                uses[node.data].append({slot.note.key: bounds for slot, bounds in slots.items()})
+                daily |= {slot.data[:2] for slot in slots if timeline.kind(slot) in WHOLE_DAYS}
     found = {
         table: {
             slot: Reach(frozenset(use[slot] for use in its_uses), (table, slot) in daily)

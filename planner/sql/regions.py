@@ -59,8 +59,8 @@ class Survey:
     _work: int = 0
     _regions: dict[tuple[Term, frozenset[tuple[Term, Bounds]]], Region] = field(default_factory=dict)
 
-    def spend(self) -> None:
-        self._work += 1
+    def spend(self, work: int = 1) -> None:
+        self._work += work
         if self._work > _MOST_WORK:
             raise TooIntricate
 
@@ -102,6 +102,8 @@ class Survey:
                 )
                 if known is None or fixed or updates[target] >= _MOST_UPDATES or not _varies(target):
                     continue
+                # Each shift of a date lengthens the chains, and a long one is slow to follow.
+                self.spend(len(known) // 4)
                 bound = self._rounded(target, known + chain, high)
                 old = facts.get(target, Bounds())
                 if _tighter(bound, old[high], high):

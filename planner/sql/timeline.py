@@ -265,10 +265,11 @@ def span_of(amount: Term, unit: object = None) -> tuple[int, int] | None:
     return count * grain.months * 28 * DAY, count * grain.months * 31 * DAY
 
 
-def _count(term: Term) -> int | None:
+def _count(term: Term, depth: int = 4) -> int | None:
+    """`depth` ends the search in a value that CTEs multiply by itself again and again."""
     term = unfixed(term)
-    if term.op == Op.TIMES:
-        left, right = map(_count, term.args)
+    if term.op == Op.TIMES and depth:
+        left, right = (_count(factor, depth - 1) for factor in term.args)
         return None if left is None or right is None else left * right
     whole = term.op in (Op.NUMBER, Op.STRING) and re.fullmatch(r"-?[0-9]{1,9}", term.data)
     return int(term.data) if whole else None
