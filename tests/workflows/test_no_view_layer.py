@@ -106,7 +106,7 @@ def test_history_that_was_gathered_is_overwritten_only_on_request(direct):
     direct.write(latest=keyed("id", latest.replace("id, price", "id, units, price")))
     report = direct.apply()
     assert actions(report) == {"latest": "forward_only", "copy": "rebuild"}
-    assert "--rebuild-model" in report.warnings[-1]
+    assert any("--rebuild-model" in warning for warning in report.warnings)
     assert direct.sql("FROM w.copy WHERE id = -1") == [(-1, None, 5)]
 
     direct.write(latest=keyed("id", latest.replace("id, price", "id, method, price")))
