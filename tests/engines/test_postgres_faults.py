@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from collections import Counter
 from contextlib import closing
 
@@ -12,7 +13,7 @@ from sqlmesh.core.state_sync import CachingStateSync as State
 
 from planner import PlannerError
 from planner.domain.request import Location
-from planner.mesh.lock import is_applying
+from planner.mesh.lock import is_applying, locked
 from planner.mesh.project import open_project
 from tests.engines.postgres import PostgresWarehouse
 from tests.warehouse import daily, full
@@ -178,3 +179,11 @@ def test_an_apply_stops_when_only_its_lock_is_lost(shop, built):
     with MIDWAY.doing(lose_the_lock), pytest.raises(PlannerError, match="and with it the lock"):
         shop.apply()
     assert (shop.ran, shop.tables()) == ({}, built.before)
+
+
+def test_the_lock_outlasts_a_time_limit_on_idle_transactions(postgres):
+    postgres.sql(f"ALTER DATABASE {postgres.name} SET idle_in_transaction_session_timeout = '2s'")
+    postgres.write(whole=BEFORE["whole"])
+    with open_project(Location((postgres.root,)), print) as project, locked(project, "test", 0) as lock:
+        time.sleep(2.5)
+        assert (lock.is_lost(), is_applying(project)) == (False, True)
