@@ -1,1 +1,1 @@
-"""Programs for working on the planner. They are not installed with it."""
+"""Programs for working on the project."""
