@@ -34,7 +34,7 @@ def configs_at(location: Location) -> dict[Path, Config]:
             f"{next(filter(is_dbt_project, paths))} is a dbt project, and dbt is not installed. Install "
             "'sqlmesh-planner[dbt]' and your warehouse's adapter, such as dbt-duckdb."
         )
-    configs = {}
+    configs: dict[Path, Config] = {}
     for path in paths:
         if _has_config(path):
             configs |= load_configs(location.config, Config, [path], target=location.gateway)

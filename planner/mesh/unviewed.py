@@ -47,9 +47,9 @@ class Tables:
     def limits(self, diff: ContextDiff, changed: Sequence[Snapshot]) -> Unviewed:
         ours = [s for s in changed if self.has_no_view(s) and not s.is_symbolic]
         kept = [s for s in ours if not _is_recomputable(s) and s.name not in self.rebuild]
-        removed = (s for s in diff.removed_snapshots.values() if not s.is_symbolic and s.is_model)
+        removed = (s.name for s in diff.removed_snapshots.values() if not s.is_symbolic and s.is_model)
         return Unviewed(
-            {s.name for s in (*ours, *removed)},
+            {*(s.name for s in ours), *removed},
             {s.name for s in kept},
             {s.name for s in kept if s.snapshot_id in diff.added and self._exists(s)},
         )
