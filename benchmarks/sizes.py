@@ -13,7 +13,7 @@ import click
 
 import planner
 from benchmarks.processes import run_python
-from benchmarks.report import machine, markdown
+from benchmarks.tables import machine, markdown
 
 SCHEMA: Final = "- name: src.t\n  columns: {id: INT, ds: DATE, qty: INT}\n"
 _CONFIG: Final = """

@@ -10,7 +10,7 @@ import click
 
 from benchmarks.evidence import samples
 from benchmarks.evidence.trial import Trial, parsed
-from benchmarks.report import machine, markdown
+from benchmarks.tables import machine, markdown
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _mutations = click.option("--mutations", default=20, show_default=True, help="Mutants of each query.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from threading import Timer
+from time import perf_counter
 from typing import Final
 
 import duckdb
@@ -16,8 +17,6 @@ from sqlglot import exp
 
 Schema = dict[str, dict[str, str]]
 
-# A mutation that drops a join's condition asks for a vast product.
-_MOST_SECONDS: Final = 3
 _MOST_ROWS: Final = 200_000
 _SETTINGS: Final = "SET threads = 1; SET memory_limit = '1GB'; SET temp_directory = ''"
 
@@ -26,6 +25,7 @@ _SETTINGS: Final = "SET threads = 1; SET memory_limit = '1GB'; SET temp_director
 class Result:
     types: Sequence[str]
     rows: Sequence[tuple[object, ...]]
+    seconds: float
 
     def over(self, positions: Iterable[int]) -> object:
         """The types and the bag of rows of some columns. The order of a sum moves a float's last digits."""
@@ -45,9 +45,9 @@ class Sample:
         self.connection = duckdb.connect()
         self.connection.execute(_SETTINGS)
 
-    def run(self, sql: str) -> Result | None:
+    def run(self, sql: str, seconds: float) -> Result | None:
         """None if DuckDB refuses the query, or it asks for too much."""
-        timer = Timer(_MOST_SECONDS, self.connection.interrupt)
+        timer, started = Timer(seconds, self.connection.interrupt), perf_counter()
         timer.start()
         try:
             cursor = self.connection.execute(sql)
@@ -56,7 +56,7 @@ class Sample:
             return None
         finally:
             timer.cancel()
-        return Result(types, rows) if len(rows) < _MOST_ROWS else None
+        return Result(types, rows, perf_counter() - started) if len(rows) < _MOST_ROWS else None
 
 
 def of_database(path: Path) -> tuple[Schema, list[Sample]]:

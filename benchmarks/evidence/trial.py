@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
+from time import perf_counter
 
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
@@ -69,10 +70,12 @@ class Trial:
         self.obstacles.update(filter(None, [original.obstacle]))
         for name, rewrite in REWRITES.items():
             self.pair(original, self._see(rewrite(tree)), name)
+        # A mutation that drops a join's condition asks for a vast product.
+        patience = 0.2 + 3 * max(result.seconds for result in original.results if result)
         for text in mutants(tree, Random(sql)):
             if mutations <= 0:
                 break
-            if (mutant := self._see(text)).runs:
+            if (mutant := self._see(text, patience)).runs:
                 mutations -= 1
                 is_equal = self._judge(original, mutant)
                 changed = any(a.whole != b.whole for a, b in _results(original, mutant))
@@ -94,10 +97,17 @@ class Trial:
             if not (is_equal or differs):
                 self.unproven.append((left.sql, right.sql))
 
-    def _see(self, sql: str) -> Seen:
+    def _see(self, sql: str, seconds: float = 60) -> Seen:
+        """Gives up at the first sample that takes longer than so many seconds."""
+        results: list[Result | None] = [None] * len(self.samples)
+        for place, sample in enumerate(self.samples):
+            started = perf_counter()
+            results[place] = sample.run(sql, seconds)
+            if perf_counter() - started > seconds:
+                break
         tree = parsed(sql)
-        meaning = tree and analyze(normalize_identifiers(tree, "duckdb"), self._tables.get, "duckdb")
-        return Seen(sql, meaning, [sample.run(sql) for sample in self.samples])
+        meaning = analyze(normalize_identifiers(tree, "duckdb"), self._tables.get, "duckdb") if tree else None
+        return Seen(sql, meaning, results)
 
     def _judge(self, left: Seen, right: Seen) -> bool:
         """Whether they are proven equal. A claim that only some columns are equal is checked too."""

@@ -127,7 +127,9 @@ def _message(error: BaseException) -> str:
         return f"{_yaml_file(error)} is not valid YAML{line}: {error.problem}."
     if isinstance(error, RecursionError):
         return "A query or the chain of models is nested too deeply for SQLMesh to load. Split it."
-    text = str(error).strip()
+    text = re.sub(
+        r"maximum recursion depth exceeded.*", "It is nested too deeply for SQLMesh. Split it.", str(error)
+    ).strip()
     if not text or isinstance(error, LookupError | AttributeError | TypeError):
         return f"{type(error).__name__}: {text}"
     return text
