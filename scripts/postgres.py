@@ -76,13 +76,18 @@ def postgres(settings: Mapping[str, str] | None = None, parent: Path | None = No
             for path in (folder, password):
                 os.chown(path, account["user"], account["group"])
         options = ["--auth=scram-sha-256", f"--pwfile={password}", "--encoding=UTF8", "--locale=C"]
-        initdb = [programs / "initdb", "--no-sync", f"--username={USER}", *options, data]
+        initdb: list[str | Path] = [programs / "initdb", "--no-sync", f"--username={USER}", *options, data]
         made = subprocess.run(initdb, cwd=folder, capture_output=True, text=True, check=False, **account)
         if made.returncode:
             raise RuntimeError(f"initdb failed:\n{made.stderr}")
 
         chosen = {**_SETTINGS, **(settings or {}), "port": server.port}
-        command = [programs / "postgres", "-D", data, *(f"--{key}={value}" for key, value in chosen.items())]
+        command: list[str | Path] = [
+            programs / "postgres",
+            "-D",
+            data,
+            *(f"--{key}={value}" for key, value in chosen.items()),
+        ]
         with (
             log.open("w") as output,
             subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, **account) as process,

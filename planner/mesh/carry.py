@@ -152,7 +152,7 @@ def _clone(
             draft,
             old.table_name(),
             table_format=model.table_format,
-            rendered_physical_properties=dict(model.physical_properties),
+            rendered_physical_properties=model.render_physical_properties(engine_adapter=adapter),
         )
         for action in actions:
             adapter.execute(exp.Alter(this=draft.copy(), kind="TABLE", actions=[action]))

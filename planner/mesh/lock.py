@@ -63,7 +63,7 @@ class Lock:
 
 def is_exclusive(project: Project) -> bool:
     """Whether no other process can have the state open: DuckDB locks its file."""
-    return _connection(project).type_ == "duckdb"  # type: ignore[attr-defined, no-any-return]
+    return _connection(project).type_ == "duckdb"
 
 
 @contextmanager
