@@ -55,13 +55,13 @@ def strength_of(node: object, dialect: str) -> int | None:
 
 
 def is_misbracketed(node: exp.Expr, dialect: str) -> bool:
-    outer = strength_of(node, dialect)
-    if outer is None:
+    binding = _ON_POSTGRES if dialect == "postgres" else _BINDING
+    outer = binding.get(type(node))
+    if outer is None or type(node) is exp.Escape:
         return False
-    for key in OPERANDS:
-        operand = node.args.get(key)
-        inner = strength_of(operand, dialect)
-        if inner is None or isinstance(node, exp.Escape):
+    for key, operand in node.args.items():
+        inner = binding.get(type(operand))
+        if inner is None or key not in OPERANDS:
             continue
         # Engines rank tests among themselves in different ways, and so they do `||` and bit operators.
         if inner < outer or (inner == outer > _NOT and (key != "this" or outer == _TEST)):
