@@ -6,6 +6,7 @@ from planner.sql.clock import display, placeholder, template
 from planner.sql.datatypes import same_type, widens
 from planner.sql.difference import Difference, difference
 from planner.sql.formula import formula
+from planner.sql.keys import repeats_keys
 from planner.sql.meaning import Catalog, Column, Meaning, Rows, Slot, Source, Table, table_key
 from planner.sql.reach import Reach, reaches
 from planner.sql.relation import Clause
@@ -35,6 +36,7 @@ __all__ = [
     "opaque",
     "placeholder",
     "reaches",
+    "repeats_keys",
     "same_type",
     "table_key",
     "template",

@@ -42,6 +42,10 @@ _ON_POSTGRES: Final = _BINDING | {
     )
     for name in names.split()
 }
+_BY_DIALECT: Final = {
+    "postgres": _ON_POSTGRES,
+    **dict.fromkeys(("spark", "databricks", "hive"), _BINDING | {exp.RegexpLike: _TEST}),
+}
 _ARITHMETIC: Final = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod)
 
 
@@ -51,11 +55,11 @@ class Misbracketed(Exception):
 
 def strength_of(node: object, dialect: str) -> int | None:
     """How tightly it binds, if it is an operator."""
-    return (_ON_POSTGRES if dialect == "postgres" else _BINDING).get(type(node))  # type: ignore[arg-type]
+    return _BY_DIALECT.get(dialect, _BINDING).get(type(node))  # type: ignore[arg-type]
 
 
 def is_misbracketed(node: exp.Expr, dialect: str) -> bool:
-    binding = _ON_POSTGRES if dialect == "postgres" else _BINDING
+    binding = _BY_DIALECT.get(dialect, _BINDING)
     outer = binding.get(type(node))
     if outer is None or type(node) is exp.Escape:
         return False

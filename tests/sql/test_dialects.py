@@ -187,6 +187,14 @@ def test_a_query_that_is_read_again_from_its_text_keeps_its_time_macros(dialect)
     assert (found.obstacle, batch_dependence(found, found.columns[0].name, Unit.DAY, dialect)) == (None, None)
 
 
+def test_a_pattern_match_after_a_comparison_takes_in_the_comparison_on_spark():
+    bare, bracketed = (
+        meaning(f"SELECT w = {x} FROM u", "spark") for x in ("tag RLIKE 'a'", "(tag RLIKE 'a')")
+    )
+    assert (bare.obstacle, bracketed.obstacle) == (None, None)
+    assert fingerprints(bare) != fingerprints(bracketed)
+
+
 def test_a_cast_to_a_date_on_spark_bounds_the_days():
     assert reached("SELECT CAST(ts AS DATE) AS ds FROM t", "spark", column="ts", ts="TIMESTAMP") == "345"
 
