@@ -12,6 +12,7 @@ from planner.backfill.staleness import Comparison, Question, Staleness
 from planner.backfill.unviewed import Unviewed
 from planner.changes.settings import Effect, effect_of
 from planner.domain.model import Kind, Model
+from planner.domain.phrases import capitalized
 from planner.domain.times import ALWAYS, NEVER, Times
 from planner.domain.verdicts import Action
 from planner.impact import Impact, Impacts
@@ -302,4 +303,4 @@ def _rebuild(reason: str) -> Recipe:
 
 
 def _sentence(phrase: str) -> str:
-    return f"{phrase[0].upper()}{phrase[1:]}."
+    return f"{capitalized(phrase)}."

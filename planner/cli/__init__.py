@@ -13,6 +13,7 @@ from planner.cli.ci import ci
 from planner.cli.compare import compare
 from planner.cli.contracts import contracts
 from planner.cli.impact import impact
+from planner.cli.listing import Listing
 from planner.cli.operations import drift, run, triage
 from planner.cli.planning import apply, plan
 from planner.cli.queries import diff, explain
@@ -23,22 +24,13 @@ from planner.domain.errors import PlannerError, RefusedError
 
 
 @click.group(
-    commands=[
-        plan,
-        apply,
-        diff,
-        explain,
-        impact,
-        compare,
-        verify,
-        ci,
-        contracts,
-        releases,
-        rollback,
-        run,
-        drift,
-        triage,
-    ],
+    cls=Listing,
+    sections={
+        "Change": [plan, apply, compare, verify, ci],
+        "Understand": [impact, diff, explain],
+        "Promise": [contracts],
+        "Operate": [run, triage, drift, releases, rollback],
+    },
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="sqlmesh-planner", prog_name="planner")

@@ -12,6 +12,7 @@ from planner.cli import notifying, options
 from planner.cli.terminal import complain, emit, progress, width
 
 _STATUS: Final = {"passed": 0, "failed": 1, "error": 2}
+_LISTED: Final = 20
 _SPELLING: Final = ("encoding", "decimal", "date_order")
 
 
@@ -100,12 +101,16 @@ def check(
 
 @click.command()
 @click.argument("name", required=False)
-@click.option("--limit", type=click.IntRange(min=1), default=20, metavar="N", help="How many. [default: 20]")
+@click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help=f"How many to list. [default: {_LISTED}]"
+)
+@click.option("--all", "everything", is_flag=True, help="List all of them.")
 @options.location
 @options.reporting
 def history(
     name: str | None,
-    limit: int,
+    limit: int | None,
+    everything: bool,
     paths: tuple[str, ...],
     gateway: str | None,
     config: str | None,
@@ -113,9 +118,14 @@ def history(
     output: Path | None,
 ) -> None:
     """List the recorded checks, of all contracts or of NAME, latest first."""
+    if everything and limit:
+        raise click.UsageError("Pass either --limit or --all.")
+
     from planner.render.checks import history_text
     from planner.workflows.check import history as recorded
     from planner.workflows.plan import location_of
 
-    found = recorded(location_of(paths, gateway, config), name, limit, progress)
+    found = recorded(
+        location_of(paths, gateway, config), name, None if everything else limit or _LISTED, progress
+    )
     emit(found, lambda: history_text(found, width=width()), form, output)

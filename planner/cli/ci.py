@@ -19,31 +19,15 @@ _EXIT: Final = {"waiting": 1, "failed": 1, "stopped": 1, "error": 2}
 
 
 @click.command()
-@click.option("-p", "--paths", metavar="DIR", multiple=True, help="A project's folder. [default: .]")
-@click.option("--gateway", metavar="NAME", envvar="SQLMESH_GATEWAY", help="The gateway to use.")
-@click.option("--config", metavar="NAME", help="The config object to use, from config.py.")
-@click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+@options.location
+@options.clock
 @click.option(
     "--production-branch",
     metavar="NAME",
     help="The branch that is promoted, and whose rules apply. [default: the repository's default branch]",
 )
-@click.option(
-    "--allow-destructive-model",
-    "allow_destructive_models",
-    metavar="SELECTOR",
-    multiple=True,
-    help="Let a forward-only change drop these models' columns.",
-)
-@click.option(
-    "--allow-additive-model",
-    "allow_additive_models",
-    metavar="SELECTOR",
-    multiple=True,
-    help="Let a forward-only change add columns to these models.",
-)
-@click.option("--skip-tests", is_flag=True, help="Do not run the unit tests.")
-@click.option("--skip-linter", is_flag=True, help="Do not run SQLMesh's linter.")
+@options.allowances
+@options.skips
 @options.reporting
 def ci(
     paths: tuple[str, ...],

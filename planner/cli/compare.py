@@ -16,9 +16,7 @@ _AT_A_TERMINAL: Final = 3
 
 @click.command()
 @click.argument("environment", metavar="ENV")
-@click.option("-p", "--paths", metavar="DIR", multiple=True, help="A project's folder. [default: .]")
-@click.option("--gateway", metavar="NAME", envvar="SQLMESH_GATEWAY", help="The gateway to use.")
-@click.option("--config", metavar="NAME", help="The config object to use, from config.py.")
+@options.location
 @click.option("--execution-time", metavar="TIME", help="Has no effect: only stored data is compared.")
 @click.option(
     "--samples",

@@ -9,17 +9,9 @@ import click
 
 from planner.cli import options
 from planner.cli.checks import check, history
+from planner.cli.listing import Listing
 from planner.cli.terminal import emit, progress, width
 from planner.cli.versions import add_version, check_pins, set_latest, versions
-
-_path = click.option(
-    "-p",
-    "--paths",
-    metavar="DIR",
-    multiple=True,
-    help="A project's folder; the first has the contracts. [default: .]",
-)
-_config = click.option("--config", metavar="NAME", help="The config object to use, from config.py.")
 
 
 @click.command()
@@ -28,9 +20,7 @@ _config = click.option("--config", metavar="NAME", help="The config object to us
     "--name", metavar="NAME", help="Its name in the registry. [default: the model's, without the schema]"
 )
 @click.option("--owner", metavar="TEAM", help="Who answers for it. [default: the model's owner]")
-@_path
-@click.option("--gateway", metavar="NAME", envvar="SQLMESH_GATEWAY", help="The gateway to use.")
-@_config
+@options.location
 @options.reporting
 def init(
     model: str,
@@ -59,14 +49,14 @@ def init(
     "--against", metavar="REF", help="Also judge each change since the merge base with this git ref."
 )
 @click.option("--skip-models", is_flag=True, help="With --against, read the folder contracts alone.")
-@_path
-@_config
+@options.location
 @click.option("--execution-time", metavar="TIME", help="The time to take for now, by which waivers expire.")
 @options.reporting
 def validate(
     against: str | None,
     skip_models: bool,
     paths: tuple[str, ...],
+    gateway: str | None,
     config: str | None,
     execution_time: str | None,
     form: str,
@@ -81,12 +71,22 @@ def validate(
     from planner.render.contracts import validation_text
     from planner.workflows.contracts import validate as check_registry
 
-    location = Location(tuple(map(Path, paths or ["."])), config=config)
+    location = Location(tuple(map(Path, paths or ["."])), gateway, config)
     report = check_registry(location, against=against, execution_time=execution_time, skip_models=skip_models)
     emit(report, lambda: validation_text(report, width=width()), form, output)
     sys.exit(0 if report.passed else 1)
 
 
-@click.group(commands=[init, validate, check, history, versions, add_version, set_latest, check_pins])
+@click.group(
+    cls=Listing,
+    sections={
+        "Contracts": [init, validate],
+        "Data": [check, history],
+        "Versions": [versions, add_version, set_latest, check_pins],
+    },
+)
 def contracts() -> None:
-    """Write, validate and check the contracts in contracts/."""
+    """Write, validate and check the contracts in contracts/.
+
+    With several -p, the first project has the contracts.
+    """

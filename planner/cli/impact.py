@@ -17,9 +17,7 @@ from planner.cli.terminal import emit, progress, width
 @click.option(
     "--unread", is_flag=True, help="List the columns that no model reads: of MODEL, or of all models."
 )
-@click.option("-p", "--paths", metavar="DIR", multiple=True, help="A project's folder. [default: .]")
-@click.option("--gateway", metavar="NAME", envvar="SQLMESH_GATEWAY", help="The gateway to use.")
-@click.option("--config", metavar="NAME", help="The config object to use, from config.py.")
+@options.location
 @click.option("-v", "--verbose", is_flag=True, help="Show every model, and longer paths.")
 @options.rich_reporting
 def impact(name: str | None, form: str, output: Path | None, verbose: bool, **flags: Any) -> None:

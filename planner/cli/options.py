@@ -28,7 +28,13 @@ def writable(context: click.Context, parameter: click.Parameter, path: Path | No
 
 def _reporting(*forms: str) -> Callable[[_Command], _Command]:
     return _all(
-        click.option("--format", "form", type=click.Choice(forms), default="text", show_default=True),
+        click.option(
+            "--format",
+            "form",
+            type=click.Choice(forms),
+            default="text",
+            help="The form of the report. [default: text]",
+        ),
         click.option(
             "--output",
             type=click.Path(dir_okay=False, path_type=Path),
@@ -42,12 +48,40 @@ reporting = _reporting("text", "json")
 rich_reporting = _reporting("text", "json", "markdown", "html")
 
 location = _all(
-    click.option("-p", "--paths", metavar="DIR", multiple=True, help="A project's folder. [default: .]"),
+    click.option(
+        "-p",
+        "--paths",
+        metavar="DIR",
+        multiple=True,
+        help="A project's folder; it can be repeated. [default: .]",
+    ),
     click.option("--gateway", metavar="NAME", envvar="SQLMESH_GATEWAY", help="The gateway to use."),
     click.option("--config", metavar="NAME", help="The config object to use, from config.py."),
 )
 
-clock = click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+clock = click.option("--execution-time", metavar="TIME", help="The time to take for now, in UTC.")
+
+allowances = _all(
+    click.option(
+        "--allow-destructive-model",
+        "allow_destructive_models",
+        metavar="SELECTOR",
+        multiple=True,
+        help="Let a forward-only change drop these models' columns.",
+    ),
+    click.option(
+        "--allow-additive-model",
+        "allow_additive_models",
+        metavar="SELECTOR",
+        multiple=True,
+        help="Let a forward-only change add columns to these models.",
+    ),
+)
+
+skips = _all(
+    click.option("--skip-tests", is_flag=True, help="Do not run the unit tests."),
+    click.option("--skip-linter", is_flag=True, help="Do not run SQLMesh's linter."),
+)
 
 project = _all(click.argument("environment", metavar="[ENV]", default="prod"), location, clock)
 
@@ -81,32 +115,18 @@ planning = _all(
     click.option(
         "--repair",
         metavar="RELEASE",
-        help="Also compute again what was written wrong since this bad release, or since the `last`.",
+        help="Also compute again what was written wrong since this bad release: its id, or `last`.",
     ),
     click.option(
         "--reason",
         metavar="TEXT",
         help="Why, for the ledger. It is needed where history is left unrepaired, or destroyed.",
     ),
-    click.option(
-        "--allow-destructive-model",
-        "allow_destructive_models",
-        metavar="SELECTOR",
-        multiple=True,
-        help="Let a forward-only change drop these models' columns.",
-    ),
-    click.option(
-        "--allow-additive-model",
-        "allow_additive_models",
-        metavar="SELECTOR",
-        multiple=True,
-        help="Let a forward-only change add columns to these models.",
-    ),
+    allowances,
     click.option(
         "--include-unmodified", is_flag=True, help="Give a dev environment views of unchanged models too."
     ),
-    click.option("--skip-tests", is_flag=True, help="Do not run the unit tests."),
-    click.option("--skip-linter", is_flag=True, help="Do not run SQLMesh's linter."),
+    skips,
     click.option("--no-reuse", is_flag=True, help="Keep no table, though it is proven equal."),
     click.option(
         "--no-derive", is_flag=True, help="Compute new columns from the parents, not from the old table."

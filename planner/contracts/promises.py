@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import Final
 
 from planner.contracts.contract import Bound, Column, Contract, Freshness, Metric, Reference
+from planner.domain.phrases import counted
 
 _VALUES_SHOWN: Final = 6
 _COUNTED: Final = {
@@ -76,7 +77,7 @@ def age(span: timedelta) -> str:
     seconds = round(span.total_seconds())
     units = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
     name, count = next((name, seconds // size) for name, size in units if not seconds % size)
-    return f"{count:,} {name}{'' if count == 1 else 's'}"
+    return counted(count, name)
 
 
 def _all(contract: Contract) -> Iterator[Promise]:

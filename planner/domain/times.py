@@ -28,6 +28,11 @@ def to_datetime(moment: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=moment)
 
 
+def stamp(moment: int) -> str:
+    """A time as the documents hold it: ISO 8601 in UTC, to the second."""
+    return f"{to_datetime(moment):%Y-%m-%dT%H:%M:%SZ}"
+
+
 class Unit(Enum):
     """The length of one interval. The values are SQLMesh's."""
 

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from functools import cached_property, partial
 from graphlib import TopologicalSorter
 
-from sqlglot.errors import SqlglotError
-from sqlmesh.core.dialect import normalize_model_name
 from sqlmesh.core.environment import Environment
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotIdLike
 
 from planner.backfill.staleness import Drift, Staleness
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
+from planner.domain.phrases import did_you_mean
 from planner.domain.times import ALWAYS
 from planner.impact import Impact, Impacts, assess
 from planner.mesh.comparison_tables import TableReader
+from planner.mesh.environments import existing
 from planner.mesh.evaluator import Evaluator
 from planner.mesh.execution import Execution
 from planner.mesh.models import Models, convert
@@ -58,17 +57,10 @@ class Snapshots:
         return [versions for key in keys if key not in self._renames and (versions := self._of(key)).has_data]
 
     def find(self, name: str) -> Versions:
-        context = self._project.context
-        try:
-            key = normalize_model_name(name, context.default_catalog, context.default_dialect)
-        except (SqlglotError, ValueError):
-            key = name
+        key = self._project.key(name)
         if key not in self._new and key not in self._old:
-            near = get_close_matches(
-                name, sorted({s.node.name for s in (*self._new.values(), *self._old.values())})
-            )
-            hint = f". Did you mean {' or '.join(near)}?" if near else ""
-            raise UnreadableError(f"there is no model {name}{hint}")
+            hint = did_you_mean(name, (s.node.name for s in (*self._new.values(), *self._old.values())))
+            raise UnreadableError(f"there is no model {name}{hint and '.'}{hint}")
         return self._of(self._renames.get(key, key))
 
     def _of(self, key: str) -> Versions:
@@ -153,14 +145,10 @@ class Snapshots:
 
 def environment_beside_production(project: Project, name: str, *, with_values: bool) -> tuple[str, Snapshots]:
     """The environment's name as SQLMesh spells it, and its models."""
-    state, name = project.context.state_sync, Environment.sanitize_name(name)
+    name = Environment.sanitize_name(name)
     if name == "prod":
         raise PlannerError("prod is what the others are compared with. Name a dev environment.")
-    environment = state.get_environment(name)
-    if environment is None:
-        known = [summary.name for summary in state.get_environments_summary() if summary.name != "prod"]
-        hint = f" The nearest: {', '.join(get_close_matches(name, known, cutoff=0))}." if known else ""
-        raise PlannerError(f"There is no environment {name}. Build it with `planner apply {name}`.{hint}")
+    environment = existing(project, name)
     if not environment.finalized_ts:
         raise PlannerError(f"The last apply to {name} did not finish. Run `planner apply {name}` again.")
     new = _load(project, environment.snapshots)

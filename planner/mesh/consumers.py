@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from functools import cache
 
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
-from sqlmesh.core.dialect import normalize_model_name
 
 from planner.consumers.schema import Schema
 from planner.impact import Side
@@ -29,10 +27,7 @@ def schema_of(
     def key(name: str) -> str:
         if found := key_of(project, graph.models, name) or (earlier and key_of(project, earlier, name)):
             return found
-        try:
-            return normalize_model_name(name, context.default_catalog, context.default_dialect)
-        except (SqlglotError, ValueError):
-            return name
+        return project.key(name)
 
     return Schema(graph, key, context.default_dialect or "", context.engine_of(None))
 

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
 from sqlmesh.core.audit import StandaloneAudit
-from sqlmesh.core.dialect import normalize_model_name
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.model.common import ParsableSql
 from sqlmesh.core.snapshot import Snapshot, SnapshotEvaluator
@@ -26,12 +23,9 @@ from planner.mesh.proposal import Proposal
 
 def key_of(project: Project, models: Mapping[str, object], name: str) -> str | None:
     """A name with no schema, as the standard's files have, stands for the only model of that name."""
-    context = project.context
-    with suppress(SqlglotError, ValueError):
-        key = normalize_model_name(name, context.default_catalog, context.default_dialect)
-        if key in models:
-            return key
-    for other, model in context.models.items():
+    if (key := project.key(name)) in models:
+        return key
+    for other, model in project.context.models.items():
         if model.name == name and other in models:
             return other
     alike = [key for key in models if key.casefold().endswith(f'."{name.casefold()}"')]
@@ -90,8 +84,7 @@ class Built:
         """A model's table by its key, or any other table by its name, as the model `beside` can read it."""
         snapshot = self._snapshots.get(name)
         if snapshot is None:
-            context = self.project.context
-            name = normalize_model_name(name, context.default_catalog, context.default_dialect)
+            name = self.project.key(name)
         table = exp.to_table(snapshot.table_name(not self._is_preview(name)) if snapshot else name)
         return Relation(
             table, Gateway(self._adapter(beside), self.project.context.secrets, False).types(table)

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from difflib import get_close_matches
 from functools import cached_property
 
 from sqlglot import exp
 from sqlmesh.core.environment import Environment
 from sqlmesh.core.snapshot import DeployabilityIndex, missing_intervals
-from sqlmesh.utils.date import now_timestamp, to_timestamp
+from sqlmesh.utils.date import to_timestamp
 
-from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
 from planner.domain.records import TableId
-from planner.domain.times import Times, to_datetime
+from planner.domain.times import Times
 from planner.impact.lineage_names import display_names
+from planner.mesh.clock import moment_of as moment_of
 from planner.mesh.comparison_tables import Gateway
+from planner.mesh.environments import existing
 from planner.mesh.intervals import IntervalLog
 from planner.mesh.models import Models, convert, unit_of
 from planner.mesh.project import Project
@@ -24,28 +24,12 @@ from planner.release.runs import ModelRun, Status
 from planner.release.time_axes import Pace, pace
 
 
-def moment_of(text: str | None, flag: str = "--execution-time", now: int | None = None) -> int:
-    """With no text, the present. A phrase such as '2 days ago' counts from `now`."""
-    try:
-        base = None if now is None else to_datetime(now)
-        return now_timestamp() if text is None else to_timestamp(text, relative_base=base)
-    except ValueError:
-        raise PlannerError(
-            f"{flag} {text} is not a time. Write 2025-03-31, '2025-03-31 06:00' or '2 days ago'."
-        ) from None
-
-
 def environment_name(project: Project, name: str | None) -> str:
     return Environment.sanitize_name(name or project.context.config.default_target_environment)
 
 
 def existing_environment(project: Project, name: str | None) -> Environment:
-    state, name = project.context.state_sync, environment_name(project, name)
-    if found := state.get_environment(name):
-        return found
-    near = get_close_matches(name, [summary.name for summary in state.get_environments_summary()])
-    hint = f" Did you mean {' or '.join(near)}?" if near else ""
-    raise PlannerError(f"There is no environment {name}. Build it with `planner apply {name}`.{hint}")
+    return existing(project, environment_name(project, name))
 
 
 def gateway_of(project: Project, name: str | None) -> Gateway:

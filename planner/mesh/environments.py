@@ -1,8 +1,25 @@
-"""Removes a dev environment."""
+"""Finds an environment by its name, and removes one."""
 
 from __future__ import annotations
 
+from sqlmesh.core.environment import Environment
+
+from planner.domain.errors import PlannerError
+from planner.domain.phrases import did_you_mean
 from planner.mesh.project import Project
+
+
+def existing(project: Project, name: str) -> Environment:
+    state, name = project.context.state_sync, Environment.sanitize_name(name)
+    if found := state.get_environment(name):
+        return found
+    known = sorted(summary.name for summary in state.get_environments_summary())
+    if not known:
+        raise PlannerError(
+            f"There is no environment {name}: nothing has been applied yet. Run `planner apply` first."
+        )
+    hint = did_you_mean(name, known) or f" Build it with `planner apply {name}`."
+    raise PlannerError(f"There is no environment {name}.{hint}")
 
 
 def remove_environment(project: Project, name: str) -> bool:

@@ -16,11 +16,10 @@ from sqlmesh.core.console import get_console, set_console
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.snapshot import Snapshot
 from sqlmesh.core.state_sync import StateSync
-from sqlmesh.utils.date import now_timestamp, to_timestamp
 
-from planner.domain.errors import PlannerError
 from planner.domain.model import Model
 from planner.domain.request import Location
+from planner.mesh.clock import moment_of as moment_of
 from planner.mesh.console import Listener, Progress
 from planner.mesh.context import PlannerContext
 from planner.mesh.dbt_this import own_columns_bound
@@ -74,15 +73,6 @@ class OfflineContext(PlannerContext):
             for original, copy in moved.items()
         }
         return Version(snapshots, statements, dict(self._requirements), dbt)
-
-
-def moment_of(execution_time: str | None) -> int:
-    try:
-        return now_timestamp() if execution_time is None else to_timestamp(execution_time)
-    except ValueError:
-        raise PlannerError(
-            f"--execution-time {execution_time} is not a time. Write it like '2025-03-01 12:00'."
-        ) from None
 
 
 @contextmanager

@@ -6,19 +6,20 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Final
 
+from sqlglot.errors import SqlglotError
 from sqlmesh.core import analytics, constants
 from sqlmesh.core.console import get_console, set_console
 from sqlmesh.core.dialect import normalize_model_name
-from sqlmesh.utils.date import to_datetime
 
 from planner.domain.errors import PlannerError
+from planner.domain.phrases import did_you_mean
 from planner.domain.records import Database
 from planner.domain.request import Location, Request
 from planner.mesh import internals
+from planner.mesh.clock import moment_of
 from planner.mesh.configs import configs_at, is_project
 from planner.mesh.console import Listener, Progress
 from planner.mesh.context import PlannerContext
@@ -26,6 +27,7 @@ from planner.mesh.database import AdapterDatabase
 from planner.mesh.dbt_this import own_columns_bound
 from planner.mesh.failures import explained, redacted
 from planner.mesh.loading import as_saved
+from planner.mesh.partitions import complete_overwrites
 
 _MANY_MODELS: Final = 150
 
@@ -44,14 +46,19 @@ class Project:
     def records_schema(self) -> str:
         return f"{self.context.config.get_state_schema(self.context.gateway) or 'sqlmesh'}_planner"
 
+    def key(self, name: str) -> str:
+        """The key that a model of this name has or would have. What is no name at all stays as it is."""
+        try:
+            return normalize_model_name(name, self.context.default_catalog, self.context.default_dialect)
+        except (SqlglotError, ValueError):
+            return name
+
     def keys(self, names: Iterable[str]) -> frozenset[str]:
         """The keys of models that a user named."""
         found = set()
         for name in names:
-            key = normalize_model_name(name, self.context.default_catalog, self.context.default_dialect)
-            if key not in self.context.models:
-                near = get_close_matches(name, [model.name for model in self.context.models.values()])
-                hint = f" Did you mean {' or '.join(near)}?" if near else ""
+            if (key := self.key(name)) not in self.context.models:
+                hint = did_you_mean(name, (model.name for model in self.context.models.values()))
                 raise PlannerError(f"The project has no model {name}.{hint}")
             found.add(key)
         return frozenset(found)
@@ -60,12 +67,7 @@ class Project:
         """SQLMesh's own messages about these name neither the flag nor the value."""
         times = {"--start": request.start, "--end": request.end, "--execution-time": request.execution_time}
         for flag, value in times.items():
-            try:
-                to_datetime(value or 0)
-            except ValueError:
-                raise PlannerError(
-                    f"{flag} {value} is not a time. Write 2025-03-31, '2025-03-31 06:00' or '2 days ago'."
-                ) from None
+            moment_of(value or None, flag)
         selectors = (
             *request.select_models,
             *request.allow_destructive_models,
@@ -76,8 +78,7 @@ class Project:
 
     def _was_deployed(self, name: str, environment: str) -> bool:
         """A deleted model can be selected, to plan its removal."""
-        key = normalize_model_name(name, self.context.default_catalog, self.context.default_dialect)
-        if key in self.context.models:
+        if (key := self.key(name)) in self.context.models:
             return False
         found = (self.context.state_sync.get_environment(env) for env in (environment.lower(), "prod"))
         return any(info.name == key for env in found if env for info in env.snapshots)
@@ -115,7 +116,7 @@ def open_project(location: Location, progress: Progress, *, load: bool = True) -
             try:
                 if load:
                     load_files(context, progress)
-                with in_one_process(), own_columns_bound():
+                with in_one_process(), own_columns_bound(), complete_overwrites():
                     yield Project(context, listener, paths[0])
             finally:
                 with suppress(Exception):

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
-from sqlmesh.core.dialect import normalize_model_name
 from sqlmesh.core.environment import Environment
 
 from planner.domain.errors import PlannerError
@@ -25,13 +24,13 @@ class Published:
 
 def dialect_of(project: Project, name: str) -> str:
     """That of the model's SQL, and so of its contract's types."""
-    model = project.context.models.get(_key(project, name))
+    model = project.context.models.get(project.key(name))
     return (model and model.dialect) or project.context.default_dialect or project.context.engine_of(None)
 
 
 def published(project: Project, environment: str, name: str) -> Published:
     """A model as the environment holds it, whatever the project's files say; or any other table."""
-    context, key = project.context, _key(project, name)
+    context, key = project.context, project.key(name)
     found = context.state_sync.get_environment(Environment.sanitize_name(environment))
     if found is None and environment.lower() != "prod":
         raise PlannerError(f"There is no environment {environment}. Run `planner apply {environment}` first.")
@@ -83,7 +82,3 @@ def replace_tables(source: Published, queries: Mapping[exp.Table, exp.Query]) ->
         for table, query in queries.items():
             adapter.drop_table(table)
             adapter.ctas(table, query, exists=False)
-
-
-def _key(project: Project, name: str) -> str:
-    return normalize_model_name(name, project.context.default_catalog, project.context.default_dialect)

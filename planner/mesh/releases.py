@@ -13,11 +13,9 @@ from importlib import metadata
 from typing import Any, Final
 
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
-from sqlmesh.core.dialect import normalize_model_name
 from sqlmesh.core.environment import Environment, EnvironmentStatements
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
-from sqlmesh.utils.date import now_timestamp, to_timestamp
+from sqlmesh.utils.date import now_timestamp
 
 from planner.domain.releases import Identifiers
 from planner.impact import Impacts, assess
@@ -130,17 +128,6 @@ def configuration(project: Project) -> dict[str, str]:
     values = {name: getattr(context.config, name) for name in _CONFIG}
     values |= {"gateway": context.selected_gateway, "engine": context.engine_of(None)}
     return {name: str(getattr(value, "value", value)) for name, value in values.items() if value}
-
-
-def moment_of(time: str) -> int:
-    return to_timestamp(time)
-
-
-def key_of(project: Project, name: str) -> str:
-    try:
-        return normalize_model_name(name, project.context.default_catalog, project.context.default_dialect)
-    except (SqlglotError, ValueError):
-        return name
 
 
 def name_of(key: str) -> str:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from difflib import get_close_matches
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Final
 
@@ -15,14 +14,17 @@ from sqlmesh.core.environment import Environment
 from sqlmesh.core.selector import NativeSelector
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, start_date
 from sqlmesh.utils import UniqueKeyDict
-from sqlmesh.utils.date import now, to_datetime, to_timestamp
+from sqlmesh.utils.date import to_timestamp
 
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
+from planner.domain.phrases import did_you_mean
 from planner.domain.records import Provenance, Records
 from planner.domain.times import NEVER, Times, Unit
 from planner.impact import Side
+from planner.mesh.clock import moment_of
 from planner.mesh.edges import safe_run
+from planner.mesh.environments import existing
 from planner.mesh.failures import redacted, secrets_in
 from planner.mesh.models import Models, convert, kind_of
 from planner.mesh.production import borrows_table, snapshot_key, stored, table_id
@@ -47,11 +49,7 @@ class Verification:
         self._project, self._records = project, records
         context, state = project.context, project.context.state_sync
         self.environment = Environment.sanitize_name(environment)
-        found = state.get_environment(self.environment)
-        if found is None:
-            raise PlannerError(
-                _no_environment(environment, [e.name for e in state.get_environments_summary()])
-            )
+        found = existing(project, environment)
         self._snapshots = {s.name: s for s in state.get_snapshots(found.snapshots).values() if s.is_model}
         self._index = (
             DeployabilityIndex.all_deployable()
@@ -64,7 +62,7 @@ class Verification:
             self._snapshots,
             self._index,
             f"{project.records_schema}_scratch",
-            _moment(execution_time),
+            moment_of(execution_time),
         )
 
     def run(self, selectors: Sequence[str], sample: int | None, side_effects: bool) -> list[VerifiedModel]:
@@ -207,10 +205,8 @@ class Verification:
                     f"{selector} is not a selector. Pass a model's name, or one like shop.* or +shop.orders."
                 ) from None
             if not keys:
-                names = _nearest(selector.strip("+"), (s.node.name for s in self._snapshots.values()))
-                raise PlannerError(
-                    f"No model in {self.environment} matches {selector}. The nearest: {names}."
-                )
+                hint = did_you_mean(selector.strip("+"), (s.node.name for s in self._snapshots.values()))
+                raise PlannerError(f"No model in {self.environment} matches {selector}.{hint}")
             selected |= keys
         return selected or self._snapshots.keys()
 
@@ -237,22 +233,3 @@ def spread(times: Times, unit: Unit, count: int | None) -> Times:
         return times
     last = len(intervals) - 1
     return Times.of(intervals[last - step * last // max(count - 1, 1)] for step in range(count))
-
-
-def _moment(execution_time: str | None) -> int:
-    try:
-        return to_timestamp(to_datetime(execution_time) if execution_time else now())
-    except ValueError:
-        raise PlannerError(
-            f"{execution_time} is not a time. Pass one such as 2025-03-01 to --execution-time."
-        ) from None
-
-
-def _no_environment(name: str, known: Sequence[str]) -> str:
-    if not known:
-        return f"There is no environment {name}: nothing has been applied yet. Run `planner apply` first."
-    return f"There is no environment {name}. The nearest: {_nearest(name, known)}."
-
-
-def _nearest(name: str, known: Iterable[str]) -> str:
-    return ", ".join(get_close_matches(name, list(known), cutoff=0))

@@ -8,15 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Final
 
 from planner.backfill import Backfill, Options
 from planner.changes.settings import key_columns, mixes_columns
 from planner.domain.model import Kind, Model
+from planner.domain.phrases import capitalized
 from planner.domain.times import ALWAYS, NEVER, Times
 from planner.domain.verdicts import Category, ColumnChange
 from planner.impact import Impact, Impacts
 from planner.impact.side import Side, has_side_effects
-from planner.sql import Input
+from planner.sql import Input, repeats_keys
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,9 @@ class Harm:
 
     def __or__(self, other: Harm) -> Harm:
         return Harm(self.rows or other.rows, self.columns | other.columns, self.doubt or other.doubt)
+
+
+UNKNOWN_HARM: Final = Harm(rows=True, doubt="the code that wrote them has expired, so it cannot be compared")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +69,7 @@ class Repair:
 def harm_of(impact: Impact) -> Harm:
     """How rows written by the old model can differ from the new one's."""
     if impact.old is None or impact.is_renamed:
-        return Harm(rows=True, doubt="the code that wrote them has expired, so it cannot be compared")
+        return UNKNOWN_HARM
     if impact.has_same_output:
         return Harm()
     if impact.upheaval:
@@ -123,7 +128,7 @@ def _repair(side: Side, model: Model, known: Evidence, harm: Harm, times: Times,
     if known.ban:
         return Repair(times & holds, harm, f"{said}, but {known.ban}.", is_banned=True)
     if known.ruin:
-        return Repair(holds, harm, f"{_capital(known.ruin)}, so it is restated in full.", is_whole=True)
+        return Repair(holds, harm, f"{capitalized(known.ruin)}, so it is restated in full.", is_whole=True)
     if follows and (follows - times or model.kind is not Kind.TIME_RANGE):
         times = (follows | times) & holds if model.kind is Kind.TIME_RANGE else holds
         return Repair(times, harm, "A model that it reads is restated in full.", is_whole=times == holds)
@@ -149,7 +154,7 @@ def _against_a_replay(side: Side, model: Model, harm: Harm) -> str | None:
     if keys := sorted(harm.columns & key_columns(model)):
         return f"its key {', '.join(keys)} changed, and a merge never deletes the rows with wrong keys"
     if harm.rows:
-        return f"{harm.doubt}" if harm.doubt else "a merge never deletes the rows that should not be there"
+        return harm.doubt or "a merge never deletes the rows that should not be there"
     if mixes_columns(model) or model.reads_itself:
         return "each merge builds on what its table held before"
     if has_side_effects(model):
@@ -157,8 +162,8 @@ def _against_a_replay(side: Side, model: Model, harm: Harm) -> str | None:
     meaning = side.meaning(model.key)
     if meaning is None or meaning.obstacle or meaning.columns is None:
         return "the analysis cannot tell that a replay writes the same keys"
-    if meaning.rows.volatile or any(c.volatile for c in meaning.columns if c.name in key_columns(model)):
-        return "a replay need not write the same keys"
+    if not repeats_keys(meaning, key_columns(model), batches_grow=model.batch_size != 1):
+        return "its keys can depend on chance or on the batch, so a replay need not write the same ones"
     return None
 
 
@@ -182,12 +187,8 @@ def _inherited(side: Side, model: Model, harms: Mapping[str, Harm]) -> Harm:
 
 def _said(known: Evidence, harm: Harm) -> str:
     if known.ruin:
-        return _capital(known.ruin)
+        return capitalized(known.ruin)
     names = sorted(harm.columns)
     listed = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
     what = "rows" if harm.rows else f"values of {listed}"
     return f"Wrong {what} may have been written"
-
-
-def _capital(phrase: str) -> str:
-    return phrase[0].upper() + phrase[1:]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from difflib import get_close_matches
 from fractions import Fraction
 from typing import Final, Literal
 
 from sqlglot import exp
 
+from planner.domain.phrases import counted, did_you_mean
 from planner.queries import Side, rows
 from planner.queries.fields import Family, Field
 from planner.release.gates import Gate, Rule
@@ -110,9 +110,8 @@ def _column(name: str, versions: Versions) -> Field | str:
     alike = [other for other in known if other.casefold() == name.casefold()]
     if name in known or len(alike) == 1:
         return known[name if name in known else alike[0]]
-    near = get_close_matches(name, list(known))
-    hint = f". Did you mean {' or '.join(near)}?" if near else ""
-    raise UnreadableError(f"{versions.name} has no column {name}{hint}")
+    hint = did_you_mean(name, known)
+    raise UnreadableError(f"{versions.name} has no column {name}{hint and '.'}{hint}")
 
 
 def _no_key_lost(found: Measurement) -> Verdict:
@@ -123,7 +122,7 @@ def _no_key_lost(found: Measurement) -> Verdict:
     )
     if tables.key and not is_weaker:
         key = ", ".join(field.name for field in tables.key)
-        said = f"{_counted(lost, 'key')} ({key}) lost." if lost else f"No key ({key}) is lost."
+        said = f"{counted(lost, 'key')} ({key}) lost." if lost else f"No key ({key}) is lost."
     elif tables.removed:
         gone = ", ".join(tables.removed)
         return Verdict("failed", f"It has no grain that both versions share, and its rows lose {gone}.")
@@ -132,7 +131,7 @@ def _no_key_lost(found: Measurement) -> Verdict:
         if tables.key:
             cause = "Its new grain is not unique in production"
             lost = unmatched(tables, list(tables.fields.values())).rows_lost
-        said = f"{cause}, so whole rows count: {_counted(lost, 'row')} lost or changed."
+        said = f"{cause}, so whole rows count: {counted(lost, 'row')} lost or changed."
     return Verdict("failed" if lost else "passed", said)
 
 
@@ -178,7 +177,7 @@ def _only(allowed: Collection[Field | str], found: Measurement) -> Verdict:
     if found.whole.differs and (counts := unmatched(tables, guarded)).has_replacements:
         changed = [field.name for field in guarded if field.name in found.different]
         faults += [_changes(name, found) for name in changed] or [
-            f"in the other columns {_counted(counts.rows_lost, 'row')} went and {counts.rows_added:,} came, "
+            f"in the other columns {counted(counts.rows_lost, 'row')} went and {counts.rows_added:,} came, "
             "which cannot be told from changed values"
         ]
     if faults:
@@ -189,7 +188,7 @@ def _only(allowed: Collection[Field | str], found: Measurement) -> Verdict:
 def _changes(name: str, found: Measurement) -> str:
     if not found.tables.key:
         return f"{name} changes"
-    return f"{name} changes in {_counted(found.whole.moved[name].changed, 'row')}"
+    return f"{name} changes in {counted(found.whole.moved[name].changed, 'row')}"
 
 
 def _query(gate: Gate, candidate: Candidate, limit: int) -> Verdict:
@@ -208,7 +207,7 @@ def _query(gate: Gate, candidate: Candidate, limit: int) -> Verdict:
     if all(versions.standing is Standing.SHARED for versions in read.values()):
         return Verdict("passed", "All that it reads keeps production's table.")
     if len(now := warehouse.column_names(new)) != len(names):
-        return Verdict("failed", f"It returned {_counted(len(names), 'column')}, and now returns {len(now)}.")
+        return Verdict("failed", f"It returned {counted(len(names), 'column')}, and now returns {len(now)}.")
 
     # A result can repeat a name, or have none.
     labels = [name if names.count(name) == 1 else f"{name} ({n})" for n, name in enumerate(names, 1)]
@@ -217,7 +216,7 @@ def _query(gate: Gate, candidate: Candidate, limit: int) -> Verdict:
     counts = Matches.total(matches(warehouse, sides, fields).values())
     if not counts.differ:
         return Verdict("passed", f"It returns the same rows.{_coverage(models.values())}")
-    said = f"{_counted(counts.rows_lost, 'row')} of its result went, and {counts.rows_added:,} came."
+    said = f"{counted(counts.rows_lost, 'row')} of its result went, and {counts.rows_added:,} came."
     samples = list(whole_rows(warehouse, sides, fields, counts, limit))
     return Verdict("failed", said + _coverage(models.values()), samples)
 
@@ -230,10 +229,6 @@ def _result(query: exp.Query, labels: Sequence[str]) -> Side:
 
 def _coverage(models: Iterable[Tables]) -> str:
     return next((f" {tables.shortfall}" for tables in models if tables.shortfall), "")
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _figure(number: Fraction) -> str:

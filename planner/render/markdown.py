@@ -12,7 +12,7 @@ from planner.render.markdown_graph import Node, graph, leaves
 from planner.render.markdown_plan import plan_body, savings
 from planner.render.markdown_syntax import Detail, bullets, code, fenced, fitted, prose, sentences, table
 from planner.render.outcome import outcome_headline
-from planner.report.ci import CheckEntry, CiReport
+from planner.report.ci import CiCheck, CiReport
 from planner.report.comparison import CompareReport
 from planner.report.documents import PlanReport
 from planner.report.lineage import ImpactReport
@@ -57,7 +57,7 @@ def _ci_lead(report: CiReport) -> list[str]:
 
 
 def _ci_body(report: CiReport, detail: Detail) -> Iterator[str]:
-    def row(check: CheckEntry) -> list[str]:
+    def row(check: CiCheck) -> list[str]:
         return [
             ci.CHECKS[check.name],
             f"{_MARKS[check.status]} {check.status}",

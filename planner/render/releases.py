@@ -59,7 +59,7 @@ def releases_text(report: ReleasesReport, *, width: int) -> Text:
 def _entry(page: Page, release: Release, is_current: bool = False) -> None:
     status = f"{_status(release)}, current" if is_current else _status(release)
     page.line(
-        f"{release.id}  {_time(release.at)}  {status}  {_origin(release)}",
+        f"{release.id}  {words.when(release.at)}  {status}  {_origin(release)}",
         _STYLES.get(release.status, ""),
         hang=" " * 10,
     )
@@ -92,9 +92,9 @@ def _details(page: Page, release: Release, current: str | None) -> None:
 
 
 def _facts(release: Release) -> Iterator[tuple[str, str]]:
-    yield "time", f"{_time(release.at)} UTC"
+    yield "time", f"{words.when(release.at)} UTC"
     if release.at[:16] != release.started_at[:16]:
-        yield "by the clock", f"{_time(release.started_at)} UTC"
+        yield "by the clock", f"{words.when(release.started_at)} UTC"
     yield (
         "made by",
         "stock SQLMesh" if release.made_by == "sqlmesh" else f"{release.by}, with planner {release.made_by}",
@@ -130,9 +130,9 @@ def _column(page: Page, history: ColumnHistory, releases: Sequence[Release]) -> 
     else:
         verb = {"added": "was added", "removed": "was removed", "unknown": "may last have changed"}
         said = f"{name} {verb[last.change]}" if last.change in verb else f"The logic of {name} last changed"
-        page.line(f"{said} on {_time(last.at)} UTC, in release {last.release}.", "bold")
+        page.line(f"{said} on {words.when(last.at)} UTC, in release {last.release}.", "bold")
     for release in releases:
-        page.heading(f"{release.id}  {_time(release.at)}  {_origin(release)}", "")
+        page.heading(f"{release.id}  {words.when(release.at)}  {_origin(release)}", "")
         for change in history.changes:
             if change.release == release.id:
                 page.line(_change(change), "cyan", lead=" " * 10)
@@ -177,10 +177,6 @@ def _category(model: ReleasedModel) -> str:
     return words.category(model.category) if model.category else "changed"
 
 
-def _time(stamp: str) -> str:
-    return stamp[:16].replace("T", " ")
-
-
 def rollback_headline(report: RollbackReport) -> str:
     target, status = f"release {report.target.id}", report.outcome.status if report.outcome else None
     if report.refusals:
@@ -195,7 +191,7 @@ def rollback_headline(report: RollbackReport) -> str:
             f", but {words.listed(left, 3)} keeps wrong rows." if left else "."
         )
     verb = "Resume the rollback of prod" if report.resumes else "Roll prod back"
-    return f"{verb} to {target}, of {_time(report.target.at)} UTC."
+    return f"{verb} to {target}, of {words.when(report.target.at)} UTC."
 
 
 def rollback_plan_text(report: RollbackReport, *, width: int) -> Text:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Final, TypeVar
 
 from planner.domain.model import Kind
+from planner.domain.phrases import counted as counted
 from planner.domain.verdicts import Action, Category, ColumnChange
 from planner.report.documents import ColumnEntry, FindingEntry, ModelEntry, PlanReport, Span, Step, Totals
 
@@ -36,10 +37,6 @@ def grouped(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
     return groups
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def intervals(number: int, unit: str) -> str:
     return counted(number, _UNITS.get(unit, unit))
 
@@ -57,6 +54,11 @@ def listed(names: Sequence[str], limit: int | None = None) -> str:
     if limit is None or len(names) <= limit + 1:
         return ", ".join(names)
     return f"{', '.join(names[:limit])} and {len(names) - limit:,} more"
+
+
+def when(stamp: str) -> str:
+    """A document's time, to the minute. It is in UTC."""
+    return stamp[:16].replace("T", " ")
 
 
 def spans(ranges: Sequence[Span], limit: int | None = None) -> str:

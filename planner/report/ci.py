@@ -16,7 +16,7 @@ CiStatus = Literal[
 ]
 
 
-class CheckEntry(Document):
+class CiCheck(Document):
     name: CheckName
     status: CheckStatus
     summary: str = ""
@@ -42,7 +42,7 @@ class CiReport(Document):
     pull_requests: list[int] = []
     """A promotion can cover several, or none."""
     environment: str | None = None
-    checks: list[CheckEntry] = []
+    checks: list[CiCheck] = []
     """In the order in which they ran."""
     approved_by: list[str] = []
     rule_changes: list[str] = []

@@ -8,6 +8,7 @@ from typing import Final
 
 from sqlglot import exp
 
+from planner.domain.phrases import counted
 from planner.domain.times import ALWAYS, Times, to_datetime
 from planner.queries import bucket_times
 from planner.queries.fields import Family, Field
@@ -84,10 +85,10 @@ def _summary(found: Measurement) -> str:
     whole, tables = found.whole, found.tables
     noun = "key" if tables.key else "row"
     counts = ((whole.changed, "row", "changed"), (found.added, noun, "added"), (found.lost, noun, "lost"))
-    parts = [f"{n:,} {thing}{'' if n == 1 else 's'} {verb}" for n, thing, verb in counts if n]
+    parts = [f"{counted(n, thing)} {verb}" for n, thing, verb in counts if n]
     if not parts:
         parts = ["the same keys, some on more or fewer rows" if whole.differs else "no value changed"]
-    rows = f"{whole.new_rows:,} row{'' if whole.new_rows == 1 else 's'}"
+    rows = counted(whole.new_rows, "row")
     rows += "" if whole.old_rows == whole.new_rows else f", where production has {whole.old_rows:,}"
     return f"{rows}: {', '.join(parts)}."
 

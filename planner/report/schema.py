@@ -8,11 +8,15 @@ from typing import Any, Final
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from planner.report.checks import CheckHistory, CheckReport
 from planner.report.ci import CiReport
 from planner.report.comparison import CompareReport
 from planner.report.contracts import ContractsReport
 from planner.report.documents import DiffReport, PlanReport, RulesReport, VerifyReport
 from planner.report.lineage import ImpactReport
+from planner.report.operations import CaptureList, DriftReport, RunReport, TriageReport
+from planner.report.releases import ReleasesReport, RollbackReport
+from planner.report.versions import PinsReport, VersionEditReport, VersionsReport
 
 REPORTS: Final[dict[type[BaseModel], str]] = {
     PlanReport: "planner plan and planner apply",
@@ -21,9 +25,21 @@ REPORTS: Final[dict[type[BaseModel], str]] = {
     CompareReport: "planner compare",
     CiReport: "planner ci",
     ContractsReport: "planner contracts init and validate",
+    CheckReport: "planner contracts check",
+    CheckHistory: "planner contracts history",
+    VersionsReport: "planner contracts versions",
+    VersionEditReport: "planner contracts add-version and set-latest",
+    PinsReport: "planner contracts check-pins",
+    ReleasesReport: "planner releases",
+    RollbackReport: "planner rollback",
+    RunReport: "planner run",
+    DriftReport: "planner drift",
+    CaptureList: "planner drift --list",
+    TriageReport: "planner triage",
     VerifyReport: "planner verify",
     RulesReport: "planner explain",
 }
+_LISTS: Final = ("models", "links", "gates", "totals", "runs", "releases", "captures", "pins")
 
 
 class _Generator(GenerateJsonSchema):
@@ -39,7 +55,7 @@ def report_schema() -> dict[str, Any]:
     for report in REPORTS:
         # Each is always printed whole. Asking for its lists keeps one report from passing for another.
         definition = schema["$defs"][report.__name__]
-        always = {"format_version", "models", "links", "gates", "totals", *definition.get("required", ())}
+        always = {"format_version", *_LISTS, *definition.get("required", ())}
         definition["required"] = [name for name in definition["properties"] if name in always]
     return {
         "$schema": GenerateJsonSchema.schema_dialect,

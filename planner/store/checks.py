@@ -41,13 +41,14 @@ class CheckRuns:
         row = (run.id, recorded, run.contract, run.version, run.commit, run.outcome, run.model_dump_json())
         self._tables.insert(_RUNS, [row])
 
-    def latest(self, contract: str | None, major: int | None, limit: int) -> CheckHistory:
+    def latest(self, contract: str | None, major: int | None, limit: int | None) -> CheckHistory:
         query = self._tables.select(_RUNS, "id", "report")
         query = query.where(exp.column("contract").eq(exp.Literal.string(contract))) if contract else query
         if major is not None:
             query = query.where(exp.column("version").like(exp.Literal.string(f"{major}.%")))
         counted = self._tables.fetch(query.select("COUNT(*)", append=False))
-        rows = self._tables.fetch(query.order_by("recorded_ms DESC", "id").limit(limit))
+        query = query.order_by("recorded_ms DESC", "id")
+        rows = self._tables.fetch(query if limit is None else query.limit(limit))
         return CheckHistory(runs=[self._read(*row) for row in rows], total=counted[0][0] if counted else 0)
 
     def _read(self, identifier: str, text: str) -> CheckReport:

@@ -50,7 +50,8 @@ def plan_against(
             "--against compares with a commit, as if production held it. Leave out ENV, --start and --end."
         )
 
-    from planner.mesh.offline import moment_of, open_offline
+    from planner.mesh.clock import moment_of
+    from planner.mesh.offline import open_offline
     from planner.mesh.project import check_folders
 
     check_folders(location)

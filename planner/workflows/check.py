@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from planner.contracts.contract import Contract, Version
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
-from planner.domain.times import to_datetime
+from planner.domain.times import stamp, to_datetime, to_moment
 from planner.project.git import checked_out
 from planner.project.registry import REGISTRIES, load_registry
 from planner.report.checks import CheckHistory, CheckReport
@@ -48,8 +48,8 @@ class Checked:
 
 def check(location: Location, request: CheckRequest, progress: Callable[[str], None]) -> Checked:
     """A run that cannot reach its data has a report too, whose outcome is `error`."""
+    from planner.mesh.clock import moment_of
     from planner.mesh.configs import is_project
-    from planner.mesh.offline import moment_of
     from planner.mesh.project import open_project
     from planner.mesh.published import dialect_of
 
@@ -80,7 +80,7 @@ def check(location: Location, request: CheckRequest, progress: Callable[[str], N
 
 
 def history(
-    location: Location, name: str | None, limit: int, progress: Callable[[str], None]
+    location: Location, name: str | None, limit: int | None, progress: Callable[[str], None]
 ) -> CheckHistory:
     """A contract that has left the registry keeps its history."""
     from planner.mesh.project import open_project
@@ -135,7 +135,7 @@ def _report(
         owner=contract.owner,
         source=_legible(str(request.data or found.table or contract.model)),
         environment=None if request.data else request.environment,
-        checked_at=f"{now:%Y-%m-%dT%H:%M:%SZ}",
+        checked_at=stamp(to_moment(now)),
         commit=commit,
         dirty=dirty,
         outcome=found.outcome,

@@ -14,7 +14,7 @@ from planner.domain.request import Location, Request
 from planner.github.event import Event
 from planner.project.git import Repository
 from planner.render import contracts, words
-from planner.report.ci import CheckEntry, CheckName, CheckStatus, CiReport, CiStatus
+from planner.report.ci import CheckName, CheckStatus, CiCheck, CiReport, CiStatus
 from planner.report.comparison import CompareReport
 from planner.report.documents import ModelEntry, PlanReport, Totals
 from planner.report.plan import plan_report
@@ -89,7 +89,7 @@ class Run:
         self._check = check
 
     def end(self, status: CheckStatus, summary: str, details: Sequence[str] = (), **fields: Any) -> None:
-        entry = CheckEntry(name=self._check, status=status, summary=summary, details=list(details), **fields)
+        entry = CiCheck(name=self._check, status=status, summary=summary, details=list(details), **fields)
         self.note(checks=[*self.report.checks, entry])
 
     @contextmanager

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from planner.domain.times import stamp, to_moment
 from planner.report.documents import Decision, PlanReport
 from planner.store.history import History
 
@@ -31,7 +32,7 @@ def who() -> str:
 
 
 def now() -> str:
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return stamp(to_moment(datetime.now(UTC)))
 
 
 def risks_of(planned: Planned) -> list[Risk]:

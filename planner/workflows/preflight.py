@@ -69,8 +69,9 @@ class Preflight:
 
 
 def preflight(registries: Registries, request: Request, proposal: Proposal | None) -> Preflight:
+    from planner.mesh.clock import moment_of
     from planner.mesh.contracts import key_of
-    from planner.mesh.offline import models_of, moment_of
+    from planner.mesh.offline import models_of
 
     project, base = registries.project, registries.base
     impacts = proposal.analysis.backfill.impacts if proposal else None

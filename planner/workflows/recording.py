@@ -23,6 +23,7 @@ _LONGEST_ERROR: Final = 2000
 class Recording:
     def __init__(self, session: Session, planned: Planned, report: PlanReport) -> None:
         from planner.mesh import releases as mesh
+        from planner.mesh.clock import moment_of
 
         proposal, project, target = planned.proposal, session.project, planned.returns_to
         assert proposal is not None
@@ -49,7 +50,7 @@ class Recording:
             previous_plan_id=known.standing.plan_id if known.standing else None,
             environment=report.environment,
             made_by="rollback" if target else "apply",
-            at=f"{(stamp(mesh.moment_of(clock)) if clock else started)[:19]}Z",
+            at=f"{(stamp(moment_of(clock)) if clock else started)[:19]}Z",
             started_at=started,
             by=who(),
             approval=mesh.without_secrets(project, planned.approval.model_dump()),

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 from planner.domain.errors import PlannerError
+from planner.domain.phrases import did_you_mean
 from planner.domain.request import Location
 from planner.domain.verdicts import Category
 from planner.report.released import column_history
@@ -77,14 +77,13 @@ def _changes(release: Release, key: str, name: str) -> bool:
 
 def _model(known: Releases, found: Sequence[Release], given: str) -> tuple[str, str]:
     """The key and name of a model that the environment has or once had."""
-    from planner.mesh.releases import key_of, name_of
+    from planner.mesh.releases import name_of
 
     names = {key: name_of(key) for key in known.contents(found[0]).snapshots} if found else {}
     names |= {model.key: model.name for release in found for model in release.models}
-    if (key := key_of(known.project, given)) in names:
+    if (key := known.project.key(given)) in names:
         return key, names[key]
-    near = get_close_matches(given, list(names.values()))
-    hint = f" Did you mean {' or '.join(near)}?" if near else ""
+    hint = did_you_mean(given, names.values())
     raise PlannerError(f"No release of {known.environment} has a model {given}.{hint}")
 
 
@@ -102,7 +101,6 @@ def _column(known: Releases, found: Sequence[Release], given: str) -> ColumnHist
     names, column = list(dict.fromkeys([*(present or ()), *past])), column.strip('"`')
     spelled = [each for each in names if each == column] or [n for n in names if n.lower() == column.lower()]
     if not spelled and present:
-        near = get_close_matches(column, names)
-        hint = f" Did you mean {' or '.join(near)}?" if near else ""
+        hint = did_you_mean(column, names)
         raise PlannerError(f"{name} has no column {column}, and the ledger knows of none.{hint}")
     return column_history(found, key, name, spelled[0] if spelled else column)

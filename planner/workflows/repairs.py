@@ -26,19 +26,22 @@ def with_repairs(report: PlanReport, proposal: Proposal) -> PlanReport:
 
 
 def _offer(proposal: Proposal) -> list[str]:
-    """A second change in place is often the fix for the first."""
+    """New values in place, after an earlier change in place, are often the fix for that one."""
     analysis = proposal.analysis
     names = [
         impact.model.name
         for impact in analysis.backfill.impacts
         if impact.edit
+        and (impact.changed or impact.rows_changed)
         and analysis.backfill.recipes[impact.model.key].action is Action.FORWARD_ONLY
         and (old := analysis.predecessor(impact.model.key))
         and old.is_forward_only
+        and old.previous_version
+        and old.previous_version.version == old.version
     ]
     if proposal.plan.is_dev or not names:
         return []
     return [
-        f"What the present code wrote to {', '.join(names)} stays. If that is wrong, pass --repair with the "
-        "release that brought it, or --repair last."
+        f"The rows stored in {', '.join(names)} stay as they are. If this change mends a bad release, "
+        "add --repair with that release's id, or --repair last, to compute again what it wrote."
     ]

@@ -4,9 +4,11 @@ import json
 import subprocess
 import sys
 
+import click
 import duckdb
 import pytest
 
+from planner.cli import planner
 from tests.warehouse import daily, full
 
 SALES = daily("SELECT id, day, units FROM src.sales WHERE $BATCH")
@@ -24,6 +26,18 @@ def test_apply_needs_a_terminal_or_yes_and_prints_only_json_on_standard_output(w
     assert (sales["category"], sales["intervals"]) == ("added", [["2025-03-01", "2025-03-10"]])
     assert "w.sales: computed 2025-03-01 to 2025-03-10" in errors
     assert run("apply", *common)[0] == run("plan", "dev", *common)[0] == 0
+
+
+def test_help_cuts_no_line_short_and_explains_every_flag():
+    def walk(command):
+        yield command
+        for each in getattr(command, "commands", {}).values():
+            yield from walk(each)
+
+    for command in walk(planner):
+        page = command.get_help(click.Context(command, terminal_width=78))
+        assert not [line for line in page.splitlines()[1:] if line.endswith("...")]
+        assert all(each.help for each in command.params if isinstance(each, click.Option)), command.name
 
 
 def test_plan_writes_nothing(warehouse):

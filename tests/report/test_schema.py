@@ -1,10 +1,13 @@
 import json
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 import pytest
 from jsonschema import Draft202012Validator
 
 import planner
+from planner.report.parts import Document
 from planner.report.schema import schema_text
 from planner.workflows.explain import explain
 from tests.real_reports import real_reports
@@ -29,6 +32,15 @@ def test_the_published_schema_is_current():
         "Run: python -m planner.report.schema > docs/report.schema.json"
     )
     Draft202012Validator.check_schema(SCHEMA)
+
+
+def test_the_schema_has_every_document_that_a_command_prints():
+    for module in iter_modules(planner.report.__path__, "planner.report."):
+        import_module(module.name)
+    versioned = {kind.__name__ for kind in Document.__subclasses__() if "format_version" in kind.model_fields}
+    published = {option["$ref"].rpartition("/")[2] for option in SCHEMA["anyOf"]}
+    assert {name for name in versioned - published if name.endswith(("Report", "List", "History"))} == set()
+    assert not [name for name in SCHEMA["$defs"] if "__" in name], "two documents share a name"
 
 
 def test_real_reports_are_valid_each_as_its_own_kind(template, tmp_path):

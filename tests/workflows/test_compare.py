@@ -141,7 +141,7 @@ def test_compare_keeps_to_shared_intervals_and_flags_moved_sources(shop):
 
     run = shop.cli("compare", "dev", "--format", "json")
     assert (run.returncode, json.loads(run.stdout)["has_samples"]) == (1, False)
-    for name, said in (("prod", "Name a dev environment"), ("dve", "no environment dve.*nearest: dev")):
+    for name, said in (("prod", "Name a dev environment"), ("dve", "no environment dve. Did you mean dev")):
         with pytest.raises(PlannerError, match=said):
             compare(name, paths=shop.root)
 

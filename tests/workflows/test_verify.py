@@ -208,8 +208,8 @@ def test_a_table_that_only_a_dev_environment_borrows_is_verified_only_there(ware
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"environment": "prdo"}, "no environment prdo. The nearest: prod"),
-        ({"select_models": ["w.best", "w.sale"]}, "matches w.sale. The nearest: w.sales"),
+        ({"environment": "prdo"}, "no environment prdo. Did you mean prod"),
+        ({"select_models": ["w.best", "w.sale"]}, "matches w.sale. Did you mean w.sales"),
         ({"execution_time": "teatime"}, "teatime is not a time"),
         ({"select_models": ["w.(("]}, "is not a selector"),
         ({"sample": 0}, "1 or more"),
