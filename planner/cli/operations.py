@@ -17,7 +17,7 @@ _verbose = click.option("-v", "--verbose", is_flag=True, help="Show everything, 
 @click.command()
 @click.argument("environment", metavar="[ENV]", required=False)
 @options.location
-@click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+@options.clock
 @click.option("-s", "--start", metavar="TIME", help="The first interval to consider.")
 @click.option("-e", "--end", metavar="TIME", help="The last interval to consider.")
 @click.option("--skip-janitor", is_flag=True, help="Do not clean up expired environments and tables first.")
@@ -54,10 +54,10 @@ def run(webhook_env: str | None, verbose: bool, form: str, output: Path | None, 
     sys.exit(flags["exit_on_env_update"] if report.status == "interrupted" else 0 if report.passed else 1)
 
 
-@click.command()
+@click.command(context_settings={"allow_extra_args": True})
 @click.argument("environment", metavar="[ENV]", required=False)
 @options.location
-@click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+@options.clock
 @click.option(
     "--from", "old", metavar="CAPTURE", help="A capture's number, a time, or `previous`. [default: last]"
 )
@@ -81,6 +81,8 @@ def drift(
     from planner.workflows.drift import drift as compare
     from planner.workflows.drift import list_captures
 
+    if click.get_current_context().args:
+        raise click.UsageError("It takes one environment. Name captures as in --from 1 --to 2.")
     if listing:
         if any(flags[name] for name in ("old", "new", "sources", "additions", "capture")):
             raise click.UsageError("--list compares nothing, so pass it on its own.")
@@ -99,7 +101,7 @@ def drift(
 @click.argument("name", metavar="MODEL[.COLUMN]")
 @click.option("--environment", metavar="ENV", help="Where to look. [default: prod]")
 @options.location
-@click.option("--execution-time", metavar="TIME", help="The time to take for now.")
+@options.clock
 @click.option("--since", metavar="TIME", help="How far back releases and drift count. [default: 7 days ago]")
 @click.option("--ingestion-log", metavar="TABLE|FILE", help="A log of the loads that happen outside SQLMesh.")
 @notifying.webhook

@@ -48,6 +48,8 @@ def releases(
 
     The exit status is 1 if the environment's current release did not finish.
     """
+    if model and column and "." not in column:
+        model, column = None, f"{model}.{column}"
     if sum(given is not None for given in (release, model, column)) > 1:
         raise click.UsageError("Pass only one of RELEASE, --model and --column.")
     if everything and limit:

@@ -124,10 +124,26 @@ def _of_read(audience: Audience, read: Read, impact: Impact | None) -> Iterator[
         for name in read.listed:
             if schema.column(read.key, name) is None:
                 yield _missing(audience, read, name, impact)
-    elif not read.pin and not read.is_queried and read.key not in schema.graph.children:
-        advice = _nearest(schema.name(read.key), (model.name for model in schema.graph.models.values()))
-        phrase = f"reads {schema.name(read.key)}, which is no model"
-        yield Break("model-unknown", read, phrase, advice or "Correct the name.")
+    elif not read.pin and read.key not in schema.graph.children:
+        yield from _unknown(audience, read)
+
+
+def _unknown(audience: Audience, read: Read) -> Iterator[Break]:
+    """A query may join tables of its own, but hardly in a schema of the project's, or nothing else."""
+    models, name = audience.schema.graph.models, audience.schema.name(read.key)
+    phrase = f"reads {name}, which is no model"
+    short = ".".join(name.split(".")[-2:])
+    advice = _nearest(short, (model.name for model in models.values())) or "Correct the name."
+    if not read.is_queried:
+        yield Break("model-unknown", read, phrase, advice)
+        return
+    is_beside = any(key.startswith(f"{read.key.rpartition('.')[0]}.") for key in models)
+    reads_a_model = any(each.key in models for each in audience.reads_of(read.consumer))
+    # One that is pinned and reads no model is refused for its pin.
+    if is_beside if reads_a_model else not read.consumer.pins:
+        yield Break(
+            "model-unknown", read, f"{phrase}, so no plan guards it", advice, severity=Severity.WARNING
+        )
 
 
 def _unresolved(

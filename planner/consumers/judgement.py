@@ -12,7 +12,7 @@ from planner.consumers.breaks import breaks, broken_by_change
 from planner.consumers.consumer import Consumer
 from planner.consumers.deprecations import deprecated_reads, removals
 from planner.consumers.hits import Hit, hits
-from planner.consumers.latest import moves, stray_views
+from planner.consumers.latest import left_behind, moves, stray_views
 from planner.consumers.migrations import Migration, migration_findings, migrations
 from planner.contracts.findings import ContractFinding
 from planner.contracts.registry import Registry
@@ -54,6 +54,7 @@ def judge_change(audience: Audience, change: Change, today: date) -> Judgement:
         *(each for each in breaks(audience, impacts) if not change.left_out(each.read.key)),
         *broken_by_change(before, audience, impacts),
         *unbound(before, audience, impacts, change.bind),
+        *left_behind(audience, impacts),
     ]
     renames = [_measured(each, before, change) for each in _migrations(audience, change, today)]
     findings = [

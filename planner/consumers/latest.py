@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from planner.consumers.audience import Audience
-from planner.consumers.versions import versioned_name, view_name
+from planner.consumers.breaks import Break
+from planner.consumers.versions import pinned, versioned_name, view_name
 from planner.contracts.contract import Contract
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Entry, Registry
@@ -63,6 +64,24 @@ def moves(audience: Audience, impacts: Impacts, base: Registry | None) -> Iterat
                 path=audience.registry.path,
                 line=entry.line,
             )
+
+
+def left_behind(audience: Audience, impacts: Impacts) -> Iterator[Break]:
+    """Where the view leaves a consumer's version, and no query says which of the two names it reads."""
+    key_of = audience.schema.key_of
+    for read in audience.reads:
+        if read.is_queried or read.pin is None or not (own := pinned(read.pin, audience.registry)):
+            continue
+        entry = audience.registry.entries[own.name]
+        latest, view = entry.major(entry.latest), impacts.by_key.get(audience.view_of(entry) or "")
+        if latest is None or latest is own or view is None or view.old is None:
+            continue
+        shown = view.old.parents & {key_of(each.model) for each in entry.contracts}
+        # Before versions began, the name held the oldest one itself.
+        if read.key in shown if shown else own is entry.contracts[0]:
+            phrase = f"is pinned to {read.pin}, and gets {latest.label} if it still reads {view.model.name}"
+            advice = f"Make sure that it reads {own.model}. With a `query`, the plan can tell."
+            yield Break("pin-left-behind", read, phrase, advice, severity=Severity.WARNING)
 
 
 def _arrives_as_latest(

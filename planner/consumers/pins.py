@@ -1,4 +1,4 @@
-"""Another repository's pins against the registry, with no access to the models."""
+"""Pins against the registry, with no access to the models."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from planner.consumers.schema import Schema
 from planner.consumers.versions import Stage, pinned, stage_of
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Registry
+from planner.domain.model import Kind, Model
 from planner.impact import Side
 from planner.impact.lineage import Graph
 
@@ -30,11 +31,18 @@ def judge_pins(audience: Audience, today: date) -> list[ContractFinding]:
     ]
 
 
-def unserved_pins(registry: Registry, consumers: Iterable[Consumer]) -> list[ContractFinding]:
-    """What the registry alone can tell, in any dialect."""
-    bare = [replace(consumer, models=(), columns=(), query=None) for consumer in consumers]
-    audience = Audience(Schema(Graph(Side({})), str, "", ""), registry, bare)
-    return [each.finding(each.read.key) for each in breaks(audience)]
+def unkept_pins(registry: Registry, consumers: Iterable[Consumer]) -> list[ContractFinding]:
+    """What the registry alone can tell, in any dialect: the pins, and the columns that are listed."""
+    bare = [replace(consumer, query=None) for consumer in consumers]
+    promised = {
+        each.model: Model(
+            each.model, each.model, Kind.EXTERNAL, columns=dict.fromkeys(c.name for c in each.columns)
+        )
+        for each in registry
+        if each.columns
+    }
+    audience = Audience(Schema(Graph(Side(promised)), str, "", ""), registry, bare)
+    return [each.finding(each.read.key) for each in breaks(audience) if each.read.pin]
 
 
 def _of_read(audience: Audience, read: Read) -> Iterator[Break]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Final
 
 import sqlglot
 from sqlglot import exp
@@ -17,6 +19,9 @@ from planner.domain.model import Kind, Model
 from planner.impact.lineage import Graph
 from planner.impact.side import Side
 from planner.sql import analyze, table_key
+
+# The first three forms skip what is quoted or commented out.
+_TEMPLATE: Final = re.compile(r"""'[^']*'|"[^"]*"|--.*|(\{[{%][^{}]{0,80}[%}]\})""")
 
 
 class BadQueryError(Exception):
@@ -107,6 +112,8 @@ class Schema:
         return Compiled(tree, reads, frozenset(open_), meaning.unresolved, result)
 
     def _parse(self, sql: str) -> exp.Query:
+        if template := next((found[1] for found in _TEMPLATE.finditer(sql) if found[1]), None):
+            raise BadQueryError(f"holds the template {template}, where SQL needs a value or a `:parameter`")
         try:
             parsed = sqlglot.parse(sql, dialect=self.dialect)
             statements = [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]

@@ -11,7 +11,7 @@ from planner.contracts.contract import Version
 
 _HIDDEN: Final = re.compile(r"<!--.*?(?:-->|\Z)|^```.*?(?:^```|\Z)", re.S | re.M)
 _VERSION: Final = r"(?<![\w.])(v[0-9]+|v?[0-9]+\.[0-9]+(?:\.[0-9]+)?)(?!\w|\.[0-9])"
-_ITEM: Final = re.compile(rf"[-*+|\s`\[]*(?:([\w.-]+?)[\s@:|*`\[]+)?{_VERSION}")
+_ITEM: Final = re.compile(rf"[-*+|\s`\[]*(?:([\w.-]+?)[\s@:|*`\[(]+)?{_VERSION}")
 
 
 @dataclass

@@ -84,7 +84,8 @@ def judge_stand_in(old: Model, view: Model, moved: Impact) -> Impact:
         moved,
         new=view,
         category=_category(old, view, moved.rows_changed, moved.columns, ()),
-        edit=Edit(old, view, settings=("kind",)),
+        # The audits went with the table, and are compared there.
+        edit=Edit(replace(old, load_audits=tuple), view, settings=("kind",)),
         causes={name: Cause(key, name) for name in changes},
         # Its query shares nothing with the old one. Readers see through it, to the model that does.
         upheaval="its kind changed",

@@ -18,7 +18,6 @@ from planner.domain.times import Times
 from planner.mesh import internals
 from planner.mesh.batches import during
 from planner.mesh.failures import lost_connection
-from planner.mesh.partitions import clear_leftovers
 from planner.queries.engines import ENGINES
 from planner.sql import Meaning, same_type
 
@@ -57,8 +56,6 @@ class Carrier:
         is_new = not adapter.table_exists(snapshot.table_name())
         if is_new and ENGINES[adapter.dialect].clones and _clone(adapter, snapshot, old, projection, times):
             return
-        if not is_new:
-            clear_leftovers(adapter, snapshot, times)
         columns = (exp.alias_(value, name, quoted=True) for name, value in projection.items())
         query = exp.select(*columns).from_(exp.to_table(old.table_name()))
         if is_new:
@@ -76,6 +73,7 @@ class Carrier:
                 time_formatter=model.convert_to_time_column,
                 time_column=model.time_column,
                 target_columns_to_types=types,
+                snapshot=snapshot,
             )
 
     def _create(self, adapter: EngineAdapter, snapshot: Snapshot, times: Times) -> None:

@@ -21,9 +21,7 @@ from planner.mesh.models import kind_of
 from planner.mesh.production import Production, stored, table_id
 from planner.mesh.project import Project
 from planner.mesh.releases import difference, snapshots_of
-from planner.release.repair import Evidence, Harm, Repair, harm_of, repairs
-
-_UNKNOWN = Harm(rows=True, doubt="the code that wrote them has expired, so it cannot be compared")
+from planner.release.repair import UNKNOWN_HARM, Evidence, Harm, Repair, harm_of, repairs
 
 
 @dataclass(frozen=True)
@@ -121,12 +119,12 @@ class Survey:
 
     def _harm(self, key: str, identifier: str | None) -> Harm:
         if identifier is None:
-            return _UNKNOWN
+            return UNKNOWN_HARM
         for code in self._codes:
             if key in code.snapshots and code.snapshots[key].identifier == identifier:
                 return code.harm(key)
         self._codes.append(code := self._ancestry(SnapshotId(name=key, identifier=identifier)))
-        return code.harm(key) if key in code.snapshots else _UNKNOWN
+        return code.harm(key) if key in code.snapshots else UNKNOWN_HARM
 
     def _ruin(self, snapshot: Snapshot) -> str | None:
         if not self._production.has_table_of(snapshot):

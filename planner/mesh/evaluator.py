@@ -23,7 +23,6 @@ from planner.mesh.console import describe
 from planner.mesh.cutoff import Cutoff
 from planner.mesh.edges import with_safe_edges
 from planner.mesh.failures import lost_connection
-from planner.mesh.partitions import clear_leftovers
 from planner.mesh.production import stored
 from planner.mesh.proposal import Proposal
 from planner.mesh.schedule import waiting
@@ -248,7 +247,6 @@ class Evaluator(BuiltInPlanEvaluator):
             snapshot.name: Times.of(intervals) for snapshot, intervals in stage.snapshot_to_intervals.items()
         }
         self._check_lock()
-        self._clear(planned, stage.deployability_index)
         self._books.computing({self._analysis.snapshots[key]: times for key, times in planned.items()})
         with self.timed("computing"):
             super().visit_backfill_stage(stage, plan)
@@ -267,13 +265,6 @@ class Evaluator(BuiltInPlanEvaluator):
                 left[key] = unready
             self.note(key, Work(run=planned[key] - left.get(key, NEVER)))
         return left
-
-    def _clear(self, planned: dict[str, Times], index: DeployabilityIndex) -> None:
-        for key, times in planned.items():
-            snapshot = self._analysis.snapshots[key]
-            is_live = self._proposal.schedule.production.has_table_of(snapshot)
-            if snapshot.is_incremental_by_time_range and index.is_deployable(snapshot) and not is_live:
-                clear_leftovers(self.snapshot_evaluator.get_adapter(snapshot.model_gateway), snapshot, times)
 
     def note(self, key: str, work: Work) -> None:
         before = self.done.get(key, Work())

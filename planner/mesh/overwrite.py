@@ -154,6 +154,9 @@ class Overwriter(Evaluator):
         with adapter.transaction(), adapter.session(model.render_session_properties(**arguments)):
             if not adapter.SUPPORTS_REPLACE_TABLE and not self._fits(snapshot, types):
                 adapter.drop_table(table, cascade=True)
+            elif not adapter.SUPPORTS_REPLACE_TABLE and adapter.table_exists(table):
+                # It keeps its indexes, so what runs only when a table is created must not run again.
+                arguments["runtime_stage"] = RuntimeStage.EVALUATING
             adapter.replace_query(
                 table,
                 exp.select(*(exp.column(name, quoted=True) for name in types)).from_(source.table_name()),

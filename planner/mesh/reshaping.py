@@ -12,6 +12,7 @@ from sqlmesh.core.schema_diff import has_drop_alteration
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotEvaluator
 
 from planner.domain.model import Model
+from planner.sql import same_type
 
 Columns = dict[str, exp.DataType]
 
@@ -55,7 +56,7 @@ class Reshaper:
             widening = adapter.schema_differ.compare_columns(
                 table, {name: expected[name]}, {name: actual[name]}
             )
-            if not widening:
+            if not widening or same_type(expected[name], actual[name], adapter.dialect):
                 continue
             column, is_type = f"{snapshot.node.name}.{name}", actual[name].sql(adapter.dialect)
             way_out = f"`sqlmesh plan --restate-model {snapshot.node.name}` computes all of it again"

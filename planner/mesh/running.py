@@ -5,16 +5,17 @@ from __future__ import annotations
 import inspect
 import time
 from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Final
+from unittest.mock import patch
 
 from sqlmesh.core.console import set_console
 from sqlmesh.core.context import Context
 from sqlmesh.core.snapshot import Snapshot
 from sqlmesh.utils.date import now_timestamp
-from sqlmesh.utils.errors import NodeAuditsErrors
+from sqlmesh.utils.errors import CircuitBreakerError, NodeAuditsErrors
 
 from planner.domain.model import Kind
 from planner.domain.times import NEVER, Times
@@ -103,7 +104,7 @@ def run(project: Project, environment: str, request: RunRequest, recorder: Recor
     set_console(recorder)
     project.context.console = recorder
     try:
-        with counting_rows():
+        with counting_rows(), _stopping(project.context) if request.exit_on_env_update else nullcontext():
             # Without its telemetry wrapper, which imports IPython.
             inspect.unwrap(Context.run)(
                 project.context,
@@ -114,16 +115,32 @@ def run(project: Project, environment: str, request: RunRequest, recorder: Recor
                 skip_janitor=request.skip_janitor,
                 ignore_cron=request.ignore_cron,
                 select_models=request.select_models or None,
-                exit_on_env_update=request.exit_on_env_update,
                 no_auto_upstream=request.no_auto_upstream,
             )
-    except SystemExit:
-        if request.exit_on_env_update is None:
-            raise
+    except _OvertakenError:
         recorder.was_overtaken = True
     finally:
         set_console(project.listener)
         project.context.console = project.listener
+
+
+class _OvertakenError(BaseException):
+    """No `Exception`, or SQLMesh would tell its notification targets of a failure."""
+
+
+@contextmanager
+def _stopping(context: Context) -> Iterator[None]:
+    """SQLMesh's own `exit_on_env_update` ends in an UnboundLocalError."""
+    attempt = context._run
+
+    def once(*arguments: Any, **named: Any) -> object:
+        try:
+            return attempt(*arguments, **named)
+        except CircuitBreakerError:
+            raise _OvertakenError from None
+
+    with patch.object(context, "_run", once):
+        yield
 
 
 def model_runs(deployed: Deployed, recorder: Recorder) -> list[ModelRun]:
@@ -136,7 +153,8 @@ def model_runs(deployed: Deployed, recorder: Recorder) -> list[ModelRun]:
         if status is None and not due:
             status, due = Status.WAITING, _next_interval(deployed, key)
         elif status is None and due - done:
-            status = Status.SKIPPED if key in recorder.skipped else Status.INTERRUPTED
+            is_skipped = key in recorder.skipped and not recorder.was_overtaken
+            status = Status.SKIPPED if is_skipped else Status.INTERRUPTED
         cost, snapshot = recorder.costs.get(key), deployed.snapshots[key]
         found.append(
             ModelRun(

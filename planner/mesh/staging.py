@@ -15,6 +15,7 @@ from planner.domain.model import Kind
 from planner.domain.times import NEVER, Times
 from planner.domain.verdicts import Action
 from planner.mesh.analysis import Analysis
+from planner.mesh.bound_views import doomed_views
 from planner.mesh.models import kind_of
 from planner.mesh.production import stored
 
@@ -96,7 +97,7 @@ class Staging:
             runs_after_promotion=key in self.late and key not in self.staged,
         )
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
         found = []
         overwritten = (s for s in self.staged.values() if s.is_materialized)
@@ -110,7 +111,7 @@ class Staging:
                 f"The stored rows of {', '.join(kept)} are not computed with this code. "
                 "To replace them for good, pass --rebuild-model."
             )
-        return found
+        return [*found, *doomed_views(self.analysis, self.staged.values())]
 
     def _keeps_history(self, snapshot: Snapshot) -> bool:
         is_irreplaceable = snapshot.name in self.analysis.unviewed.irreplaceable

@@ -16,6 +16,12 @@ from planner.project.registry import CONSUMERS
 from planner.project.yaml import MAX_BYTES, Versioned, YamlFile, load_yaml, parse_yaml, suggest
 
 FORMAT_VERSION: Final = 1
+_EXAMPLE: Final = """\
+  consumers:
+    sales_dashboard:
+      owner: growth
+      pin: orders@1.0
+      columns: [order_id, amount]"""
 
 
 def _one_or_more(value: object) -> object:
@@ -93,6 +99,7 @@ def read_consumers(path: Path, shown_as: str) -> tuple[Consumer, ...]:
 
 def _consumers(file: YamlFile, shown_as: str) -> tuple[Consumer, ...]:
     file.check_format(FORMAT_VERSION)
+    _check_form(file)
     return tuple(
         Consumer(
             name,
@@ -108,6 +115,20 @@ def _consumers(file: YamlFile, shown_as: str) -> tuple[Consumer, ...]:
             file.line(("consumers", name)),
         )
         for name, entry in (file.validate(_File).consumers or {}).items()
+    )
+
+
+def _check_form(file: YamlFile) -> None:
+    """A file of another form altogether needs an example, and no nearest key."""
+    top = file.data or {}
+    if isinstance(top, dict) and all(suggest(key, _File.model_fields) for key in top):
+        named = top.get("consumers") or {}
+        if isinstance(named, dict) and all(isinstance(keys, dict) for keys in named.values()):
+            return
+    elif isinstance(top, dict) and "consumers" in top:
+        return
+    raise file.error(
+        ("consumers",), f"each reader stands by its name under `consumers:`, like this:\n{_EXAMPLE}"
     )
 
 

@@ -31,6 +31,18 @@ _TYPES: Final = {
     "object": "a section of `key: value` lines",
     "string": "text",
 }
+# How the standard writes what other tools have a key for.
+_SPELLED: Final = {
+    **dict.fromkeys(("unit", "units"), "customProperties: [{property: unit, value: ...}]"),
+    **dict.fromkeys(("nullable", "notnull"), "required: true"),
+    **dict.fromkeys(("type", "datatype"), "physicalType: ..."),
+    **dict.fromkeys(("columns", "fields"), "properties: [...]"),
+    **dict.fromkeys(("acceptedvalues", "validvalues"), "enum: [{value: ...}]"),
+    **dict.fromkeys(("minimum", "maximum"), "logicalTypeOptions: {minimum: ..., maximum: ...}"),
+    "references": "relationships: [{to: CONTRACT.COLUMN}]",
+    "freshness": "slaProperties: [{property: latency, value: 1, unit: d, element: COLUMN}]",
+    "owner": "team: {name: ...}",
+}
 # What 3.0 called the rules that later releases call metrics.
 _METRICS: Final = {
     "duplicateCount": "duplicateValues",
@@ -165,8 +177,8 @@ def _models(annotation: Any) -> list[type[BaseModel]]:
 
 
 def _unknown(key: str, known: list[str]) -> str:
-    if key == "unit" and "customProperties" in known:
-        return "the standard has no `unit` here. Write `customProperties: [{property: unit, value: ...}]`."
+    if (spelled := _SPELLED.get(key.lower().replace("_", ""))) and spelled.partition(":")[0] in known:
+        return f"the standard has no `{key}` here. Write `{spelled}`."
     nearest = _nearest(key, known)
     way_out = f"Did you mean `{nearest}`?" if nearest else f"The keys here are {', '.join(known)}."
     return f"`{key}` is not a known key. {way_out}"

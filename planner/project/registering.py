@@ -14,6 +14,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from planner.contracts.contract import Contract
 from planner.contracts.registry import CHANGELOG, FOLDER, Registry
 from planner.domain.errors import PlannerError
+from planner.project.edits import Edits
 from planner.project.files import read_text
 from planner.project.registry_file import NAME, entries_of
 from planner.project.registry_reading import read_registry
@@ -45,13 +46,7 @@ def register(root: Path, registry: Registry, contract: Contract, document: Mappi
         result = read_registry(root, {**registry.files, **written}.get)
     except PlannerError as error:
         raise PlannerError(f"{name} cannot be added, so nothing was written: {error}") from error
-    try:
-        (root / FOLDER).mkdir(exist_ok=True)
-        for file, text in written.items():
-            has_crlf = (root / file).exists() and b"\r\n" in (root / file).read_bytes()
-            (root / file).write_text(text, encoding="utf-8", newline="\r\n" if has_crlf else "\n")
-    except OSError as error:
-        raise PlannerError(f"{error.filename} cannot be written: {error.strerror}.") from None
+    Edits(root, written).write()
     return result
 
 

@@ -66,6 +66,8 @@ class DeprecationKeys(_Section):
     def _has_a_subject(self) -> DeprecationKeys:
         if self.version is None and not self.column:
             raise ValueError("it names nothing. Give it a `version` or a `column`")
+        if self.replaced_by and self.replaced_by.casefold() == (self.column or "").casefold():
+            raise ValueError("a column cannot replace itself. Give `replaced_by` the new name")
         return self
 
 

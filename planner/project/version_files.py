@@ -7,51 +7,38 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from itertools import pairwise
+from typing import Any, Final
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
-from sqlglot import exp
+from sqlglot import TokenType, exp, tokenize
 
 from planner.consumers.versions import versioned_name
 from planner.contracts.contract import Bump, Contract
 from planner.contracts.registry import CHANGELOG, Entry, Registry
 from planner.domain.errors import PlannerError
 from planner.domain.model import Model
-from planner.project.files import read_text
+from planner.project.edits import Edits
 
-
-@dataclass
-class Edits:
-    """Nothing is written until all of them are known to be possible."""
-
-    root: Path
-    texts: dict[str, str] = field(default_factory=dict)
-
-    def read(self, path: str) -> str:
-        return self.texts[path] if path in self.texts else read_text(self.root / path)
-
-    def change(self, path: str, text: str) -> None:
-        if text != self.read(path):
-            self.texts[path] = text
-
-    def create(self, path: str, text: str) -> None:
-        if (self.root / path).exists():
-            raise PlannerError(f"{self.root / path} exists already, so nothing was written. Move it away.")
-        self.texts[path] = text
-
-    def write(self) -> None:
-        # New files first: they hold what the others are about to lose.
-        for path in sorted(self.texts, key=lambda path: (self.root / path).exists()):
-            file = self.root / path
-            try:
-                is_crlf = file.exists() and b"\r\n" in file.read_bytes()
-                file.write_text(self.texts[path], encoding="utf-8", newline="\r\n" if is_crlf else "\n")
-            except OSError as error:
-                raise PlannerError(f"{file} cannot be written: {error.strerror}.") from None
+# What readers, selectors and the scheduler know a name by, whether it is a table's or a view's.
+_OF_THE_NAME: Final = frozenset(
+    (
+        "owner",
+        "description",
+        "tags",
+        "cron",
+        "cron_tz",
+        "dialect",
+        "gateway",
+        "enabled",
+        "grants",
+        "ignored_rules",
+    )
+)
+_OPENING: Final = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
+_CLOSING: Final = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 
 
 def add_version(edits: Edits, registry: Registry, newest: Contract, model: Model) -> None:
@@ -70,7 +57,7 @@ def add_version(edits: Edits, registry: Registry, newest: Contract, model: Model
     edits.create(_versioned_path(model.path, version.major), _renamed(model, new_name))
     if is_plain:
         edits.create(_versioned_path(model.path, major), _renamed(model, old_name))
-        edits.change(model.path, _view(model.name, old_name, newest, model.dialect))
+        edits.change(model.path, _view(model.name, old_name, newest, model))
         _repoint_tests(edits, model.name, old_name)
 
     text, new_path = edits.read(newest.path), _versioned_path(newest.path, version.major)
@@ -110,33 +97,56 @@ def set_latest(
             _put(keys, "latest", latest.version.major, after="path")
     if view is model:
         return
-    text = _view(name, latest.model, latest, model.dialect)
     if view is None:
         stem = exp.to_table(name, dialect=model.dialect).name
-        edits.create(posixpath.join(posixpath.dirname(model.path or "models/"), f"{stem}.sql"), text)
+        edits.create(
+            posixpath.join(posixpath.dirname(model.path or "models/"), f"{stem}.sql"),
+            _view(name, latest.model, latest, model),
+        )
         return
     assert view.path is not None
-    if (written := edits.read(view.path)) not in (
-        _view(name, c.model, c, model.dialect) for c in entry.contracts
-    ):
-        if view.source.strip() not in written:
-            raise PlannerError(
-                f"{view.path} cannot be rewritten. Make its query `SELECT * FROM {latest.model}`."
-            )
-        head, _, tail = written.rpartition(view.source.strip())
-        text = f"{head}SELECT * FROM {latest.model}{tail}"
-    edits.change(view.path, text)
+    head, query, tail = edits.read(view.path).rpartition(view.source.strip())
+    if not query:
+        raise PlannerError(f"{view.path} cannot be rewritten. Make its query `SELECT * FROM {latest.model}`.")
+    for grain in {_grain(each, view.dialect) for each in entry.contracts}:
+        head = head.replace(f"{grain}  kind VIEW", "  kind VIEW")
+    if not re.search(r"(?i)\bgrains?\b", head):
+        head = head.replace(",\n  kind VIEW", f",\n{_grain(latest, view.dialect)}  kind VIEW", 1)
+    edits.change(view.path, f"{head}SELECT * FROM {latest.model}{tail}")
 
 
-def _view(name: str, model: str, contract: Contract, dialect: str) -> str:
-    grain = ", ".join(exp.to_identifier(column).sql(dialect) for column in contract.grain)
-    properties = [f"name {name}", "kind VIEW", *([f"grain ({grain})"] if grain else [])]
+def _view(name: str, target: str, contract: Contract, model: Model) -> str:
+    """`model` is the one whose name it takes, or which it shows."""
+    kept = "".join(f",\n  {text}" for key, text in _properties(model) if key in _OF_THE_NAME)
     return (
         f"-- The latest version of the contract {contract.name}. `planner contracts set-latest` moves it.\n"
-        + "MODEL (\n  "
-        + ",\n  ".join(properties)
-        + f"\n);\n\nSELECT * FROM {model}\n"
+        f"MODEL (\n  name {name},\n{_grain(contract, model.dialect)}  kind VIEW{kept}\n);\n\n"
+        f"SELECT * FROM {target}\n"
     )
+
+
+def _grain(contract: Contract, dialect: str) -> str:
+    columns = ", ".join(exp.to_identifier(column).sql(dialect) for column in contract.grain)
+    return f"  grain ({columns}),\n" if columns else ""
+
+
+def _properties(model: Model) -> Iterator[tuple[str, str]]:
+    """The name of each property of its MODEL block, and its text as written."""
+    text = "" if model.is_python else model.text or ""
+    tokens, depth = tokenize(text, model.dialect), 1
+    if [token.text.upper() for token in tokens[:2]] != ["MODEL", "("]:
+        return
+    first = None
+    for last, token in pairwise(tokens[1:]):
+        depth += (token.token_type in _OPENING) - (token.token_type in _CLOSING)
+        if depth and (depth > 1 or token.token_type is not TokenType.COMMA):
+            first = first or token
+            continue
+        if first:
+            yield first.text.lower(), text[first.start : last.end + 1]
+        if not depth:
+            return
+        first = None
 
 
 def _renamed(model: Model, name: str) -> str:

@@ -48,7 +48,8 @@ def figure(rows: Sequence[Sequence[Any]], what: str) -> Figure:
     value = 0 if rows[0][0] is None else rows[0][0]
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         raise UnreadableError(f"{what} gives a {type(value).__name__}, and must give a number")
-    if not (number := Decimal(str(value))).is_finite():
+    # The last digits of a sum of floats are noise.
+    if not (number := Decimal(f"{value:.15g}" if isinstance(value, float) else value)).is_finite():
         raise UnreadableError(f"{what} gives {number}, which cannot be compared")
     return Figure(number, not isinstance(value, float))
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 from sqlglot import exp
 
 from planner.domain.times import Unit, to_datetime
+from planner.impact.side import ISO_DATE
 from planner.queries.volumes import any_row, counts_by_interval
 from planner.release.time_axes import TimeAxis, Types
 from planner.release.triage import Check, Sign, Symptom, Weight
@@ -17,6 +18,8 @@ from planner.release.volumes import volume
 
 _NAMES: Final = {Unit.HOUR: "%Y-%m-%d %H:%M", Unit.DAY: "%Y-%m-%d", Unit.MONTH: "%Y-%m", Unit.YEAR: "%Y"}
 _LONGEST_GUESSED_GAP: Final = 7
+_STEADY: Final = 3
+"""How many times longer than its gap a source must have had rows, where only that shows it to be a feed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,28 +36,40 @@ def measured(warehouse: Warehouse, table: exp.Table, types: Types, axis: TimeAxi
     """Raises `UnreadableError`."""
     query = None
     if axis and axis.column in types:
-        query = counts_by_interval(table, axis.column, types[axis.column], axis.format, axis.intervals)
+        # Text that a model casts to a date has no stated format.
+        time_format = axis.format or ISO_DATE
+        query = counts_by_interval(table, axis.column, types[axis.column], time_format, axis.intervals)
     *counts, later = [int(count) for count in warehouse.fetch(query)[0]] if query else [0]
     if not (any(counts) or later or warehouse.fetch(any_row(table))):
         return Measured(Sign(Check.ROWS, "It has no rows at all.", Symptom.EMPTY, Weight.FAULT))
-    if axis is None or not counts:
+    if axis is None or not counts or (axis.is_last_resort and not _is_feed(counts)):
         return Measured(Sign(Check.ROWS, "It has rows, and no known time column to count them by."))
-    return Measured(
-        interval_sign(axis, counts, later), bool(counts[-1]), is_by_time=True, is_ahead=bool(later)
-    )
+    sign = interval_sign(axis, counts, later)
+    sign = replace(sign, is_tentative=axis.is_last_resort and sign.weight is Weight.FAULT)
+    return Measured(sign, bool(counts[-1]), is_by_time=True, is_ahead=bool(later))
+
+
+def _is_feed(counts: Sequence[int]) -> bool:
+    """A table to look things up in gains a row now and then, and a day with none is no news."""
+    filled = [n for n, count in enumerate(counts) if count]
+    gap = len(counts) - 1 - max(filled, default=0)
+    return len(filled) >= _STEADY * max(gap, 1) and sum(counts) >= 2 * len(filled)
 
 
 def stragglers(sources: Mapping[str, tuple[TimeAxis, Measured]]) -> Iterator[tuple[str, Sign]]:
     """Where no model says which day is due, the one source that lacks today's rows stands out."""
+    sources = {key: (axis, rows) for key, (axis, rows) in sources.items() if rows.flows or rows.is_ahead}
     behind = [key for key, (_, rows) in sources.items() if not rows.is_ahead]
+    behind = [key for key in behind if not sources[key][0].is_last_resort] or behind
     if len(behind) == 1 and len(sources) > 1:
-        axis, rows = sources[behind[0]]
-        if axis.is_guess and rows.flows and axis.unit.floor(axis.end) == axis.end:
+        axis, _ = sources[behind[0]]
+        if axis.is_guess and axis.unit.floor(axis.end) == axis.end:
             message = (
                 f"It has no rows for {_name(axis, axis.end)} (by {axis.column}), and every other source has."
             )
             weight = Weight.FAULT if len(sources) > 2 else Weight.HINT
-            yield behind[0], Sign(Check.FRESHNESS, message, Symptom.EMPTY, weight, axis.end)
+            sign = Sign(Check.FRESHNESS, message, Symptom.EMPTY, weight, axis.end)
+            yield behind[0], replace(sign, is_tentative=axis.is_last_resort)
 
 
 def interval_sign(axis: TimeAxis, counts: Sequence[int], later: int) -> Sign:

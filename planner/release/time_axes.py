@@ -15,7 +15,6 @@ from sqlglot import exp
 from planner.domain.model import Kind, Model
 from planner.domain.times import DAWN, DAY, DOOM, HOUR, Times, Unit
 from planner.impact.lineage import Graph, Node
-from planner.impact.side import ISO_DATE
 from planner.queries.axis import Axis
 from planner.sql import reaches
 from planner.sql.clock import parts
@@ -26,6 +25,8 @@ _ARRIVAL: Final = re.compile(
     r"(_+(at|on|ts|time|timestamp|date|dt))?",
     re.IGNORECASE,
 )
+_DAY_AS_TEXT: Final = re.compile(r"ds|dt|(.*_)?(date|day)", re.IGNORECASE)
+_NO_EVENT: Final = re.compile(r"updat|modif|chang|delet|valid|expir|birth|last|(^|_)(due|end)", re.IGNORECASE)
 _TEMPORAL: Final = (Axis.DATE, Axis.TIMESTAMP, Axis.ZONED)
 _PERIODS: Final = {Unit.HOUR: 24, Unit.DAY: 7}
 _INTERVALS: Final = {Unit.HOUR: 73, Unit.DAY: 22, Unit.MONTH: 7, Unit.YEAR: 4}
@@ -52,6 +53,8 @@ class TimeAxis:
     """Of the latest interval that should have rows."""
     format: str | None = None
     is_guess: bool = False
+    is_last_resort: bool = False
+    """Whether nothing but its own rows can tell that a source gets some every day."""
 
     @property
     def period(self) -> int | None:
@@ -97,9 +100,11 @@ def time_axes(
         if model and model.kind is Kind.TIME_RANGE and model.time_column:
             best = TimeAxis(model.time_column, own.unit, own.due, model.time_format)
         elif column := stated.get(key):
-            best = TimeAxis(column, own.unit, own.due, best.format if best else ISO_DATE)
+            best = TimeAxis(column, own.unit, own.due, best.format if best else None)
         elif best is None:
             best = _guess(types.get(key, {}), own, now, is_history.get(key, False))
+            if best is None and (model is None or model.kind is Kind.EXTERNAL):
+                best = _last_resort(types.get(key, {}), own)
         if best and (key not in stated or stated[key]):
             # A table that lags is judged by what it did compute.
             end = min(best.end, best.unit.floor(own.held)) if key in paces else best.end
@@ -140,12 +145,27 @@ def _guess(types: Types, own: Pace, now: int, is_history: bool) -> TimeAxis | No
     return None
 
 
+def _last_resort(types: Types, own: Pace) -> TimeAxis | None:
+    """Payments that are joined by their order's id are a history all the same."""
+    dated = [
+        name
+        for name, type_ in types.items()
+        if Axis.of(type_) in _TEMPORAL or (Axis.of(type_) is Axis.TEXT and _DAY_AS_TEXT.fullmatch(name))
+    ]
+    if column := min(dated, key=lambda name: bool(_NO_EVENT.search(name)), default=None):
+        return TimeAxis(column, Unit.DAY, Unit.DAY.floor(own.due), is_guess=True, is_last_resort=True)
+    return None
+
+
 def _offers(
     graph: Graph, model: Model, axis: TimeAxis | None, own: Pace, parent: str, types: Types
 ) -> Iterator[TimeAxis]:
     """The parent's columns that pick the rows from which the model's latest interval is made."""
     meaning, reads = graph.side.direct(model.key), graph.reads(model.key)
     usable = {name: Axis.of(type_) for name, type_ in types.items() if Axis.of(type_)}
+    if not types:
+        # An embedded model has no table to tell its types, and must still pass the time column on.
+        usable = {n.column: Axis.TIMESTAMP for n in reads.everything if n.model == parent and n.column}
     if meaning is None or meaning.obstacle or meaning.columns is None:
         if axis and axis.column in usable:
             yield replace(axis, is_guess=True)
@@ -162,11 +182,15 @@ def _offers(
                     return
     for name in _between_macros(model):
         if name in usable and Node(parent, name) in reads.everything:
-            yield TimeAxis(name, own.unit, own.due, axis.format if axis and axis.format else ISO_DATE)
+            yield TimeAxis(name, own.unit, own.due, axis.format if axis else None)
             return
     sources = reads.columns.get(axis.column, ()) if axis else ()
     names = [node.column for node in sources if node.model == parent and node.column in usable]
-    names = [name for name in names if axis and (usable[name] in _TEMPORAL or name == axis.column)]
+    names = [
+        name
+        for name in names
+        if axis and (usable[name] in _TEMPORAL or name == axis.column or _DAY_AS_TEXT.fullmatch(name))
+    ]
     if axis and len(names) == 1 and names[0]:
         yield replace(axis, column=names[0])
 

@@ -59,6 +59,8 @@ class Sign:
     """The id of the release that it is about."""
     reaches: frozenset[str] | None = None
     """The models that it can touch, where those are not all that follow."""
+    is_tentative: bool = False
+    """Whether it is a fault only where it explains another, or where nothing else is found."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Stop:
     """Whether an audit or a signal can stop it for the sake of its data."""
     flows: bool = False
     """Whether its latest interval is known to have rows."""
+    has_recovered: bool = False
+    """Whether it lacks rows for that interval, from a load that is no longer its latest."""
 
     def symptoms(self, weight: Weight) -> set[Symptom]:
         return {sign.symptom for sign in self.signs if sign.symptom and sign.weight is weight}
@@ -95,7 +99,8 @@ class Diagnosis:
     depths: Mapping[str, int]
 
 
-_VOLUME: Final = frozenset({Symptom.EMPTY, Symptom.LOW, Symptom.HIGH})
+_SHORT: Final = frozenset({Symptom.EMPTY, Symptom.LOW})
+_VOLUME: Final = _SHORT | {Symptom.HIGH}
 _BAD_DATA: Final = _VOLUME | {Symptom.AUDIT_FAILED, Symptom.UNRECONCILED}
 _NO_PROGRESS: Final = _BAD_DATA | {Symptom.BEHIND, Symptom.NOT_LOADED}
 _BROKEN: Final = frozenset({Symptom.FAILED, Symptom.UNREADABLE, Symptom.LOAD_FAILED})
@@ -115,7 +120,8 @@ _EXPLAINS: Final[Mapping[Symptom, frozenset[Symptom]]] = {
 def diagnose(target: str, stops: Mapping[str, Stop]) -> Diagnosis:
     """`stops` holds the target and all that is upstream of it."""
     order = list(TopologicalSorter({key: sorted(stops[key].parents) for key in sorted(stops)}).static_order())
-    stops = _with_hints_counted(order, stops)
+    stops = _with_hints_counted(order, _with_old_gaps_excused(order, stops))
+    stops = _with_tentative_excused(order, stops)
     unexplained, steps = _unexplained(order, stops), _next_steps(target, stops, stops)
     depths = {target: 0}
     for key, below in steps.items():
@@ -175,6 +181,36 @@ def _with_hints_counted(order: Sequence[str], stops: Mapping[str, Stop]) -> dict
                 ]
                 stops[parent] = replace(stops[parent], signs=signs)
                 unexplained[parent] |= raised
+    return stops
+
+
+def _with_old_gaps_excused(order: Sequence[str], stops: Mapping[str, Stop]) -> dict[str, Stop]:
+    """Models lag their sources by an interval, so they still show a gap that a source has put behind it."""
+    stops, after = dict(stops), {key for key in order if stops[key].has_recovered}
+    for key in order:
+        if not after.isdisjoint(stops[key].parents):
+            after.add(key)
+            signs = [
+                replace(sign, weight=Weight.HINT) if sign.symptom in _SHORT and sign.since else sign
+                for sign in stops[key].signs
+            ]
+            stops[key] = replace(stops[key], signs=signs)
+    return stops
+
+
+def _with_tentative_excused(order: Sequence[str], stops: dict[str, Stop]) -> dict[str, Stop]:
+    def firm(stops: Mapping[str, Stop]) -> set[tuple[str, Sign]]:
+        """The faults that nothing upstream explains. That code changed is no fault in itself."""
+        found = _unexplained(order, stops)
+        signs = ((key, sign) for key in order for sign in _among(stops[key], found[key] - {Symptom.RELEASE}))
+        return {(key, sign) for key, sign in signs if not sign.is_tentative}
+
+    seen = firm(stops)
+    for key in order if seen else ():
+        if any(sign.is_tentative for sign in stops[key].signs):
+            signs = [replace(s, weight=Weight.HINT) if s.is_tentative else s for s in stops[key].signs]
+            without = {**stops, key: replace(stops[key], signs=signs)}
+            stops = without if firm(without) == seen else stops
     return stops
 
 

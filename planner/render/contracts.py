@@ -60,7 +60,7 @@ def verdict(report: ContractsReport) -> str:
     errors = sum(finding.severity == "error" for finding in (*report.findings, *report.data_findings))
     if errors:
         return f"{words.counted(errors, 'problem')} to mend."
-    count = len(report.contracts)
+    count = len({contract.name for contract in report.contracts})
     said = f"{words.counted(count, 'contract')} {'is' if count == 1 else 'are'} in order"
     if report.compared_with:
         said += f"; {len(report.changed) or 'none'} changed since {report.compared_with}"

@@ -35,7 +35,10 @@ _PHRASES: Final = {
 def triage_headline(report: TriageReport) -> str:
     subject = report.model if report.column is None else f"{report.model}.{report.column}"
     if not report.causes:
-        return f"Nothing found in {subject} or its {words.counted(len(report.nodes) - 1, 'upstream table')}."
+        above = len(report.nodes) - 1
+        return f"Nothing found in {subject}" + (
+            f" or its {words.counted(above, 'upstream table')}." if above else "."
+        )
     if len(report.causes) == 1:
         return f"{subject}: the cause is {report.causes[0].name}."
     names = words.listed([cause.name for cause in report.causes], 3)
@@ -72,8 +75,23 @@ def triage_text(report: TriageReport, *, width: int, verbose: bool = False) -> T
         page.gap()
         page.line(f"Checked: runs, rows and freshness, and drift and releases since {when(report.since)}.")
         page.line("It does not look at values." + ("" if verbose else " --verbose shows what it saw."))
+    if report.undated and (not report.causes or _blames_a_model_for_rows(report)):
+        page.gap()
+        page.line(
+            f"A missed load would not show in {words.listed(report.undated, None if verbose else 4)}. "
+            "Pass --ingestion-log, or set triage.time_columns in planner.yaml."
+        )
     draw_warnings(page, report.warnings)
     return page.text()
+
+
+def _blames_a_model_for_rows(report: TriageReport) -> bool:
+    return any(
+        cause.symptom in (Symptom.EMPTY, Symptom.LOW) and node.parents
+        for cause in report.causes
+        for node in report.nodes
+        if node.name == cause.name
+    )
 
 
 def _title(cause: CauseEntry) -> str:

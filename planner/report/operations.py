@@ -101,7 +101,7 @@ class RunReport(Document):
     status: Literal["succeeded", "failed", "interrupted", "nothing_to_do"]
     """Of the models alone."""
     passed: bool
-    """Whether no model failed, and every reconciliation that was due agreed."""
+    """Whether it ran to its end, no model failed, and every reconciliation that was due agreed."""
     seconds: float = 0.0
     models: list[ModelRunEntry] = []
     """Those that were due, parents first."""
@@ -161,6 +161,8 @@ class TriageReport(Document):
     victims: list[str] = []
     nodes: list[TriageNode] = []
     """The model and all that is upstream of it, parents first."""
+    undated: list[str] = []
+    """The sources that have neither a time column nor a log, so that a missed load would not show."""
     warnings: list[str] = []
 
     def without_errors(self) -> TriageReport:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Final
 
@@ -35,9 +36,12 @@ _BY_LOOKING: Final = (Symptom.MISSING, Symptom.DRIFT, Symptom.UNKNOWN_COLUMN)
 
 
 def release_signs(
-    releases: Sequence[Release], since: str, graph: Graph, matter: Collection[Node]
+    releases: Sequence[Release], since: str, lately: str, graph: Graph, matter: Collection[Node]
 ) -> Iterator[tuple[str, Sign]]:
-    """`releases` come newest first. `matter` holds the nodes on which the model in question depends."""
+    """`releases` come newest first, and one from before `lately` has stood a while.
+
+    `matter` holds the nodes on which the model in question depends.
+    """
     for release in _standing(releases, since):
         ending = "" if release.status == "applied" else " It did not finish."
         for model in release.models:
@@ -53,10 +57,8 @@ def release_signs(
                 what = ", ".join(dict.fromkeys(node.column or "" for node in changed))
                 reaches = frozenset(found.model for node in changed for found in downstream(graph, node))
             message = f"{_named(release)} changed {what}.{ending}"
-            yield (
-                model.key,
-                Sign(Check.RELEASES, message, Symptom.RELEASE, Weight.FAULT, None, release.id, reaches),
-            )
+            sign = Sign(Check.RELEASES, message, Symptom.RELEASE, Weight.FAULT, None, release.id, reaches)
+            yield model.key, replace(sign, is_tentative=release.at < lately)
 
 
 def _standing(releases: Sequence[Release], since: str) -> Iterator[Release]:

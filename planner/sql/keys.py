@@ -63,13 +63,16 @@ class _Replay:
             if node.op == Op.PICK and node.data == Clause.DISTINCT:
                 if not self._leaves_one_per_key(node.inner[0], node.inner[1].args[0].args, (), filters):
                     return False
-            elif node.op in (Op.PICK, Op.OPAQUE) and (node.volatile or self.grows(node)):
-                return False
-            elif any(self.can_differ(part) for part in node.inner if part.op != Op.BLOCK):
+            elif self._chooses_rows(node):
                 return False
             if not all(self.keeps_keys(part, filters) for part in node.inner if part.op == Op.BLOCK):
                 return False
         return True
+
+    def _chooses_rows(self, node: Term) -> bool:
+        if node.op in (Op.PICK, Op.OPAQUE):
+            return bool(node.volatile) or self.grows(node)
+        return any(self.can_differ(part) for part in node.inner if part.op != Op.BLOCK)
 
     def _gives_keys(self, atoms: Iterable[Term]) -> bool:
         """Whether a key can come from the far side of a left join, which otherwise loses no key."""

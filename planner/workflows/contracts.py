@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import Path
 
-from planner.consumers.pins import unserved_pins
+from planner.consumers.pins import unkept_pins
 from planner.contracts.draft import document
 from planner.contracts.findings import ContractFinding, Severity, waived
 from planner.contracts.registry import FOLDER, Registry
@@ -58,7 +58,7 @@ def validate(
     findings += registry_findings(registry, base)
     for revision in compared:
         findings += version_findings(revision, registry, base or Registry())
-    findings += unserved_pins(registry, load_consumers(root))
+    findings += unkept_pins(registry, load_consumers(root))
     findings = waived(findings, registry.waivers, today)
     findings += _left_over(root, registry, findings, today)
     report = contracts_report(compared, findings, label)

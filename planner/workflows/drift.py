@@ -214,7 +214,8 @@ def _named(captures: Sequence[Capture], text: str, flag: str, now: int) -> Captu
             moment = moment_of(text, flag, now)
         except PlannerError:
             raise PlannerError(
-                f"{flag} {text} names no capture. Give its number, `last`, `previous` or a time."
+                f"{flag} {text} names no capture. Give its number, `last`, `previous` or a time. "
+                "To compare with external_models.yaml, pass --sources."
             ) from None
         found = [capture for capture in captures if capture.captured_at <= moment]
         problem = f"No capture is as old as {stamp(moment)}"

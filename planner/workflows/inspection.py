@@ -11,7 +11,7 @@ from typing import Final
 
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind
-from planner.domain.times import Times, to_datetime
+from planner.domain.times import DAY, Times, Unit, to_datetime
 from planner.impact.lineage import Graph, Node
 from planner.impact.lineage_search import upstream
 from planner.mesh.catalog import declared_catalog, live_catalog
@@ -53,6 +53,8 @@ class Inspection:
         self._runs, self._reconciliations = runs.by_model(), runs.reconciliations()
         self._signs: dict[str, list[Sign]] = defaultdict(list)
         self.warnings: list[str] = []
+        self.undated: list[str] = []
+        """The sources in which a missed load would not show."""
 
     def stops(self) -> dict[str, Stop]:
         deployed, live = self._deployed, self._live.shapes
@@ -74,12 +76,13 @@ class Inspection:
             for key, each in rows.items()
             if key in unlogged and each and each.is_by_time
         }
+        self.undated = sorted(unlogged.intersection(rows) - timed.keys() - self._time_columns.keys())
         for key, sign in stragglers(timed):
             self._signs[key].append(sign)
         return {key: self._stop(key, rows.get(key)) for key in order}
 
     def _stop(self, key: str, rows: Measured | None) -> Stop:
-        signs = self._signs[key]
+        signs, has_recovered = self._signs[key], False
         if key in self._log:
             signs += load_signs(key, self._log, to_datetime(self._now).replace(tzinfo=None))
         if rows:
@@ -87,14 +90,14 @@ class Inspection:
             is_overruled = key in self._log and key in self._deployed.sources and rows.is_by_time
             is_excused = key in self._time_columns and self._time_columns[key] is None
             is_mild = (is_overruled or is_excused) and rows.sign.symptom
+            has_recovered = is_overruled and rows.is_ahead and not rows.flows
             signs.append(replace(rows.sign, weight=Weight.HINT) if is_mild else rows.sign)
         if key not in self._deployed.sources:
             signs += self._schedule_signs(key, is_counted=bool(rows and rows.is_by_time))
         if problem := self._live.unreadable.get(key):
             signs.append(self._unreadable(key, problem))
-        return Stop(
-            self._parents[key], signs, self._deployed.can_be_held_back(key), bool(rows and rows.flows)
-        )
+        flows = bool(rows and rows.flows)
+        return Stop(self._parents[key], signs, self._deployed.can_be_held_back(key), flows, has_recovered)
 
     def _schedule_signs(self, key: str, *, is_counted: bool) -> Iterator[Sign]:
         deployed = self._deployed
@@ -202,7 +205,8 @@ class Inspection:
     def _release_signs(self, graph: Graph, matter: Collection[Node]) -> list[tuple[str, Sign]]:
         deployed = self._deployed
         releases = recent_releases(deployed.project, deployed.name, _RELEASES)
-        found = release_signs(releases, stamp(self._since), graph, matter)
+        yesterday = Unit.DAY.floor(self._now) - DAY
+        found = release_signs(releases, stamp(self._since), stamp(yesterday), graph, matter)
         return [(key, sign) for key, sign in found if key not in deployed.sources]
 
 

@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from planner.mesh.releases import Standing
 
 ID_LENGTH: Final = 8
+LAST: Final = "last"
 _SHORTEST_ID: Final = 4
 _FIRST: Final = "The ledger begins here, so what this release changed is not known."
+_SEVERAL: Final = "It may stand for several plans in a row, since SQLMesh remembers only its last two."
 
 
 def recent_releases(project: Project, environment: str = "prod", limit: int | None = 20) -> list[Release]:
@@ -64,19 +66,18 @@ class Releases:
             return []
         stored = (self._settled(self.ledger.releases([head.plan_id])[0]) for head in reversed(self._heads))
         last = next((release for release in stored if release.promoted), None)
-        found, notes, before = [], [], None
-        if last:
-            before = self.ledger.contents(last.plan_id)
-            if now.previous_plan_id != last.plan_id:
-                notes.append("It stands for several plans in a row, since SQLMesh remembers only its last.")
-        elif now.previous_plan_id and (previous := now.previous()):
-            before, held_at = previous
-            first = self._by_sqlmesh(
-                now.previous_plan_id, held_at, notes=[_FIRST, "Its time is an upper bound."]
+        found, before = [], self.ledger.contents(last.plan_id) if last else None
+        notes = [] if last and now.previous_plan_id == last.plan_id else [_SEVERAL if last else _FIRST]
+        is_recorded = any(head.plan_id == now.previous_plan_id for head in self._heads)
+        if now.previous_plan_id and not is_recorded and (previous := now.previous()):
+            held, held_at = previous
+            earlier = self._by_sqlmesh(
+                now.previous_plan_id,
+                max(held_at, moment(last.ended_at or last.started_at) if last else 0),
+                models=_changed_by_sqlmesh(self.project, before, held) if before else [],
+                notes=[*notes, "SQLMesh has forgotten its time, so that is an estimate."],
             )
-            found.append((first, before))
-        else:
-            notes.append(_FIRST)
+            found, notes, before = [(earlier, held)], [], held
         contents = now.contents()
         release = self._by_sqlmesh(
             now.plan_id,
@@ -118,8 +119,8 @@ class Releases:
         return release.model_copy(update={"promoted": True}) if release.plan_id in self._taken else release
 
 
-def named(releases: list[Release], given: str) -> Release:
-    """By the beginning of its id."""
+def named(releases: list[Release], given: str, otherwise: str = "") -> Release:
+    """By the beginning of its id. `otherwise` is advice for a word that is nothing like one."""
     text = given.strip().lower()
     found = [
         release for release in releases if len(text) >= _SHORTEST_ID and release.plan_id.startswith(text)
@@ -130,8 +131,13 @@ def named(releases: list[Release], given: str) -> Release:
         raise PlannerError(
             f"{given} begins several releases: {', '.join(r.plan_id for r in found)}. Name one."
         )
-    near = get_close_matches(text, [release.id for release in releases], n=1)
-    hint = f"Did you mean {near[0]}?" if near else "`planner releases` lists them."
+    of_commit = [r.id for r in releases if len(text) >= _SHORTEST_ID and (r.commit or "").startswith(text)]
+    if of_commit:
+        hint = f"That commit went out as {', '.join(of_commit)}."
+    elif near := get_close_matches(text, [release.id for release in releases], n=1):
+        hint = f"Did you mean {near[0]}?"
+    else:
+        hint = f"`planner releases` lists their ids. {otherwise}".strip()
     raise PlannerError(f"There is no release {given}. {hint}")
 
 

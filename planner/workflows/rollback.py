@@ -127,7 +127,7 @@ def _planned(
                 undoing.contents, undoing.now, report.undoes[-1] if report.undoes else None, readers
             ),
         ],
-        "warnings": [*filter(None, [undoing.note]), *warnings, *project.take_warnings()],
+        "warnings": [*undoing.notes, *warnings, *project.take_warnings()],
     }
     if planned.report.has_changes:
         update |= {"before": [_PAUSE], "after": list(_afterwards(undoing))}

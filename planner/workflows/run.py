@@ -99,7 +99,7 @@ def _report(
         else "succeeded"
         if has_run
         else "nothing_to_do",
-        passed=not has_failed,
+        passed=not has_failed and not is_overtaken,
         seconds=round(seconds, 3),
         models=[
             ModelRunEntry(

@@ -78,6 +78,7 @@ def triage(
             ],
             victims=[names[key] for key in diagnosis.stops if key in diagnosis.victims],
             nodes=node_entries(diagnosis, names, kinds),
+            undated=[names[key] for key in inspection.undated],
             warnings=[*warnings, *inspection.warnings],
         )
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from planner.domain.errors import PlannerError
 from planner.domain.releases import Past
@@ -12,12 +13,10 @@ from planner.domain.times import DOOM
 from planner.domain.verdicts import Category
 from planner.report.releases import Contents, Release
 from planner.report.repairs import RepairEntry
-from planner.workflows.ledger import Releases, identifiers, moment, named
+from planner.workflows.ledger import LAST, Releases, identifiers, moment, named
 
 if TYPE_CHECKING:
     from planner.mesh.project import Project
-
-LAST: Final = "last"
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,8 @@ class Undoing:
     later: list[Release]
     """What production has taken since, newest first."""
     past: Past
-    note: str | None = None
-    """Why this release was chosen, where that could surprise."""
+    notes: Sequence[str] = ()
+    """What could surprise in the choice of this release."""
 
     @property
     def unfinished(self) -> Release | None:
@@ -61,7 +60,9 @@ class Line:
     def find(self, given: str) -> Release:
         if given == LAST:
             return self._present()[-1]
-        release = named(self._all, given)
+        release = named(
+            self._all, given, "Only production is rolled back or repaired, so name no environment."
+        )
         if not release.promoted:
             raise PlannerError(
                 f"Release {release.id} never reached production: it was {release.status}. "
@@ -75,13 +76,23 @@ class Line:
         if returned := next((release.returns_to for release in present if release.returns_to), None):
             return self.to(self.find(returned))
         undoing = self.before(present[-1])
-        if (origin := self._reverted_to(present[-1], undoing)) is None:
-            return undoing
-        note = (
-            f"Release {present[-1].id} brought back the code of {origin.id}, and left the rows that were "
-            f"written in between. To return to {undoing.good.id} instead, name it."
-        )
-        return replace(self.to(origin), note=note)
+        change, notes = present[-1], []
+        if not (latest := self._all[0]).promoted and not latest.returns_to:
+            notes.append(
+                f"The last apply, {latest.id}, never reached production. This undoes {change.id}, which did."
+            )
+        if origin := self._reverted_to(change, undoing):
+            notes.append(
+                f"Release {change.id} brought back the code of {origin.id}, and left the rows that were "
+                f"written in between. To return to {undoing.good.id} instead, name it."
+            )
+            undoing = self.to(origin)
+        elif any(release.repairs for release in present):
+            notes.append(
+                f"The code of {undoing.good.id} was replaced with a repair, so it may be wrong too. "
+                "To go further back, name a release."
+            )
+        return replace(undoing, notes=notes)
 
     def before(self, bad: Release) -> Undoing:
         earlier = self._taken[self._taken.index(bad) + 1 :]
@@ -131,13 +142,22 @@ class Line:
             return None
         earlier = self._taken[self._taken.index(undoing.good) :]
         origin = next((r for r in earlier if self._known.contents(r) != undoing.contents), None)
-        if origin is None or origin.status != "applied":
+        if origin is None or origin.status != "applied" or self._was_taken_out(origin, undoing):
             return None
         project = self._known.project
         old, new = (
             snapshots_of(project, identifiers(c)) for c in (self._known.contents(origin), undoing.now)
         )
         return origin if all(impact.has_same_output for impact in difference(project, old, new)) else None
+
+    def _was_taken_out(self, origin: Release, undoing: Undoing) -> bool:
+        """Whether the code after `origin` was the way back from it, as when a bad change goes out twice."""
+        start, end = self._taken.index(undoing.good), self._taken.index(origin)
+        if any(release.returns_to or release.repairs for release in self._taken[start:end]):
+            return True
+        theirs = self._known.contents(origin)
+        before = (self._known.contents(release) for release in self._taken[end:])
+        return [*takewhile(lambda held: held in (theirs, undoing.contents), before)][-1] != theirs
 
 
 def _left_nothing(release: Release) -> bool:

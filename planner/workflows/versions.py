@@ -22,6 +22,7 @@ from planner.domain.model import Model
 from planner.domain.request import Location
 from planner.project import version_files
 from planner.project.consumers import read_consumers
+from planner.project.edits import Edits
 from planner.project.registry import REGISTRIES, load_registry
 from planner.project.registry_reading import read_registry
 from planner.report.consumer_links import migration_entry
@@ -91,7 +92,7 @@ def check_pins(file: Path, root: Path, *, dialect: str, execution_time: str | No
 
 
 def add_version(name: str, location: Location, *, progress: Progress) -> VersionEditReport:
-    edits = version_files.Edits(location.paths[0])
+    edits = Edits(location.paths[0])
     registry = _registry(edits.root)
     entry = registry.entries[registry.named(name).name]
     newest = registry.named(f"{entry.name}@{entry.current.major}")
@@ -103,6 +104,7 @@ def add_version(name: str, location: Location, *, progress: Progress) -> Version
         ):
             raise PlannerError(f"The project has {taken} already. Register it under `{entry.name}` by hand.")
         version_files.add_version(edits, registry, newest, model)
+        stages = {statement.stage for statement in model.logic.statements}
     now = _written(edits, registry)
     added, kept = now.named(f"{entry.name}@{newest.version.major + 1}"), now.named(newest.label)
     notes = [f"Edit {added.model} and {added.path}, and say in the changelog what differs."]
@@ -111,11 +113,13 @@ def add_version(name: str, location: Location, *, progress: Progress) -> Version
             f"{model.name} is now a view of {kept.model}. Those who must stay on version "
             f"{kept.version.major} have to read {kept.model} before `latest` moves."
         )
+        if "on_virtual_update" in stages:
+            notes.append(f"Its ON_VIRTUAL_UPDATE block went to {kept.model}. Repeat its grants for the view.")
     return _edit_report(added, now, edits, notes)
 
 
 def set_latest(name: str, version: str, location: Location, *, progress: Progress) -> VersionEditReport:
-    edits = version_files.Edits(location.paths[0])
+    edits = Edits(location.paths[0])
     registry = _registry(edits.root)
     latest = registry.named(f"{registry.named(name).name}@{version}")
     entry = registry.entries[latest.name]
@@ -170,7 +174,7 @@ def _model(audience: Audience, contract: Contract) -> Model:
     return model
 
 
-def _written(edits: version_files.Edits, registry: Registry) -> Registry:
+def _written(edits: Edits, registry: Registry) -> Registry:
     """Nothing is written unless it reads back."""
     try:
         now = read_registry(edits.root, {**registry.files, **edits.texts}.get)
@@ -182,9 +186,7 @@ def _written(edits: version_files.Edits, registry: Registry) -> Registry:
     return now
 
 
-def _edit_report(
-    contract: Contract, registry: Registry, edits: version_files.Edits, notes: list[str]
-) -> VersionEditReport:
+def _edit_report(contract: Contract, registry: Registry, edits: Edits, notes: list[str]) -> VersionEditReport:
     is_latest = contract.version.major == registry.entries[contract.name].latest
     return VersionEditReport(
         contract=contract.name,

@@ -108,3 +108,19 @@ def test_editing_a_registration_along_with_the_model_still_names_its_owner(judge
         RENAMED, registry(), consumer("orders@1.0", "id", name="edited"), same, earlier=[*was, same]
     )
     assert statuses(judgement) == {"edited": "changed", "removed": "changed", "same": "unaffected"}
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT id FROM w.odrers", ["model-unknown warning"]),
+        ("SELECT id FROM elsewhere.orders", ["model-unknown warning"]),
+        ("SELECT o.id FROM w.orders AS o, w.shop AS s", ["model-unknown warning"]),
+        ("SELECT o.id FROM w.orders AS o, bi.targets AS t", []),
+        ("SELECT id FROM w.orders WHERE day > {{ since }}", ["consumer-query error"]),
+        ("SELECT id, '{{ label }}' AS label FROM w.orders WHERE day > :since", []),
+    ],
+)
+def test_a_query_that_guards_nothing_is_pointed_out(judge, query, expected):
+    judgement = judge(ADDED, registry(), consumer(None, query=query))
+    assert [f"{finding.rule} {finding.severity}" for finding in judgement.findings] == expected

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from planner.consumers.audience import Audience
-from planner.consumers.pins import judge_pins
+from planner.consumers.pins import judge_pins, unkept_pins
 from planner.consumers.schema import Schema
 from tests.consumers.world import consumer, notice, registry
 
@@ -34,3 +34,12 @@ CONTRACTS = registry(
 def test_pins_are_judged_by_the_contracts_alone(reader, day, expected):
     audience = Audience(Schema.promised(CONTRACTS, "duckdb"), CONTRACTS, [reader])
     assert [f"{f.rule} {f.severity}" for f in judge_pins(audience, date(2025, 3, day))] == expected
+
+
+def test_the_registry_alone_tells_a_listed_column_that_is_not_promised():
+    readers = [
+        consumer("orders@2.0", "AMOUNT", "amonut"),
+        consumer(None, "x", name="other", models=("w.shops",)),
+    ]
+    (finding,) = unkept_pins(CONTRACTS, readers)
+    assert finding.id == "consumer-broken:orders.amonut:board" and "Did you mean amount?" in finding.message

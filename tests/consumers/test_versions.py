@@ -27,18 +27,39 @@ def test_moving_latest_in_the_change_that_adds_the_version_draws_a_warning(judge
     assert found(judgement) == {"latest-moved-early:orders": "warning"}
 
 
-def test_moving_latest_reaches_those_who_follow_it_and_spares_the_pinned(judge):
+def test_moving_latest_reaches_those_who_follow_it_and_warns_the_pinned_who_might(judge):
     judgement = judge(
         project("[[1|2]]"),
         registry(BOTH),
         consumer("orders@1.0", "amount", name="pinned"),
         consumer("orders@1.0", query="SELECT id FROM w.orders", name="stray"),
+        consumer("orders@1.0", query="SELECT id FROM w.orders_v1", name="safe"),
+        consumer("orders@2.0", "id", name="early"),
         consumer("orders@latest", "id", name="follower"),
         consumer("orders@latest", "amount", name="behind"),
         base=registry(BOTH, latest=1),
     )
-    assert statuses(judgement) == {"stray": "broken", "follower": "changed", "behind": "broken"}
-    assert set(found(judgement)) == {"pin-mismatch:orders:stray", "consumer-broken:orders.amount:behind"}
+    assert statuses(judgement) == {
+        "pinned": "changed",
+        "stray": "broken",
+        "follower": "changed",
+        "behind": "broken",
+    }
+    assert found(judgement) == {
+        "pin-left-behind:orders:pinned": "warning",
+        "pin-mismatch:orders:stray": "error",
+        "consumer-broken:orders.amount:behind": "error",
+    }
+
+
+@pytest.mark.parametrize(("latest", "is_warned"), [(1, False), (2, True)])
+def test_a_pinned_consumer_is_warned_when_its_tables_name_passes_to_a_newer_version(judge, latest, is_warned):
+    models = {
+        **project(v1=f"[[|{V1}]]", v2=f"[[|{V2}]]"),
+        "orders": f"[[{V1}|view SELECT * FROM w.orders_v{latest}]]",
+    }
+    judgement = judge(models, registry(BOTH, latest=latest), consumer("orders@1.0", "id"), base=registry())
+    assert ("pin-left-behind:orders:board" in found(judgement)) == is_warned
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,7 @@ def test_a_wider_grain_or_a_longer_latency_is_major():
         ("## orders\n### [1.1.0] - 2025-01-02\n- 1.0: first\n## lines\n", {"orders": ["1.0", "1.1"]}),
         ("## `orders@1.1`\nAs lines 1.1 does, and 3.0 will.", {"orders": ["1.1"]}),
         ("# Changes\n- **orders** v1.2: a column", {"orders": ["1.2"]}),
+        ("orders (1.2)\n-----", {"orders": ["1.2"]}),
         ("## 1.1\n- orders: a column", {"orders": ["1.1"]}),
         ("## 1.1\nA column.", {"orders": ["1.1"], "lines": ["1.1"]}),
         ("## last_orders 1.1\n<!-- ## orders 1.1 -->\n```\n## orders 1.1\n```", {}),

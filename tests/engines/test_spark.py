@@ -2,10 +2,10 @@
 
 import pytest
 
-from planner import RefusedError
 from planner.workflows.compare import compare
 from tests.engines import digests, story
 from tests.warehouse import actions, daily, entries, full
+from tests.workflows.test_rollback import roll_back
 
 
 def test_each_action_ends_right_with_the_work_that_it_takes_on_duckdb(spark):
@@ -35,16 +35,20 @@ def test_a_carried_table_keeps_its_partitions_format_properties_and_comments(spa
     assert "steward=tills" in str(layout)
 
 
-def test_rows_of_a_failed_attempt_do_not_stay_in_partitions_that_are_now_empty(spark):
-    spark.sql("CREATE OR REPLACE VIEW src.recent AS SELECT * FROM src.sales")
-    query, start = "SELECT id, day, price{} FROM src.recent WHERE $BATCH", "start '2025-03-09'"
-    spark.build(sales=daily(query.format(""), start))
-    spark.write(sales=daily(query.format(" AS amount"), start, "audits (not_null(columns := amount))"))
-    with pytest.raises(RefusedError, match="not_null"):
-        spark.apply()
-    spark.sql("CREATE OR REPLACE VIEW src.recent AS SELECT * FROM src.sales WHERE day < '2025-03-10'")
-    spark.apply(without=["derive"])
-    assert spark.sql("SELECT DISTINCT STRING(day) FROM w.sales") == [("2025-03-09",)]
+def test_a_rollback_leaves_no_partition_that_only_the_bad_release_filled(spark):
+    query = "SELECT id, shop_id, day FROM src.sales WHERE $BATCH AND shop_id < 2 AND day <> '2025-03-12'"
+    made = ("partitioned_by shop_id", "start '2025-03-10'")
+    good = daily(query, *made, kind="forward_only true")
+    spark.write(sales=good, shops=full("SELECT COUNT(*) AS n, shop_id FROM w.sales GROUP BY 2", made[0]))
+    spark.apply()
+    spark.write(sales=good.partition(" AND shop_id")[0])
+    spark.apply()
+    spark.run_until(13)
+    assert spark.sql("SELECT COUNT(*) FROM w.shops") == [(4,)]
+    roll_back(spark)
+    days = spark.sql("SELECT DISTINCT DAY(day), shop_id FROM w.sales ORDER BY 1, 2")
+    assert days == [(10, 0), (10, 1), (11, 0), (11, 1)]
+    assert spark.sql("SELECT shop_id FROM w.shops ORDER BY 1") == [(0,), (1,)]
 
 
 def test_a_table_that_is_not_partitioned_by_time_is_rebuilt_and_the_plan_says_why(spark):

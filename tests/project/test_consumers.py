@@ -41,6 +41,11 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("@1.10", "@one", ":4: .*is not a pin"),
         ("    pin: orders@1.10\n", "", "does not say what it reads"),
         ("orders@1.10", "[orders@1, shops@1]", "say whose id is: orders.id"),
+        ("consumers:", "consumer:", "Did you mean `consumers`"),
+        ("consumers:", "pins:", "like this:\n  consumers:"),
+        ("  board:\n", "  - name: board\n", "like this"),
+        (FILE, "- orders@1.0", "like this"),
+        (FILE, "consumers: {board: orders@1.0}", "like this"),
         ("consumers:", "format_version: 2\nconsumers:", "this planner reads up to 1"),
     ],
 )

@@ -142,3 +142,19 @@ def test_each_guard_of_the_registry_fails_when_it_should(repository, files, alon
     repository.write(FIRST | {"contracts/waivers.yml": None} | files)
     assert errors(None) == alone
     assert errors("main") == alone + against
+
+
+@pytest.mark.parametrize(
+    ("keys", "spelling"), [("nullable: false", "required: true"), ("data_type: INT", "physicalType")]
+)
+def test_another_tools_key_is_answered_with_the_standards(keys, spelling):
+    with pytest.raises(PlannerError, match=f"Write `{spelling}"):
+        contract_of(f"name: id, {keys}")
+
+
+def test_a_column_cannot_replace_itself():
+    notice = "{column: id, replaced_by: ID, owner: finance, date: 2025-06-30}"
+    with pytest.raises(PlannerError, match="cannot replace itself"):
+        registry_of(
+            {**FIRST, REGISTRY: f"sales: {{current: '1.0', path: {FILE}, deprecations: [{notice}]}}"}
+        )

@@ -2,8 +2,9 @@ import pytest
 
 from planner.domain.errors import PlannerError
 from planner.domain.model import Model
+from planner.project.edits import Edits
 from planner.project.registry import load_registry
-from planner.project.version_files import Edits, add_version
+from planner.project.version_files import add_version, set_latest
 
 CONTRACT = """\
 apiVersion: v3.1.0
@@ -65,3 +66,17 @@ def test_nothing_is_written_where_a_file_is_in_the_way(tmp_path):
     with pytest.raises(PlannerError, match="exists already"):
         added(tmp_path, BLOCK)
     assert [file.read_text() for file in (tmp_path / "models").iterdir()] == [SQL]
+
+
+def test_the_view_keeps_what_its_name_was_known_by_and_takes_the_latest_grain(tmp_path):
+    kept = ["owner 'a, b)'", "tags [gold, pii]", "cron '@hourly'", "grants ('select' = ['bi', 'ops'])"]
+    sql = f"-- Orders.\nMODEL (name w.orders, kind FULL, {', '.join(kept)}, audits (a, b), /* c */);\nSELECT 1 AS id"
+    added(tmp_path, BLOCK, sql=sql)
+    newer, file = tmp_path / "contracts/orders_v2.yaml", tmp_path / "models/orders.sql"
+    newer.write_text(newer.read_text().replace("name: id", "name: order_id"))
+    now, edits = load_registry(tmp_path), Edits(tmp_path)
+    view = Model("", "w.orders", source="SELECT * FROM w.orders_v1", path="models/orders.sql")
+    set_latest(edits, now, now.named("orders@2"), "w.orders", view, Model("", "w.orders_v2"))
+    edits.write()
+    properties = ",\n  ".join(["name w.orders", "grain (order_id)", "kind VIEW", *kept])
+    assert file.read_text().endswith(f"MODEL (\n  {properties}\n);\n\nSELECT * FROM w.orders_v2\n")

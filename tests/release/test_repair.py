@@ -57,6 +57,37 @@ def test_a_merge_that_a_replay_cannot_mend_is_restated_with_all_that_reads_it(qu
     assert why in found["a"].reason
 
 
+LATEST = "ROW_NUMBER() OVER (PARTITION BY id ORDER BY day DESC)"
+NUMBERED = DOUBLED.replace("memo", f"memo, {LATEST} AS n")
+
+
+@pytest.mark.parametrize(
+    ("query", "is_replayed"),
+    [
+        (f"{DOUBLED} QUALIFY {LATEST} = 1", True),
+        (
+            f"{DOUBLED.replace('id,', 'id::TEXT AS id,')} QUALIFY {LATEST.replace('id', 'sales.id')} <= 1",
+            True,
+        ),
+        (f"WITH s AS ({NUMBERED}) SELECT id, day, units FROM s WHERE n = 1 AND id > 0", True),
+        (f"SELECT * FROM ({NUMBERED.replace('WHERE $BATCH', '')}) WHERE n = 1 AND $BATCH", True),
+        (f"{DOUBLED.replace('SELECT', 'SELECT DISTINCT ON (id)')} ORDER BY id, day DESC", True),
+        (f"SELECT id, SUM(units) AS units FROM ({DOUBLED}) GROUP BY id", True),
+        (f"SELECT s.* FROM ({DOUBLED}) s LEFT JOIN (SELECT k FROM src.tags LIMIT 9) t ON k = id", True),
+        (f"WITH s AS ({NUMBERED}) SELECT id, day, units FROM s WHERE n = 1 AND memo <> 'deleted'", False),
+        (f"{DOUBLED} QUALIFY {LATEST} = 2", False),
+        (f"{DOUBLED} QUALIFY {LATEST.replace('BY id', 'BY memo')} = 1", False),
+        (f"{DOUBLED} QUALIFY RANK() OVER (ORDER BY day DESC) = 1", False),
+        (f"{DOUBLED} ORDER BY id LIMIT 5", False),
+        (f"SELECT id, SUM(units) AS units FROM ({DOUBLED}) GROUP BY id HAVING COUNT(*) = 1", False),
+        (f"SELECT MAX(id) AS id, SUM(units) AS units FROM ({DOUBLED}) GROUP BY memo", False),
+        (DOUBLED.replace("id,", "CONCAT(id, @end_ds) AS id,"), False),
+    ],
+)
+def test_a_merge_is_replayed_only_if_one_long_batch_writes_the_keys_of_the_short_ones(query, is_replayed):
+    assert times({"a": f"keyed {query}"}) == {"a": WRITTEN if is_replayed else HISTORY}
+
+
 def test_a_merge_is_replayed_up_to_the_present_and_a_time_range_is_not():
     early = {"faulty": days(5, 6)}
     assert times({"a": f"keyed {DOUBLED}"}, a=early) == {"a": days(5, 9)}

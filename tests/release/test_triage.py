@@ -9,14 +9,21 @@ from planner.release.volumes import volume
 PARENTS = {"a": "", "b": "a", "c": "", "d": "bc", "e": "da"}
 
 
-def diagnosed(signs, guarded="", flowing=""):
-    """A symptom that ends in ? is a hint."""
+def diagnosed(signs, guarded="", flowing="", recovered=""):
+    """A symptom that ends in ? is a hint, and one that ends in ~ is tentative."""
 
     def sign(text):
-        return Sign(Check.RUN, text, Symptom(text.rstrip("?")), Weight.HINT if "?" in text else Weight.FAULT)
+        weight = Weight.HINT if "?" in text else Weight.FAULT
+        return Sign(Check.RUN, text, Symptom(text.rstrip("?~")), weight, 1, is_tentative="~" in text)
 
     stops = {
-        key: Stop(list(parents), [*map(sign, signs.get(key, "").split())], key in guarded, key in flowing)
+        key: Stop(
+            list(parents),
+            [*map(sign, signs.get(key, "").split())],
+            key in guarded,
+            key in flowing,
+            key in recovered,
+        )
         for key, parents in PARENTS.items()
     }
     return diagnose("e", stops)
@@ -44,6 +51,12 @@ def diagnosed(signs, guarded="", flowing=""):
         ({"a": "drift?", "b": "behind"}, {}, "b:behind", "de"),
         ({"a": "empty?", "b": "empty?", "d": "empty"}, {}, "a:empty", "bde"),
         ({"b": "empty?", "d": "empty"}, {"flowing": "c"}, "d:empty", "e"),
+        ({"c": "release~"}, {}, "c:release", "de"),
+        ({"a": "empty", "c": "release~", "d": "low"}, {}, "a:empty", "bde"),
+        ({"a": "empty", "c": "release~", "d": "failed"}, {}, "c:release a:empty", "bde"),
+        ({"b": "release", "c": "release~"}, {}, "b:release c:release", "de"),
+        ({"a": "empty", "c": "empty~"}, {}, "a:empty", "bde"),
+        ({"a": "empty?", "b": "empty", "c": "empty"}, {"recovered": "a"}, "c:empty", "de"),
     ],
 )
 def test_the_deepest_tables_that_explain_the_rest_are_the_causes(signs, arguments, causes, victims):

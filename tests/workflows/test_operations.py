@@ -5,9 +5,11 @@ from unittest import mock
 
 import pytest
 from sqlmesh.core.snapshot import SnapshotEvaluator
+from sqlmesh.core.state_sync import EngineAdapterStateSync
 
 from tests.pipeline import built_pipeline, command_line, load
 from tests.shop import everything
+from tests.warehouse import Warehouse, full, model, view
 from tests.webhook import receiver
 
 RULES = """
@@ -218,3 +220,37 @@ def test_an_interrupted_run_is_recorded_as_such(pipeline, planner):
     assert pipeline.sql("SELECT status, COUNT(*) FROM sqlmesh_planner.model_runs GROUP BY 1") == [
         ("interrupted", 3)
     ]
+
+
+def test_a_run_stops_with_the_status_asked_for_when_the_environment_is_updated(pipeline, report):
+    pipeline.day = 12
+    read = EngineAdapterStateSync.get_environment
+    with mock.patch.object(SnapshotEvaluator, "evaluate", return_value=None) as evaluate:
+
+        def replanned(state, name):
+            found = read(state, name)
+            return found.copy(update={"plan_id": "another"}) if evaluate.called else found
+
+        with mock.patch.object(EngineAdapterStateSync, "get_environment", replanned):
+            run = report("run", "--skip-janitor", "--exit-on-env-update", 7, status=7)
+    assert (run["status"], run["passed"]) == ("interrupted", False)
+    assert {entry["status"] for entry in run["models"]} == {"succeeded", "interrupted"}
+
+
+def test_triage_finds_a_source_whose_time_column_is_hard_to_follow(tmp_path, template, monkeypatch, capfd):
+    warehouse = Warehouse(tmp_path / "project", template)
+    warehouse.sql("""
+        CREATE TABLE src.tills AS SELECT id, day::TEXT AS ds FROM src.sales WHERE day < '2025-03-10';
+        CREATE TABLE src.paid AS SELECT id, day AS updated_at, day AS paid_at FROM src.sales WHERE day < '2025-03-10';
+    """)
+    warehouse.build(
+        tills=view("SELECT id, CAST(ds AS DATE) AS day FROM src.tills"),
+        both=model("EMBEDDED", "SELECT id, day FROM w.tills UNION ALL SELECT id, day FROM src.sales"),
+        joined=full("SELECT b.day, COUNT(p.id) AS n FROM w.both AS b LEFT JOIN src.paid AS p ON p.id = b.id GROUP BY 1"),
+        paid=full("SELECT s.day, h.name FROM src.sales AS s JOIN src.shops AS h ON h.id = s.shop_id LEFT JOIN src.paid AS p ON p.id = s.id WHERE p.id > 0 OR s.id > 0"),
+    )  # fmt: skip
+    planner = command_line(warehouse, monkeypatch, capfd)
+    joined, paid = (json.loads(planner("triage", name, "--format", "json")[1]) for name in ("joined", "paid"))
+    assert causes(joined) == [("src.tills", "empty")]
+    assert (causes(paid), paid["undated"]) == ([("src.paid", "empty")], ["src.shops"])
+    assert "(by paid_at)" in paid["causes"][0]["message"]

@@ -10,7 +10,11 @@ from tests.github.server import GitHub
 from tests.github.team import Team
 from tests.warehouse import Warehouse, actions, daily, view
 
-ORDERS = daily("SELECT id, day, price AS amount FROM src.sales WHERE $BATCH", "grain id")
+ORDERS = daily(
+    "SELECT id, day, price AS amount FROM src.sales WHERE $BATCH",
+    "grain id",
+    "audits not_null(columns := id)",
+)
 TOTALS = daily("SELECT day, COUNT(*)::INT AS orders FROM w.orders WHERE $BATCH GROUP BY day")
 REPORT = "SELECT day, SUM(amount) FROM w.orders_v1 GROUP BY day"
 REGISTRY = "contracts/registry.yml"
@@ -62,6 +66,7 @@ def test_a_break_ships_as_v2_while_a_consumer_stays_on_v1_which_is_later_retired
         "reuse",
     )
     assert shop.tables()["orders"] == shop.tables()["orders_v1"]
+    assert "audit-removed" not in report.model_dump_json()
 
     # `latest` cannot move under a pinned consumer that reads the view.
     contracts(shop, "set-latest", "orders", "2")
