@@ -93,7 +93,8 @@ def main() -> None:
     parser.add_argument("--formats", nargs="+", default=["csv", "parquet", "jsonl"], help="their formats")
     parser.add_argument("--work", type=Path, default=DEFAULT_WORK, help="where the files are made")
     arguments = parser.parse_args()
-    load, lines, grew = os.getloadavg()[0], [], []
+    load, grew = os.getloadavg()[0], []
+    lines: list[list[str]] = []
     with scratch(arguments.work) as project:
         write_files(project, FILES)
         # The first run, even a failed one, creates the records, which is no part of a check.

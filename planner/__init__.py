@@ -9,13 +9,16 @@ if TYPE_CHECKING:
     from planner.domain.errors import PlannerError, RefusedError
     from planner.report.comparison import CompareReport
     from planner.report.documents import DiffReport, PlanReport
+    from planner.report.lineage import ImpactReport
     from planner.workflows.compare import compare
     from planner.workflows.diff import diff
+    from planner.workflows.impact import impact
     from planner.workflows.plan import apply, apply_saved, plan
 
 __all__ = [
     "CompareReport",
     "DiffReport",
+    "ImpactReport",
     "PlanReport",
     "PlannerError",
     "RefusedError",
@@ -23,6 +26,7 @@ __all__ = [
     "apply_saved",
     "compare",
     "diff",
+    "impact",
     "plan",
 ]
 
@@ -30,6 +34,7 @@ __all__ = [
 _HOMES = {
     "CompareReport": "report.comparison",
     "DiffReport": "report.documents",
+    "ImpactReport": "report.lineage",
     "PlanReport": "report.documents",
     "PlannerError": "domain.errors",
     "RefusedError": "domain.errors",
@@ -37,6 +42,7 @@ _HOMES = {
     "apply_saved": "workflows.plan",
     "compare": "workflows.compare",
     "diff": "workflows.diff",
+    "impact": "workflows.impact",
     "plan": "workflows.plan",
 }
 

@@ -10,8 +10,8 @@ from sqlglot.schema import MappingSchema
 
 from planner.backfill import Backfill, Options
 from planner.domain.times import Times, to_moment
-from planner.impact import assess
 from planner.mesh.models import convert
+from planner.reach import assess
 
 # isort: split
 # After `planner.mesh`, which turns SQLMesh's telemetry off.

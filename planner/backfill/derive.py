@@ -11,7 +11,7 @@ from planner.backfill.recipe import Projection, Recipe
 from planner.backfill.staleness import Staleness
 from planner.changes.settings import key_columns, mixes_columns
 from planner.domain.model import Kind, Model
-from planner.impact import Impact, Impacts, Side
+from planner.reach import Impact, Impacts, Side
 from planner.sql import Meaning, Source, Table, analyze, formula
 
 

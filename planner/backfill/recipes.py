@@ -15,9 +15,9 @@ from planner.domain.model import Kind, Model
 from planner.domain.phrases import capitalized
 from planner.domain.times import ALWAYS, NEVER, Times
 from planner.domain.verdicts import Action
-from planner.impact import Impact, Impacts
-from planner.impact.side import has_side_effects
 from planner.queries.engines import ENGINES
+from planner.reach import Impact, Impacts
+from planner.reach.side import has_side_effects
 from planner.sql import Input, Meaning
 
 

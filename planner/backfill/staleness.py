@@ -13,8 +13,8 @@ from typing import Final
 from planner.changes.settings import key_columns, mixes_columns
 from planner.domain.model import Kind, Model
 from planner.domain.times import ALWAYS, NEVER, Times
-from planner.impact import Impact, Impacts
-from planner.impact.side import ISO_DATE, has_side_effects
+from planner.reach import Impact, Impacts
+from planner.reach.side import ISO_DATE, has_side_effects
 from planner.sql import Difference, Input, Meaning, Reach, batch_dependence, difference, reaches
 
 _DEEPEST: Final = 60

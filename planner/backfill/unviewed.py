@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from planner.backfill.recipe import Recipe
 from planner.domain.verdicts import Action
-from planner.impact import Impact
+from planner.reach import Impact
 
 
 @dataclass(frozen=True)

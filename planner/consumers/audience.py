@@ -12,8 +12,8 @@ from planner.consumers.schema import BadQueryError, Compiled, Schema
 from planner.consumers.versions import pinned, view_name
 from planner.contracts.contract import Contract
 from planner.contracts.registry import Entry, Registry
-from planner.impact.lineage import Node
-from planner.impact.lineage_search import downstream
+from planner.reach.lineage import Node
+from planner.reach.lineage_search import downstream
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from planner.consumers.audience import Audience
 from planner.consumers.breaks import Break
 from planner.consumers.schema import Compiled, stored_tables
 from planner.contracts.findings import Severity
-from planner.impact import Impacts
+from planner.reach import Impacts
 from planner.sql import table_key
 
 Types = Mapping[str, Mapping[str, exp.DataType | None]]

@@ -11,7 +11,7 @@ from planner.consumers.consumer import Consumer, Pin
 from planner.consumers.schema import BadQueryError, Compiled
 from planner.consumers.versions import is_served, pinned
 from planner.contracts.findings import ContractFinding, Severity
-from planner.impact import Impact, Impacts
+from planner.reach import Impact, Impacts
 
 
 @dataclass(frozen=True)

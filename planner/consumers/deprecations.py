@@ -12,7 +12,7 @@ from planner.consumers.versions import Stage, deprecated, stage_of, versioned_na
 from planner.contracts.contract import Contract
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Deprecation, Entry, Registry
-from planner.impact import Impacts
+from planner.reach import Impacts
 
 
 def deprecated_reads(audience: Audience, today: date) -> Iterator[ContractFinding]:

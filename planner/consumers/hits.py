@@ -13,7 +13,7 @@ from planner.consumers.versions import pinned
 from planner.contracts.findings import Severity
 from planner.contracts.registry import Registry
 from planner.domain.verdicts import ColumnChange
-from planner.impact import Impact, Impacts
+from planner.reach import Impact, Impacts
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from planner.consumers.latest import left_behind, moves, stray_views
 from planner.consumers.migrations import Migration, migration_findings, migrations
 from planner.contracts.findings import ContractFinding
 from planner.contracts.registry import Registry
-from planner.impact import Impacts
-from planner.impact.lineage import Graph
+from planner.reach import Impacts
+from planner.reach.lineage import Graph
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from planner.consumers.versions import pinned, versioned_name, view_name
 from planner.contracts.contract import Contract
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Entry, Registry
-from planner.impact import Impacts
+from planner.reach import Impacts
 
 
 def stray_views(audience: Audience) -> Iterator[ContractFinding]:

@@ -15,8 +15,8 @@ from planner.consumers.versions import Stage, pinned, stage_of
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Registry
 from planner.domain.model import Kind, Model
-from planner.impact import Side
-from planner.impact.lineage import Graph
+from planner.reach import Side
+from planner.reach.lineage import Graph
 
 
 def judge_pins(audience: Audience, today: date) -> list[ContractFinding]:

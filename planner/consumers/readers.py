@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from planner.changes.locate import file_of
 from planner.consumers.audience import Audience
-from planner.impact.lineage import Node
+from planner.reach.lineage import Node
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,8 +16,8 @@ from sqlglot.optimizer.scope import traverse_scope
 from planner.consumers.versions import view_name
 from planner.contracts.registry import Registry
 from planner.domain.model import Kind, Model
-from planner.impact.lineage import Graph
-from planner.impact.side import Side
+from planner.reach.lineage import Graph
+from planner.reach.side import Side
 from planner.sql import analyze, table_key
 
 # The first three forms skip what is quoted or commented out.

@@ -13,7 +13,7 @@ from planner.contracts.registry import Registry
 from planner.contracts.revisions import Revision
 from planner.contracts.schema import TypedSide, compare_columns, stored_name
 from planner.domain.verdicts import ColumnChange
-from planner.impact import Impact, Impacts
+from planner.reach import Impact, Impacts
 
 
 @dataclass(frozen=True)

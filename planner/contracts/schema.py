@@ -12,8 +12,8 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from planner.contracts import types
 from planner.contracts.contract import Column, Contract
 from planner.contracts.findings import ContractFinding
-from planner.impact import Side
-from planner.impact.side import Columns
+from planner.reach import Side
+from planner.reach.side import Columns
 
 
 class TypedSide(Side):

@@ -18,12 +18,12 @@ from planner.backfill.unviewed import Unviewed
 from planner.domain.model import Model
 from planner.domain.records import Provenance, Records
 from planner.domain.times import NEVER, Times
-from planner.impact import assess
 from planner.mesh.intervals import IntervalLog
 from planner.mesh.models import Models, convert, unit_of
 from planner.mesh.production import stored, table_id
 from planner.mesh.project import Project
 from planner.mesh.unviewed import Tables
+from planner.reach import assess
 
 
 @dataclass(frozen=True)

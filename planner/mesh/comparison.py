@@ -14,7 +14,6 @@ from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
 from planner.domain.phrases import did_you_mean
 from planner.domain.times import ALWAYS
-from planner.impact import Impact, Impacts, assess
 from planner.mesh.comparison_tables import TableReader
 from planner.mesh.environments import existing
 from planner.mesh.evaluator import Evaluator
@@ -23,6 +22,7 @@ from planner.mesh.models import Models, convert
 from planner.mesh.production import stored
 from planner.mesh.project import Project
 from planner.mesh.proposal import Proposal
+from planner.reach import Impact, Impacts, assess
 from planner.release.versions import Standing, UnreadableError, Versions
 
 

@@ -8,12 +8,12 @@ from functools import cache
 from sqlglot import exp
 
 from planner.consumers.schema import Schema
-from planner.impact import Side
-from planner.impact.lineage import Graph
 from planner.mesh.comparison_tables import Gateway
 from planner.mesh.contracts import key_of
 from planner.mesh.offline import OfflineContext, models_of
 from planner.mesh.project import Project
+from planner.reach import Side
+from planner.reach.lineage import Graph
 from planner.release.versions import UnreadableError
 
 

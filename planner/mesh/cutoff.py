@@ -14,10 +14,10 @@ from planner import queries
 from planner.backfill import Question
 from planner.domain.model import Kind, Model
 from planner.domain.times import ALWAYS, NEVER, Times, Unit
-from planner.impact import Impact, Impacts
 from planner.mesh.analysis import Analysis
 from planner.mesh.console import describe
 from planner.mesh.production import stored, table_id
+from planner.reach import Impact, Impacts
 
 logger = logging.getLogger(__name__)
 

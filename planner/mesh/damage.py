@@ -13,7 +13,6 @@ from planner.changes.settings import mixes_columns
 from planner.domain.records import Provenance
 from planner.domain.releases import Identifiers, Past
 from planner.domain.times import NEVER, Times
-from planner.impact import Impacts
 from planner.mesh.analysis import Analysis
 from planner.mesh.edges import safe_run
 from planner.mesh.intervals import Write
@@ -21,6 +20,7 @@ from planner.mesh.models import kind_of
 from planner.mesh.production import Production, stored, table_id
 from planner.mesh.project import Project
 from planner.mesh.releases import difference, snapshots_of
+from planner.reach import Impacts
 from planner.release.repair import UNKNOWN_HARM, Evidence, Harm, Repair, harm_of, repairs
 
 

@@ -13,13 +13,13 @@ from sqlmesh.utils.date import to_timestamp
 from planner.domain.model import Kind, Model
 from planner.domain.records import TableId
 from planner.domain.times import Times
-from planner.impact.lineage_names import display_names
 from planner.mesh.clock import moment_of as moment_of
 from planner.mesh.comparison_tables import Gateway
 from planner.mesh.environments import existing
 from planner.mesh.intervals import IntervalLog
 from planner.mesh.models import Models, convert, unit_of
 from planner.mesh.project import Project
+from planner.reach.lineage_names import display_names
 from planner.release.runs import ModelRun, Status
 from planner.release.time_axes import Pace, pace
 

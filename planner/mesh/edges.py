@@ -84,7 +84,7 @@ def _wrong_merges() -> Iterator[list[exp.Expr]]:
     def watched(
         self: Simplifier, expression: exp.Expr, left: exp.Expr, right: exp.Expr, or_: bool = False
     ) -> exp.Expr | None:
-        merged = merge(self, expression, left, right, or_)
+        merged: exp.Expr | None = merge(self, expression, left, right, or_)
         if merged is not None and merged is not expression and _is_wrong(left, right, or_, merged):
             found.append(merged)
         return merged

@@ -24,7 +24,6 @@ from planner.domain.releases import Past
 from planner.domain.request import Request
 from planner.domain.times import DOOM, NEVER, Times
 from planner.domain.verdicts import Finding
-from planner.impact import refusals
 from planner.mesh.analysis import Analysis
 from planner.mesh.audits import must_audit_stored
 from planner.mesh.context import Builder
@@ -36,6 +35,7 @@ from planner.mesh.schedule import Schedule
 from planner.mesh.staging import Staging
 from planner.mesh.unviewed import Tables, preview_all
 from planner.mesh.versions import Versions
+from planner.reach import refusals
 
 if TYPE_CHECKING:
     from planner.mesh.damage import Damage

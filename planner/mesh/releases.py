@@ -18,11 +18,11 @@ from sqlmesh.core.snapshot import Snapshot, SnapshotId
 from sqlmesh.utils.date import now_timestamp
 
 from planner.domain.releases import Identifiers
-from planner.impact import Impacts, assess
 from planner.mesh.failures import redacted
 from planner.mesh.models import Models, convert
 from planner.mesh.project import Project
 from planner.mesh.proposal import Proposal
+from planner.reach import Impacts, assess
 from planner.report.releases import Contents
 
 _LIBRARIES: Final = ("sqlmesh", "sqlglot", "duckdb", "psycopg2", "pyspark")

@@ -21,7 +21,6 @@ from planner.domain.model import Kind, Model
 from planner.domain.phrases import did_you_mean
 from planner.domain.records import Provenance, Records
 from planner.domain.times import NEVER, Times, Unit
-from planner.impact import Side
 from planner.mesh.clock import moment_of
 from planner.mesh.edges import safe_run
 from planner.mesh.environments import existing
@@ -31,6 +30,7 @@ from planner.mesh.production import borrows_table, snapshot_key, stored, table_i
 from planner.mesh.project import Project
 from planner.mesh.verification_scratch import Scratch
 from planner.queries.engines import ENGINES
+from planner.reach import Side
 from planner.report.documents import VerifiedModel
 from planner.report.entries import spans
 from planner.sql import batch_dependence

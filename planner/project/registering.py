@@ -78,5 +78,6 @@ def _quoted(value: object) -> object:
         return {key: _quoted(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return [*map(_quoted, value)]
-    is_ambiguous = isinstance(value, str) and re.fullmatch(r"(?is)y|n|yes|no|on|off|[-+.]?[0-9].*", value)
-    return DoubleQuotedScalarString(value) if is_ambiguous else value
+    if isinstance(value, str) and re.fullmatch(r"(?is)y|n|yes|no|on|off|[-+.]?[0-9].*", value):
+        return DoubleQuotedScalarString(value)
+    return value

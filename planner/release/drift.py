@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from planner.domain.model import Kind, Model
-from planner.impact.lineage import Graph, Node
-from planner.impact.lineage_search import Route, downstream
-from planner.impact.side import Side
+from planner.reach.lineage import Graph, Node
+from planner.reach.lineage_search import Route, downstream
+from planner.reach.side import Side
 from planner.release.catalog import Catalog, Change, Difference
 from planner.sql import Slot, Table, analyze
 

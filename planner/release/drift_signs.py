@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from planner.impact.lineage import Graph, Node
+from planner.reach.lineage import Graph, Node
 from planner.release.catalog import Catalog, Change, Difference, Shape, differences, parsed_type
 from planner.release.drift import traced
 from planner.release.triage import Check, Sign, Symptom, Weight

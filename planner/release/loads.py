@@ -13,7 +13,7 @@ from statistics import median_low
 from typing import Final
 
 from planner.domain.times import DAY, to_moment
-from planner.impact.lineage_names import parts_of
+from planner.reach.lineage_names import parts_of
 from planner.release.triage import Check, Sign, Symptom, Weight
 from planner.release.volumes import volume
 

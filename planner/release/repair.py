@@ -16,8 +16,8 @@ from planner.domain.model import Kind, Model
 from planner.domain.phrases import capitalized
 from planner.domain.times import ALWAYS, NEVER, Times
 from planner.domain.verdicts import Category, ColumnChange
-from planner.impact import Impact, Impacts
-from planner.impact.side import Side, has_side_effects
+from planner.reach import Impact, Impacts
+from planner.reach.side import Side, has_side_effects
 from planner.sql import Input, repeats_keys
 
 

@@ -14,8 +14,8 @@ from sqlglot import exp
 
 from planner.domain.model import Kind, Model
 from planner.domain.times import DAWN, DAY, DOOM, HOUR, Times, Unit
-from planner.impact.lineage import Graph, Node
 from planner.queries.axis import Axis
+from planner.reach.lineage import Graph, Node
 from planner.sql import reaches
 from planner.sql.clock import parts
 

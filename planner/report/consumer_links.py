@@ -8,9 +8,9 @@ from planner.consumers.audience import Audience, Reached, ReachedRead
 from planner.consumers.hits import Hit
 from planner.consumers.migrations import Migration
 from planner.consumers.schema import Schema
-from planner.impact.lineage import Node
-from planner.impact.lineage_names import display_names
-from planner.impact.lineage_search import Route, downstream
+from planner.reach.lineage import Node
+from planner.reach.lineage_names import display_names
+from planner.reach.lineage_search import Route, downstream
 from planner.report.consumers import ConsumerEntry, ConsumerLink, ContractLink, MigrationEntry
 from planner.report.lineage import ImpactReport, UnreadColumns
 from planner.report.parts import Step

@@ -11,7 +11,7 @@ from planner.changes.rules import column_rule, findings
 from planner.domain.model import Kind, Model
 from planner.domain.times import DAY, NEVER, Times, Unit, to_datetime
 from planner.domain.verdicts import Action, Category, ColumnChange, Finding
-from planner.impact import Impact, Impacts
+from planner.reach import Impact, Impacts
 from planner.report.documents import ColumnEntry, FindingEntry, ModelEntry, Span, Step
 
 

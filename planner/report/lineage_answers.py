@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from planner.domain.model import Kind
-from planner.impact.lineage import Graph, Node
-from planner.impact.lineage_names import display_names
-from planner.impact.lineage_search import Route, columns_read, downstream, route_to, unread, upstream
+from planner.reach.lineage import Graph, Node
+from planner.reach.lineage_names import display_names
+from planner.reach.lineage_search import Route, columns_read, downstream, route_to, unread, upstream
 from planner.report.lineage import AuditLink, ImpactReport, Lineage, Link, UnreadColumns
 from planner.report.lineage_builder import lineage
 from planner.report.parts import Step

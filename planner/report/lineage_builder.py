@@ -7,9 +7,9 @@ from functools import cache
 from graphlib import TopologicalSorter
 
 from planner.domain.model import Kind, Model
-from planner.impact import Impacts
-from planner.impact.lineage import Graph, Node, Reads
-from planner.impact.lineage_names import display_names
+from planner.reach import Impacts
+from planner.reach.lineage import Graph, Node, Reads
+from planner.reach.lineage_names import display_names
 from planner.report.lineage import Edge, Lineage, LineageColumn, LineageModel
 from planner.report.parts import Step
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from planner.domain.verdicts import Action, Category, ColumnChange
-from planner.impact import Impacts
+from planner.reach import Impacts
 from planner.report.entries import column_entry
 from planner.report.releases import ColumnChangeEntry, ColumnHistory, Contents, Release, ReleasedModel
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from planner.backfill import Task
 from planner.domain.model import Model
 from planner.domain.times import NEVER
-from planner.impact import Impacts
+from planner.reach import Impacts
 from planner.release.repair import Repair
 from planner.report.consumers import ConsumerLink
 from planner.report.entries import count, counted_spans, spans, unit_name

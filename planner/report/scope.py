@@ -10,7 +10,7 @@ from typing import Final
 from planner.backfill import Backfill, Task
 from planner.domain.times import DAWN, NEVER, Times
 from planner.domain.verdicts import Action, Category
-from planner.impact import Impact
+from planner.reach import Impact
 from planner.report.parts import Document
 
 _EFFORT: Final = (Action.REUSE, Action.DERIVE, Action.PATCH, Action.REBUILD)

@@ -11,8 +11,8 @@ from typing import Final
 from planner.domain.model import Kind
 from planner.domain.times import to_datetime, to_moment
 from planner.domain.verdicts import Category, ColumnChange
-from planner.impact.lineage import Graph, Node
-from planner.impact.lineage_search import downstream
+from planner.reach.lineage import Graph, Node
+from planner.reach.lineage_search import downstream
 from planner.release.triage import Cause, Check, Diagnosis, Sign, Symptom, Weight
 from planner.report.operations import CauseEntry, Evidence, ReconciliationEntry, TriageNode
 from planner.report.releases import Release, ReleasedModel

@@ -55,7 +55,7 @@ class Misbracketed(Exception):
 
 def strength_of(node: object, dialect: str) -> int | None:
     """How tightly it binds, if it is an operator."""
-    return _BY_DIALECT.get(dialect, _BINDING).get(type(node))  # type: ignore[arg-type]
+    return _BY_DIALECT.get(dialect, _BINDING).get(type(node))
 
 
 def is_misbracketed(node: exp.Expr, dialect: str) -> bool:

@@ -46,7 +46,8 @@ class _Replay:
         """`later` are the tests that its rows have yet to pass."""
         if not (block.volatile or self.grows(block)):
             return True
-        tests, lookups = [], set()
+        tests: list[Term] = []
+        lookups: set[Term] = set()
         for test in conjuncts_of(block):
             if test.op == Op.ON and test.data == "left" and not self._gives_keys(test.args[0].args):
                 lookups.update(test.args[0].args)

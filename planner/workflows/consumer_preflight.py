@@ -16,9 +16,9 @@ from planner.consumers.versions import is_served
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Registry
 from planner.domain.request import Request
-from planner.impact import Impacts, Side
-from planner.impact.lineage import Graph
 from planner.project.binder import bind
+from planner.reach import Impacts, Side
+from planner.reach.lineage import Graph
 from planner.release.versions import UnreadableError
 from planner.report.consumer_links import consumer_entry, migration_entry
 from planner.report.consumers import ConsumerEntry

@@ -12,8 +12,8 @@ from planner.workflows.registries import Registries, Since
 if TYPE_CHECKING:
     from planner.consumers.audience import Audience
     from planner.consumers.consumer import Consumer
-    from planner.impact.lineage import Graph
     from planner.mesh.project import Project
+    from planner.reach.lineage import Graph
 
 
 def consumers_of(project: Project) -> tuple[Consumer, ...]:

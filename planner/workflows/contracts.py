@@ -18,10 +18,10 @@ from planner.contracts.schema import TypedSide
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
 from planner.domain.times import to_datetime
-from planner.impact.side import Columns
 from planner.project.consumers import load_consumers
 from planner.project.git import find_repository
 from planner.project.registry import REGISTRIES, WAIVERS, load_registry, registry_at
+from planner.reach.side import Columns
 from planner.report.contract_entries import contracts_report
 from planner.report.contracts import ContractFindingEntry, ContractsReport
 

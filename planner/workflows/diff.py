@@ -18,9 +18,9 @@ from planner.backfill import Backfill, Options, Task
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Logic, Model
 from planner.domain.verdicts import Category
-from planner.impact import assess
 from planner.project.files import read_text
 from planner.project.schema import load_schema
+from planner.reach import assess
 from planner.report.documents import DiffReport
 from planner.report.entries import model_entry
 from planner.sql import TOO_DEEP, table_key

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
-from planner.impact.lineage import Graph, Node
-from planner.impact.lineage_names import display_names
+from planner.reach.lineage import Graph, Node
+from planner.reach.lineage_names import display_names
 from planner.release.catalog import Catalog, differences, released
 from planner.release.drift import Drift, graph_over, traced
 from planner.report.lineage_answers import links_of

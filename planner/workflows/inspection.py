@@ -12,10 +12,10 @@ from typing import Final
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind
 from planner.domain.times import DAY, Times, Unit, to_datetime
-from planner.impact.lineage import Graph, Node
-from planner.impact.lineage_search import upstream
 from planner.mesh.catalog import declared_catalog, live_catalog
 from planner.mesh.deployed import Deployed
+from planner.reach.lineage import Graph, Node
+from planner.reach.lineage_search import upstream
 from planner.release.drift import graph_over
 from planner.release.drift_signs import Baselines, drift_signs, earliest, unknown_columns
 from planner.release.loads import Load, load_signs

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from planner.backfill import Options
 from planner.domain.errors import PlannerError, RefusedError
 from planner.domain.request import Location, Request
-from planner.impact.lineage import Node
 from planner.project.gate_settings import Gates
+from planner.reach.lineage import Node
 from planner.report.consumer_links import consumer_links
 from planner.report.consumers import ConsumerLink
 from planner.report.documents import Outcome

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Final
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind
 from planner.domain.times import to_datetime
-from planner.impact.lineage import Graph, Node
-from planner.impact.lineage_names import resolve
-from planner.impact.side import Side
 from planner.project.operation_settings import Triage
 from planner.project.settings import load_settings
+from planner.reach.lineage import Graph, Node
+from planner.reach.lineage_names import resolve
+from planner.reach.side import Side
 from planner.release.loads import Load, by_table
 from planner.release.triage import diagnose
 from planner.report.operations import TriageReport, stamp

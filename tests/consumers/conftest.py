@@ -5,8 +5,8 @@ import pytest
 from planner.consumers.audience import Audience
 from planner.consumers.judgement import Change, judge_change
 from planner.consumers.schema import Schema
-from planner.impact.lineage import Graph
 from planner.project.binder import bind
+from planner.reach.lineage import Graph
 from tests.consumers.world import key_of
 from tests.sketch import judged
 

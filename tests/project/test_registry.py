@@ -155,6 +155,4 @@ def test_another_tools_key_is_answered_with_the_standards(keys, spelling):
 def test_a_column_cannot_replace_itself():
     notice = "{column: id, replaced_by: ID, owner: finance, date: 2025-06-30}"
     with pytest.raises(PlannerError, match="cannot replace itself"):
-        registry_of(
-            {**FIRST, REGISTRY: f"sales: {{current: '1.0', path: {FILE}, deprecations: [{notice}]}}"}
-        )
+        registry_of({**FIRST, REGISTRY: f"sales: {{current: '1.0', path: {FILE}, deprecations: [{notice}]}}"})

@@ -2,7 +2,7 @@ import pytest
 
 from planner.consumers.audience import Audience
 from planner.consumers.schema import Schema
-from planner.impact.lineage import Graph, Node
+from planner.reach.lineage import Graph, Node
 from planner.render import plan_text
 from planner.render.html import html
 from planner.render.html.nodes import impact_nodes, plan_nodes

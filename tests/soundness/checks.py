@@ -14,8 +14,8 @@ from planner.backfill import Backfill, Options, split
 from planner.domain.model import Kind
 from planner.domain.times import ALWAYS, Times, Unit, to_datetime
 from planner.domain.verdicts import Action, Category
-from planner.impact import assess
 from planner.mesh.edges import with_safe_edges
+from planner.reach import assess
 from tests.soundness.sources import HISTORY, Data
 from tests.soundness.warehouse import ENGINE, Warehouse
 

@@ -47,7 +47,7 @@ SABOTAGE = {
         UNCHANGED,
     ),
     "a changed column does not reach its readers": (
-        "planner.impact.judge._reached_columns",
+        "planner.reach.judge._reached_columns",
         lambda *_: frozenset(),
         ("change_formula",),
         UNCHANGED,

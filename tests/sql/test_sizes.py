@@ -9,7 +9,7 @@ from benchmarks.sizes import AFTER, BEFORE, SHAPES
 from planner.backfill import Backfill, Options
 from planner.domain.model import Kind, Logic, Model
 from planner.domain.times import DOOM, Times, Unit
-from planner.impact import assess
+from planner.reach import assess
 from planner.sql import batch_dependence, difference, formula, reaches, regions
 from tests.sql.warehouse import TABLES, meaning, moment, parse, stored
 

@@ -1,6 +1,6 @@
 """How an edit reaches other models.
 
-These findings need the whole graph, so `planner.impact` and `planner.changes.readers` make them. No single
+These findings need the whole graph, so `planner.reach` and `planner.changes.readers` make them. No single
 edit triggers one; they are here to be explained.
 """
 

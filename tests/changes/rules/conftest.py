@@ -3,7 +3,7 @@ from sqlglot import exp, parse_one
 
 from planner.changes.rules import findings
 from planner.domain.model import Logic, Model
-from planner.impact.walk import assess
+from planner.reach.walk import assess
 from planner.sql import table_key
 
 KEY = '"shop"."orders"'

@@ -5,10 +5,10 @@ import pytest
 from planner.backfill import Backfill, Options, Task
 from planner.changes.rules import RULES
 from planner.domain.request import Location
-from planner.impact import assess
-from planner.impact.refusals import refusals
 from planner.mesh.models import convert
 from planner.mesh.project import open_project
+from planner.reach import assess
+from planner.reach.refusals import refusals
 from planner.report.entries import model_entry
 from planner.workflows.diff import diff
 

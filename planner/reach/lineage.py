@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from planner.changes.settings import key_columns, mixes_columns
 from planner.domain.model import Audit, Kind, Model
-from planner.impact.side import Side, has_side_effects
+from planner.reach.side import Side, has_side_effects
 from planner.sql import Input, Meaning, Table, analyze, table_key
 
 OPEN_STAR: Final = "a * over a table whose columns are not declared"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from planner.domain.model import Kind
-from planner.impact.lineage import Graph, Node, Reads
+from planner.reach.lineage import Graph, Node, Reads
 
 LONGEST_PATH: Final = 12
 """Whole paths would make the answer for a long chain of models quadratic in size."""

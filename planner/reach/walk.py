@@ -10,9 +10,9 @@ from planner.changes.pairing import Pairing, pair
 from planner.changes.settings import Effect, changed_settings, effect_of
 from planner.domain.model import Kind, Model
 from planner.domain.verdicts import Category, ColumnChange
-from planner.impact.graph import Impact, Impacts
-from planner.impact.judge import judge, judge_stand_in
-from planner.impact.side import Side, slot_of
+from planner.reach.graph import Impact, Impacts
+from planner.reach.judge import judge, judge_stand_in
+from planner.reach.side import Side, slot_of
 from planner.sql import Table
 
 

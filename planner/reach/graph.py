@@ -11,7 +11,7 @@ from planner.changes.edit import ColumnEdit, Edit
 from planner.domain.model import Model
 from planner.domain.times import NEVER, Times
 from planner.domain.verdicts import Category, ColumnChange
-from planner.impact.side import Side
+from planner.reach.side import Side
 from planner.sql import Input
 
 _SAME_OUTPUT = (Category.EQUIVALENT, Category.METADATA, Category.UNAFFECTED)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from planner.changes.readers import Gone, broken_reads
 from planner.domain.verdicts import Finding
-from planner.impact.graph import Impacts
+from planner.reach.graph import Impacts
 
 
 def refusals(impacts: Impacts, auditors: Collection[str] = ()) -> tuple[Finding, ...]:

@@ -21,9 +21,9 @@ from planner.changes.statements import ANY_NAME, is_harmless, names_within_reach
 from planner.domain.model import Kind, Model
 from planner.domain.times import NEVER
 from planner.domain.verdicts import Category, ColumnChange
-from planner.impact.blame import causes, own_edit
-from planner.impact.graph import Cause, Impact, Impacts
-from planner.impact.side import has_side_effects
+from planner.reach.blame import causes, own_edit
+from planner.reach.graph import Cause, Impact, Impacts
+from planner.reach.side import has_side_effects
 from planner.sql import Input, Meaning, batch_dependence, table_key
 
 

@@ -9,8 +9,8 @@ from typing import Final
 
 from planner.domain.errors import PlannerError
 from planner.domain.model import Model
-from planner.impact.lineage import Graph, Node
-from planner.impact.lineage_search import columns_read
+from planner.reach.lineage import Graph, Node
+from planner.reach.lineage_search import columns_read
 
 _PART: Final = re.compile(r'"((?:[^"]|"")*)"|`([^`]*)`|\[([^\]]*)\]|([^.]+)')
 _MOST_LISTED: Final = 12

@@ -5,10 +5,10 @@ from sqlglot import exp
 
 from planner.domain.errors import PlannerError
 from planner.domain.model import Audit, Kind, Logic, Model, Setting
-from planner.impact import Side, assess
-from planner.impact.lineage import Graph, Node
-from planner.impact.lineage_names import resolve
-from planner.impact.lineage_search import LONGEST_PATH
+from planner.reach import Side, assess
+from planner.reach.lineage import Graph, Node
+from planner.reach.lineage_names import resolve
+from planner.reach.lineage_search import LONGEST_PATH
 from planner.render.impact import impact_text
 from planner.report.lineage_answers import downstream_report, unread_report, upstream_report
 from planner.report.lineage_builder import plan_lineage

@@ -12,7 +12,7 @@ from planner.changes.edit import ColumnEdit, Edit
 from planner.changes.pairing import Pairing, pair
 from planner.changes.settings import key_columns
 from planner.domain.verdicts import ColumnChange
-from planner.impact.graph import Cause, Impact, Impacts
+from planner.reach.graph import Cause, Impact, Impacts
 from planner.sql import Input
 
 
