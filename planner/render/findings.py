@@ -22,6 +22,8 @@ def draw_finding(page: Page, finding: FindingEntry, lead: str, *, whole: bool) -
         page.line(f"{place}  {sentence}", lead=lead, hang=lead + "  ")
 
     old, new = one_line(finding.old or ""), one_line(finding.new or "")
+    if old == new:
+        return
     if not whole:
         old, new = _excerpts(old, new, 2 * max(page.width - len(lead) - 10, CONTEXT))
     for sign, text, style in (("-", old, "red"), ("+", new, "green")):

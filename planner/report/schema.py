@@ -39,7 +39,7 @@ REPORTS: Final[dict[type[BaseModel], str]] = {
     VerifyReport: "planner verify",
     RulesReport: "planner explain",
 }
-_LISTS: Final = ("models", "links", "gates", "totals", "runs", "releases", "captures", "pins")
+_LISTS: Final = ("models", "links", "gates", "totals", "runs", "releases", "captures", "pins", "versions")
 
 
 class _Generator(GenerateJsonSchema):

@@ -117,15 +117,16 @@ OTHER = {"id": "INT", "at": "TIMESTAMP", "ds": "TEXT", "born": "DATE"}
         (
             "daily SELECT s.day FROM src.sales AS s JOIN src.other AS o ON o.id = s.id WHERE s.$BATCH",
             {"id": "INT", "born": "DATE"},
-            None,
+            "born 0 last resort",
         ),
         (
             "daily SELECT s.day FROM src.sales AS s JOIN src.other AS o ON o.born <= s.day WHERE s.$BATCH",
             OTHER,
-            None,
+            "at 0 last resort",
         ),
         ("full SELECT COUNT(*) AS n FROM src.other", {"id": "INT", "born": "DATE"}, "born 0 guess"),
-        ("full SELECT COUNT(*) AS n FROM src.other", OTHER, None),
+        ("full SELECT COUNT(*) AS n FROM src.other", OTHER, "at 0 last resort"),
+        ("full SELECT COUNT(*) AS n FROM src.other", {"id": "INT", "name": "TEXT"}, None),
         (
             "full SELECT COUNT(*) AS n FROM src.other",
             {**OTHER, "_loaded_at": "TIMESTAMP"},
@@ -140,4 +141,5 @@ def test_a_source_is_measured_by_the_column_that_picks_the_latest_interval(model
     types = {key: shape.types for key, shape in live.items()} | {'"w"."a"': {"n": exp.DataType.build("INT")}}
     order = ['"w"."a"', *found.models['"w"."a"'].parents]
     axis = time_axes(found, order, types, {'"w"."a"': Pace(Unit.DAY, MIDNIGHT, MIDNIGHT)}, {}, NOW).get(other)
-    assert (axis and f"{axis.column} {(NOW - axis.end) // DAY}{' guess' * axis.is_guess}") == expected
+    doubt = axis and (" last resort" if axis.is_last_resort else " guess" * axis.is_guess)
+    assert (axis and f"{axis.column} {(NOW - axis.end) // DAY}{doubt}") == expected

@@ -250,7 +250,7 @@ def test_triage_finds_a_source_whose_time_column_is_hard_to_follow(tmp_path, tem
         paid=full("SELECT s.day, h.name FROM src.sales AS s JOIN src.shops AS h ON h.id = s.shop_id LEFT JOIN src.paid AS p ON p.id = s.id WHERE p.id > 0 OR s.id > 0"),
     )  # fmt: skip
     planner = command_line(warehouse, monkeypatch, capfd)
-    joined, paid = (json.loads(planner("triage", name, "--format", "json")[1]) for name in ("joined", "paid"))
+    joined, paid = (json.loads(planner("triage", n, "--format", "json")[1]) for n in ("joined", "w.paid"))
     assert causes(joined) == [("src.tills", "empty")]
     assert (causes(paid), paid["undated"]) == ([("src.paid", "empty")], ["src.shops"])
     assert "(by paid_at)" in paid["causes"][0]["message"]

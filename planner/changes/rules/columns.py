@@ -162,9 +162,7 @@ def expression_changed(edit: Edit) -> Iterator[Remark]:
         also = f", and its type changed{types}" if types else ""
         remark = _remark(edit, column, f"Column {column.name} is computed differently{also}.")
         if remark.old == remark.new:
-            remark = replace(
-                remark, message=f"Column {column.name} may hold other values{also}.", old=None, new=None
-            )
+            remark = replace(remark, message=f"Column {column.name} may hold other values{also}.")
         yield remark
 
 
