@@ -13,7 +13,7 @@ export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 # `make PYTHON=/path/to/python` chooses the interpreter for a new environment.
 PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
 
-.PHONY: demo test test-engines lint soundness bench install
+.PHONY: demo test test-engines lint soundness bench bench-postgres install
 
 demo: $(INSTALLED)
 	$(BIN)/python -m scripts.demo
@@ -37,10 +37,16 @@ soundness: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks --heap
 	$(BIN)/python -m benchmarks.planning
+	$(BIN)/python -m benchmarks.sizes
 	$(BIN)/python -m benchmarks.compare
 	$(BIN)/python -m benchmarks.check
 	$(BIN)/python -m benchmarks.report
+
+bench-postgres: $(ENGINES)
+	scripts/install-engines
+	$(BIN)/python -m benchmarks --engine postgres
 
 install: $(INSTALLED)
 

@@ -134,7 +134,7 @@ def test_a_dated_edit_changes_only_its_days(engine, old, new, stored):
 
 LOOK_ALIKE = {
     "postgres": [
-        ("SELECT '[1]'::JSONB || '[2]'::JSONB -> 0 FROM t", "SELECT '[1]'::JSONB || ('[2]'::JSONB -> 0) FROM t"),
+        ("SELECT ds, '[1]'::JSONB || '[2]'::JSONB -> 0 FROM t", "SELECT ds, '[1]'::JSONB || ('[2]'::JSONB -> 0) FROM t"),
         ("SELECT share IN (0.1, 0.2) FROM t", "SELECT share = 0.1 OR share = 0.2 FROM t"),
         ("SELECT qty / 2 FROM t JOIN (SELECT 7.0 AS qty) u USING (qty)", "SELECT t.qty / 2 FROM t JOIN (SELECT 7.0 AS qty) u USING (qty)"),
         ("SELECT 1 FROM (SELECT DISTINCT n, n::TEXT AS s FROM (VALUES (1.0::NUMERIC), (1.00::NUMERIC)) v(n)) d", "SELECT 1 FROM (SELECT DISTINCT n FROM (VALUES (1.0::NUMERIC), (1.00::NUMERIC)) v(n)) d"),
