@@ -91,12 +91,15 @@ WHERE a.id >= 0{during}
 """
 
 HUB_EDIT = Edit("hub", "A hub's column", (Replace("models/hub.sql", "(n * 7 +", "(n * 8 +"),))
+"""It reaches a share of the hub's descendants that differs from size to size."""
+HUB_FILTER = Edit("filter", "A hub's rows", (Replace("models/hub.sql", "AS t(n)", "AS t(n)\nWHERE n > 0"),))
+"""It reaches them all."""
 
 
 def layered_project(size: int) -> dict[str, str]:
     """The project's files. Each model reads the layer before it.
 
-    Half of every layer descends from the hub, so that ten times the models are ten times the work.
+    Half of every layer descends from the hub.
     """
     draw = random.Random(size)
     sources = ["hub", *(f"source_{number}" for number in range(1, max(2, size // 25)))]

@@ -1,4 +1,4 @@
-"""Times `planner plan` beside `sqlmesh plan`, on generated projects with one edit to a hub."""
+"""Times `planner plan` beside `sqlmesh plan`, on generated projects with an edit to a hub."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from benchmarks.layered import HUB_EDIT, NOW, layered_project
+from benchmarks.editing import Edit
+from benchmarks.layered import HUB_EDIT, HUB_FILTER, NOW, layered_project
 from benchmarks.processes import Run, RunFailed, run_python
 from benchmarks.tables import machine, markdown
 from benchmarks.workspace import DEFAULT_WORK, built_once, scratch
@@ -28,6 +29,8 @@ class Timing:
     models: int
     listed: int
     """The edited model and its descendants."""
+    reached: int
+    """Those of them that are not `unaffected`."""
     stock: float
     planner: float
     analysis: float
@@ -49,19 +52,19 @@ def planner_plan(project: Path) -> Run:
     return run_python(project, arguments).checked()
 
 
-def time_plans(work: Path, sizes: Sequence[int], repeats: int) -> list[Timing]:
+def time_plans(work: Path, edit: Edit, sizes: Sequence[int], repeats: int) -> list[Timing]:
     with ExitStack() as stack:
-        pairs = [[stack.enter_context(_edited(work, size)) for _ in range(2)] for size in sizes]
+        pairs = [[stack.enter_context(_edited(work, edit, size)) for _ in range(2)] for size in sizes]
         # The first round only warms the caches. Taking turns spreads the machine's drift evenly.
         rounds = [[(stock_plan(a), planner_plan(b)) for a, b in pairs] for _ in range(1 + repeats)][1:]
     return [_timing(size, runs) for size, *runs in zip(sizes, *rounds, strict=True)]
 
 
 @contextmanager
-def _edited(work: Path, size: int) -> Iterator[Path]:
+def _edited(work: Path, edit: Edit, size: int) -> Iterator[Path]:
     built = built_once(work, f"layered-{size}", layered_project(size), record_state)
     with scratch(work, copy_of=built) as project:
-        HUB_EDIT.make(project)
+        edit.make(project)
         yield project
 
 
@@ -70,6 +73,7 @@ def _timing(size: int, runs: Sequence[tuple[Run, Run]]) -> Timing:
     return Timing(
         models=size,
         listed=len(plans[0]["models"]),
+        reached=sum(model["category"] != "unaffected" for model in plans[0]["models"]),
         stock=median(stock.seconds for stock, _ in runs),
         planner=median(planner.seconds for _, planner in runs),
         analysis=median(plan["analysis_seconds"] for plan in plans),
@@ -80,6 +84,7 @@ def timing_table(timings: Sequence[Timing]) -> str:
     header = [
         "Models",
         "In the plan",
+        "Reached",
         "Stock s",
         "Planner s",
         "Ratio",
@@ -90,6 +95,7 @@ def timing_table(timings: Sequence[Timing]) -> str:
         [
             f"{timing.models:,}",
             f"{timing.listed:,}",
+            f"{timing.reached:,}",
             f"{timing.stock:.2f}",
             f"{timing.planner:.2f}",
             f"{timing.planner / timing.stock:.2f}",
@@ -112,13 +118,14 @@ def main() -> int:
     if min(arguments.models) < FEWEST_MODELS or arguments.repeats < 1:
         parser.error(f"--models must be {FEWEST_MODELS} or more, and --repeats 1 or more")
 
-    print(f"Whole processes with warm caches, median of {arguments.repeats}; {machine()}.\n", flush=True)
+    print(f"Whole processes with warm caches, median of {arguments.repeats}; {machine()}.", flush=True)
     try:
-        timings = time_plans(arguments.work.resolve(), arguments.models, arguments.repeats)
+        for edit in (HUB_FILTER, HUB_EDIT):
+            timings = time_plans(arguments.work.resolve(), edit, arguments.models, arguments.repeats)
+            print(f"\n{edit.title}\n\n{timing_table(timings)}", flush=True)
     except RunFailed as failure:
         print(failure, file=sys.stderr)
         return 2
-    print(timing_table(timings))
     return 0
 
 
