@@ -117,8 +117,9 @@ def _of_pin(audience: Audience, consumer: Consumer, pin: Pin, query: Compiled | 
 
 def _of_read(audience: Audience, read: Read, impact: Impact | None) -> Iterator[Break]:
     schema = audience.schema
-    if impact and impact.new is None:
-        phrase = f"reads {impact.model.name}, which this change removes"
+    if impact and (impact.new is None or impact.is_withdrawn):
+        fate = "makes EMBEDDED, with no table or view" if impact.new else "removes"
+        phrase = f"reads {impact.model.name}, which this change {fate}"
         yield Break("consumer-broken", read, phrase, "Keep the model, or move the consumer first.")
     elif read.key in schema.graph.models:
         for name in read.listed:

@@ -12,8 +12,9 @@ from planner.consumers.breaks import breaks, broken_by_change
 from planner.consumers.consumer import Consumer
 from planner.consumers.deprecations import deprecated_reads, removals
 from planner.consumers.hits import Hit, hits
-from planner.consumers.latest import left_behind, moves, stray_views
+from planner.consumers.latest import left_behind, moves, stray_views, uncarried
 from planner.consumers.migrations import Migration, migration_findings, migrations
+from planner.consumers.names import lost_names
 from planner.contracts.findings import ContractFinding
 from planner.contracts.registry import Registry
 from planner.reach import Impacts
@@ -61,6 +62,8 @@ def judge_change(audience: Audience, change: Change, today: date) -> Judgement:
         *(each.finding(name_in(audience, impacts, each.read.key)) for each in broken),
         *(each for each in stray_views(audience) if not change.left_out(schema.key_of(each.model or ""))),
         *moves(audience, impacts, change.base),
+        *uncarried(audience, impacts),
+        *lost_names(audience, impacts, change.base),
         *removals(audience, impacts, change.base, today),
         *_notices(audience, renames, today),
     ]

@@ -10,7 +10,9 @@ from planner.consumers.versions import pinned, versioned_name, view_name
 from planner.contracts.contract import Contract
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Entry, Registry
+from planner.domain.model import Kind
 from planner.reach import Impacts
+from planner.reach.side import has_side_effects
 
 
 def stray_views(audience: Audience) -> Iterator[ContractFinding]:
@@ -64,6 +66,34 @@ def moves(audience: Audience, impacts: Impacts, base: Registry | None) -> Iterat
                 path=audience.registry.path,
                 line=entry.line,
             )
+
+
+def uncarried(audience: Audience, impacts: Impacts) -> Iterator[ContractFinding]:
+    """Where the view takes the name of a table with a history, and the first version starts afresh."""
+    for entry in audience.registry.entries.values():
+        view = impacts.by_key.get(audience.view_of(entry) or "")
+        if not (view and view.old and view.model.kind.is_inlined and entry.contracts):
+            continue
+        first = entry.contracts[0]
+        own = impacts.by_key.get(audience.schema.key_of(first.model))
+        has_history = view.old.kind.accumulates or view.old.kind is Kind.TIME_RANGE
+        if not has_history or own is None or own.new is None or own.new.key in impacts.before.models:
+            continue
+        if has_side_effects(own.new):
+            advice = "A model with statements around its query is never copied."
+        elif not own.is_renamed:
+            advice = f"To keep it, apply {first.model} first as an unedited copy that is the latest."
+        else:
+            continue
+        yield ContractFinding(
+            "history-not-carried",
+            audience.registry.key_of(first),
+            f"{first.model} is computed anew, and lacks any history of {view.old.name} that its sources "
+            f"no longer hold. {advice}",
+            severity=Severity.WARNING,
+            model=first.model,
+            path=own.new.path,
+        )
 
 
 def left_behind(audience: Audience, impacts: Impacts) -> Iterator[Break]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from planner.contracts.bumps import Change, Dialect, changes, required
 from planner.contracts.contract import Bump, Contract
 from planner.contracts.findings import ContractFinding, Severity
-from planner.contracts.registry import CHANGELOG, Registry
+from planner.contracts.registry import CHANGELOG, Entry, Registry
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,18 @@ def revisions(registry: Registry, base: Registry | None, dialect: Dialect) -> li
     """A major version is compared with itself, and a new one with the newest before it."""
     found = []
     for contract in registry:
-        entry = base.entries.get(contract.name) if base else None
+        entry = _earlier(registry.entries[contract.name], registry, base) if base else None
         previous = (entry.major(contract.version.major) or entry.newest) if entry else None
         made = changes(previous, contract, dialect) if previous else ()
         found.append(Revision(registry.key_of(contract), contract, previous, tuple(made)))
     return found
+
+
+def _earlier(entry: Entry, registry: Registry, base: Registry) -> Entry | None:
+    """A new name continues one that leaves the registry, if they share a model."""
+    models = {contract.model.casefold() for contract in entry.contracts}
+    left = (c.name for c in base if c.name not in registry.entries and c.model.casefold() in models)
+    return base.entries.get(entry.name) or base.entries.get(next(left, entry.name))
 
 
 def version_findings(revision: Revision, registry: Registry, base: Registry) -> Iterator[ContractFinding]:
@@ -41,7 +48,12 @@ def version_findings(revision: Revision, registry: Registry, base: Registry) -> 
         return
     name, old, new = contract.name, previous.version, contract.version
     if new < old:
-        said = f"{name} goes back from {old} to {new}. A version only rises: undo a change in a newer one."
+        # A waiver of this finding admits them all, so it must show them.
+        breaks = "; ".join(change.says for change in revision.changes if change.bump is Bump.MAJOR)
+        said = (
+            f"{name} goes back from {old} to {new}{breaks and f' ({breaks})'}. "
+            "A version only rises: undo a change in a newer one."
+        )
         yield ContractFinding("version-lowered", revision.key, said, path=contract.path, line=contract.line)
         return
     # A contract with no file of its own is dbt's, which has major versions only.

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from planner.changes.edit import ColumnEdit, Edit
-from planner.domain.model import Model
+from planner.domain.model import Kind, Model
 from planner.domain.times import NEVER, Times
 from planner.domain.verdicts import Category, ColumnChange
 from planner.reach.side import Side
@@ -65,6 +65,13 @@ class Impact:
     @property
     def is_renamed(self) -> bool:
         return self.old is not None and self.new is not None and self.old.key != self.new.key
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether readers outside the project no longer find anything under its name."""
+        if self.old is None or self.old.kind is Kind.EMBEDDED:
+            return False
+        return self.new is None or self.new.kind is Kind.EMBEDDED
 
     @property
     def has_same_output(self) -> bool:

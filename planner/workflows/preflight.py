@@ -8,6 +8,7 @@ from datetime import date
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from planner.consumers.names import unheld_breaks
 from planner.contracts.candidate import (
     Candidate,
     hidden_breaks,
@@ -114,13 +115,8 @@ def _findings(checked: Preflight, has_broken_readers: bool) -> Iterator[Contract
         # A query that reads a lost column means nothing, and would seem to change all of its own.
         if not has_broken_readers:
             yield from (f for f in meaning_findings(revision, candidate) if f.column not in named)
-    # Taking a contract out of the registry must not be a way to break it in the same change.
-    for contract in (c for c in base or () if c.name not in registry.entries):
-        for finding in schema_findings(contract, contract.name, candidate):
-            if finding.rule in ("column-missing", "column-retyped"):
-                yield replace(
-                    finding, message=f"{finding.message} To end the contract, first remove it alone."
-                )
+    if base:
+        yield from unheld_breaks(registry, base, checked.revisions, candidate)
 
 
 def _unless_released(finding: ContractFinding, revision: Revision, checked: Preflight) -> ContractFinding:

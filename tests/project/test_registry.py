@@ -156,3 +156,9 @@ def test_a_column_cannot_replace_itself():
     notice = "{column: id, replaced_by: ID, owner: finance, date: 2025-06-30}"
     with pytest.raises(PlannerError, match="cannot replace itself"):
         registry_of({**FIRST, REGISTRY: f"sales: {{current: '1.0', path: {FILE}, deprecations: [{notice}]}}"})
+
+
+def test_a_lowered_version_names_the_breaks_that_its_waiver_admits(repository):
+    repository.write(FIRST | registered(sales=odcs(ID, version="0.9")) | waiver("version-lowered:sales"))
+    (finding,) = validate(Location((repository.root,)), against="main", execution_time="2025-03-31").findings
+    assert "price is removed" in finding.message

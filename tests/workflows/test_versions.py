@@ -6,9 +6,10 @@ import pytest
 from click.testing import CliRunner
 
 from planner.cli import planner as cli
+from tests.contract_files import waiver
 from tests.github.server import GitHub
 from tests.github.team import Team
-from tests.warehouse import Warehouse, actions, daily, view
+from tests.warehouse import Warehouse, actions, daily, model, view
 
 ORDERS = daily(
     "SELECT id, day, price AS amount FROM src.sales WHERE $BATCH",
@@ -159,3 +160,56 @@ def test_a_gate_stays_with_the_name_when_its_table_moves_behind_a_view(warehouse
     assert warehouse.apply().outcome.status == "stopped"
     warehouse.write(orders=view("SELECT * FROM w.orders_v1"))
     assert warehouse.apply().outcome.status == "applied"
+
+
+def found(report):
+    return {finding.id for finding in report.contracts.findings}
+
+
+def test_a_released_name_is_not_broken_by_taking_the_contract_off_it(shop):
+    shop.apply()
+    contract, narrowed = "contracts/orders.odcs.yaml", ORDERS.replace(", price AS amount", "")
+
+    def planned(files=None, **models):
+        released = dict(shop.files)
+        shop.write(files, **models)
+        report = shop.plan()
+        shop.write({**dict.fromkeys(shop.files), **released})
+        return report
+
+    moved = {contract: shop.files[contract].replace("w.orders", "w.sales")}
+    assert refused(planned(moved, orders=narrowed, sales=ORDERS)) == {"column-missing:orders.amount"}
+    assert not refused(planned(moved, sales=ORDERS))
+    assert found(planned(moved, orders=None, totals=None, sales=ORDERS)) == {"name-removed:orders:w.orders"}
+    lost = {contract: None, **waiver("path-missing:orders")}
+    assert refused(planned(lost, orders=narrowed)) == {"column-missing:orders.amount"}
+
+    embedded = model("EMBEDDED", "SELECT id, day, price AS amount FROM src.sales")
+    assert refused(planned(consumers("orders", "SELECT id FROM w.orders"), orders=embedded)) == {
+        "model-missing:orders",
+        "consumer-broken:orders:board",
+    }
+
+    renamed = {path: shop.files[path].replace("orders:", "sales:") for path in (REGISTRY, contract)}
+    renamed["contracts/CHANGELOG.md"] = "## sales 1.0\n"
+    assert not refused(planned(renamed))
+    renamed[contract] = renamed[contract].replace("primaryKey: true", "primaryKey: false")
+    assert "needs-major:sales:grain-removed" in refused(planned(renamed))
+
+    contracts(shop, "add-version", "orders")
+    contracts(shop, "set-latest", "orders", "2")
+    shop.apply()
+    unlisted = {REGISTRY: 'orders: {current: "2.0", path: contracts/orders_v2.odcs.yaml}\n'}
+    assert not refused(planned(unlisted))
+    assert refused(planned(unlisted, orders_v1=narrowed)) == {"column-missing:orders@1.amount"}
+    assert "name-removed:orders:w.orders" in found(planned(unlisted, orders=None, totals=None))
+    partial = view("SELECT id, day FROM w.orders_v2")
+    assert refused(planned({REGISTRY: None}, orders=partial)) == {"column-missing:orders.amount"}
+
+
+def test_a_plan_warns_when_the_first_version_does_not_take_the_stored_rows(shop):
+    shop.apply()
+    contracts(shop, "add-version", "orders")
+    assert not found(shop.plan())
+    edit(shop, "models/orders_v1.sql", "WHERE", "WHERE id > 3 AND")
+    assert "history-not-carried:orders@1" in found(shop.plan())
