@@ -45,7 +45,7 @@ def release_signs(
     for release in _standing(releases, since):
         ending = "" if release.status == "applied" else " It did not finish."
         for model in release.models:
-            if not (changed := [node for node in _changed(model) if node in matter]):
+            if not (changed := [node for node in changed_by(model) if node in matter]):
                 if model.edited and model.category is not Category.ADDED:
                     yield model.key, Sign(Check.RELEASES, f"{_named(release)} edited it, to no effect here.")
                 continue
@@ -62,7 +62,7 @@ def release_signs(
 
 
 def _standing(releases: Sequence[Release], since: str) -> Iterator[Release]:
-    """One that was rolled back is no suspect, and neither is the rollback."""
+    """One that was rolled back is no suspect, unless wrong rows of it were left. Nor is the rollback."""
     restored = None
     for release in releases:
         if restored in (release.id, release.plan_id):
@@ -70,7 +70,8 @@ def _standing(releases: Sequence[Release], since: str) -> Iterator[Release]:
         if restored or not release.promoted or release.at < since:
             continue
         if release.made_by == "rollback" and release.status == "applied":
-            restored = release.returns_to
+            if all(repair.action != "unrepaired" for repair in release.repairs):
+                restored = release.returns_to
         else:
             yield release
 
@@ -85,7 +86,7 @@ def _named(release: Release) -> str:
     return f"Release {release.id} ({', '.join(filter(None, facts))})"
 
 
-def _changed(model: ReleasedModel) -> list[Node]:
+def changed_by(model: ReleasedModel) -> list[Node]:
     """What its own edit changed, its rows first."""
     if model.category is None:
         return [Node(model.key)]

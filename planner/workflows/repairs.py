@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from planner.domain.verdicts import Action
+from planner.domain.verdicts import Action, Category
+from planner.reach import Impact
 from planner.report.documents import PlanReport
+from planner.report.releases import Release
+from planner.report.triaged import changed_by
+from planner.workflows.ledger import moment, recent_releases
 
 if TYPE_CHECKING:
     from planner.mesh.proposal import Proposal
@@ -26,10 +31,10 @@ def with_repairs(report: PlanReport, proposal: Proposal) -> PlanReport:
 
 
 def _offer(proposal: Proposal) -> list[str]:
-    """New values in place, after an earlier change in place, are often the fix for that one."""
+    """New values in place, where an earlier change in place wrote, are often the fix for that one."""
     analysis = proposal.analysis
-    names = [
-        impact.model.name
+    edits = [
+        impact
         for impact in analysis.backfill.impacts
         if impact.edit
         and (impact.changed or impact.rows_changed)
@@ -39,9 +44,34 @@ def _offer(proposal: Proposal) -> list[str]:
         and old.previous_version
         and old.previous_version.version == old.version
     ]
-    if proposal.plan.is_dev or not names:
+    if proposal.plan.is_dev or not edits:
         return []
+    releases = [r for r in recent_releases(analysis.project) if r.promoted]
+    names: dict[str, list[str]] = {}
+    for impact in edits:
+        if (release := _mended(impact, releases)) and _has_written(proposal, impact.model.key, release):
+            names.setdefault(release.id, []).append(impact.model.name)
     return [
-        f"The rows stored in {', '.join(names)} stay as they are. If this change mends a bad release, "
-        "add --repair with that release's id, or --repair last, to compute again what it wrote."
+        f"The rows stored in {', '.join(models)} stay as they are. If this change mends release {release}, "
+        f"`planner apply --repair {release}` computes again what that wrote."
+        for release, models in names.items()
     ]
+
+
+def _mended(impact: Impact, releases: Sequence[Release]) -> Release | None:
+    """The last release that changed what this edit changes, unless that was a way back."""
+    for release in releases:
+        for model in release.models:
+            if model.key != impact.model.key or model.category is Category.ADDED:
+                continue
+            columns = {node.column for node in changed_by(model)}
+            if None in columns or (columns and impact.rows_changed) or columns & impact.changed:
+                return None if release.returns_to else release
+    return None
+
+
+def _has_written(proposal: Proposal, key: str, release: Release) -> bool:
+    from planner.mesh.production import table_id
+
+    old, since = proposal.analysis.predecessor(key), moment(release.started_at)
+    return old is not None and any(w.at > since for w in proposal.analysis.log.writes(table_id(old), since))

@@ -26,7 +26,7 @@ from planner.workflows.history import record_costs, record_decisions
 from planner.workflows.recording import Recording
 from planner.workflows.registries import Registries, Since
 from planner.workflows.repairs import with_repairs
-from planner.workflows.undoing import past_before
+from planner.workflows.undoing import check_repair_without_a_change, past_before
 
 if TYPE_CHECKING:
     from planner.contracts.registry import Registry
@@ -84,6 +84,12 @@ class Session:
             None if request.repair is None else past_before(self.project, request.environment, request.repair)
         )
         planned = self.propose(request, options, past)
+        if (
+            request.repair
+            and planned.proposal
+            and not planned.proposal.plan.context_diff.has_snapshot_changes
+        ):
+            check_repair_without_a_change(self.project, request.repair)
         if (
             self.registry is not None
             or self.registries.base is not None

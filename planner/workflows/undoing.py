@@ -70,6 +70,27 @@ class Line:
             )
         return release
 
+    def to_repair(self, given: str) -> Release:
+        """After an unfinished `--repair`, production has the fix, and `last` still means what it did."""
+        present = self._present()
+        change = present[-1]
+        meant = change.settings.get("flags", {}).get("repair") if change.repairs else None
+        if given != LAST or not meant or any(r.repairs and r.status == "applied" for r in present):
+            return self.find(given)
+        return (self._change_before(change) or change) if meant == LAST else self.find(meant)
+
+    def check_is_not_its_own_fix(self, bad: Release) -> None:
+        """For a plan that changes no code: code finds nothing wrong in what it wrote itself."""
+        present = self._present()
+        if bad not in present or any(release.repairs for release in present):
+            return
+        earlier = self._change_before(present[-1])
+        raise PlannerError(
+            f"The project's files hold the code of release {bad.id}, so they cannot repair what it wrote. "
+            "Make the fix first. If that release was the fix, name the bad one"
+            + (f"; the change before it was {earlier.id}." if earlier else ".")
+        )
+
     def default(self) -> Undoing:
         """The last change is undone, unless that was itself a way back: this then completes it."""
         present = self._present()
@@ -129,8 +150,15 @@ class Line:
 
     def _present(self) -> list[Release]:
         """The releases that production's code has had without a break. The last of them brought it."""
-        now = self._known.contents(self.current)
-        return list(takewhile(lambda release: self._known.contents(release) == now, self._taken))
+        return self._alike(self._taken)
+
+    def _change_before(self, change: Release) -> Release | None:
+        earlier = self._taken[self._taken.index(change) + 1 :]
+        return self._alike(earlier)[-1] if earlier else None
+
+    def _alike(self, releases: Sequence[Release]) -> list[Release]:
+        first = self._known.contents(releases[0])
+        return list(takewhile(lambda release: self._known.contents(release) == first, releases))
 
     def _reverted_to(self, change: Release, undoing: Undoing) -> Release | None:
         """The release whose code `change` brought back, if it left other code's rows in a table."""
@@ -169,4 +197,9 @@ def past_before(project: Project, environment: str, given: str) -> Past:
     if environment.lower() != "prod":
         raise PlannerError(f"--repair mends production's tables, so it cannot go with {environment}.")
     line = Line(project)
-    return line.before(line.find(given)).past
+    return line.before(line.to_repair(given)).past
+
+
+def check_repair_without_a_change(project: Project, given: str) -> None:
+    line = Line(project)
+    line.check_is_not_its_own_fix(line.to_repair(given))

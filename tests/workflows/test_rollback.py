@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 from sqlmesh.core.snapshot import SnapshotEvaluator
 
+from planner.domain.errors import PlannerError
 from planner.domain.request import Location
 from planner.mesh.bookkeeping import Bookkeeping
 from planner.mesh.intervals import IntervalLog
@@ -15,6 +16,7 @@ from planner.report.releases import Approval
 from planner.store.ledger import Ledger
 from planner.workflows.releases import releases
 from planner.workflows.rollback import rollback
+from planner.workflows.triage import triage
 from tests.warehouse import Warehouse, daily, full, keyed, view
 from tests.webhook import receiver
 
@@ -92,7 +94,8 @@ def test_a_rollback_repairs_only_the_damaged_days_and_needs_no_checkout(doubled)
 
 def test_reverting_the_code_alone_leaves_wrong_rows_which_a_rollback_still_repairs(doubled):
     doubled.write(orders=ORDERS)
-    assert any("--repair last" in warning for warning in doubled.apply().warnings)
+    bad = ledger(doubled).current
+    assert any(f"--repair {bad}" in warning for warning in doubled.apply().warnings)
     wrong = "SELECT DISTINCT DAY(o.day) FROM w.orders o JOIN src.sales s USING (id) WHERE amount <> units"
     assert sorted(doubled.sql(wrong)) == [(10,), (11,), (12,), (13,)]
     assert "brought back the code" in roll_back(doubled).warnings[0]
@@ -108,6 +111,26 @@ def test_rolling_forward_with_a_fix_gets_the_same_range(doubled):
         f"w.{name}": days for name, days in DAMAGED.items()
     }
     doubled.assert_right()
+
+
+def test_code_is_refused_as_the_fix_for_its_own_release(doubled):
+    bad = ledger(doubled).current
+    with pytest.raises(PlannerError, match="Make the fix first"):
+        doubled.plan(repair="last")
+    doubled.write(orders=ORDERS.replace("units AS", "COALESCE(units, 0) AS"))
+    doubled.apply()
+    with pytest.raises(PlannerError, match=f"the change before it was {bad}"):
+        doubled.apply(repair="last")
+    doubled.apply(repair=bad)
+    assert doubled.ran == DAMAGED
+    doubled.assert_right()
+
+
+def test_a_repair_is_offered_only_for_what_an_earlier_change_wrote(doubled):
+    doubled.write(orders=DOUBLED.replace("shop_id", "shop_id + 1 AS shop_id"))
+    assert not doubled.apply().warnings
+    doubled.write(orders=DOUBLED.replace("shop_id", "shop_id + 2 AS shop_id"))
+    assert not doubled.plan().warnings
 
 
 class Killed(BaseException):
@@ -145,6 +168,17 @@ def test_a_rollback_that_is_killed_at_any_stage_resumes_and_ends_right(doubled):
     assert doubled.ran == {"revenue": 3, "total": 1}
     doubled.write(orders=ORDERS)
     doubled.assert_right()
+
+
+def test_a_fix_that_is_killed_after_its_promotion_resumes_with_the_same_command(doubled):
+    doubled.write(orders=ORDERS.replace("units AS", "COALESCE(units, 0) AS"))
+    with killed_at(IntervalLog, "remove", lambda wrong: any(wrong.values())):
+        doubled.apply(repair="last")
+    assert ledger(doubled).releases[0].promoted
+    doubled.apply(repair="last")
+    assert doubled.ran == DAMAGED
+    doubled.assert_right()
+    assert doubled.apply(repair="last").outcome.status == "nothing_to_do"
 
 
 def test_an_expired_release_is_refused_and_its_code_can_still_repair(doubled):
@@ -206,7 +240,10 @@ def test_history_that_must_not_be_restated_is_left_until_a_repair_is_forced(ware
     report = roll_back(warehouse)
     assert (actions(report), dict(warehouse.ran)) == ({"sales": "unrepaired"}, {})
     assert "--force-repair w.sales" in report.cannot_undo[0].message
+    (cause,) = triage("w.sales", paths=warehouse.root, execution_time=warehouse.now).causes
+    assert cause.command == f"planner rollback --undo {report.undoes[0].id}"
     roll_back(warehouse, forced=["w.sales"])
+    assert not triage("w.sales", paths=warehouse.root, execution_time=warehouse.now).causes
     assert warehouse.ran == {"sales": 1}
     assert not warehouse.sql("SELECT id, units FROM w.sales EXCEPT SELECT id, units FROM src.sales")
 
