@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from planner.domain.errors import PlannerError
 from planner.github.client import Client, NotFoundError
 from planner.github.event import Promote, PullRequest
 from planner.github.reviews import tally
@@ -113,6 +114,10 @@ def _among_both(now: Iterable[str] | None, then: Iterable[str] | None) -> set[st
 def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged: Merged) -> bool:
     run.begin("review")
     if not (reasons := _reasons(change.models, change.scope, rules, merged)):
+        # The ledger names them all the same, but a promotion that needs no review must not fail over it.
+        with suppress(PlannerError):
+            given = (tally(client.reviews(pull.number), pull, client.can_write) for pull, _ in merged)
+            run.note(approved_by=sorted({login for votes in given for login in votes.approvers}))
         run.end("skipped", "None is needed.")
         return True
 

@@ -9,7 +9,9 @@ from copy import deepcopy
 import pytest
 
 from planner.domain.errors import PlannerError
+from planner.domain.request import Location
 from planner.workflows.ci import annotations_of
+from planner.workflows.releases import releases
 from tests.github.server import TOKEN, GitHub
 from tests.github.team import Team, checks
 from tests.warehouse import Warehouse, daily, entries, full, view
@@ -102,6 +104,8 @@ def test_a_pull_request_goes_from_opened_to_production_and_nothing_is_computed_t
     push = team.merge(1)
     assert team.promote(push).status == "promoted"
     assert warehouse.ran == {"sales": 2, "revenue": 1, "volume": 1, "shops": 1}
+    approval = releases(Location((warehouse.root,))).releases[0].approval
+    assert (approval.how, approval.by, approval.reason) == ("pull_request", ["lead"], "Pull request 1")
     assert "### Promoted to production" in team.comment(1)
     assert team.environments() == {"prod"}
     assert not [schema for schema in team.schemas() if "pr_1" in schema]
@@ -109,6 +113,13 @@ def test_a_pull_request_goes_from_opened_to_production_and_nothing_is_computed_t
 
     assert team.promote(push).status == "unchanged" and not warehouse.ran
     assert "### Promoted to production" in team.comment(1)
+
+
+def test_the_ledger_names_an_approver_also_where_no_review_was_needed(team):
+    team.open(1, shops=REGIONS)
+    assert checks(team.approve(1))["review"] == "skipped"
+    assert team.promote(team.merge(1)).status == "promoted"
+    assert releases(Location((team.warehouse.root,))).releases[0].approval.by == ["lead"]
 
 
 def test_two_pull_requests_at_once_do_not_collide(team):
