@@ -8,6 +8,7 @@ from planner.domain.errors import PlannerError
 from planner.domain.phrases import did_you_mean
 from planner.domain.request import Location
 from planner.domain.verdicts import Category
+from planner.reach.lineage_names import parts_of
 from planner.report.released import column_history
 from planner.report.releases import ColumnHistory, Release, ReleasesReport
 from planner.workflows.ledger import Releases, identifiers, named
@@ -83,7 +84,12 @@ def _model(known: Releases, found: Sequence[Release], given: str) -> tuple[str, 
     names |= {model.key: model.name for release in found for model in release.models}
     if (key := known.project.key(given)) in names:
         return key, names[key]
-    hint = did_you_mean(given, names.values())
+    # As for `impact` and `triage`, leading parts that decide nothing may be left out.
+    wanted = parts_of(given.casefold())
+    ending = [key for key in names if wanted and parts_of(key.casefold())[-len(wanted) :] == wanted]
+    if len(ending) == 1:
+        return ending[0], names[ending[0]]
+    hint = did_you_mean(given, [names[key] for key in ending or names])
     raise PlannerError(f"No release of {known.environment} has a model {given}.{hint}")
 
 

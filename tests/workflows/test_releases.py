@@ -59,5 +59,6 @@ def test_the_ledger_tells_who_released_what_and_when_a_column_last_changed(wareh
     )
     assert "by stock SQLMesh" in releases_text(history, width=80).plain
     assert [release.id for release in read(model="w.shops").releases] == [stock.id, first.id]
+    assert read(column="Names.title").column == history.column
     with pytest.raises(PlannerError, match="Did you mean title"):
         read(column="w.names.titel")
