@@ -43,6 +43,10 @@ def render_statement(model: Model, statement: exp.Expr, **arguments: Any) -> lis
     return model._render_statements([statement], **arguments)
 
 
+def selected_for_run(context: Context, selector: str, snapshots: Collection[Snapshot]) -> set[str]:
+    return context._select_models_for_run([selector], no_auto_upstream=True, snapshots=snapshots)
+
+
 def audit(scheduler: Scheduler, snapshot: Snapshot, **arguments: Any) -> None:
     """Run a model's audits, with SQLMesh's own warnings and notifications."""
     scheduler._audit_snapshot(snapshot, snapshots=scheduler.snapshots_by_name, **arguments)

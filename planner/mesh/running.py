@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Final
@@ -17,8 +18,11 @@ from sqlmesh.core.snapshot import Snapshot
 from sqlmesh.utils.date import now_timestamp
 from sqlmesh.utils.errors import CircuitBreakerError, NodeAuditsErrors
 
+from planner.domain.errors import PlannerError
 from planner.domain.model import Kind
+from planner.domain.phrases import did_you_mean
 from planner.domain.times import NEVER, Times
+from planner.mesh import internals
 from planner.mesh.batches import during
 from planner.mesh.console import Listener
 from planner.mesh.deployed import Deployed
@@ -97,6 +101,20 @@ class Recorder(Listener):
             self.progress(short_message)
         else:
             super().log_warning(short_message, long_message)
+
+
+def check_selectors(project: Project, environment: str, selectors: Sequence[str]) -> None:
+    """SQLMesh passes over a selector that matches nothing, so a misspelt schedule would succeed for ever."""
+    if not selectors:
+        return
+    deployed = Deployed(project, environment)
+    for selector in selectors:
+        if internals.selected_for_run(project.context, selector, deployed.snapshots.values()):
+            continue
+        problem = f"--select-model {selector} matches no model of {environment}."
+        if re.fullmatch(r"[\w.]+", name := selector.strip("+")):
+            raise PlannerError(f"{problem}{did_you_mean(name, deployed.names.values())}")
+        project.listener.warnings.append(problem)
 
 
 def run(project: Project, environment: str, request: RunRequest, recorder: Recorder) -> None:

@@ -55,6 +55,7 @@ def run(
         project.check(
             Request(name, request.start, request.end, request.execution_time, request.select_models)
         )
+        running.check_selectors(project, name, request.select_models)
         now, started = moment_of(request.execution_time), time.perf_counter()
         recorder, runs = running.Recorder(project.listener), Runs(project.state, project.records_schema, name)
         try:

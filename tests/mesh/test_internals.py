@@ -28,6 +28,7 @@ from planner.mesh.repairing import RepairingEvaluator
         (Context, "_context_diff", ["environment", "snapshots", "always_recreate_environment"]),
         (Context, "_new_state_sync", []),
         (Context, "_nodes_to_snapshots", ["nodes"]),
+        (Context, "_select_models_for_run", ["select_models", "no_auto_upstream", "snapshots"]),
         (Context, "_snapshots", ["models_override"]),
         (
             MaterializableStrategy,

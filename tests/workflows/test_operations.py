@@ -212,6 +212,13 @@ def test_drift_reports_two_dropped_and_two_retyped_columns_and_no_addition(pipel
     assert (causes(found), found["victims"]) == ([("raw.refunds", "drift")], ["w.refunds"])
 
 
+def test_a_selector_that_matches_nothing_does_not_pass_in_silence(planner):
+    status, _, errors = planner("run", "--select-model", "+takings")
+    assert (status, "Did you mean w.takings?" in errors) == (2, True)
+    status, output, _ = planner("run", "--select-model", "tag:hourly", "--skip-janitor")
+    assert (status, "tag:hourly matches no model of prod" in output) == (0, True)
+
+
 def test_an_interrupted_run_is_recorded_as_such(pipeline, planner):
     pipeline.day = 12
     with mock.patch.object(SnapshotEvaluator, "evaluate", side_effect=KeyboardInterrupt):
