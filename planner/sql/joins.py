@@ -11,7 +11,7 @@ from planner.sql.algebra import TRUE, coalesce, compare, connect, split
 from planner.sql.dialects import OUTER_JOINS_FILL, USING_PICKS_A_SIDE
 from planner.sql.expressions import Translator
 from planner.sql.functions import STRICT
-from planner.sql.relation import TIES, Clause, Output, Outputs, Relation, Star
+from planner.sql.relation import TIES, Clause, Output, Outputs, Relation, Star, free_numbers
 from planner.sql.scope import Binding, Frame, Scope, fold
 from planner.sql.syntax import Obstacle, check, unknown
 from planner.sql.terms import (
@@ -139,7 +139,7 @@ def _far_side(
 def _sealed(side: Sources, taken: Sequence[Term]) -> tuple[Sources, Rewrite]:
     block, rename = side.relation.settled()
     node = Term(Op.SIDE, inner=(block,))
-    owner = atom(node, max((other.data + 1 for other in taken if other.inner[0] == node), default=0))
+    owner = atom(node, free_numbers(taken)[node])
 
     extend = null_extended(owner)
 

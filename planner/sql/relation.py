@@ -116,8 +116,8 @@ class Relation:
 
     def apart_from(self, taken: Sequence[Term]) -> tuple[Relation, Rewrite]:
         """With its atoms numbered after those that are taken."""
-        used = Counter(other.inner[0] for other in taken)
-        moves = {own: atom(own.inner[0], own.data + n) for own in self.atoms if (n := used[own.inner[0]])}
+        free = free_numbers(taken)
+        moves = {own: atom(own.inner[0], own.data + n) for own in self.atoms if (n := free[own.inner[0]])}
         if not moves:
             return self, unchanged
         rename = renamer(moves)
@@ -126,6 +126,8 @@ class Relation:
 
     def beside(self, other: Relation) -> Relation:
         """The product with a relation that is apart from this one."""
+        if not frozenset(other.atoms).isdisjoint(self.atoms):
+            raise ValueError("Two sources would be taken for one.")
         return Relation(
             self.atoms + other.atoms,
             self.conjuncts | other.conjuncts,
@@ -134,6 +136,14 @@ class Relation:
             self.clauses | other.clauses,
             self.loose or other.loose,
         )
+
+
+def free_numbers(taken: Iterable[Term]) -> Counter[Term]:
+    """By node, the number after its highest. A count is not enough: sealing a join's side leaves gaps."""
+    free: Counter[Term] = Counter()
+    for own in taken:
+        free[own.inner[0]] = max(free[own.inner[0]], own.data + 1)
+    return free
 
 
 def _clause_of(conjunct: Term) -> Clause:

@@ -25,6 +25,10 @@ def daily(query, name="m.a", clock="ds", batch_size=None):
 ORDERS = daily("SELECT ds, shipped, k, n FROM raw.orders")
 DATED = "SELECT NULLIF(ds, DATE '2023-07-31') AS ds, ds AS shipped FROM raw.orders WHERE ds BETWEEN '2023-07-29' AND '2023-08-02'"
 FIXED = daily("SELECT ds, shipped, k, n FROM raw.orders WHERE ds <> '2023-07-31'")
+INNER_JOIN = "JOIN raw.orders c ON a.n = c.n AND a.ds = c.ds"
+RIGHT_JOIN = "RIGHT JOIN raw.orders b ON a.k = b.k AND a.shipped = b.ds"
+THRICE = f"raw.orders a {RIGHT_JOIN} {INNER_JOIN}"
+RANKED = "SELECT b.ds, RANK() OVER (PARTITION BY b.ds ORDER BY c.n) AS place FROM"
 
 # Each is an old file and a new one, and any readers that stay as they are.
 TRAPS = {
@@ -53,6 +57,14 @@ TRAPS = {
         full(
             "SELECT o.k, x.price, x.p FROM raw.orders o LEFT JOIN (SELECT k, price, COALESCE(price, 0) AS p FROM raw.kinds) x ON o.k = x.k"
         ),
+    ),
+    "a column moves to another use of its table, after a right join": (
+        full(f"SELECT b.n FROM {THRICE}"),
+        full(f"SELECT c.n FROM {THRICE}"),
+    ),
+    "a window sees one table three times, and the joins trade places": (
+        daily(f"{RANKED} raw.orders a {INNER_JOIN} {RIGHT_JOIN}"),
+        daily(f"{RANKED} {THRICE}"),
     ),
     "a dated branch changes the type of every day": (
         view("SELECT ds, n AS v FROM raw.orders"),
