@@ -7,7 +7,7 @@ import os
 from collections import defaultdict
 from itertools import product
 
-from tests.sql.warehouse import meaning, run, warehouse
+from tests.sql.warehouse import fill, meaning, run
 
 USES = int(os.environ.get("PLANNER_SQL_JOINED", "3"))
 KINDS = ("INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI")
@@ -39,6 +39,9 @@ def test_no_two_uses_of_a_table_are_taken_for_one():
 
     groups = [queries for queries in alike.values() if len(queries) > 1]
     assert groups
-    for first, *others in groups:
-        for other, seed in product(others, (2, 3)):
-            assert run(first, warehouse(seed)) == run(other, warehouse(seed)), (first, other)
+    for connection in map(fill, (2, 3)):
+        # DuckDB 1.5's optimizer gives wrong rows for a few chains of four, where SQLite agrees with this.
+        connection.execute("PRAGMA disable_optimizer")
+        for first, *others in groups:
+            for other in others:
+                assert run(first, connection) == run(other, connection), (first, other)
