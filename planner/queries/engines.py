@@ -134,6 +134,9 @@ _DUCKDB: Final = Engine(
     seconds="epoch(x)",
 )
 
+# Postgres drops the dead branch, and so looks the name up once instead of for each row.
+_COLLATION_NAME: Final = "(SELECT pg_collation_for(CASE WHEN FALSE THEN x END))"
+
 _POSTGRES: Final = Engine(
     dialect="postgres",
     joins_on_nulls=False,
@@ -151,11 +154,13 @@ _POSTGRES: Final = Engine(
         **dict.fromkeys(
             (*_PLAIN, *FLOATS, *_COMPOUND, DType.DECIMAL, DType.JSONB, DType.INET, DType.MONEY), "x"
         ),
-        **dict.fromkeys(TEXTS, "ROW(x, pg_collation_for(x))"),
+        **dict.fromkeys((DType.TEXT, DType.VARCHAR), f"concat({_COLLATION_NAME}, ':' || x)"),
+        # A row is slower, but joining these to text would lose their trailing spaces.
+        **dict.fromkeys((DType.CHAR, DType.BPCHAR), f"ROW(x, {_COLLATION_NAME})"),
     },
     nested="x",
     # The binary form of a row is exact, where its text depends on settings such as extra_float_digits.
-    row="CAST(CAST('x' || left(md5(record_send(ROW(x))), 16) AS BIT(64)) AS BIGINT)",
+    row="hashtextextended(md5(record_send(ROW(x))), 0)",
     text=_BYTEWISE,
     utc="x AT TIME ZONE 'UTC'",
     minutes="date_trunc('hour', x) + floor(extract(minute FROM x) / {n}) * INTERVAL '{n} minutes'",

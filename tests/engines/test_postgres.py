@@ -3,7 +3,9 @@
 from contextlib import closing
 
 import pytest
+from sqlglot import exp
 
+from planner.queries import Side, differences
 from planner.workflows.compare import compare
 from planner.workflows.verify import verify
 from tests.engines import digests, story
@@ -138,6 +140,7 @@ def test_a_value_equals_itself_and_no_other_nor_null(run):
         "DECIMAL": ["1", "1.0", "'NaN'"],
         "DOUBLE PRECISION": ["'0'", "'-0'", "'NaN'", "'0.3'", "'0.30000000000000004'"],
         "TEXT": ["''", "' '", "'a'", "'A'", "'a '"],
+        "BPCHAR": ["''", "' '", "'a'", "'a '"],
         "BYTEA": ["''", "'\\x00'"],
         "TIMESTAMPTZ": ["'2024-11-03 01:30:00-04'", "'2024-11-03 01:30:00-05'"],
         "INTERVAL": ["'1 month'", "'30 days'", "'720 hours'"],
@@ -145,6 +148,20 @@ def test_a_value_equals_itself_and_no_other_nor_null(run):
         "TEXT[]": ["'{}'", "'{NULL}'", "'{\"NULL\"}'", "'{a,b}'", "'{{a},{b}}'"],
     }
     digests.assert_told_apart(run, "postgres", listed)
+
+
+@pytest.mark.parametrize("type_", ["TEXT", "VARCHAR(9)", "CHAR(9)"])
+@pytest.mark.parametrize("value", ["'a'", "NULL"])
+def test_text_under_another_collation_differs(run, type_, value):
+    for name, collation in {"old": "C", "same": "C", "other": "POSIX"}.items():
+        run(f'CREATE TEMPORARY TABLE {name} AS SELECT {value}::{type_} COLLATE "{collation}" AS x')
+
+    def differs(name):
+        old, new = (Side(exp.to_table(t), {"x": exp.DataType.build(type_)}, None) for t in ("old", name))
+        return bool(run(differences("postgres", old, new, digests.X, None).sql("postgres")))
+
+    assert not differs("same")
+    assert differs("other")
 
 
 def test_tuples_are_hashed_whole(run):

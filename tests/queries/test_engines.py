@@ -19,7 +19,7 @@ TYPES = {
 }
 # What their documentation has, of the functions that sqlglot does not know by name.
 UNPARSED = {
-    "postgres": {"pg_collation_for", "record_send", "row"},
+    "postgres": {"hashtextextended", "pg_collation_for", "record_send", "row"},
     "spark": {"make_dt_interval", "xxhash64"},
     "databricks": {"make_dt_interval", "xxhash64"},
     "snowflake": {"hash"},
