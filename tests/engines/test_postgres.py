@@ -3,9 +3,7 @@
 from contextlib import closing
 
 import pytest
-from sqlglot import exp
 
-from planner.queries import Side, differences
 from planner.workflows.compare import compare
 from planner.workflows.verify import verify
 from tests.engines import digests, story
@@ -153,15 +151,11 @@ def test_a_value_equals_itself_and_no_other_nor_null(run):
 @pytest.mark.parametrize("type_", ["TEXT", "VARCHAR(9)", "CHAR(9)"])
 @pytest.mark.parametrize("value", ["'a'", "NULL"])
 def test_text_under_another_collation_differs(run, type_, value):
-    for name, collation in {"old": "C", "same": "C", "other": "POSIX"}.items():
-        run(f'CREATE TEMPORARY TABLE {name} AS SELECT {value}::{type_} COLLATE "{collation}" AS x')
-
-    def differs(name):
-        old, new = (Side(exp.to_table(t), {"x": exp.DataType.build(type_)}, None) for t in ("old", name))
-        return bool(run(differences("postgres", old, new, digests.X, None).sql("postgres")))
-
-    assert not differs("same")
-    assert differs("other")
+    old, other = (f'SELECT {value}::{type_} COLLATE "{name}" AS x' for name in ("C", "POSIX"))
+    assert not digests.differing(run, "postgres", {"x": type_}, old, old)
+    # Postgres cannot replace a view with one of another collation.
+    run("DROP VIEW new_side")
+    assert digests.differing(run, "postgres", {"x": type_}, old, other)
 
 
 def test_tuples_are_hashed_whole(run):
