@@ -10,67 +10,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Final, NamedTuple
 
-from sqlglot import Dialect
-
+from planner.changes.tokens import CLOSING, OPENING, Token, Tokens, tokenize
 from planner.domain.model import Kind, Model
 
-_OPENING: Final = frozenset("([{")
-_CLOSING: Final = frozenset(")]}")
 _QUERY_STARTS: Final = frozenset({"select", "with", "from", "(", "pivot", "unpivot", "values"})
 _KEYWORDS: Final = frozenset(
     {"select", "from", "join", "where", "group", "having", "qualify", "window", "order", "limit", "offset"}
     | {"fetch", "union", "intersect", "except"}
 )
-
-
-class Token(NamedTuple):
-    text: str
-    """In lower case; a quoted name without its quotes."""
-    line: int
-    depth: int
-    """How many brackets it lies within. A bracket lies outside itself."""
-    quoted: bool = False
-
-    @property
-    def bare(self) -> str:
-        """Its text if it can be a keyword or punctuation."""
-        return "" if self.quoted else self.text
-
-
-Tokens = Sequence[Token]
-
-
-@cache
-def _pattern(dialect: str) -> re.Pattern[str]:
-    tokenizer = (Dialect.get(dialect.partition(",")[0].strip()) or Dialect).tokenizer_class
-    inside = r"\\.|''|[^'\\]" if "\\" in tokenizer.STRING_ESCAPES else "''|[^']"
-    comments = "|".join(re.escape(mark) for mark in tokenizer.COMMENTS if isinstance(mark, str))
-    brackets = r"|\[[^\]\n]*\]" if ("[", "]") in tokenizer.IDENTIFIERS else ""
-    return re.compile(
-        rf"(?P<skip>[\s\ufeff]+|(?:{comments})[^\n]*|/\*.*?\*/|\{{#.*?#\}}|\{{%.*?%\}})"
-        rf"|(?P<name>\"(?:\"\"|[^\"])*\"|`[^`]*`{brackets})"
-        rf"|'(?:{inside})*'|\$\$.*?\$\$|@?\w+|::|:=|.",
-        re.DOTALL,
-    )
-
-
-def tokenize(text: str, dialect: str = "") -> list[Token]:
-    tokens, line, depth = [], 1, 0
-    for match in _pattern(dialect).finditer(text):
-        found = match.group()
-        if match.lastgroup == "name":
-            tokens.append(Token(found[1:-1].lower(), line, depth, quoted=True))
-        elif match.lastgroup is None:
-            # Jinja's branches can leave brackets unbalanced, so each statement starts afresh.
-            depth = 0 if found == ";" else max(depth - (found in _CLOSING), 0)
-            tokens.append(Token(found.lower(), line, depth))
-            depth += found in _OPENING
-        line += found.count("\n")
-    return tokens
 
 
 def _split(tokens: Tokens, separator: str, depth: int) -> list[Tokens]:
@@ -134,10 +85,10 @@ def _clauses(tokens: Tokens) -> Iterator[_Piece]:
     stack = [_Bracket("", holds_query=True)]
     for index, token in enumerate(tokens):
         top = stack[-1]
-        if token.bare in _OPENING:
+        if token.bare in OPENING:
             holds_query = index + 1 < len(tokens) and tokens[index + 1].bare in _QUERY_STARTS
             stack.append(_Bracket(_cte_name(tokens, index) or top.cte, holds_query))
-        elif token.bare in _CLOSING and len(stack) > 1:
+        elif token.bare in CLOSING and len(stack) > 1:
             if stack.pop().clause_at is not None:
                 yield _Piece(top.cte, tokens[top.clause_at : index])
         elif top.holds_query and _starts_clause(tokens, index):

@@ -10,11 +10,12 @@ from typing import Final
 from sqlglot import exp
 
 from planner.changes.edit import Edit
-from planner.changes.locate import file_of, tokenize
+from planner.changes.locate import file_of
 from planner.changes.rules.rule import Example, Remark, rule
 from planner.changes.rules.trace import outline, query_of
 from planner.changes.rules.wording import listed, one_line, table_name, without_strings
 from planner.changes.statements import is_harmless
+from planner.changes.tokens import tokenize
 from planner.domain.model import Kind, Model, Statement
 from planner.domain.verdicts import Category
 
