@@ -24,10 +24,9 @@ from planner.mesh.configs import configs_at, is_project
 from planner.mesh.console import Listener, Progress
 from planner.mesh.context import PlannerContext
 from planner.mesh.database import AdapterDatabase
-from planner.mesh.dbt_this import own_columns_bound
 from planner.mesh.failures import explained, redacted
 from planner.mesh.loading import as_saved
-from planner.mesh.partitions import complete_overwrites
+from planner.mesh.patches import sqlmesh_patched
 
 _MANY_MODELS: Final = 150
 
@@ -116,7 +115,7 @@ def open_project(location: Location, progress: Progress, *, load: bool = True) -
             try:
                 if load:
                     load_files(context, progress)
-                with in_one_process(), own_columns_bound(), complete_overwrites():
+                with in_one_process(), sqlmesh_patched():
                     yield Project(context, listener, paths[0])
             finally:
                 with suppress(Exception):

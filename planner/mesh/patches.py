@@ -1,0 +1,15 @@
+"""The changes to SQLMesh's behaviour that hold while a project is open."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from planner.mesh.dbt_this import own_columns_bound
+from planner.mesh.partitions import complete_overwrites
+
+
+@contextmanager
+def sqlmesh_patched() -> Iterator[None]:
+    with own_columns_bound(), complete_overwrites():
+        yield
