@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
@@ -10,15 +11,16 @@ import click
 
 from planner.cli import notifying, options
 from planner.cli.terminal import complain, emit, progress, width
+from planner.domain.errors import PlannerError
 
 _STATUS: Final = {"passed": 0, "failed": 1, "error": 2}
 _LISTED: Final = 20
 _SPELLING: Final = ("encoding", "decimal", "date_order")
 
 
-@click.command()
+@click.command(epilog=options.ENV_DEFAULT)
 @click.argument("name")
-@click.option("--environment", metavar="ENV", help="Check the table of this environment. [default: prod]")
+@click.option("--environment", metavar="ENV", help="Check the table of this environment.")
 @click.option(
     "--data",
     metavar="FILE",
@@ -81,11 +83,17 @@ def check(
     from planner.render.checks import check_findings, check_summary, check_text
     from planner.workflows.check import CheckRequest
     from planner.workflows.check import check as run
+    from planner.workflows.default_environment import target_environment
     from planner.workflows.plan import location_of
 
+    location, environment = location_of(paths, gateway, config), flags.pop("environment")
+    if not (environment or flags["data"]):
+        # The check meets a config that does not load again, and reports that as its outcome.
+        with suppress(PlannerError):
+            environment = target_environment(location, None)
     spelling = {name: flags.pop(name) for name in _SPELLING}
-    request = CheckRequest(**{**flags, "environment": flags["environment"] or "prod"}, spelling=spelling)
-    checked = run(location_of(paths, gateway, config), request, progress)
+    request = CheckRequest(**flags, environment=environment or "prod", spelling=spelling)
+    checked = run(location, request, progress)
     report = checked.report
     try:
         if report.checks or form != "text":

@@ -14,8 +14,8 @@ from planner.cli.terminal import emit, progress, width
 _AT_A_TERMINAL: Final = 3
 
 
-@click.command()
-@click.argument("environment", metavar="ENV")
+@click.command(epilog=options.ENV_DEFAULT)
+@options.environment
 @options.location
 @click.option("--execution-time", metavar="TIME", help="Has no effect: only stored data is compared.")
 @click.option(
@@ -28,7 +28,7 @@ _AT_A_TERMINAL: Final = 3
 @click.option("-v", "--verbose", is_flag=True, help="Show every interval and column.")
 @options.rich_reporting
 def compare(
-    environment: str,
+    environment: str | None,
     execution_time: str | None,
     samples: int | None,
     verbose: bool,

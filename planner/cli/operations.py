@@ -14,8 +14,8 @@ from planner.cli.terminal import emit, progress, width
 _verbose = click.option("-v", "--verbose", is_flag=True, help="Show everything, however long.")
 
 
-@click.command()
-@click.argument("environment", metavar="[ENV]", required=False)
+@click.command(epilog=options.ENV_DEFAULT)
+@options.environment
 @options.location
 @options.clock
 @click.option("-s", "--start", metavar="TIME", help="The first interval to consider.")
@@ -40,7 +40,7 @@ _verbose = click.option("-v", "--verbose", is_flag=True, help="Show everything, 
 @_verbose
 @options.reporting
 def run(webhook_env: str | None, verbose: bool, form: str, output: Path | None, **flags: Any) -> None:
-    """Run what is due, record it, and reconcile. ENV defaults to prod.
+    """Run what is due, record it, and reconcile.
 
     It is `sqlmesh run`, which also records each model's status, rows and duration and captures the
     catalog. The exit status is 1 if a model or a reconciliation rule of planner.yaml fails.
@@ -54,8 +54,8 @@ def run(webhook_env: str | None, verbose: bool, form: str, output: Path | None, 
     sys.exit(flags["exit_on_env_update"] if report.status == "interrupted" else 0 if report.passed else 1)
 
 
-@click.command(context_settings={"allow_extra_args": True})
-@click.argument("environment", metavar="[ENV]", required=False)
+@click.command(context_settings={"allow_extra_args": True}, epilog=options.ENV_DEFAULT)
+@options.environment
 @options.location
 @options.clock
 @click.option(
@@ -72,7 +72,7 @@ def run(webhook_env: str | None, verbose: bool, form: str, output: Path | None, 
 def drift(
     listing: bool, webhook_env: str | None, verbose: bool, form: str, output: Path | None, **flags: Any
 ) -> None:
-    """Find dropped tables, dropped columns and changed types. ENV defaults to prod.
+    """Find dropped tables, dropped columns and changed types.
 
     It compares the live catalog with its last capture, and shows the columns, contracts and consumers
     that each finding reaches. The exit status is 1 if there are findings.
@@ -97,9 +97,9 @@ def drift(
     sys.exit(1 if report.findings else 0)
 
 
-@click.command()
+@click.command(epilog=options.ENV_DEFAULT)
 @click.argument("name", metavar="MODEL[.COLUMN]")
-@click.option("--environment", metavar="ENV", help="Where to look. [default: prod]")
+@click.option("--environment", metavar="ENV", help="Where to look.")
 @options.location
 @options.clock
 @click.option("--since", metavar="TIME", help="How far back releases and drift count. [default: 7 days ago]")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 import click
 
@@ -83,7 +83,11 @@ skips = _all(
     click.option("--skip-linter", is_flag=True, help="Do not run SQLMesh's linter."),
 )
 
-project = _all(click.argument("environment", metavar="[ENV]", default="prod"), location, clock)
+ENV_DEFAULT: Final = "ENV defaults to SQLMesh's default_target_environment, which is prod unless it is set."
+"""The closing line of the help of each command that takes an environment."""
+
+environment = click.argument("environment", metavar="[ENV]", required=False)
+project = _all(environment, location, clock)
 
 planning = _all(
     click.option("-s", "--start", metavar="TIME", help="The first interval to fill, in a dev environment."),

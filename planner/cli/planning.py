@@ -29,7 +29,7 @@ class _Category(click.Choice):  # type: ignore[type-arg]
         return super().convert(value.replace("-", "_"), param, ctx)
 
 
-@click.command()
+@click.command(epilog=options.ENV_DEFAULT)
 @options.project
 @click.option(
     "--against", metavar="REF", help="Compare with the merge base of this git ref. It needs no warehouse."
@@ -51,7 +51,7 @@ class _Category(click.Choice):  # type: ignore[type-arg]
 @options.planning
 @options.rich_reporting
 def plan(
-    environment: str,
+    environment: str | None,
     against: str | None,
     save: Path | None,
     fail_on: tuple[str, ...],
@@ -60,7 +60,7 @@ def plan(
     verbose: bool,
     **flags: Any,
 ) -> None:
-    """Show what changed, whom it reaches and what must run. ENV defaults to prod."""
+    """Show what changed, whom it reaches and what must run."""
     if save and against is not None:
         raise click.UsageError("A plan made --against a git ref knows no warehouse, so it cannot be saved.")
     _check_apart(save, output)
@@ -83,7 +83,7 @@ def plan(
     sys.exit(1 if report.refusals or found else 0)
 
 
-@click.command()
+@click.command(epilog=options.ENV_DEFAULT)
 @options.project
 @click.option("-y", "--yes", is_flag=True, help="Apply without asking.")
 @click.option(
@@ -91,12 +91,12 @@ def plan(
     "saved",
     metavar="FILE",
     type=click.Path(path_type=Path),
-    help="Run this saved plan without asking, unless something has moved since.",
+    help="Run this saved plan in its own environment, without asking, unless something has moved since.",
 )
 @options.planning
 @options.rich_reporting
 def apply(
-    environment: str,
+    environment: str | None,
     yes: bool,
     saved: Path | None,
     form: str,
@@ -104,7 +104,7 @@ def apply(
     verbose: bool,
     **flags: Any,
 ) -> None:
-    """Plan, ask, backfill and promote. ENV defaults to prod.
+    """Plan, ask, backfill and promote.
 
     At the prompt you can open a model, force a rebuild, make a change forward-only, narrow the dates
     or save the plan. Nothing is written before you approve.
@@ -133,9 +133,13 @@ def apply(
     if saved:
         from planner.workflows.plan import apply_saved
 
-        target = environment if _is_given("environment") else None
         report = apply_saved(
-            saved, target, lineage=form == "html", show=show_plan, progress=progress, **_beside_saved(flags)
+            saved,
+            environment,
+            lineage=form == "html",
+            show=show_plan,
+            progress=progress,
+            **_beside_saved(flags),
         )
     else:
         from planner.cli.approval import Prompt
@@ -163,14 +167,16 @@ def apply(
     sys.exit(0 if is_done and (report.contracts is None or report.contracts.passed) else 1)
 
 
-def _plan_against(ref: str, environment: str, arguments: Any) -> PlanReport:
+def _plan_against(ref: str, environment: str | None, arguments: Any) -> PlanReport:
     from planner.project.settings import load_settings
     from planner.workflows.against import plan_against
     from planner.workflows.plan import location_of, options_of, request_of
 
     location = location_of(arguments["paths"], arguments["gateway"], arguments["config"])
     savings = options_of(load_settings(location.paths[0]), arguments["without"])
-    return plan_against(ref, location, savings, progress, request=request_of(environment, arguments))
+    # The commit stands in for production, and no environment is read, so the config's default plays no part.
+    request = request_of(environment or "prod", arguments)
+    return plan_against(ref, location, savings, progress, request=request)
 
 
 def _arguments(flags: dict[str, Any], form: str) -> dict[str, Any]:

@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 _LISTED: Final = 20
 
 
-@click.command()
+@click.command(epilog=options.ENV_DEFAULT)
 @click.argument("release", required=False)
 @options.location
-@click.option("--environment", metavar="ENV", help="Whose releases to list. [default: prod]")
+@click.option("--environment", metavar="ENV", help="Whose releases to list.")
 @click.option("--model", metavar="MODEL", help="Only the releases that changed this model.")
 @click.option("--column", metavar="MODEL.COLUMN", help="Say when this column's logic last changed.")
 @click.option(
@@ -80,6 +80,11 @@ def releases(
 @click.option(
     "--undo", metavar="RELEASE", help="Name the bad release instead, to return to the one before it."
 )
+@click.option(
+    "--environment",
+    type=click.Choice(["prod"], case_sensitive=False),
+    help="Only production is rolled back. If default_target_environment is another, pass this or a release.",
+)
 @click.option("-y", "--yes", is_flag=True, help="Roll back without asking.")
 @click.option("--dry-run", is_flag=True, help="Show the way back, and change nothing.")
 @click.option("--reason", metavar="TEXT", help="Why. It is recorded in the ledger.")
@@ -95,6 +100,7 @@ def releases(
 def rollback(
     release: str | None,
     undo: str | None,
+    environment: str | None,
     execution_time: str | None,
     yes: bool,
     dry_run: bool,
@@ -118,8 +124,14 @@ def rollback(
 
     from planner.render.releases import rollback_headline, rollback_outcome_text, rollback_plan_text
     from planner.report.releases import Approval
+    from planner.workflows.default_environment import refuse_unnamed_production, target_environment
     from planner.workflows.plan import location_of
     from planner.workflows.rollback import rollback as go_back
+    from planner.workflows.undoing import LAST
+
+    if not (environment or dry_run) and (release or undo or LAST) == LAST:
+        default = target_environment(location_of(**flags), None)
+        refuse_unnamed_production(default, "A rollback", "pass --environment prod, or name the release")
 
     is_live, is_shown, is_approved = form == "text" and output is None, False, False
 

@@ -12,7 +12,7 @@ from planner.cli import options
 from planner.cli.terminal import emit, progress, width
 
 
-@click.command()
+@click.command(epilog=options.ENV_DEFAULT)
 @options.project
 @click.option(
     "--select-model", "select_models", metavar="SELECTOR", multiple=True, help="Check only these models."
@@ -27,9 +27,14 @@ from planner.cli.terminal import emit, progress, width
 @click.option("--with-side-effects", is_flag=True, help="Also run Python models, and models' statements.")
 @options.reporting
 def verify(
-    environment: str, sample: int | None, everything: bool, form: str, output: Path | None, **flags: Any
+    environment: str | None,
+    sample: int | None,
+    everything: bool,
+    form: str,
+    output: Path | None,
+    **flags: Any,
 ) -> None:
-    """Recompute what was reused or carried, and compare. ENV defaults to prod.
+    """Recompute what was reused or carried, and compare.
 
     It checks the models as ENV holds them, whatever the project's files say, and writes only scratch
     tables. The exit status is 1 if something differs.

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from graphlib import TopologicalSorter
 
-from sqlmesh.core.environment import Environment
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotIdLike
 
 from planner.backfill.staleness import Drift, Staleness
@@ -15,7 +14,7 @@ from planner.domain.model import Kind, Model
 from planner.domain.phrases import did_you_mean
 from planner.domain.times import ALWAYS
 from planner.mesh.comparison_tables import TableReader
-from planner.mesh.environments import existing
+from planner.mesh.environments import environment_name, existing
 from planner.mesh.evaluator import Evaluator
 from planner.mesh.execution import Execution
 from planner.mesh.models import Models, convert
@@ -143,9 +142,11 @@ class Snapshots:
         return staleness
 
 
-def environment_beside_production(project: Project, name: str, *, with_values: bool) -> tuple[str, Snapshots]:
+def environment_beside_production(
+    project: Project, name: str | None, *, with_values: bool
+) -> tuple[str, Snapshots]:
     """The environment's name as SQLMesh spells it, and its models."""
-    name = Environment.sanitize_name(name)
+    name = environment_name(project, name)
     if name == "prod":
         raise PlannerError("prod is what the others are compared with. Name a dev environment.")
     environment = existing(project, name)

@@ -24,12 +24,8 @@ from planner.release.runs import ModelRun, Status
 from planner.release.time_axes import Pace, pace
 
 
-def environment_name(project: Project, name: str | None) -> str:
-    return Environment.sanitize_name(name or project.context.config.default_target_environment)
-
-
 def existing_environment(project: Project, name: str | None) -> Environment:
-    return existing(project, environment_name(project, name))
+    return existing(project, name)
 
 
 def gateway_of(project: Project, name: str | None) -> Gateway:

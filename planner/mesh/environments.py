@@ -9,14 +9,20 @@ from planner.domain.phrases import did_you_mean
 from planner.mesh.project import Project
 
 
-def existing(project: Project, name: str) -> Environment:
-    state, name = project.context.state_sync, Environment.sanitize_name(name)
+def environment_name(project: Project, name: str | None) -> str:
+    """The environment that a command means, as SQLMesh spells it. With no name, the config decides."""
+    return Environment.sanitize_name(name or project.context.config.default_target_environment)
+
+
+def existing(project: Project, name: str | None) -> Environment:
+    state, name = project.context.state_sync, environment_name(project, name)
     if found := state.get_environment(name):
         return found
     known = sorted(summary.name for summary in state.get_environments_summary())
     if not known:
+        command = "planner apply" if name == environment_name(project, None) else f"planner apply {name}"
         raise PlannerError(
-            f"There is no environment {name}: nothing has been applied yet. Run `planner apply` first."
+            f"There is no environment {name}: nothing has been applied yet. Run `{command}` first."
         )
     hint = did_you_mean(name, known) or f" Build it with `planner apply {name}`."
     raise PlannerError(f"There is no environment {name}.{hint}")

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Final
 
 from sqlglot.errors import SqlglotError
-from sqlmesh.core.environment import Environment
 from sqlmesh.core.selector import NativeSelector
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, start_date
 from sqlmesh.utils import UniqueKeyDict
@@ -44,12 +43,12 @@ class Verification:
     """Reads the models from SQLMesh's state, so edits in the project's files play no part."""
 
     def __init__(
-        self, project: Project, records: Records, environment: str, execution_time: str | None
+        self, project: Project, records: Records, environment: str | None, execution_time: str | None
     ) -> None:
         self._project, self._records = project, records
         context, state = project.context, project.context.state_sync
-        self.environment = Environment.sanitize_name(environment)
         found = existing(project, environment)
+        self.environment = found.name
         self._snapshots = {s.name: s for s in state.get_snapshots(found.snapshots).values() if s.is_model}
         self._index = (
             DeployabilityIndex.all_deployable()

@@ -14,7 +14,7 @@ from planner.workflows.session import Session, open_session
 
 
 def compare(
-    environment: str,
+    environment: str | None = None,
     *,
     paths: Paths = ".",
     gateway: str | None = None,
@@ -22,12 +22,15 @@ def compare(
     samples: int = 0,
     progress: Callable[[str], None] = lambda _: None,
 ) -> CompareReport:
-    """Judged by the project's gates. `samples` asks for that many rows of each kind. Nothing is written."""
+    """Judged by the project's gates. `samples` asks for that many rows of each kind. Nothing is written.
+
+    With no `environment`, SQLMesh's `default_target_environment` is used.
+    """
     with open_session(location_of(paths, gateway, config), progress) as session:
         return compare_in(session, environment, session.settings.gates, samples=samples)
 
 
-def compare_in(session: Session, environment: str, gates: Gates, *, samples: int = 0) -> CompareReport:
+def compare_in(session: Session, environment: str | None, gates: Gates, *, samples: int = 0) -> CompareReport:
     if not 0 <= samples <= MAX_SAMPLES:
         raise PlannerError(f"{samples} samples cannot be taken. Ask for 0 to {MAX_SAMPLES}.")
 

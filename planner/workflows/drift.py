@@ -95,11 +95,11 @@ def list_captures(
     config: str | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> CaptureList:
-    from planner.mesh.deployed import existing_environment
+    from planner.mesh.environments import existing
     from planner.mesh.project import open_project
 
     with open_project(location_of(paths, gateway, config), progress, load=False) as project:
-        name = existing_environment(project, environment).name
+        name = existing(project, environment).name
         found = Catalogs(project.state, project.records_schema, name).captures()
         return CaptureList(environment=name, captures=[capture.entry for capture in reversed(found)])
 
@@ -139,7 +139,7 @@ def compared(
 
 def _against_declarations(project: Project, environment: str | None, additions: bool) -> DriftReport:
     from planner.mesh.catalog import declared_catalog, live_sources, project_models
-    from planner.mesh.deployed import environment_name
+    from planner.mesh.environments import environment_name
 
     models = project_models(project)
     live = live_sources(project, models)

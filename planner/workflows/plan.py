@@ -15,6 +15,7 @@ from planner.domain.request import Location, Request
 from planner.project.plan_file import read_plan
 from planner.project.settings import Settings
 from planner.report.documents import PlanReport
+from planner.workflows.default_environment import refuse_unnamed_production
 from planner.workflows.review import Review
 from planner.workflows.saved import plan_again
 from planner.workflows.session import open_session
@@ -52,10 +53,14 @@ class PlanArguments(TypedDict, total=False):
 
 
 def plan(
-    environment: str = "prod", *, save: str | PathLike[str] | None = None, **arguments: Unpack[PlanArguments]
+    environment: str | None = None,
+    *,
+    save: str | PathLike[str] | None = None,
+    **arguments: Unpack[PlanArguments],
 ) -> PlanReport:
     """What changed, whom it reaches and what must run. It changes no data and no environment.
 
+    With no `environment`, SQLMesh's `default_target_environment` is used, which is prod unless it is set.
     `save` names a file for `apply_saved`. A plan with `refusals` is not saved.
     """
     with open_review(environment, **arguments) as review:
@@ -65,12 +70,15 @@ def plan(
 
 
 def apply(
-    environment: str = "prod",
+    environment: str | None = None,
     *,
     approve: Callable[[PlanReport], bool] = lambda _: True,
     **arguments: Unpack[PlanArguments],
 ) -> PlanReport:
-    """Plan, ask `approve`, backfill and promote. A plan with `refusals` comes back with no outcome."""
+    """Plan, ask `approve`, backfill and promote. A plan with `refusals` comes back with no outcome.
+
+    With no `environment`, SQLMesh's `default_target_environment` is used, which is prod unless it is set.
+    """
     with open_review(environment, **arguments) as review:
         report = review.report
         review.require_reasons()
@@ -93,7 +101,10 @@ def apply_saved(
     show: Callable[[PlanReport], None] = lambda _: None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> PlanReport:
-    """Run a saved plan, after `show` has seen it. A stale, damaged or foreign one raises `RefusedError`."""
+    """Run a saved plan, after `show` has seen it. A stale, damaged or foreign one raises `RefusedError`.
+
+    The plan runs in the environment that it was saved for. `environment`, if given, must be that one.
+    """
     saved = read_plan(Path(file))
     given = Request(
         environment or saved.environment,
@@ -110,14 +121,20 @@ def apply_saved(
 
 
 @contextmanager
-def open_review(environment: str = "prod", **arguments: Unpack[PlanArguments]) -> Iterator[Review]:
+def open_review(environment: str | None = None, **arguments: Unpack[PlanArguments]) -> Iterator[Review]:
     if unknown := arguments.keys() - PlanArguments.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+
+    from planner.mesh.environments import environment_name
+
     location = location_of(arguments.get("paths", "."), arguments.get("gateway"), arguments.get("config"))
     with open_session(location, arguments.get("progress", lambda _: None)) as session:
         without = arguments.get("without", ())
         options = options_of(session.settings, without)
-        yield Review(session, request_of(environment, arguments), options, without, arguments.get("reason"))
+        request = request_of(environment_name(session.project, environment), arguments)
+        if request.repair is not None and not environment:
+            refuse_unnamed_production(request.environment, "--repair", "pass prod as ENV")
+        yield Review(session, request, options, without, arguments.get("reason"))
 
 
 def location_of(paths: Paths, gateway: str | None, config: str | None) -> Location:

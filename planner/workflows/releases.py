@@ -25,17 +25,17 @@ def releases(
     limit: int | None = None,
 ) -> ReleasesReport:
     """`column` is MODEL.COLUMN. It reads the state alone, and writes nothing."""
+    from planner.mesh.environments import environment_name
     from planner.mesh.lock import is_applying
-    from planner.mesh.pinning import environment_name
 
     with open_session(location, load=False) as session:
-        known = Releases(session.project, environment_name(environment or "prod"))
+        known = Releases(session.project, environment_name(session.project, environment))
         if release and environment is None:
             homes = (head.environment for head in known.all_heads if head.plan_id.startswith(release.lower()))
-            known = Releases(session.project, next(homes, "prod"))
+            known = Releases(session.project, next(homes, known.environment))
         if known.environment != "prod" and not known.newest(1):
             others = sorted({head.environment for head in known.all_heads})
-            hint = f" The ledger knows {', '.join(others)}." if others else ""
+            hint = f" The ledger knows {', '.join(others)}. Name one with --environment." if others else ""
             raise PlannerError(f"There is no release of {known.environment}.{hint}")
         found = known.newest()
         if found and found[0].ended_at is None and is_applying(session.project):

@@ -14,7 +14,7 @@ SAMPLE: Final = 3
 
 
 def verify(
-    environment: str = "prod",
+    environment: str | None = None,
     *,
     paths: Paths = ".",
     gateway: str | None = None,
