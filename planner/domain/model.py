@@ -114,6 +114,8 @@ class Model:
     None where the names are not known."""
     seed: Mapping[str, str] = field(default_factory=dict)
     """A digest of each column of a seed's file."""
+    changed_inputs: tuple[str, ...] = ()
+    """What it uses that is defined outside its files and has changed since the old version, as phrases."""
     settings: Mapping[str, Setting] = field(default_factory=dict)
     """By their names in the MODEL block; those of the kind too. A property that is not set is absent."""
     time_column: str | None = None

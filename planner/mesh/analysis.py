@@ -22,6 +22,7 @@ from planner.mesh.intervals import IntervalLog
 from planner.mesh.models import Models, convert, unit_of
 from planner.mesh.production import stored, table_id
 from planner.mesh.project import Project
+from planner.mesh.unseen import Unseen
 from planner.mesh.unviewed import Tables
 from planner.reach import assess
 
@@ -34,6 +35,7 @@ class Analysis:
     diff: ContextDiff
     order: Sequence[Snapshot]
     """Every snapshot of the plan, parents first."""
+    unseen: Unseen
     tables: Tables | None = None
     """Only where production has no view layer."""
 
@@ -92,13 +94,22 @@ class Analysis:
 
     @cached_property
     def _new_models(self) -> Mapping[str, Model]:
+        changed = {snapshot.name for snapshot in self._changed}
+
         def new_model(key: str) -> Model:
-            snapshot = self.snapshots[key]
-            return convert(
-                snapshot.node, self.project.context.engine_of(snapshot.model_gateway), self.project.root
-            )
+            model = self._written[key]
+            return self.unseen.with_changes(model, self._replaced.get(key)) if key in changed else model
 
         return Models(self.snapshots, new_model)
+
+    @cached_property
+    def _written(self) -> Mapping[str, Model]:
+        def written(key: str) -> Model:
+            snapshot = self.snapshots[key]
+            engine = self.project.context.engine_of(snapshot.model_gateway)
+            return convert(self.unseen.as_written(snapshot, is_new=True), engine, self.project.root)
+
+        return Models(self.snapshots, written)
 
     def _old_model(self, key: str) -> Model:
         old, new = self._replaced.get(key), self.snapshots.get(key)
@@ -111,9 +122,10 @@ class Analysis:
             start = max(self.first_moment(new), to_timestamp(old.node.start) if old.node.start else 0)
             gaps = Times.between(unit_of(old.node).floor(start), holds.end) - holds
         if new and _renders_alike(old, new):
-            same = self._new_models[key]
+            same = self._written[key]
             return replace(same, stored=holds, gaps=gaps, load_logic=lambda: same.logic)
-        return convert(old.node, self.project.context.engine_of(old.model_gateway), stored=holds, gaps=gaps)
+        node = self.unseen.as_written(old, is_new=False)
+        return convert(node, self.project.context.engine_of(old.model_gateway), stored=holds, gaps=gaps)
 
     def changes_in_place(self, snapshot: Snapshot) -> bool:
         old = self.diff.modified_snapshots.get(snapshot.name, (None, None))[1]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,10 +21,12 @@ from sqlmesh.utils.dag import DAG
 
 from planner.mesh import internals
 from planner.mesh.failures import secrets_in
+from planner.mesh.first_interval import whole_first_intervals
 from planner.mesh.properties import RESTAMP
 
 if TYPE_CHECKING:
     from planner.consumers.dbt import Declarations
+    from planner.mesh.unseen import Unseen
 
 Revision = Callable[[ContextDiff, Sequence[Snapshot]], None]
 """Given every snapshot, parents first, after SQLMesh has had its say about each."""
@@ -68,6 +70,8 @@ class PlannerContext(Context):
 
     distrusted: Collection[SnapshotId] = ()
     """Stored snapshots to plan around, as if they were marked unrestorable already."""
+    unseen: Unseen | None = None
+    """Restamps the models whose inputs changed in a way that SQLMesh does not see."""
     compares_with_production = False
     """Whether a dev environment is planned afresh from production, rather than from what it holds."""
     evaluator: PlanEvaluator | None = None
@@ -120,7 +124,32 @@ class PlannerContext(Context):
 
     def _snapshots(self, models_override: UniqueKeyDict[str, Model] | None = None) -> dict[str, Snapshot]:
         if self.restored is not None:
-            return dict(self.restored)
+            return self.unseen.restore(self.restored) if self.unseen else dict(self.restored)
+        stock = partial(self.trusted_snapshots, models_override)
+        if self.unseen is None:
+            return stock()
+        nodes = {**(models_override or self._models), **self._standalone_audits}
+        by_key = {node.fqn: node for node in nodes.values()}
+        return self.unseen.choose(by_key, self._environment_statements, self._nodes_to_snapshots, stock)
+
+    @cached_property
+    def unseen_of(self) -> dict[str, Unseen]:
+        """By the id of each plan that was made."""
+        return {}
+
+    def plan_builder_with(self, unseen: Unseen, environment: str, **arguments: Any) -> PlanBuilder:
+        self.unseen = unseen
+        try:
+            builder: PlanBuilder = self.plan_builder(environment, **arguments)
+            return builder
+        finally:
+            self.unseen = None
+
+    def selected(self, selectors: Collection[str]) -> set[str] | None:
+        """The keys of the models that `--select-model` names. None if it was not given."""
+        return self._new_selector().expand_model_selections(selectors) if selectors else None
+
+    def trusted_snapshots(self, models_override: UniqueKeyDict[str, Model] | None) -> dict[str, Snapshot]:
         if not self.distrusted:
             return super()._snapshots(models_override)
         # The very stamps that SQLMesh will choose once the marks are stored, or it would plan them again.
@@ -149,9 +178,14 @@ class PlannerContext(Context):
         finally:
             self.config.infer_python_dependencies = infer
 
+    @whole_first_intervals()
     def _apply(self, plan: Plan, circuit_breaker: Callable[[], bool] | None) -> None:
         assert self.evaluator is not None
+        unseen = self.unseen_of[plan.plan_id]
+        unseen.record()
         self.evaluator.evaluate(plan.to_evaluatable(), circuit_breaker=circuit_breaker)
+        if not plan.is_dev:
+            unseen.after_promotion()
 
 
 def _imports_packages(snapshots: Iterable[Snapshot]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import inspect
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,10 +12,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from sqlmesh.core import loader
+from sqlmesh.core.model import SqlModel
+from sqlmesh.core.model.cache import OptimizedQueryCache
 
 from planner.mesh.configs import is_dbt_project
 from planner.mesh.console import Progress
 from planner.mesh.context import PlannerContext
+from planner.mesh.dbt_env import env_vars_of
 from planner.mesh.properties import digest
 
 
@@ -62,6 +66,15 @@ def _prepare_dbt(changes: ExitStack, context: PlannerContext) -> None:
 
     _replace(changes, DbtLoader._Cache, "_cache_entry_id", exact_entry_id)
 
+    entry_name = OptimizedQueryCache._entry_name
+
+    def exact_entry_name(_: OptimizedQueryCache, model: SqlModel) -> str:
+        """SQLMesh's own would give a query the columns and parents of an `env_var`'s earlier value."""
+        variables = env_vars_of(model)
+        return entry_name(model) + (digest(sorted(variables.items())) if variables else "")
+
+    _replace(changes, OptimizedQueryCache, "_entry_name", exact_entry_name)
+
 
 def _surroundings(project: Any) -> str:
     """All that goes into a dbt model, but its own file."""
@@ -82,7 +95,7 @@ def _surroundings(project: Any) -> str:
 
 def _replace(changes: ExitStack, owner: object, name: str, value: object) -> None:
     if hasattr(owner, name):
-        changes.callback(setattr, owner, name, getattr(owner, name))
+        changes.callback(setattr, owner, name, inspect.getattr_static(owner, name))
     else:
         changes.callback(delattr, owner, name)
     setattr(owner, name, value)

@@ -27,12 +27,14 @@ from planner.domain.verdicts import Finding
 from planner.mesh.analysis import Analysis
 from planner.mesh.audits import must_audit_stored
 from planner.mesh.context import Builder
+from planner.mesh.first_interval import whole_first_intervals, with_first_intervals
 from planner.mesh.models import unit_of
 from planner.mesh.outdated import Outdated
 from planner.mesh.production import Production, stored, table_id
 from planner.mesh.project import Project
 from planner.mesh.schedule import Schedule
 from planner.mesh.staging import Staging
+from planner.mesh.unseen import Unseen
 from planner.mesh.unviewed import Tables, preview_all
 from planner.mesh.versions import Versions
 from planner.reach import refusals
@@ -89,11 +91,7 @@ class Proposal:
             found.append(
                 f"An earlier plan left {names} on an old table that is not proven to fit. That is undone."
             )
-        if diff.has_environment_statements_changes and self.compared_with:
-            found.append(
-                "The project's before_all or after_all statements changed. They will run, but no model is "
-                "rebuilt for them: if they change what a model computes, give that model a new `stamp`."
-            )
+        found += self.analysis.unseen.warnings
         if diff.has_requirement_changes and self.compared_with:
             found.append("The versions of Python packages changed. No model is rebuilt for that.")
         if self.staging:
@@ -139,6 +137,7 @@ class Proposal:
             total = NEVER
 
         is_restamped = any(s_id.name == key for s_id in self.restamped)
+        is_restamped |= old is not None and self.analysis.unseen.is_overlooked(old)
         stock_version = self.versions.stock.get(key, snapshot.version)
         stock_keeps = old is not None and old.name == key and (is_restamped or stock_version == old.version)
         if stock_version == snapshot.version and not is_restamped:
@@ -179,6 +178,7 @@ class Proposal:
         return DeployabilityIndex.all_deployable()
 
 
+@whole_first_intervals()
 def propose(
     project: Project, request: Request, options: Options, records: Records, past: Past | None = None
 ) -> Proposal | None:
@@ -200,12 +200,15 @@ def propose(
         or production.takes_on_trust(target.snapshots if target else (), records.vouched())
     )
     context.distrusted = ()
+    unseen = Unseen(project, name, context.selected(request.select_models))
     options = replace(options, rebuild=project.keys(request.rebuild_models))
 
     restamped: set[SnapshotId] = set()
     for _ in range(_MOST_RESTAMPS):
         try:
-            plan, analysis, versions, seconds = _build(project, request, options, records, production, past)
+            plan, analysis, versions, seconds = _build(
+                project, request, options, records, production, past, unseen
+            )
         except NoChangesPlanError:
             if target is None or request.include_unmodified:
                 return None
@@ -240,8 +243,10 @@ def _build(
     records: Records,
     production: Production,
     past: Past | None,
+    unseen: Unseen,
 ) -> tuple[Plan, Analysis, Versions, float]:
-    builder = project.context.plan_builder(
+    builder = project.context.plan_builder_with(
+        unseen,
         request.environment,
         # A merge must be replayed up to the present, and a failed run can have left rows in what is due.
         run=past is not None or None,
@@ -262,7 +267,7 @@ def _build(
 
     def revise(diff: ContextDiff, order: Sequence[Snapshot]) -> None:
         started = time.perf_counter()
-        analysis = Analysis(project, records, options, diff, order, tables)
+        analysis = Analysis(project, records, options, diff, order, unseen, tables)
         revised.append(
             (analysis, Versions(analysis, production, builder.in_place), time.perf_counter() - started)
         )
@@ -275,7 +280,8 @@ def _build(
     elif not project.context.config.virtual_environment_mode.is_full and not past:
         tables = Tables(project.context, options.rebuild, builder.in_place, request.forward_only)
         builder.is_replaced = tables.may_replace
-    plan = builder.build()
+    plan = builder.build() if request.start else with_first_intervals(builder.build())
+    project.context.unseen_of[plan.plan_id] = unseen
     _check_choices(revised[0][0], builder.in_place)
     return plan, *revised[0]
 
@@ -325,6 +331,7 @@ def _forget_outdated(plan: Plan, analysis: Analysis, production: Production) -> 
     return stale
 
 
+@whole_first_intervals()
 def _missing(plan: Plan, afresh: Mapping[str, Snapshot] | None = None) -> dict[str, Times]:
     """As `Plan.missing_intervals`, which leaves out standalone audits. `afresh` stand in for their models."""
     selected = {s.name: s for s in plan.snapshots.values() if plan.is_selected_for_backfill(s.name)}

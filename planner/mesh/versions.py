@@ -82,7 +82,8 @@ class Versions:
         extra = [self._salts[snapshot.name]] if self._salts[snapshot.name] else []
         if snapshot.is_view or snapshot.is_embedded:
             extra += sorted(p.version or "" for p in self._parents(snapshot) if not p.is_new_version)
-        version = hash_data([plain, *extra]) if extra else plain
+        base = self._analysis.unseen.plain_version(snapshot) if self._salts[snapshot.name] else plain
+        version = hash_data([base, *extra]) if extra else plain
         if old is not None and (version == old.version or plain == old.fingerprint.to_version()):
             version = hash_data([version, snapshot.identifier])
         snapshot.version = snapshot.dev_version_ = version
@@ -125,7 +126,9 @@ class Versions:
         return [snapshots[parent.name] for parent in snapshot.parents if parent.name in snapshots]
 
     def _salt(self, snapshot: Snapshot) -> str:
-        """A digest of what SQLMesh calls metadata and still reaches the data, here or upstream."""
+        """A digest of what SQLMesh's version leaves out and still reaches the data, here or upstream."""
         inherited = sorted(filter(None, (self._salts.get(parent.name) for parent in snapshot.parents)))
         macros = metadata_macros(snapshot.node) if snapshot.is_model else {}
+        if inputs := self._analysis.unseen.salt(snapshot.name):
+            macros["inputs"] = inputs
         return digest(sorted(macros.items()), inherited) if macros or inherited else ""

@@ -123,6 +123,8 @@ def _upheaval(
 ) -> str | None:
     if decisive := [name for name, effect in effects.items() if effect is Effect.DATA]:
         return f"its {'kind' if 'kind' in decisive else decisive[0]} changed"
+    if new.changed_inputs:
+        return "it uses something that changed outside its files"
     if has_side_effects(old) or has_side_effects(new):
         if _side_effects(old) != _side_effects(new):
             return "its statements changed, and they can change anything"

@@ -143,9 +143,15 @@ def variable_changed(edit: Edit) -> Iterator[Remark]:
     """A variable that the model uses has another value.
 
     The other findings say what that does to the query. This one names the variable and never its value.
+
+    It also names a dbt `env_var` with a new value, and a function, table, variable or setting that
+    `before_all` defines in another way. A model that uses one of those is rebuilt, also where it does so
+    through a view or another function.
     """
     for name, what in _environment(edit, "variable"):
         yield Remark(f"The variable {name} {what}.", file_of(edit.new).mention(name))
+    for phrase in edit.new.changed_inputs if edit.new else ():
+        yield Remark(f"The model uses {phrase}, which changed.")
 
 
 @rule(

@@ -1,0 +1,343 @@
+"""Inputs of a model that SQLMesh's fingerprint does not see, and how a change of one reaches the plan.
+
+They are what `before_all` defines, the exact values of a seed, and dbt's `env_var`. Each apply records a
+digest of them for each snapshot. Where the project's files lead to a stored snapshot that was built with
+other inputs, the model gets a stamp, and so a new snapshot, which is then planned like any edit.
+
+SQLMesh itself adds the stamp `revert to ID` to a model whose snapshot is marked unrestorable. Production
+uses that very stamp where it can, and marks the snapshot after the promotion, so that `sqlmesh plan` finds
+the same snapshots. A dev environment uses a stamp made from the digests and marks nothing, since the mark
+would have `sqlmesh plan` promote that environment's tables.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+from typing import TYPE_CHECKING, Final
+
+from sqlmesh.core.audit import StandaloneAudit
+from sqlmesh.core.environment import EnvironmentStatements
+from sqlmesh.core.model import Model as MeshModel
+from sqlmesh.core.model import SeedModel
+from sqlmesh.core.snapshot import Snapshot, SnapshotId
+from sqlmesh.utils.dag import DAG
+
+from planner.domain.model import Model
+from planner.mesh import internals
+from planner.mesh.before_all import Definition, Sort, definitions, used_by
+from planner.mesh.dbt_env import env_vars_of
+from planner.mesh.internals import Node
+from planner.mesh.properties import RESTAMP, digest
+from planner.mesh.unseen_records import Built, BuiltRecords
+
+if TYPE_CHECKING:
+    from planner.mesh.project import Project
+
+Snapshots = dict[str, Snapshot]
+_SEED: Final = "column "
+_ENV_VAR: Final = "env_var "
+_OWN_STAMP: Final = RESTAMP + "inputs "
+
+
+class Unseen:
+    """The unseen inputs of one plan. With `selected`, the other models stay as they are."""
+
+    def __init__(self, project: Project, environment: str, selected: Collection[str] | None) -> None:
+        self._context, self._environment, self._selected = project.context, environment, selected
+        self._state = project.context.state_sync
+        self._records = BuiltRecords(project.state, project.records_schema)
+        self._inferred: dict[SnapshotId, Built | None] = {}
+        self._by_environment: dict[str, dict[str, Definition]] = {}
+        self._nodes: Mapping[str, Node] = {}
+        self._now: dict[str, Built] = {}
+        self._plain: Snapshots = {}
+        """The snapshots as the files give them, with no stamp added."""
+        self._stock: Snapshots = {}
+        self._chosen: Snapshots = {}
+
+    def choose(
+        self,
+        nodes: Mapping[str, Node],
+        statements: Sequence[EnvironmentStatements],
+        to_snapshots: Callable[[dict[str, Node]], Snapshots],
+        stock: Callable[[], Snapshots],
+    ) -> Snapshots:
+        """The plan's snapshots: those of `stock`, but for the stored ones that had other inputs."""
+        self._nodes, self._now = nodes, self._inputs(nodes, self._definitions(statements))
+        if not self._now:
+            return stock()
+        self._plain = to_snapshots(dict(nodes))
+        # First, since SQLMesh then puts today's seeds in the place of those that it has cached.
+        seeds = [
+            s
+            for key in self._now
+            if (s := self._plain[key]).is_seed and s.snapshot_id not in self._records.rows
+        ]
+        for stored in internals.state_database(self._state).get_snapshots(seeds).values():
+            self._built(stored)
+        snapshots = self._stock = stock()
+        others = {key: self._other_nodes(key, snapshots[key].node.stamp) for key in self._now}
+        moved: set[str] = set()
+        while unfit := self._first_unfit(snapshots, moved):
+            moved |= unfit
+            snapshots = to_snapshots(
+                {key: next(others[key]) if key in unfit else s.node for key, s in snapshots.items()}
+            )
+            for stored in self._state.get_snapshots(snapshots.values()).values():
+                stored.node, snapshots[stored.name] = snapshots[stored.name].node, stored
+        self._chosen = snapshots
+        return snapshots
+
+    def restore(self, snapshots: Mapping[str, Snapshot]) -> Snapshots:
+        """In place of `choose`, for a rollback. Each snapshot has the inputs that it was built with."""
+        self._chosen, rows = dict(snapshots), self._records.rows
+        self._now = {key: rows[s.snapshot_id] for key, s in snapshots.items() if s.snapshot_id in rows}
+        return dict(snapshots)
+
+    def as_written(self, snapshot: Snapshot, *, is_new: bool) -> Node:
+        """Its model with the user's own stamp, where an added one took the place of that."""
+        node = snapshot.node
+        built = self._now.get(snapshot.name) if is_new else self._records.rows.get(snapshot.snapshot_id)
+        if built and built.stamp and built.stamp != node.stamp:
+            return node.copy(update={"stamp": built.stamp})
+        return node
+
+    def with_changes(self, model: Model, old: Snapshot | None) -> Model:
+        """The new version of a model, with what has changed unseen since `old`."""
+        if model.key not in self._now or not self._is_selected(model.key):
+            return model
+        now, built = self._now[model.key], self._built(old) if old else None
+        was = dict(built.inputs) if built else {}
+        if built is None or built.code != now.code:
+            # Logic can have moved here from another model, along with what it uses.
+            was = self._held_before | was
+        names = _differing(was, now.inputs, is_same_code=bool(built and built.code == now.code))
+        columns = {name.removeprefix(_SEED) for name in names if name.startswith(_SEED)}
+        if not names:
+            return model
+        return replace(
+            model,
+            seed={**model.seed, **{column: now.inputs[_SEED + column] for column in columns}},
+            changed_inputs=tuple(_phrase(name) for name in names if not name.startswith(_SEED)),
+            revision=digest(model.revision, sorted(now.inputs.items())),
+        )
+
+    def is_overlooked(self, old: Snapshot) -> bool:
+        """Whether `sqlmesh plan` would stay with this snapshot, where the plan replaces it."""
+        stock = self._stock.get(old.name)
+        return stock is not None and stock.snapshot_id == old.snapshot_id
+
+    def salt(self, key: str) -> str:
+        """What keeps the model's table apart from one that the same code filled with other inputs."""
+        now = self._now.get(key)
+        if now is None or not self._is_selected(key):
+            return ""
+        rivals = (built for built in self._known.get(key, ()) if built.code == now.code)
+        is_needed = any(_differing(built.inputs, now.inputs) for built in rivals)
+        return digest(sorted(now.inputs.items())) if is_needed else ""
+
+    def plain_version(self, snapshot: Snapshot) -> str:
+        """Its version with no added stamp, so that production finds the table that dev has built."""
+        return self._plain.get(snapshot.name, snapshot).fingerprint.to_version()
+
+    @property
+    def warnings(self) -> list[str]:
+        stamped = (s.node for s in self._chosen.values() if (s.node.stamp or "").startswith(_OWN_STAMP))
+        held = self._holdings.get("prod", {})
+        names = sorted(n.name for n in stamped if held.get(n.fqn) != self._chosen[n.fqn].snapshot_id)
+        if self._environment != "prod" or not names or not self._nodes:
+            return []
+        return [
+            f"What {', '.join(names)} uses has changed more than once with no edit of the model. "
+            "`sqlmesh plan` cannot follow that, and would offer to return to an older table. "
+            "To use it again, give the model a new `stamp`."
+        ]
+
+    def record(self) -> None:
+        """Store the inputs of the plan's snapshots, and those of the snapshots that they replace."""
+        rows = {s_id: built for s_id, built in self._inferred.items() if built}
+        for key, now in self._now.items():
+            s_id = self._chosen[key].snapshot_id
+            built = rows.get(s_id) or self._records.rows.get(s_id)
+            if self._is_selected(key):
+                rows[s_id] = replace(now, is_set_aside=bool(built and built.is_set_aside))
+            elif (old := self._replaced(key)) and (built := built or self._built(old)):
+                rows[s_id] = built
+        self._records.write(rows)
+
+    def after_promotion(self) -> None:
+        """Set the marks that lead `sqlmesh plan` to the snapshots which production now holds."""
+        rows, snapshots = self._records.rows, self._chosen.values()
+        back = [s.snapshot_id for s in snapshots if rows.get(s.snapshot_id, Built()).is_set_aside]
+        left = (
+            SnapshotId(name=s.name, identifier=stamp.removeprefix(RESTAMP))
+            for s in snapshots
+            if s.name in self._now and (stamp := s.node.stamp or "").startswith(RESTAMP)
+        )
+        database = internals.state_database(self._state)
+        aside = [s_id for s_id, s in database.get_snapshots(list(left)).items() if not s.unrestorable]
+        self._records.write({s_id: replace(rows.get(s_id, Built()), is_set_aside=True) for s_id in aside})
+        if aside:
+            internals.mark_unrestorable(self._state, aside)
+        internals.mark_restorable(self._state, back)
+        self._records.write({s_id: replace(rows[s_id], is_set_aside=False) for s_id in back})
+
+    def _inputs(self, nodes: Mapping[str, Node], defined: Mapping[str, Definition]) -> dict[str, Built]:
+        """For each model that has any, or had. A model runs the queries of the views that it reads."""
+        models = {key: node for key, node in nodes.items() if not isinstance(node, StandaloneAudit)}
+        had = {s_id.name for s_id in self._records.rows}
+        had_settings = any(each.sort is Sort.SETTING for each in self._defined_in(self._compared).values())
+        found: dict[str, Built] = {}
+        for key in DAG({key: set(node.depends_on or ()) for key, node in models.items()}):
+            if key not in models or models[key].kind.is_external:
+                continue
+            node = models[key]
+            inputs = _own_inputs(node, defined)
+            inputs |= {_ENV_VAR + name: value for name, value in env_vars_of(node).items()}
+            for parent in sorted(found.keys() & (node.depends_on or ())):
+                kind = models[parent].kind
+                if kind.is_view or kind.is_embedded:
+                    inputs = {**found[parent].inputs, **inputs}
+            if inputs or key in had or had_settings:
+                stamp = None if (node.stamp or "").startswith(RESTAMP) else node.stamp
+                found[key] = Built(inputs, node.data_hash, stamp)
+        return found
+
+    def _first_unfit(self, snapshots: Snapshots, moved: Collection[str]) -> set[str]:
+        """Those that need another stamp. Their descendants wait, since that gives them other snapshots."""
+        unfit = {
+            key
+            for key in self._now
+            if self._is_selected(key) and not self._fits(snapshots[key], key in moved)
+        }
+        if not unfit:
+            return unfit
+        dag = DAG({key: {parent.name for parent in s.parents} for key, s in snapshots.items()})
+        return {key for key in unfit if not unfit & dag.upstream(key)}
+
+    def _fits(self, snapshot: Snapshot, is_moved: bool) -> bool:
+        if snapshot.version is None:
+            return True
+        built = self._built(snapshot)
+        if is_moved and snapshot.unrestorable and not (built and built.is_set_aside):
+            return False
+        if built is None or not _differing(built.inputs, self._now[snapshot.name].inputs):
+            return True
+        # A snapshot that writes to production's own table has no data of its own to be wrong.
+        old = self._replaced(snapshot.name) if self._environment == "prod" else None
+        is_other = old is not None and old.snapshot_id != snapshot.snapshot_id
+        return bool(old and is_other and snapshot.is_forward_only and snapshot.version == old.version)
+
+    def _other_nodes(self, key: str, tried: str | None) -> Iterator[Node]:
+        """The model with each stamp that it can have, beginning with those that SQLMesh can be led to."""
+        node, plain = self._nodes[key], self._plain[key].snapshot_id
+        if tried != node.stamp:
+            yield node
+        elif self._environment == "prod" and self._state.get_snapshots([plain]):
+            yield node.copy(update={"stamp": RESTAMP + plain.identifier})
+        for attempt in count():
+            inputs = digest(sorted(self._now[key].inputs.items()), node.stamp, attempt)
+            yield node.copy(update={"stamp": _OWN_STAMP + inputs})
+
+    def _built(self, stored: Snapshot) -> Built | None:
+        """What a stored snapshot was built with, as far as that is known."""
+        s_id = stored.snapshot_id
+        if s_id in self._records.rows:
+            return self._records.rows[s_id]
+        if s_id not in self._inferred:
+            self._inferred[s_id] = self._infer(stored)
+        return self._inferred[s_id]
+
+    def _infer(self, stored: Snapshot) -> Built | None:
+        """For one that `sqlmesh plan` built. The state has the statements, and the cache may have a seed."""
+        holder = next(
+            (n for n, held in self._holdings.items() if held.get(stored.name) == stored.snapshot_id), None
+        )
+        now = self._now.get(stored.name)
+        if holder is None or now is None or not stored.is_model:
+            return None
+        defined = self._defined_in(holder)
+        inputs = {n: d.digest for n, d in defined.items() if n in now.inputs or d.sort is Sort.SETTING}
+        if stored.is_seed:
+            inputs = _own_inputs(stored.model, defined)
+        return Built(inputs, stored.node.data_hash)
+
+    @cached_property
+    def _known(self) -> dict[str, list[Built]]:
+        found: dict[str, list[Built]] = {}
+        for s_id, built in {**self._inferred, **self._records.rows}.items():
+            found.setdefault(s_id.name, []).extend([built] if built else [])
+        return found
+
+    @cached_property
+    def _holdings(self) -> dict[str, dict[str, SnapshotId]]:
+        """The snapshots of production and of the plan's environment, production first."""
+        found = (self._state.get_environment(name) for name in dict.fromkeys(("prod", self._environment)))
+        return {e.name: {s.name: s.snapshot_id for s in e.snapshots} for e in found if e}
+
+    @property
+    def _compared(self) -> str:
+        is_own = self._environment in self._holdings and not self._context.compares_with_production
+        return self._environment if is_own else "prod"
+
+    @cached_property
+    def _held_before(self) -> dict[str, str]:
+        """The digest that each input had in the environment which the plan is compared with."""
+        held = self._holdings.get(self._compared, {}).values()
+        found = {name: each.digest for name, each in self._defined_in(self._compared).items()}
+        for built in filter(None, map(self._records.rows.get, held)):
+            found |= {name: value for name, value in built.inputs.items() if not name.startswith(_SEED)}
+        return found
+
+    def _replaced(self, key: str) -> Snapshot | None:
+        s_id = self._holdings.get(self._compared, {}).get(key)
+        return self._state.get_snapshots([s_id]).get(s_id) if s_id else None
+
+    def _is_selected(self, key: str) -> bool:
+        return self._selected is None or key in self._selected
+
+    def _defined_in(self, environment: str) -> dict[str, Definition]:
+        if environment not in self._by_environment:
+            statements = self._state.get_environment_statements(environment)
+            self._by_environment[environment] = self._definitions(statements)
+        return self._by_environment[environment]
+
+    def _definitions(self, statements: Sequence[EnvironmentStatements]) -> dict[str, Definition]:
+        return definitions(statements, self._context.engine_of(None), self._context.default_catalog)
+
+
+def _own_inputs(model: MeshModel, defined: Mapping[str, Definition]) -> dict[str, str]:
+    inputs = {name: each.digest for name, each in used_by(model, defined).items()}
+    if isinstance(model, SeedModel) and model.is_hydrated:
+        # SQLMesh's checksum has 32 bits, rounds numbers, and takes infinity for NULL.
+        for frame in model.seed.reader(model.dialect, model.kind.csv_settings).read():
+            inputs |= {_SEED + name: digest(values.tolist()) for name, values in frame.items()}
+    return inputs
+
+
+def _differing(was: Mapping[str, str], now: Mapping[str, str], *, is_same_code: bool = True) -> list[str]:
+    """The inputs that have changed.
+
+    A function or table that `before_all` no longer creates stays in the warehouse as it was, but a setting
+    does not. A seed's column or a variable that `was` lacks had a value that nobody recorded.
+    """
+
+    def differs(name: str) -> bool:
+        if name in was and name in now:
+            return was[name] != now[name]
+        if name.startswith((_SEED, _ENV_VAR)):
+            return False
+        return name.startswith(Sort.SETTING) or (name in now and is_same_code)
+
+    return sorted(filter(differs, {*was, *now}))
+
+
+def _phrase(name: str) -> str:
+    if name.startswith(_ENV_VAR):
+        return f"the environment variable {name.removeprefix(_ENV_VAR)}"
+    return (
+        f"{name.removeprefix(Sort.NAME + ' ') if name.startswith(Sort.NAME) else 'the ' + name} in before_all"
+    )

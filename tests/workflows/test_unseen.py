@@ -1,0 +1,130 @@
+"""Changes that SQLMesh's fingerprint does not see: `before_all`, and the exact values of a seed."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.warehouse import actions, daily, entries, full, view
+from tests.workflows.test_rollback import roll_back
+
+MODELS = {
+    "taxed": view("SELECT id, day, gross(units) AS amount FROM src.sales", "stamp 'first'"),
+    "days": daily("SELECT day, SUM(amount)::INT AS amount FROM w.taxed WHERE $BATCH GROUP BY day"),
+    "total": full("SELECT SUM(amount)::INT AS amount FROM w.days"),
+    "other": full("SELECT id, 1 AS rate FROM src.shops"),
+}
+SEED = "MODEL (name w.$NAME, kind SEED (path '../seeds/rates.csv'));"
+
+
+def before_all(warehouse, *statements):
+    warehouse.configure(f"before_all: {json.dumps(statements)}\n")
+
+
+def set_rate(warehouse, rate):
+    before_all(
+        warehouse,
+        f"CREATE OR REPLACE MACRO rate() AS {rate}",
+        "CREATE OR REPLACE MACRO gross(net) AS net * rate()",
+    )
+
+
+def assert_settled(warehouse):
+    warehouse.assert_right()
+    assert not warehouse.plan().has_changes
+
+
+@pytest.fixture
+def shop(warehouse):
+    set_rate(warehouse, 2)
+    warehouse.build(**MODELS)
+    return warehouse
+
+
+def test_a_redefined_function_reaches_the_models_that_use_it_and_no_others(shop):
+    assert not shop.plan().has_changes
+    set_rate(shop, 3)
+    assert actions(shop.apply("dev")) == dict.fromkeys(["taxed", "days", "total"], "rebuild")
+    assert not shop.plan("dev").has_changes
+    report = shop.apply()
+    assert "function rate in before_all" in entries(report)["taxed"].findings[0].message
+    assert not shop.ran
+    shop.run_until(12)
+    assert_settled(shop)
+
+    set_rate(shop, 2)
+    shop.apply()
+    assert shop.ran["days"] == 1
+    assert_settled(shop)
+
+
+def test_each_further_value_gets_tables_of_its_own(shop):
+    for rate in (3, 4, 5):
+        set_rate(shop, rate)
+        shop.apply()
+    shop.run_until(12)
+    assert shop.tables() == shop.from_scratch()
+    assert not shop.plan().has_changes
+
+    shop.write(taxed=MODELS["taxed"].replace("stamp", "owner 'finance', stamp"))
+    assert actions(shop.apply())["days"] == "reuse"
+    assert_settled(shop)
+
+
+def test_a_rollback_does_not_copy_what_the_other_function_computed(shop):
+    shop.write(other=full("SELECT id FROM src.shops"))
+    shop.apply()
+    set_rate(shop, 3)
+    shop.apply()
+    shop.run_until(13)
+    roll_back(shop)
+    set_rate(shop, 2)
+    assert_settled(shop)
+
+
+def test_a_model_that_was_not_selected_gets_the_new_function_later(shop):
+    set_rate(shop, 3)
+    shop.write(other=full("SELECT id FROM src.shops"))
+    assert list(actions(shop.apply(select_models=["w.other"]))) == ["other"]
+    shop.apply()
+    assert_settled(shop)
+
+
+@pytest.mark.parametrize(
+    ("statement", "query"),
+    [
+        ("CREATE OR REPLACE TABLE src.rates AS SELECT {} AS n", "SELECT n FROM src.rates"),
+        ("CREATE OR REPLACE TEMP VIEW rates AS SELECT {} AS n", "SELECT n FROM rates"),
+        ("CREATE OR REPLACE MACRO rates() AS TABLE SELECT {} AS n", "SELECT n FROM rates()"),
+        ("SET VARIABLE rate = {}", "SELECT getvariable('rate') AS n"),
+    ],
+)
+def test_other_things_that_before_all_defines_reach_their_users(warehouse, statement, query):
+    before_all(warehouse, statement.format(1), "SET threads = 1")
+    warehouse.build(user=full(query), other=full("SELECT 1 AS rates"))
+    before_all(warehouse, statement.format("  1 /* the same */"), "SET threads = 2")
+    assert actions(warehouse.plan()) == {}
+    before_all(warehouse, statement.format(2))
+    assert actions(warehouse.plan()) == {"user": "rebuild"}
+
+
+def test_a_setting_that_is_dropped_reaches_every_query(warehouse):
+    before_all(warehouse, "SET integer_division = true")
+    warehouse.build(half=full("SELECT 1 AS one"))
+    warehouse.configure()
+    assert actions(warehouse.plan()) == {"half": "rebuild"}
+
+
+@pytest.mark.parametrize(("old", "new"), [("0.100000000001", "0.100000000002"), ("inf", "")])
+def test_any_edit_of_a_seed_reaches_the_readers_of_that_column(warehouse, old, new):
+    warehouse.write(
+        {"seeds/rates.csv": f"id,rate\n1,{old}\n2,0.5\n"},
+        rates=SEED,
+        ids=full("SELECT id FROM w.rates"),
+        doubled=full("SELECT id, rate * 2 AS rate FROM w.rates"),
+    )
+    warehouse.apply()
+    shutil.rmtree(warehouse.root / ".cache")
+    warehouse.write({"seeds/rates.csv": f"id,rate\n1,{new}\n2,0.5\n"})
+    assert actions(warehouse.apply()) == {"rates": "rebuild", "ids": "reuse", "doubled": "rebuild"}
+    assert_settled(warehouse)
