@@ -127,8 +127,24 @@ def _outputs(model: Model, meaning: Meaning | None) -> dict[str, Output]:
 
 def _same_rows(old: Model, new: Model, before: Meaning | None, after: Meaning | None) -> bool:
     if before is not None and after is not None:
-        return before.rows.fingerprint == after.rows.fingerprint
+        return before.rows.fingerprint == after.rows.fingerprint and not _is_rebatched(old, new, after)
     if old.kind is new.kind is Kind.SEED:
         # A column's digest covers each value at its position, so one in common means as many rows.
         return not set(old.seed.values()).isdisjoint(new.seed.values())
     return old.kind is new.kind is Kind.EXTERNAL
+
+
+def _is_rebatched(old: Model, new: Model, meaning: Meaning) -> bool:
+    """Whether a table that merges its batches is built anew from batches of another size, giving other rows.
+
+    If nothing but the size changes, SQLMesh keeps the table and builds nothing.
+    """
+    if not new.kind.accumulates or old.batch_size == new.batch_size:
+        return False
+    is_kept = old.key == new.key and (new.is_written_like(old) or _is_rendered_alike(old, new))
+    # Each batch of an unmanaged table adds its rows again, even if the query does not read the batch's times.
+    return not is_kept and (new.kind is Kind.UNMANAGED or meaning.reads_the_batch)
+
+
+def _is_rendered_alike(old: Model, new: Model) -> bool:
+    return new.logic.query is not None and new.logic.query == old.logic.query

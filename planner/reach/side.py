@@ -39,14 +39,14 @@ class Side:
     def columns(self, key: str) -> Columns | None:
         """With what the analysis knows and SQLMesh does not: a final star's names, and which are dates."""
         model = self.models[key]
-        meaning = self.meaning(key) if _needs_analysis(model) else None
+        meaning, listed = self.meaning(key) if _needs_analysis(model) else None, _listed_columns(model)
         if meaning is None or meaning.columns is None or meaning.obstacle:
-            return model.columns
-        if model.columns is None:
+            return listed
+        if listed is None:
             return {column.name: column.type for column in meaning.columns}
         # Other types stay open: an edit that made one uncertain would cost the readers their cutoff.
         dates = {c.name: c.type for c in meaning.columns if c.type and c.type.this in _TIME_TYPES}
-        return {name: dates.get(name) for name in model.columns}
+        return {name: dates.get(name) for name in listed}
 
     def source(self, key: str) -> Source | None:
         return self.meaning(key) if self.sees_through(key) else self.table(key)
@@ -100,29 +100,45 @@ class Side:
     def _analyze(self, model: Model, catalog: Catalog) -> Meaning | None:
         if model.kind in _WITHOUT_QUERY:
             return None
-        logic = model.logic
+        logic, listed = model.logic, _listed_columns(model)
         if logic.query is None or logic.obstacle:
             text = repr((model.source, sorted(model.environment.items())))
             sources = {key: catalog(key) or Table(key) for key in sorted(model.parents)}
-            names = None if model.columns is None else list(model.columns)
+            names = None if listed is None else list(listed)
             meaning = opaque(text, logic.obstacle or "Python code", sources, names)
         else:
             # Its own table is the same on both sides, whatever became of its columns.
-            itself = table_of(model, model.columns) if model.reads_itself else None
+            itself = table_of(model, listed) if model.reads_itself else None
             meaning = analyze(logic.query, lambda k: itself if k == model.key else catalog(k), model.engine)
-        if model.columns is None or meaning.columns is None or model.kind is Kind.EMBEDDED:
+        if listed is None or meaning.columns is None or model.kind is Kind.EMBEDDED:
             return meaning
         if model.kind in (Kind.VIEW, Kind.MATERIALIZED_VIEW):
-            fits = len(model.columns) == len(meaning.columns)
-            return as_view(meaning, list(model.columns)) if fits else meaning
-        return as_stored(meaning, model.columns, model.engine)
+            fits = len(listed) == len(meaning.columns)
+            return as_view(meaning, list(listed)) if fits else meaning
+        return as_stored(meaning, listed, model.engine)
 
 
 def _needs_analysis(model: Model) -> bool:
     """Whether only its query can tell which columns it has, or of what types."""
     if model.kind in (Kind.SCD, Kind.OTHER):
         return False
-    return model.columns is None or (model.kind.has_table and not any(model.columns.values()))
+    listed = _listed_columns(model)
+    return listed is None or (model.kind.has_table and not any(listed.values()))
+
+
+def _listed_columns(model: Model) -> Columns | None:
+    """SQLMesh's list of the model's columns, unless the table or view can have more.
+
+    For a UNION BY NAME it lists those of the first branch. If it casts to that list, it drops the rest.
+    """
+    if model.columns is None or model.kind in _WITHOUT_QUERY or any(model.columns.values()):
+        return model.columns
+    query = model.logic.query
+    while isinstance(query, exp.Subquery | exp.SetOperation):
+        if query.args.get("by_name"):
+            return None
+        query = query.this
+    return model.columns
 
 
 def table_of(model: Model, columns: Columns | None) -> Table:

@@ -8,6 +8,7 @@ from planner.sql.difference import Difference, difference
 from planner.sql.formula import formula
 from planner.sql.keys import repeats_keys
 from planner.sql.meaning import Catalog, Column, Meaning, Rows, Slot, Source, Table, table_key
+from planner.sql.parsing import parse_as_written
 from planner.sql.reach import Reach, reaches
 from planner.sql.relation import Clause
 from planner.sql.syntax import TOO_DEEP
@@ -34,6 +35,7 @@ __all__ = [
     "display",
     "formula",
     "opaque",
+    "parse_as_written",
     "placeholder",
     "reaches",
     "repeats_keys",

@@ -7,8 +7,13 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Final
 
-from planner.sql.datatypes import BOOLEAN, DATE, TEXT, Type
-from planner.sql.dialects import TOTALLY_ORDERED
+from planner.sql.datatypes import BOOLEAN, DATE, TEXT, TIMESTAMP, Type
+from planner.sql.dialects import (
+    BETWEEN_COMPARES_TWICE,
+    CASE_COMPARES_EACH,
+    CASE_MATCHES_NULL,
+    TOTALLY_ORDERED,
+)
 from planner.sql.inference import arithmetic_type, common_type, number_type
 from planner.sql.terms import DATED, Op, Term
 
@@ -36,11 +41,11 @@ def string(text: str, dialect: str) -> Term:
 
 
 def fixed(term: Term) -> Term:
-    return Term(Op.FIXED, (term,), type=term.type) if term.op in LITERALS else term
+    return Term(Op.FIXED, (term,), type=term.type).written_as(term.written) if term.op in LITERALS else term
 
 
 def unfixed(term: Term) -> Term:
-    return term.args[0] if term.op == Op.FIXED else term
+    return term.args[0].written_as(term.written) if term.op == Op.FIXED else term
 
 
 def connect(op: Op, operands: Iterable[Term]) -> Term:
@@ -79,6 +84,44 @@ def negate(root: Term, dialect: str) -> Term:
 
 def compare(op: str, left: Term, right: Term, dialect: str) -> Term:
     return Term(op, (_beside(left, right, dialect), _beside(right, left, dialect)), type=BOOLEAN)
+
+
+def between(value: Term, low: Term, high: Term, dialect: str) -> Term:
+    tests = [compare(Op.LTE, low, value, dialect), compare(Op.LTE, value, high, dialect)]
+    if dialect not in BETWEEN_COMPARES_TWICE:
+        tests += _conversion(value, (low, high), dialect)
+    return connect(Op.AND, tests)
+
+
+def matches(value: Term, options: Sequence[Term], dialect: str) -> list[Term]:
+    """The tests of `CASE value WHEN option ...`."""
+    if dialect in CASE_MATCHES_NULL:
+        return [Term(Op.NAMED, (value, option, *options), ("matches",), type=BOOLEAN) for option in options]
+    conversion = [] if dialect in CASE_COMPARES_EACH else _conversion(value, options, dialect)
+    return [connect(Op.AND, [compare(Op.EQ, value, option, dialect), *conversion]) for option in options]
+
+
+def _conversion(value: Term, others: Sequence[Term], dialect: str) -> list[Term]:
+    """A condition that marks the values as converted together, unless it is the same to convert each pair.
+
+    In DuckDB, `day BETWEEN '2024-01-05 10:00' AND ts` reads the string as a timestamp, and
+    `day >= '2024-01-05 10:00'` reads it as a date. The comparisons stay, since they still bound times.
+    """
+
+    def kind(term: Term) -> object:
+        if term.op == Op.NUMBER and term.data.removeprefix("-").isdecimal():
+            return "a whole number"
+        if term.op == Op.STRING or (term.op == Op.TIME and term.data[1] in ("ds", "ts", "tstz")):
+            return "a string"
+        return term.type or term.shape
+
+    others = [_beside(other, value, dialect) for other in others]
+    kinds = [kind(term) for term in (value, *others)]
+    is_exact = all(k == "a whole number" or (isinstance(k, Type) and k.is_exact) for k in kinds)
+    # One comparison converts nothing that the other does not, or no conversion loses anything.
+    if len(set(kinds[1:])) == 1 or is_exact or set(kinds) <= {DATE, TIMESTAMP}:
+        return []
+    return [Term(Op.NAMED, data=("converted together", value.shape, *kinds), type=BOOLEAN)]
 
 
 def _beside(term: Term, other: Term, dialect: str) -> Term:

@@ -9,47 +9,48 @@ from dataclasses import replace
 from functools import cache
 
 from sqlglot import ErrorLevel, exp
-from sqlglot.errors import SqlglotError
 
 from planner.sql import clock
 from planner.sql.algebra import STORED, cast, unfixed
 from planner.sql.brackets import Misbracketed, as_run
-from planner.sql.datatypes import type_of
+from planner.sql.datatypes import Type, type_of
 from planner.sql.meaning import Catalog, Column, Meaning, Rows, Source, Table, table_key
 from planner.sql.names import Findings
+from planner.sql.parsing import casing_of, lost_within
 from planner.sql.queries import read
 from planner.sql.relation import Clause, Output, Outputs, Relation, Star, whole
 from planner.sql.scope import Binding, as_source, fold
 from planner.sql.sources import Place, scan
 from planner.sql.syntax import TOO_DEEP, Obstacle
-from planner.sql.terms import BATCH, Op, Term, atom, atoms_of, conjuncts_of, ref
-
-# A tree of a form that the parser never makes can fail in any of these ways.
-_MALFORMED = (AttributeError, LookupError, TypeError, ValueError, SqlglotError)
+from planner.sql.terms import BATCH, Op, Term, Written, atom, atoms_of, conjuncts_of, ref
 
 
 def analyze(query: exp.Expr, catalog: Catalog, dialect: str) -> Meaning:
     """The meaning of a query whose identifiers are normalized. It is opaque where it is not understood."""
-    findings = Findings(dialect)
+    findings = Findings(dialect, casing=casing_of(query))
     try:
         try:
             relation = read(query, Place(catalog, findings, read, {}))
         except Misbracketed:
             # The engine runs the text, so the text decides.
-            findings = Findings(dialect, is_reparsed=True)
+            findings = Findings(dialect, is_reparsed=True, casing=findings.casing)
             relation = read(as_run(query, dialect), Place(catalog, findings, read, {}))
+            if lost := lost_within(query):
+                relation = relation.where(Term(Op.NAMED, data=("written with", *filter(None, lost))))
         if not findings.obstacles:
             return _meaning(relation, findings.draws)
     except Obstacle as obstacle:
         findings.obstacles.append(str(obstacle))
     except RecursionError:
         findings.obstacles.append(TOO_DEEP)
-    except _MALFORMED:
+    except Exception:
+        # A macro can leave a tree of any form, and sqlglot cannot write every tree that it parses.
         findings.obstacles.append("syntax of an unexpected form")
     times = [clock.parts(node.name) for node in query.find_all(exp.Placeholder)]
     marks = BATCH if any(time and time[0] != "execution" for time in times) else 0
     sources = _sources(query, catalog, dialect)
-    meaning = _opaque(_text(query, dialect), findings.obstacles[0], sources, _names(query), marks)
+    text = repr((_text(query, dialect), lost_within(query), findings.casing))
+    meaning = _opaque(text, findings.obstacles[0], sources, _names(query), marks)
     return replace(meaning, unresolved=frozenset(findings.unresolved))
 
 
@@ -66,12 +67,20 @@ def as_stored(meaning: Meaning, columns: Mapping[str, exp.DataType | None], dial
     for name, declared in columns.items():
         kind = type_of(declared, dialect)
         if found := given.find(fold(name, dialect)):
-            term = cast(found.term, kind, dialect, STORED) if kind else found.term
+            term = _stored_as(found.term, kind, dialect) if kind else found.term
         else:
             hidden = (whole(relation.outputs),) if relation.loose else ()
             term = Term(Op.NAMED, hidden, ("added", name, kind), type=kind)
         outputs.append(Output(name, term))
     return _with_outputs(meaning, tuple(outputs))
+
+
+def _stored_as(value: Term, kind: Type, dialect: str) -> Term:
+    term = cast(value, kind, dialect, STORED)
+    if term == value:
+        return value
+    node = exp.Cast(this=exp.column("value"), to=kind.to_node())
+    return term.written_as(Written(node, {id(node.this): unfixed(value)}))
 
 
 def as_view(meaning: Meaning, names: Sequence[str]) -> Meaning:
@@ -168,7 +177,7 @@ def _names(query: exp.Expr) -> list[str] | None:
 
 
 def _text(query: exp.Expr, dialect: str) -> str:
-    with suppress(RecursionError, *_MALFORMED):
+    with suppress(Exception):
         return query.sql(dialect=dialect or None, comments=False, unsupported_level=ErrorLevel.IGNORE)
     return repr(
         [

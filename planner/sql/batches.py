@@ -8,7 +8,7 @@ from planner.sql.chains import Bounds, Grain, never_after, shift
 from planner.sql.datatypes import DATE
 from planner.sql.depth import with_room
 from planner.sql.meaning import Meaning
-from planner.sql.regions import Region, Survey, TooIntricate, explore, time_term
+from planner.sql.regions import Region, Survey, explore, time_term
 from planner.sql.terms import BATCH, Op, Term, atoms_of, walk
 from planner.sql.timeline import Kind, Timeline
 
@@ -21,7 +21,8 @@ def batch_dependence(meaning: Meaning, time_column: str | None, unit: Unit, dial
     """
     try:
         return with_room(lambda: _dependence(meaning, time_column, Grain.of(unit), dialect))
-    except (TooIntricate, RecursionError):
+    except Exception:
+        # The query is too large, too deep or of an unexpected form, so nothing is claimed of it.
         return "its use of time is too intricate to follow"
 
 

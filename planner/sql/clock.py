@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Final
 
 from sqlglot import ErrorLevel, exp
@@ -37,7 +38,11 @@ def parts(name: str) -> tuple[str, str] | None:
 def display(expression: exp.Expr, dialect: str) -> str:
     """One line of SQL as its author would have typed it. It is for reading, never for running."""
     shown = expression.transform(_as_typed)
-    return shown.sql(dialect=dialect or None, comments=False, unsupported_level=ErrorLevel.IGNORE)
+    # sqlglot cannot write all that it parses for every dialect. Its own dialect has the most.
+    for spelling in (dialect or None, None):
+        with suppress(Exception):
+            return shown.sql(dialect=spelling, comments=False, unsupported_level=ErrorLevel.IGNORE)
+    return "..."
 
 
 def _as_typed(node: exp.Expr) -> exp.Expr:

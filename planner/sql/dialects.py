@@ -13,6 +13,12 @@ def _engines(names: str) -> frozenset[str]:
 IGNORE_CASE: Final = _engines("duckdb bigquery databricks trino presto athena")
 # Elsewhere NaN is neither less than, equal to nor greater than a number.
 TOTALLY_ORDERED: Final = _engines("duckdb postgres snowflake spark databricks") | {""}
+# BETWEEN is short for two comparisons. Elsewhere it may bring its three values to one type first.
+BETWEEN_COMPARES_TWICE: Final = _engines("postgres spark databricks")
+# `CASE a WHEN b` is short for `CASE WHEN a = b`. Elsewhere it may bring all of its values to one type first.
+CASE_COMPARES_EACH: Final = _engines("duckdb postgres spark databricks")
+# `CASE a WHEN b` matches NULL to NULL.
+CASE_MATCHES_NULL: Final = _engines("clickhouse")
 # A cast that overflows fails, so a stored table shows that none did.
 STRICT_CASTS: Final = _engines("duckdb postgres snowflake bigquery trino redshift")
 # Exact numbers are brought to one type without loss, or the query fails.

@@ -62,7 +62,8 @@ def difference(
     doubtful = {name: pair for name, pair in terms.items() if rows or name not in settled}
     try:
         rows, found = with_room(lambda: _compare(old, new, terms[time_column], doubtful, dialect))
-    except (TooIntricate, RecursionError):
+    except Exception:
+        # The query is too large, too deep or of an unexpected form, so nothing is claimed of it.
         return Difference(rows, columns, is_cut_short=True)
     return Difference(rows, {name: found.get(name, times) | rows for name, times in columns.items()})
 

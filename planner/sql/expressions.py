@@ -13,13 +13,14 @@ from planner.sql import algebra, clock
 from planner.sql.algebra import NULL
 from planner.sql.brackets import OPERANDS, VERBATIM, Misbracketed, is_misbracketed, strength_of
 from planner.sql.datatypes import BIGINT, BOOLEAN, DATE, DOUBLE, TIMESTAMP, TIMESTAMPTZ, Type, holds, type_of
-from planner.sql.functions import FILE_READERS, TAKES_LAMBDAS, Role, name_of, role_of
+from planner.sql.functions import FILE_READERS, TAKES_LAMBDAS, Role, name_of, packs_names, role_of
 from planner.sql.inference import call_type
-from planner.sql.names import Findings, fields, resolve
+from planner.sql.names import Findings, fields, resolve, with_names
+from planner.sql.parsing import lost_from
 from planner.sql.relation import TIES, Relation, whole
 from planner.sql.scope import Frame, Scope, fold
 from planner.sql.syntax import Obstacle, check, spelling, unknown
-from planner.sql.terms import AGGREGATE, BATCH, OVER, PARAM, SPREAD, Op, Term, operand
+from planner.sql.terms import AGGREGATE, BATCH, OVER, PARAM, SPREAD, Op, Term, Written, operand
 
 CLOCK: Final = "reads the clock or the session"
 
@@ -59,6 +60,12 @@ class Translator:
         self._in_call = False
         # The translated left operand of the link of a chain that is next in turn.
         self._ready: tuple[exp.Expr, Term] | None = None
+        self._terms: dict[int, Term] = {}
+
+    def output(self, node: exp.Expr) -> Term:
+        """The term of an item in a select list, which remembers how the user wrote it."""
+        term = self.term(node)
+        return term if type(node) is exp.Column else term.written_as(Written(node, self._terms))
 
     def term(self, node: exp.Expr) -> Term:
         if self._ready and self._ready[0] is node:
@@ -67,7 +74,7 @@ class Translator:
         while type(node) is exp.Paren:
             node = node.this
         if self.findings.is_reparsed and node.meta.get(VERBATIM):
-            return Term(Op.NAMED, (self._verbatim(node),), VERBATIM)
+            return self._made_from(node, Term(Op.NAMED, (self._verbatim(node),), VERBATIM))
         if type(node) not in _CHAINED or type(node.this) not in _CHAINED:
             return self._term(node)
         # `a + b - c ...` is as deep as it is long, so it is read from its first link outwards.
@@ -81,13 +88,20 @@ class Translator:
         self._ready = None
         return term
 
+    def _made_from(self, node: exp.Expr, term: Term) -> Term:
+        self._terms[id(node)] = term
+        return term
+
     def _term(self, node: exp.Expr) -> Term:
         try:
             if type(node) is exp.Column:
-                return resolve(node, self.scope, self.findings, self._lambda_names)
+                return self._made_from(node, resolve(node, self.scope, self.findings, self._lambda_names))
             if not self.findings.is_reparsed and is_misbracketed(node, self.dialect):
                 raise Misbracketed
-            return self._literal(node) or self._logic(node) or self._operator(node) or self._call(node)
+            term = self._literal(node) or self._logic(node) or self._operator(node) or self._call(node)
+            if lost := lost_from(node):
+                term = Term(Op.NAMED, (term,), ("written with", *lost), type=term.type)
+            return self._made_from(node, term)
         except Obstacle as obstacle:
             # The rest of the query is still read, for the names in it that resolve to nothing.
             self.findings.obstacles.append(str(obstacle))
@@ -125,9 +139,9 @@ class Translator:
                     return Term(Op.TIME, data=time, volatile=CLOCK)
                 return Term(Op.TIME, data=time, marks=BATCH)
             case exp.Identifier() if fold(node.name, self.dialect) in self._lambda_names:
-                return Term(Op.SYNTAX, data=fold(node.name, self.dialect), note=node)
+                return Term(Op.SYNTAX, data=fold(node.name, self.dialect))
             case exp.DataType() | exp.JSONPath():
-                return Term(Op.SYNTAX, data=spelling(node), note=node)
+                return Term(Op.SYNTAX, data=spelling(node))
         return None
 
     def _logic(self, node: exp.Expr) -> Term | None:
@@ -148,20 +162,18 @@ class Translator:
                 return algebra.is_null(self.term(node.this))
             case exp.Between() if _has_only(node, "this", "low", "high"):
                 value, low, high = (self.term(args[key]) for key in ("this", "low", "high"))
-                bounds = [algebra.compare(Op.LTE, a, b, dialect) for a, b in ((low, value), (value, high))]
-                return algebra.connect(Op.AND, bounds)
+                return algebra.between(value, low, high, dialect)
             case exp.In() if node.expressions and _has_only(node, "this", "expressions"):
                 return algebra.among(self.term(node.this), [self.term(e) for e in node.expressions], dialect)
             case exp.If() if _has_only(node, "this", "true", "false"):
                 parts = [self.term(args[key]) if args.get(key) else NULL for key in ("this", "true", "false")]
                 return algebra.case(parts, dialect)
             case exp.Case():
-                subject = self.term(node.this) if node.this else None
-                parts = []
-                for branch in args["ifs"]:
-                    test = self.term(branch.this)
-                    parts.append(algebra.compare(Op.EQ, subject, test, dialect) if subject else test)
-                    parts.append(self.term(branch.args["true"]))
+                tests = [self.term(branch.this) for branch in args["ifs"]]
+                if node.this:
+                    tests = algebra.matches(self.term(node.this), tests, dialect)
+                results = [self.term(branch.args["true"]) for branch in args["ifs"]]
+                parts = [part for pair in zip(tests, results, strict=True) for part in pair]
                 return algebra.case(
                     [*parts, self.term(args["default"]) if args.get("default") else NULL], dialect
                 )
@@ -192,7 +204,9 @@ class Translator:
                 return algebra.cast(self.term(node.this), DATE, dialect)
             case exp.DateFromParts() if day := _spelled_date(node):
                 return algebra.cast(algebra.string(day, dialect), DATE, dialect)
-            case exp.Neg() if isinstance(node.this, exp.Literal) and node.this.is_number:
+            case exp.Neg() if (
+                isinstance(node.this, exp.Literal) and node.this.is_number and not lost_from(node.this)
+            ):
                 return algebra.number(f"-{node.this.this}", dialect)
             case exp.Mul():
                 return algebra.commuted(Op.TIMES, self.term(node.this), self.term(node.expression), dialect)
@@ -299,6 +313,8 @@ class Translator:
             raise unknown(type(node).__name__)
         if name_of(core) == "identifier":
             raise Obstacle("a name given by IDENTIFIER(...)")
+        if name_of(core) == "alias" and self.dialect == "duckdb":
+            raise Obstacle("ALIAS(...), which gives the name of a column")
         if role in (Role.AGGREGATE, Role.ORDERED_AGGREGATE):
             with self._inside_call():
                 call = self._modified(node)
@@ -388,10 +404,9 @@ class Translator:
         return Term(Op.OVER, (call, partition, order, frame), type=call.type, volatile=why)
 
     def generic(self, node: exp.Expr, given: Mapping[str, Term] | None = None) -> Term:
-        """A node as its class and all of its arguments, from which it can be built again."""
+        """A node as its class and all of its arguments, each under its key."""
         layout: list[tuple[str, str, Any]] = []
         operands: list[Term] = []
-        guesses = [node.type]
         for key in sorted(node.args, key=lambda key: (key != "this", key)):
             value = node.args[key]
             if value is None or (isinstance(value, list) and not value):
@@ -406,39 +421,30 @@ class Translator:
             elif isinstance(value, exp.Expr):
                 layout.append((key, "one", None))
                 operands.append(given[key] if given and key in given else self._operand(node, key, value))
-                guesses.append(value.type)
             elif isinstance(value, list):
                 layout.append((key, "many", len(value)))
                 operands += [self._operand(node, key, item) for item in value]
-                guesses += [item.type for item in value]
             else:
                 keyword = isinstance(node, exp.WindowSpec) and isinstance(value, str)
                 layout.append((key, "is", value.upper() if keyword else value))
-        return self._typed(Term(type(node).__name__, operands, tuple(layout), note=guesses))
+        return self._typed(Term(type(node).__name__, operands, tuple(layout)))
 
     def _operand(self, node: exp.Expr, key: str, value: object) -> Term:
         if not isinstance(value, exp.Expr):
             raise unknown(type(node).__name__)
         is_label = isinstance(node, exp.PropertyEQ | exp.Kwarg) and key == "this"
         is_collation = isinstance(node, exp.Collate) and key == "expression"
-        if (
-            isinstance(value, exp.Var)
-            or is_collation
-            or (is_label and isinstance(value, exp.Identifier | exp.Column))
-        ):
-            return Term(Op.SYNTAX, data=spelling(value), note=value)
+        # A label that the parser left as a column is a value, as a key of Snowflake's OBJECT_CONSTRUCT is.
+        if isinstance(value, exp.Var) or is_collation or (is_label and isinstance(value, exp.Identifier)):
+            return Term(Op.SYNTAX, data=spelling(value))
         if isinstance(value, exp.EQ) and isinstance(value.this, exp.Column) and name_of(node) in FILE_READERS:
             return Term(Op.NAMED, (self.term(value.expression),), ("option", value.this.name))
         if isinstance(value, exp.Unnest) and isinstance(node, exp.In):
             return self.generic(value)
         term = self.term(value)
-        packs = isinstance(node, exp.Struct) or (
-            isinstance(node, exp.Anonymous) and name_of(node).startswith(("struct", "union", "row"))
-        )
-        # A column that is packed into a struct lends the field its name.
-        return (
-            Term(Op.NAMED, (term,), ("as", value.name)) if packs and isinstance(value, exp.Column) else term
-        )
+        if packs_names(node) and isinstance(bare := value.unnest(), exp.Column | exp.Dot):
+            return with_names(Term(Op.NAMED, (term,), ("as", bare.name)), self.findings)
+        return term
 
     def _typed(self, call: Term, volatile: str | None = None) -> Term:
         call.type = call_type(call, self.dialect)

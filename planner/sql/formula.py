@@ -1,35 +1,32 @@
-"""A new column as an expression over the columns that a table already stores."""
+"""A new column as an expression over the columns that a table already stores.
+
+The expression is the user's own, with stored columns in place of some of its parts. Terms only say which
+parts those are. No SQL is made from a term, since a term has lost the order and the form of what was written.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Final
+from typing import Final
 
-from sqlglot import exp
+from sqlglot import ErrorLevel, exp
 
-from planner.sql.algebra import LITERALS, negate, unfixed
+from planner.sql.algebra import COMPARISONS, negate
 from planner.sql.datatypes import BOOLEAN, Type, holds
 from planner.sql.dialects import STRICT_CASTS
+from planner.sql.functions import packs_names
 from planner.sql.meaning import Meaning
-from planner.sql.terms import Op, Term
+from planner.sql.terms import Op, Term, Written
 
 # Terms share their parts and SQL does not, so a small term can be a vast expression.
 _MOST_NODES: Final = 10_000
 # sqlglot must be able to write the formula, and it recurses to do so.
 _MOST_DEPTH: Final = 64
-_BINARY: Final[dict[str, type[exp.Expr]]] = {
-    Op.AND: exp.And,
-    Op.OR: exp.Or,
-    Op.EQ: exp.EQ,
-    Op.NEQ: exp.NEQ,
-    Op.LT: exp.LT,
-    Op.LTE: exp.LTE,
-    Op.SAME: exp.NullSafeEQ,
-    Op.PLUS: exp.Add,
-    Op.TIMES: exp.Mul,
+# Besides the calls of scalar functions, these need only the values of one row.
+_ROW_WISE: Final = COMPARISONS | {
+    *(Op.NULL, Op.BOOL, Op.NUMBER, Op.STRING, Op.FIXED, Op.SYNTAX, Op.NAMED),
+    *(Op.AND, Op.OR, Op.NOT, Op.IS_NULL, Op.IN, Op.PLUS, Op.TIMES, Op.CASE, Op.CAST),
 }
-_MIRRORED: Final[dict[str, type[exp.Expr]]] = {Op.LT: exp.GT, Op.LTE: exp.GTE}
-_OPERATORS: Final = (exp.Binary, exp.Unary, exp.In, exp.Between, exp.AtTimeZone)
 
 
 class _NotStored(Exception):
@@ -49,8 +46,11 @@ def formula(old: Meaning, new: Meaning, name: str, dialect: str) -> exp.Expr | N
         stored = _stored(old, dialect)
         if isinstance(copy := stored.get(target), exp.Column):
             return copy.copy()
-        return _Writer(stored).write(target)
-    except (_NotStored, RecursionError):
+        written = _Writer(stored).value(target)
+        written.sql(dialect or None, unsupported_level=ErrorLevel.IGNORE)
+        return written
+    except Exception:
+        # Besides what is not stored, sqlglot may be unable to write it. The model is then computed.
         return None
 
 
@@ -70,101 +70,98 @@ def _stored(old: Meaning, dialect: str) -> Mapping[Term, exp.Expr]:
 
 
 class _Writer:
+    """Copies the user's expression, and puts a stored column wherever the table holds a part of it."""
+
     def __init__(self, stored: Mapping[Term, exp.Expr]) -> None:
-        self.budget, self.depth = _MOST_NODES, 0
+        self.budget = _MOST_NODES
         self.stored = stored
 
-    def write(self, term: Term) -> exp.Expr:
-        self.budget -= 1
-        self.depth += 1
-        if self.budget < 0 or self.depth > _MOST_DEPTH:
+    def value(self, term: Term, depth: int = 0) -> exp.Expr:
+        """For a column of the query, or of a subquery below it."""
+        if reading := self._reading(term):
+            return reading
+        if term.written is None:
             raise _NotStored
-        node = self._node(term)
-        self.depth -= 1
-        return node
+        self._check(term)
+        return self._copy(term.written.node, term.written, depth)
 
-    def _node(self, term: Term) -> exp.Expr:
+    def _reading(self, term: Term) -> exp.Expr | None:
         # A constant is written out: a column would not adapt its type as a literal does.
-        constant = not term.atoms and not term.volatile and not term.inputs
-        if term in self.stored and not constant:
-            return self.stored[term].copy()
-        if term.volatile and not any(arg.volatile for arg in term.args):
+        is_constant = not term.atoms and not term.volatile and not term.inputs
+        return self.stored[term].copy() if term in self.stored and not is_constant else None
+
+    def _check(self, term: Term) -> None:
+        """Raise unless the term follows from its operands alone, and gives the same value each time."""
+        if term.op not in _ROW_WISE and not term.op[0].isupper():
             raise _NotStored
-        if term.op in LITERALS:
-            return _literal(term)
-        if term.op in _BINARY:
-            return self._binary(term)
-        return self._call(term) if term.op[0].isupper() else self._special(term)
+        pending = {term} if term.volatile else set()
+        while pending:
+            self._spend()
+            sources = {arg for arg in pending.pop().args if arg.volatile}
+            if not sources:
+                raise _NotStored
+            pending |= {source for source in sources if source not in self.stored}
 
-    def _operand(self, term: Term) -> exp.Expr:
-        node = self.write(term)
-        return exp.Paren(this=node) if isinstance(node, _OPERATORS) else node
-
-    def _binary(self, term: Term) -> exp.Expr:
-        args = sorted(term.args, key=lambda arg: not arg.atoms)
-        kind = _MIRRORED[term.op] if term.op in _MIRRORED and args[0] != term.args[0] else _BINARY[term.op]
-        result, *rest = map(self._operand, args)
-        # `x AND x` has one operand left, and still turns it into a truth value.
-        for node in rest or [result.copy()]:
-            result = kind(this=result, expression=node)
-        return result
-
-    def _special(self, term: Term) -> exp.Expr:
-        args = term.args
-        match term.op:
-            case Op.BOOL:
-                return exp.Boolean(this=term.data)
-            case Op.SYNTAX:
-                node: exp.Expr = term.note.copy()
-                return node
-            case Op.CAST | Op.FIXED if term.type:
-                return exp.Cast(this=self.write(unfixed(args[0])), to=term.type.to_node())
-            case Op.NOT:
-                return exp.Not(this=self._operand(args[0]))
-            case Op.IS_NULL:
-                return exp.Is(this=self._operand(args[0]), expression=exp.Null())
-            case Op.IN:
-                return exp.In(this=self._operand(args[0]), expressions=[self.write(a) for a in args[1].args])
-            case Op.CASE:
-                pairs = zip(args[:-1:2], args[1::2], strict=True)
-                ifs = [exp.If(this=self.write(test), true=self.write(result)) for test, result in pairs]
-                return exp.Case(ifs=ifs, default=self.write(args[-1]))
-            case Op.NAMED if term.data[0] == "dot":
-                field = exp.to_identifier(term.data[1], quoted=True)
-                return exp.Dot(this=exp.Paren(this=self.write(args[0])), expression=field)
-        raise _NotStored
-
-    def _call(self, term: Term) -> exp.Expr:
-        if term.op in ("In", "Any", "All") and any(arg.op == Op.SUBQUERY for arg in term.args):
+    def _spend(self) -> None:
+        self.budget -= 1
+        if self.budget < 0:
             raise _NotStored
-        # sqlglot shifts a subscript or not according to the type that it guesses for what is subscripted.
-        if term.op == "Bracket" and (kind := term.args[0].type) and kind.name.startswith("<MAP"):
+
+    def _copy(self, node: exp.Expr, written: Written, depth: int) -> exp.Expr:
+        self._spend()
+        # A lambda's parameter could hide a stored column of the same name.
+        if depth > _MOST_DEPTH or isinstance(node, exp.Lambda):
             raise _NotStored
-        node_type = getattr(exp, term.op)
-        infix = issubclass(node_type, (*_OPERATORS, exp.Bracket, exp.Interval)) and term.op != "Escape"
-        written = list(map(self._operand if infix else self.write, term.args))
-        operands = iter(written)
-        args: dict[str, Any] = {}
-        for key, form, value in term.data:
-            if form == "many":
-                args[key] = [next(operands) for _ in range(value)]
+        if (term := written.term_of(node)) is not None:
+            if type(node) is exp.Column:
+                return _in_place_of(node, self._column(term, depth))
+            if reading := self._reading(term):
+                return _in_place_of(node, reading)
+            self._check(term)
+        # sqlglot writes some calls in the order of their keys, and some by the types that it guessed.
+        copy = type(node)()
+        for key, part in node.args.items():
+            if isinstance(part, exp.Expr):
+                copy.set(key, self._copy(part, written, depth + 1))
+            elif isinstance(part, list):
+                copy.set(
+                    key, [self._copy(p, written, depth + 1) if isinstance(p, exp.Expr) else p for p in part]
+                )
             else:
-                args[key] = next(operands) if form == "one" else exp.var(value) if form == "var" else value
-        call: exp.Expr = node_type(**args)
-        # sqlglot writes some calls by the types that it guessed for them, as ROUND for Postgres.
-        for node, guess in zip((call, *written), term.note or (), strict=False):
-            node.type = guess
-        return call
+                copy.args[key] = part
+        copy.type = node.type
+        copy.meta.update(node.meta)
+        return copy
+
+    def _column(self, term: Term, depth: int) -> exp.Expr:
+        value = self.value(term, depth + 1)
+        if term.op != Op.FIXED:
+            return value
+        if term.type is None:
+            raise _NotStored
+        return exp.Cast(this=value, to=term.type.to_node())
 
 
-def _literal(term: Term) -> exp.Expr:
-    if term.op == Op.TIME:
+def _in_place_of(node: exp.Expr, value: exp.Expr) -> exp.Expr:
+    """`value`, made fit to stand where `node` does."""
+    outer = node
+    while isinstance(outer.parent, exp.Paren):
+        outer = outer.parent
+    parent = outer.parent
+    is_column = isinstance(value, exp.Column)
+    if parent is not None and packs_names(parent) and not (is_column and value.name == node.name):
         raise _NotStored
-    if term.op == Op.NULL:
-        return exp.Null()
-    if term.op == Op.NUMBER and term.data.startswith("-"):
-        return exp.Neg(this=exp.Literal(this=term.data[1:], is_string=False))
-    return exp.Literal(this=term.data, is_string=term.op == Op.STRING)
+    # A stored subquery is one value, and here the subquery stands for all of its rows.
+    if isinstance(node, exp.Query) and isinstance(parent, exp.In | exp.Any | exp.All | exp.Array):
+        raise _NotStored
+    # sqlglot shifts a subscript or not by the type of what is subscripted, which it would guess anew.
+    is_subscripted = isinstance(parent, exp.Bracket) and outer.arg_key == "this"
+    if is_subscripted and node.type is None and not (is_column and isinstance(node, exp.Column)):
+        raise _NotStored
+    if isinstance(node.parent, exp.Dot) or not is_column:
+        value = exp.Paren(this=value)
+    value.type = node.type
+    return value
 
 
 def _kept(real: Type, stored: Type, dialect: str) -> bool:

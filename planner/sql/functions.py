@@ -150,6 +150,13 @@ def name_of(node: exp.Expr) -> str:
     return node.name.lower() if type(node) is exp.Anonymous else type(node).__name__
 
 
+def packs_names(node: exp.Expr) -> bool:
+    """Whether a column that is given to this call lends its name to a field of the result."""
+    return isinstance(node, exp.Struct) or (
+        isinstance(node, exp.Anonymous) and name_of(node).startswith(("struct", "union", "row"))
+    )
+
+
 def role_of(node: exp.Expr, dialect: str) -> Role | None:
     """None for syntax that is not a function or an operator that is understood."""
     if type(node) is exp.Anonymous:

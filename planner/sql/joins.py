@@ -88,7 +88,11 @@ def join(
     if kind != "inner" and dialect in OUTER_JOINS_FILL:
         raise Obstacle(f"an outer join on {dialect}")
     shared = _shared_names(left, right, node, dialect)
-    tests = [compare(Op.EQ, _key(left, name, reader), _key(right, name, reader), dialect) for name in shared]
+    keys = [(_key(left, name, reader), _key(right, name, reader)) for name in shared]
+    tests = [compare(Op.EQ, ours, theirs, dialect) for ours, theirs in keys]
+    if keys and kind.startswith("asof"):
+        # The last key is the time: it matches the nearest row that is not later.
+        tests[-1] = compare(Op.LTE, keys[-1][1], keys[-1][0], dialect)
     if node and node.args.get("on"):
         tests.append(reader.term(node.args["on"]))
     condition = connect(Op.AND, tests)

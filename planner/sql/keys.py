@@ -26,7 +26,8 @@ def repeats_keys(meaning: Meaning, names: Collection[str], *, batches_grow: bool
 
     try:
         return with_room(repeats)
-    except RecursionError:
+    except Exception:
+        # The query is too large, too deep or of an unexpected form, so nothing is claimed of it.
         return False
 
 

@@ -11,7 +11,7 @@ from typing import Final
 from sqlglot import exp
 
 from planner.sql.relation import Clause, Relation
-from planner.sql.terms import Input, Op, Term, walk
+from planner.sql.terms import BATCH, Input, Op, Term, walk
 
 EVERY_COLUMN: Final = "every column of"
 
@@ -85,6 +85,11 @@ class Meaning:
         """Whether it reads columns of a table of unknown schema that its inputs do not name."""
         terms = walk([self.block, *(output.term for output in self.relation.outputs)], deep=True)
         return any(term.op == Op.NAMED and term.data == (EVERY_COLUMN, table) for term in terms)
+
+    @property
+    def reads_the_batch(self) -> bool:
+        """Whether its rows or its values can depend on when the batch starts or ends."""
+        return any(term.marks & BATCH for term in (self.block, *(o.term for o in self.relation.outputs)))
 
     @cached_property
     def by_name(self) -> Mapping[str, Column]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from planner.sql.scope import Scope, fold
 from planner.sql.syntax import Obstacle, check, unknown
 from planner.sql.terms import Op, Term
 
+_HAS_KEYS: Final = re.compile(r"\b(JSONB?|MAP|VARIANT|OBJECT|SUPER)\b")
 _PSEUDO_COLUMNS: Final = frozenset(
     {
         "rowid",
@@ -35,6 +37,8 @@ class Findings:
 
     dialect: str
     is_reparsed: bool = False
+    # The query's names as they were typed, if it runs as text and their case was folded.
+    casing: tuple[str, ...] = ()
     obstacles: list[str] = field(default_factory=list)
     unresolved: set[str] = field(default_factory=set)
     draws: Counter[bytes] = field(default_factory=Counter)
@@ -47,7 +51,7 @@ def resolve(node: exp.Column, scope: Scope, findings: Findings, lambda_names: Se
     written = [part.name for part in node.parts]
     parts = [fold(name, findings.dialect) for name in written]
     if parts[0] in lambda_names:
-        return fields(Term(Op.SYNTAX, data=parts[0], note=node.parts[0]), written[1:])
+        return fields(Term(Op.SYNTAX, data=parts[0]), written[1:])
     if findings.dialect == "snowflake" and len(parts) > 1 and parts[-1].upper() == "NEXTVAL":
         raise Obstacle("a sequence")
     for length in range(len(parts) - 1, 0, -1):
@@ -56,6 +60,8 @@ def resolve(node: exp.Column, scope: Scope, findings: Findings, lambda_names: Se
     tables = [length for length in range(1, len(parts)) if scope.knows_table(parts[:length])]
     is_column = not tables or scope.visible.find(parts[0])
     if is_column and (found := scope.unqualified(parts[0])):
+        if len(parts) == 1 and scope.knows_table(parts) and not _is_sure_column(parts[0], scope):
+            return with_names(found.term, findings)
         return _within(found.term, node, written, 1)
     name = written[tables[-1] if tables else 0]
     pseudo = name.lower() in _PSEUDO_COLUMNS or name.lower().startswith(
@@ -68,9 +74,19 @@ def resolve(node: exp.Column, scope: Scope, findings: Findings, lambda_names: Se
     raise Obstacle(f"the name {name}, which no source is known to have")
 
 
+def _is_sure_column(name: str, scope: Scope) -> bool:
+    found = scope.visible.find(name)
+    return found is not None and found.sure
+
+
+def with_names(term: Term, findings: Findings) -> Term:
+    """For a value that holds names of columns, such as a whole row: their case is then part of it."""
+    return Term(Op.NAMED, (term,), ("casing", *findings.casing)) if findings.casing else term
+
+
 def _within(term: Term, node: exp.Column, names: list[str], first: int) -> Term:
-    """Unlike a struct's fields, the keys of a JSON value keep their case."""
-    if first < len(names) and (term.type is None or term.type.name == "JSON"):
+    """Unlike a struct's fields, the keys of a JSON value or a map keep their case."""
+    if first < len(names) and (term.type is None or _HAS_KEYS.search(term.type.name)):
         names = node.meta.get("dot_parts", names)[: len(names)]
     return fields(term, names[first:])
 

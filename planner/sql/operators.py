@@ -11,6 +11,7 @@ from planner.sql.algebra import COMPARISONS, NULL, unfixed
 from planner.sql.datatypes import BOOLEAN, DATE, TIMESTAMP, Type
 from planner.sql.inference import common_type
 from planner.sql.relation import TIES, Clause, Output, Outputs, Relation, Star, whole
+from planner.sql.scope import fold
 from planner.sql.syntax import Obstacle
 from planner.sql.terms import AGGREGATE, OVER, SPREAD, Op, Rewrite, Term, atom, ref, rewriter, walk
 
@@ -154,7 +155,8 @@ def pick(source: Relation, how: Term, clause: Clause) -> Relation:
     return source.noting(clause, how.shape).inside(node, rename)[0]
 
 
-def union_all(branches: Sequence[Relation], dialect: str, kind: str = "union") -> Relation:
+def union_all(branches: Sequence[Relation], dialect: str, kind: str = "union", nesting: str = "") -> Relation:
+    """`nesting` describes which branches are unions themselves. It counts where their types differ."""
     settled = [branch.settled() for branch in branches]
     ranks = sorted(range(len(branches)), key=lambda index: settled[index][0].digest)
     owner = atom(Term(Op.UNION, inner=tuple(settled[index][0] for index in ranks)))
@@ -167,7 +169,7 @@ def union_all(branches: Sequence[Relation], dialect: str, kind: str = "union") -
         sure = len(types) == 1 and None not in types
         # Branches of different types are brought to one, and how may depend on their order.
         alike = sure or len({value.shape for value in values}) == 1
-        coercion = None if alike else (kind, *ranks)
+        coercion = None if alike else (kind + nesting, *ranks)
         flexible = any(value.op in (Op.NUMBER, Op.STRING) for value in values)
         result = types.pop() if sure else None if flexible else common_type(values, dialect)
         return ref(owner, Term(Op.BRANCHES, data=coercion, inner=values, type=result))
@@ -222,13 +224,20 @@ def _merged(branches: Sequence[Relation], merge: Callable[[Sequence[Term]], Term
     return tuple(Output(o.name, field(o.name)) if isinstance(o, Output) else Star(row, field) for o in first)
 
 
-def by_name(branches: Sequence[Relation]) -> list[Relation]:
+def by_name(branches: Sequence[Relation], dialect: str) -> list[Relation]:
     """The branches of UNION BY NAME, with their columns in the same positions."""
-    columns = [{o.name: o.term for o in branch.outputs if isinstance(o, Output)} for branch in branches]
+    columns = [{fold(o.name, dialect): o for o in b.outputs if isinstance(o, Output)} for b in branches]
     if any(len(named) != len(branch.outputs) for named, branch in zip(columns, branches, strict=True)):
         raise Obstacle("UNION BY NAME over columns that are not known")
-    names = dict.fromkeys(name for named in columns for name in named)
+    names: dict[str, str] = {}
+    for named in columns:
+        names |= {key: output.name for key, output in named.items() if key not in names}
     return [
-        replace(branch, outputs=tuple(Output(name, named.get(name, NULL)) for name in names))
+        replace(
+            branch,
+            outputs=tuple(
+                Output(name, named[key].term if key in named else NULL) for key, name in names.items()
+            ),
+        )
         for named, branch in zip(columns, branches, strict=True)
     ]

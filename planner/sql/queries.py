@@ -84,7 +84,7 @@ def _set_operation(node: exp.SetOperation, place: Place) -> Relation:
     """A chain is as deep as it is long, so it is read from its first branch on, without recursion."""
 
     def form(operation: exp.Expr) -> tuple[object, ...]:
-        return type(operation), bool(operation.args.get("distinct")), bool(operation.args.get("by_name"))
+        return operation.key, bool(operation.args.get("distinct")), bool(operation.args.get("by_name"))
 
     links = [node]
     while isinstance(left := links[-1].this, exp.SetOperation):
@@ -96,15 +96,22 @@ def _set_operation(node: exp.SetOperation, place: Place) -> Relation:
         links.append(left)
     if any(isinstance(link.expression, exp.SetOperation) for link in links):
         raise Obstacle("a set operation on the right of another, with no brackets")
-    relation = read(left, place)
-    for (kind, is_distinct, by_name), run in groupby(reversed(links), form):
-        if kind is not exp.Union:
+    relation, first = read(left, place), left
+    for (kind, is_distinct, by_name), group in groupby(reversed(links), form):
+        run = list(group)
+        operands, first = [first, *(link.expression for link in run)], run[-1]
+        if kind != "union":
             for link in run:
                 name = link.key if is_distinct else f"{link.key} all"
                 relation = operators.subtract(name, relation, read(link.expression, place))
             continue
         branches = [relation, *(read(link.expression, place) for link in run)]
-        relation = operators.union_all(operators.by_name(branches) if by_name else branches, place.dialect)
+        if by_name:
+            branches = operators.by_name(branches, place.dialect)
+        # An engine may merge a union with those that are its operands, and convert all their values at once.
+        nested = [form(inner) if isinstance(inner := o.unnest(), exp.Union) else None for o in operands]
+        nesting = repr((is_distinct, by_name, nested)) if any(nested) or (by_name and len(run) > 1) else ""
+        relation = operators.union_all(branches, place.dialect, nesting=nesting)
         if is_distinct:
             relation = operators.distinct(relation, Clause.SET_OPERATION)
     return relation

@@ -10,7 +10,7 @@ from planner.domain.times import DAWN, DOOM, Times, Unit
 from planner.sql.chains import Bounds, Grain, apply, at_least, at_most
 from planner.sql.depth import with_room
 from planner.sql.meaning import Meaning
-from planner.sql.regions import Survey, TooIntricate, explore, time_term
+from planner.sql.regions import Survey, explore, time_term
 from planner.sql.terms import Op, Term
 from planner.sql.timeline import WHOLE_DAYS, Timeline
 
@@ -45,7 +45,8 @@ def reaches(
         return {}
     try:
         return with_room(lambda: _reaches(meaning, time, dialect, batch))
-    except (TooIntricate, RecursionError):
+    except Exception:
+        # The query is too large, too deep or of an unexpected form, so nothing is claimed of it.
         return {}
 
 

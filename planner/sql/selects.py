@@ -228,11 +228,11 @@ def _select_list(node: exp.Select, reader: Translator) -> tuple[Outputs, list[ex
         if isinstance(item, exp.Star) or (isinstance(item, exp.Column) and isinstance(item.this, exp.Star)):
             outputs += _star(item, reader)
         elif isinstance(item, exp.Alias):
-            term = reader.term(item.this)
+            term = reader.output(item.this)
             outputs.append(Output(item.alias, term))
             reader.scope.aliases[fold(item.alias, reader.dialect)] = term
         else:
-            outputs.append(Output(item.output_name or f"_col_{len(outputs)}", reader.term(item)))
+            outputs.append(Output(item.output_name or f"_col_{len(outputs)}", reader.output(item)))
         written += [item] * (len(outputs) - len(written))
     return tuple(outputs), written
 
@@ -260,7 +260,7 @@ def _star(item: exp.Expr, reader: Translator) -> list[Output | Star]:
     ):
         raise Obstacle("a star over several tables that leaves out or renames a column of one")
     dropped = {fold(entry.name, dialect) for entry in excluded}
-    values = {fold(entry.alias, dialect): reader.term(entry.this) for entry in replaced}
+    values = {fold(entry.alias, dialect): reader.output(entry.this) for entry in replaced}
     names = {fold(entry.this.name, dialect): entry.alias for entry in new_names}
     known = [fold(output.name, dialect) for output in binding.outputs if isinstance(output, Output)]
     if any(known.count(name) > 1 for name in (*values, *names)):

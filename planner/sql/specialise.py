@@ -89,7 +89,8 @@ class Specialised:
             # The type comes from all of the branches, in the order in which they were written.
             ranks = merged.data[1:] if merged.data else range(len(every))
             written = [value.type or value.digest for _, value in sorted(zip(ranks, every, strict=True))]
-            typed = Term(Op.BRANCHES, data=merged.type or written, inner=values, type=merged.type)
+            form = merged.data[0] if merged.data else "union"
+            typed = Term(Op.BRANCHES, data=(form, merged.type or written), inner=values, type=merged.type)
             return (
                 Term(Op.NAMED, values, typed.digest, type=merged.type)
                 if len(live) == 1

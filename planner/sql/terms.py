@@ -10,11 +10,13 @@ Lower-case operators are described below. A capitalised one is the sqlglot class
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import StrEnum
 from hashlib import blake2b
 from operator import attrgetter
 from typing import Any, Final, NamedTuple
+
+from sqlglot import exp
 
 from planner.sql.datatypes import Type
 
@@ -110,6 +112,23 @@ def hashed(data: bytes) -> bytes:
     return blake2b(data, digest_size=16).digest()
 
 
+class Written(NamedTuple):
+    """The expression in a select list that a term was made from. Formulas are copied from it."""
+
+    node: exp.Expr
+    # The term of each value inside `node`, by the id of its node, as that select list sees it.
+    terms: Mapping[int, Term]
+    # The rewrites that the term has been through since, such as those of the joins and groupings above.
+    rewrites: tuple[Rewrite, ...] = ()
+
+    def term_of(self, node: exp.Expr) -> Term | None:
+        term = self.terms.get(id(node))
+        if term is not None:
+            for rewrite in self.rewrites:
+                term = rewrite(term)
+        return term
+
+
 class Term:
     __slots__ = (
         "args",
@@ -124,6 +143,7 @@ class Term:
         "shape",
         "type",
         "volatile",
+        "written",
     )
 
     def __init__(
@@ -150,6 +170,7 @@ class Term:
         self.data: Any = data
         self.type: Type | None = type
         self.note: Any = note
+        self.written: Written | None = None
         atoms: frozenset[Term] = _NOTHING
         marks |= _OWN_MARKS.get(op, 0)
         for arg in self.args:
@@ -223,6 +244,16 @@ class Term:
             note=self.note,
         )
 
+    def written_as(self, written: Written | None) -> Term:
+        """An equal term that remembers this expression."""
+        if written is self.written:
+            return self
+        twin = object.__new__(Term)
+        for slot in Term.__slots__:
+            setattr(twin, slot, getattr(self, slot))
+        twin.written = written
+        return twin
+
 
 Rewrite = Callable[[Term], Term]
 
@@ -244,7 +275,8 @@ def rewriter(replace: Callable[[Term], Term | None]) -> Rewrite:
                 else:
                     stack.append((term, True))
                     stack.extend((arg, False) for arg in term.args)
-        return done[root.digest]
+        written = root.written and root.written._replace(rewrites=(*root.written.rewrites, rewrite))
+        return done[root.digest].written_as(written)
 
     return rewrite
 

@@ -8,11 +8,9 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from planner.backfill import Backfill, Options, Task
 from planner.domain.errors import PlannerError
@@ -23,7 +21,7 @@ from planner.project.schema import load_schema
 from planner.reach import assess
 from planner.report.documents import DiffReport
 from planner.report.entries import model_entry
-from planner.sql import TOO_DEEP, table_key
+from planner.sql import TOO_DEEP, parse_as_written, table_key
 
 Schema = Mapping[exp.Table, Mapping[str, exp.DataType]]
 
@@ -69,11 +67,13 @@ def _load(path: Path, text: str, dialect: str, schema: Schema, uses_sqlmesh: boo
 
         return load_model_file(path, text, dialect, schema)
     try:
-        query = normalize_identifiers(
-            _parse(path, text, dialect), dialect, store_original_column_identifiers=True
-        )
-    except RecursionError:
-        logic, tables = Logic(obstacle=TOO_DEEP), []
+        query = _parse(path, text, dialect)
+    except PlannerError:
+        raise
+    except Exception as error:
+        # sqlglot's parser fails in its own code on some calls. The two files are then compared as text.
+        obstacle = TOO_DEEP if isinstance(error, RecursionError) else "syntax that sqlglot cannot read"
+        logic, tables = Logic(obstacle=obstacle), []
     else:
         ctes = {cte.alias for cte in query.find_all(exp.CTE)}
         logic = Logic(query, query)
@@ -94,9 +94,7 @@ def _load(path: Path, text: str, dialect: str, schema: Schema, uses_sqlmesh: boo
 
 def _parse(path: Path, text: str, dialect: str) -> exp.Query:
     try:
-        statements = [
-            s for s in sqlglot.parse(text, dialect=dialect) if s and not isinstance(s, exp.Semicolon)
-        ]
+        statements = parse_as_written(text, dialect)
     except ParseError as error:
         fault = error.errors[0] if error.errors else {}
         place = f"{path}:{fault['line']}" if fault.get("line") else str(path)

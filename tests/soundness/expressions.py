@@ -37,6 +37,7 @@ FORMS = {
         *((f"{name}({{}}, {{}})", N, N) for name in ("COALESCE", "NULLIF", "GREATEST")),
         *_either(N),
         ("LENGTH({})", T),
+        ("CASE {} WHEN {} THEN 1 ELSE 0 END", N, N),
         ("TRY_CAST({} AS INT)", T),
         ("CAST({} AS INT)", F),
         ("EXTRACT(DAY FROM {})", D),
@@ -51,6 +52,9 @@ FORMS = {
         *((form, B) for form in ("NOT {}", "NOT {}", "COALESCE({}, TRUE)", "{} IS NOT TRUE")),
         *((form, N) for form in ("{} IN (1, 2)", "{} NOT IN (0, 3)", "{} BETWEEN 0 AND 2")),
         ("{} <= {}", D, D),
+        ("{} BETWEEN {} AND {}", N, N, F),
+        ("{} BETWEEN '2023-07-30 10:00:00' AND {}", D, S),
+        ("{} = ANY([{}, 1])", N, N),
     ],
     D: [
         *((form, D) for form in ("{} + 1", "{} - 1", "CAST({} - INTERVAL 1 DAY AS DATE)")),
@@ -62,7 +66,12 @@ FORMS = {
         ("CAST({} + INTERVAL 12 HOUR AS DATE)", S),
         ("LEAST({}, {})", D, D),
     ],
-    S: [("CAST({} AS TIMESTAMP)", D), ("{} + INTERVAL 12 HOUR", S), ("DATE_TRUNC('day', {})", S)],
+    S: [
+        ("CAST({} AS TIMESTAMP)", D),
+        ("{} + INTERVAL 12 HOUR", S),
+        ("DATE_TRUNC('day', {})", S),
+        ("MAKE_TIMESTAMP(2023, 7, 30, 1, LENGTH({}), 2)", T),
+    ],
     Y: [("CAST({} AS TEXT)", D), ("STRFTIME({}, '%Y-%m-%d')", D), ("STRFTIME({}, '%Y-%m-%d')", S)],
 }
 

@@ -26,7 +26,8 @@ from tests.soundness.tree import (
 
 TIME_RANGE = "INCREMENTAL_BY_TIME_RANGE"
 JOINS = ("INNER", "INNER", "LEFT", "LEFT", "LEFT", "RIGHT", "FULL")
-SET_OPERATIONS = ("UNION ALL", "UNION ALL", "UNION", "EXCEPT", "EXCEPT ALL", "INTERSECT")
+BY_NAME = "UNION ALL BY NAME"
+SET_OPERATIONS = ("UNION ALL", "UNION ALL", "UNION", "EXCEPT", "EXCEPT ALL", "INTERSECT", BY_NAME)
 _NAMES = ("a", "b", "c", "d", "x", "y", "z", "k", "n", "price", "tag")
 
 
@@ -85,8 +86,10 @@ class Writer:
         if not self.chance(0.1):
             return self.select(depth)
         left = self.select(0)
-        right = self.select(0, columns(left, self.catalog))
-        return Combined(self.random.choice(SET_OPERATIONS), left, right)
+        operator, shape = self.random.choice(SET_OPERATIONS), columns(left, self.catalog)
+        if operator == BY_NAME:
+            shape = {"later": N} | dict(reversed(shape.items()))
+        return Combined(operator, left, self.select(0, shape))
 
     def table(self):
         if self.readable and self.chance(0.8):

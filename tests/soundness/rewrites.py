@@ -44,6 +44,9 @@ _RESPELLINGS = {
     "{} IN (1, 2)": ("{0} IN (2, 1)", "{0} = 1 OR {0} = 2", "{0} BETWEEN 1 AND 2", "{0} IN (1, 2, NULL)"),
     "{} NOT IN (0, 3)": ("{0} <> 0 AND {0} <> 3", "{0} NOT IN (0, 3, NULL)"),
     "{} BETWEEN 0 AND 2": ("{0} >= 0 AND {0} <= 2", "{0} >= 0 AND {0} < 2", "{0} BETWEEN 2 AND 0"),
+    "{} BETWEEN {} AND {}": ("{0} >= {1} AND {0} <= {2}",),
+    "{} BETWEEN '2023-07-30 10:00:00' AND {}": ("{0} >= '2023-07-30 10:00:00' AND {0} <= {1}",),
+    "CASE {} WHEN {} THEN 1 ELSE 0 END": ("CASE WHEN {0} = {1} THEN 1 ELSE 0 END",),
     "{} BETWEEN @start_date AND @end_date": (
         "{0} >= @start_date AND {0} <= @end_date",
         "{0} BETWEEN @start_ds AND @end_ds",

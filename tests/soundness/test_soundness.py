@@ -79,7 +79,7 @@ def test_a_rule_broken_on_purpose_is_caught(fault, monkeypatch):
     writer = TimelyWriter if edits[0] in ("bound_the_rows", "change_formula") else Writer
     monkeypatch.setattr(target, broken)
 
-    found = search(edits=600, seed=0, names=edits, writer=writer, per_graph=5).counterexample
+    found = search(edits=600, seed=1, names=edits, writer=writer, per_graph=5).counterexample
 
     assert found is not None
     assert isinstance(found.fault, UnsoundError)

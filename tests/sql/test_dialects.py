@@ -215,3 +215,12 @@ def test_a_word_for_the_present_reads_the_clock_on_postgres():
 )
 def test_what_an_engine_reads_in_its_own_way_is_not_understood(sql, dialect, obstacle):
     assert meaning(sql, dialect).obstacle == obstacle
+
+
+def test_a_case_with_a_subject_matches_null_on_clickhouse():
+    def is_searched_case(dialect):
+        spellings = ("CASE qty WHEN id THEN 1 END", "CASE WHEN qty = id THEN 1 END")
+        first, second = (meaning(f"SELECT {case} FROM o", dialect) for case in spellings)
+        return fingerprints(first) == fingerprints(second)
+
+    assert [is_searched_case(dialect) for dialect in ("duckdb", "trino", "clickhouse")] == [True, True, False]

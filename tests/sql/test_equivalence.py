@@ -89,6 +89,10 @@ SELECT n FROM c, LATERAL (SELECT COUNT(*) AS n FROM o WHERE cid = c.id) <>> SELE
 SELECT a FROM (VALUES (1, 'x'), (2, 'y')) t(a, b) <>> SELECT col0 FROM (VALUES (1, 'x'), (2, 'z'))
 SELECT i FROM range(3) t(i) <>> SELECT j FROM range(3) s(j)
 SELECT list_transform(items, x -> x + qty), {'a': id}.a FROM o <>> SELECT list_transform(l, x -> x + q), {'a': id}.a FROM (SELECT id, items AS l, qty AS q FROM o)
+SELECT cost FROM o ASOF JOIN (SELECT DISTINCT cid, ds, cid * 2 AS cost FROM d) d USING (cid, ds) <>> SELECT cost FROM o ASOF JOIN (SELECT DISTINCT cid, ds, cid * 2 AS cost FROM d) d ON o.ds >= d.ds AND o.cid = d.cid
+SELECT ds BETWEEN '2024-01-03' AND ts FROM o <>> SELECT ds >= DATE '2024-01-03' AND ds <= ts FROM o
+SELECT w BETWEEN 1 AND 2 FROM u <>> SELECT w >= 1 AND w <= 2 FROM u
+(SELECT id FROM o UNION ALL SELECT qty FROM o) UNION ALL SELECT id FROM c <>> SELECT * FROM (SELECT id FROM o UNION ALL SELECT qty FROM o) UNION ALL SELECT id FROM c
 SELECT 'web' FROM o <>> SELECT k FROM (SELECT 'web' AS k FROM o)
 """)
 
@@ -164,6 +168,10 @@ SELECT * FROM u <>> SELECT * EXCLUDE (w) FROM u
 SELECT r::TEXT FROM (SELECT id AS a FROM c) r <>> SELECT r::TEXT FROM (SELECT id AS b FROM c) r
 SELECT struct_pack(a)::TEXT FROM (SELECT id AS a FROM c) <>> SELECT struct_pack(b)::TEXT FROM (SELECT id AS b FROM c)
 SELECT json_object('A', 1, 'a', 2) ->> '$.A' <>> SELECT json_object('A', 1, 'a', 2) ->> '$.a'
+SELECT o.id FROM o ASOF JOIN d USING (cid, ds) <>> SELECT o.id FROM o ASOF JOIN d USING (ds, cid)
+SELECT ds BETWEEN '2024-01-03 10:00:00' AND ts FROM o <>> SELECT ds >= '2024-01-03 10:00:00' AND ds <= ts FROM o
+(SELECT id FROM o UNION ALL SELECT rate FROM o) UNION ALL SELECT name FROM c <>> SELECT * FROM (SELECT id FROM o UNION ALL SELECT rate FROM o) UNION ALL SELECT name FROM c
+SELECT struct_pack((a))::TEXT FROM (SELECT id AS a FROM c) <>> SELECT struct_pack((b))::TEXT FROM (SELECT id AS b FROM c)
 SELECT r = r FROM (SELECT RANDOM() AS r FROM o) <>> SELECT RANDOM() = RANDOM() FROM o
 SELECT COUNT(DISTINCT r) FROM (SELECT RANDOM() AS r FROM c), o <>> SELECT COUNT(DISTINCT RANDOM()) FROM c, o
 """)
