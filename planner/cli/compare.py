@@ -39,7 +39,7 @@ def compare(
     """Compare ENV's data with production's, and judge it by the gates in planner.yaml.
 
     It compares the models as the two environments hold them, and writes nothing. The exit status is 1
-    if a gate fails or cannot run.
+    if a gate fails or cannot run, or if a model cannot be read.
     """
     from planner.render.comparison import comparison_text
     from planner.workflows.compare import compare as run

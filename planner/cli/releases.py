@@ -125,9 +125,9 @@ def rollback(
     from planner.render.releases import rollback_headline, rollback_outcome_text, rollback_plan_text
     from planner.report.releases import Approval
     from planner.workflows.default_environment import refuse_unnamed_production, target_environment
+    from planner.workflows.ledger import LAST
     from planner.workflows.plan import location_of
     from planner.workflows.rollback import rollback as go_back
-    from planner.workflows.undoing import LAST
 
     if not (environment or dry_run) and (release or undo or LAST) == LAST:
         default = target_environment(location_of(**flags), None)

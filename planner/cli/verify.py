@@ -37,15 +37,15 @@ def verify(
     """Recompute what was reused or carried, and compare.
 
     It checks the models as ENV holds them, whatever the project's files say, and writes only scratch
-    tables. The exit status is 1 if something differs.
+    tables. The exit status is 1 if something differs, or if a check fails to run.
     """
     if everything and sample:
         raise click.UsageError("Pass either --sample or --all.")
 
-    from planner.render import verify_text
+    from planner.render.verification import verify_text
     from planner.workflows.verify import SAMPLE
     from planner.workflows.verify import verify as check
 
     report = check(environment, sample=None if everything else sample or SAMPLE, progress=progress, **flags)
     emit(report, lambda: verify_text(report, width=width()), form, output)
-    sys.exit(1 if any(model.status == "different" for model in report.models) else 0)
+    sys.exit(0 if report.passed else 1)

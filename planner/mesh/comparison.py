@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 from graphlib import TopologicalSorter
 
-from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotIdLike
+from sqlmesh.core.snapshot import Snapshot
 
 from planner.backfill.staleness import Drift, Staleness
 from planner.domain.errors import PlannerError
@@ -14,7 +14,8 @@ from planner.domain.model import Kind, Model
 from planner.domain.phrases import did_you_mean
 from planner.domain.times import ALWAYS
 from planner.mesh.comparison_tables import TableReader
-from planner.mesh.environments import environment_name, existing
+from planner.mesh.deployed import Deployed, load_snapshots
+from planner.mesh.environments import environment_name
 from planner.mesh.evaluator import Evaluator
 from planner.mesh.execution import Execution
 from planner.mesh.models import Models, convert
@@ -31,11 +32,9 @@ class Snapshots:
     `late` names the models that get their data only after promotion.
     """
 
-    def __init__(
-        self, project: Project, new: Mapping[str, Snapshot], late: Collection[str], reader: TableReader
-    ) -> None:
-        self._project, self._new, self._late, self._reader = project, new, late, reader
-        self._old = reader.old
+    def __init__(self, reader: TableReader, late: Collection[str]) -> None:
+        self._reader, self._late = reader, late
+        self._project, self._old, self._new = reader.project, reader.old, reader.new
         self._versions: dict[str, Versions] = {}
 
     @property
@@ -90,7 +89,7 @@ class Snapshots:
         if impact is None or new.is_external:
             return Standing.SHARED
         if new.name in self._late:
-            has_preview = self._reader.is_dev and (new.dev_intervals or not new.is_materialized)
+            has_preview = self._reader.dev and (new.dev_intervals or not new.is_materialized)
             return Standing.PREVIEW if has_preview else Standing.DEFERRED
         if old.table_name() == new.table_name():
             # The table is production's, whatever the new code would put in it.
@@ -146,27 +145,27 @@ def environment_beside_production(
     project: Project, name: str | None, *, with_values: bool
 ) -> tuple[str, Snapshots]:
     """The environment's name as SQLMesh spells it, and its models."""
-    name = environment_name(project, name)
-    if name == "prod":
+    if environment_name(project, name) == "prod":
         raise PlannerError("prod is what the others are compared with. Name a dev environment.")
-    environment = existing(project, name)
-    if not environment.finalized_ts:
-        raise PlannerError(f"The last apply to {name} did not finish. Run `planner apply {name}` again.")
-    new = _load(project, environment.snapshots)
-    index = DeployabilityIndex.create(list(new.values()))
-    late = {key for key, snapshot in new.items() if not index.is_representative(snapshot)}
-    reader = TableReader(project, _production(project), new, is_dev=True, with_values=with_values)
-    return name, Snapshots(project, new, late, reader)
+    dev = Deployed(project, name)
+    if not dev.is_finished:
+        raise PlannerError(
+            f"The last apply to {dev.name} did not finish. Run `planner apply {dev.name}` again."
+        )
+    old = Deployed(project, "prod", required=False).snapshots
+    reader = TableReader(project, old, dev.snapshots, dev, with_values)
+    return dev.name, Snapshots(reader, set(filter(dev.is_preview, dev.snapshots)))
 
 
 def proposal_beside_production(proposal: Proposal) -> Snapshots:
     """For the moment before promotion, when its tables are finished."""
     project = proposal.analysis.project
-    new = _load(project, proposal.analysis.order)
+    old = Deployed(project, "prod", required=False).snapshots
+    new = load_snapshots(project, proposal.analysis.order)
     if isinstance(project.context.evaluator, Evaluator):
         new |= project.context.evaluator.staged
     late = {key for key, task in proposal.tasks.items() if task.runs_after_promotion}
-    return Snapshots(project, new, late, TableReader(project, _production(project), new, is_dev=False))
+    return Snapshots(TableReader(project, old, new), late)
 
 
 def work_so_far(proposal: Proposal) -> Execution:
@@ -176,16 +175,3 @@ def work_so_far(proposal: Proposal) -> Execution:
     assert isinstance(evaluator, Evaluator)
     warnings = [*evaluator.warnings, *project.take_warnings()]
     return Execution(evaluator.done, evaluator.seconds, warnings, project.listener.costs)
-
-
-def _production(project: Project) -> dict[str, Snapshot]:
-    environment = project.context.state_sync.get_environment("prod")
-    return _load(project, environment.snapshots if environment else ())
-
-
-def _load(project: Project, ids: Iterable[SnapshotIdLike]) -> dict[str, Snapshot]:
-    state = project.context.state_sync
-    # Copies, since the state's cache hands out the very objects that a running plan works with.
-    found = [snapshot.copy() for snapshot in state.get_snapshots(list(ids)).values()]
-    state.refresh_snapshot_intervals(found)
-    return {snapshot.name: snapshot for snapshot in found}

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from sqlglot import exp
 from sqlmesh.core.engine_adapter import EngineAdapter
@@ -23,6 +23,9 @@ from planner.mesh.production import stored
 from planner.mesh.project import Project
 from planner.queries import Side
 from planner.release.versions import Standing, Tables, UnreadableError
+
+if TYPE_CHECKING:
+    from planner.mesh.deployed import Deployed
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +85,8 @@ class TableReader:
     project: Project
     old: Mapping[str, Snapshot]
     new: Mapping[str, Snapshot]
-    is_dev: bool
+    dev: Deployed | None = None
+    """The environment that holds `new`. None for a plan that is about to be promoted."""
     with_values: bool = False
     _starts: dict[str, datetime] = field(default_factory=dict)
 
@@ -96,7 +100,7 @@ class TableReader:
         if is_read and context.snapshot_evaluator.get_adapter(old.model_gateway) is not adapter:
             raise UnreadableError("its two versions are on different gateways")
         # A model that depends on its past, and was begun midway, is in a dev table too.
-        in_dev_table = self.is_dev and (
+        in_dev_table = self.dev is not None and (
             standing is Standing.PREVIEW or bool(new.dev_intervals and not new.intervals)
         )
         if standing in (Standing.ADDED, Standing.DEFERRED):
@@ -112,10 +116,13 @@ class TableReader:
         tables = Tables(gateway, before, after, origins, grains, new_grains=list(_grains(new)))
         if not is_read:
             return tables
-        holds = Times.of(new.dev_intervals) if in_dev_table else stored(new)
+        holds = self._holds(new) or (Times.of(new.dev_intervals) if in_dev_table else NEVER)
         if new.is_materialized and not holds and stored(old):
             raise UnreadableError(f"{new.node.name} has not been computed in the candidate")
         return self._cut(tables, old, new, holds)
+
+    def _holds(self, new: Snapshot) -> Times:
+        return self.dev.computed(new.name) if self.dev else stored(new)
 
     def _declared(self, snapshot: Snapshot, gateway: Gateway) -> Side:
         """The columns of a version whose table may not be there yet."""
@@ -126,13 +133,17 @@ class TableReader:
     def _cut(self, tables: Tables, old: Snapshot, new: Snapshot, holds: Times) -> Tables:
         was, now = _time_column(old), _time_column(new)
         if was is None or now is None or tables.origins.get(now) != was:
-            return replace(tables, notes=[_OUT_OF_STEP] if self._is_out_of_step(old, new) else [])
+            return (
+                replace(tables, is_out_of_step=True, notes=[_OUT_OF_STEP])
+                if self._is_out_of_step(old, new)
+                else tables
+            )
         # What the new version will never hold is lost, and not merely yet to come.
         first = unit_of(new.node).floor(to_timestamp(start_date(new, self.new.values(), self._starts)))
         last = to_timestamp(make_exclusive(new.node.end)) if new.node.end else DOOM
         lacking = (stored(old) & Times.between(first, last)) - holds
         # A promotion takes from production's readers whatever the candidate has not computed.
-        left_out = lacking if self.is_dev else NEVER
+        left_out = lacking if self.dev else NEVER
         window = stored(old) - left_out
         if left_out and not window & holds:
             raise UnreadableError(f"the two versions of {new.node.name} have no interval in common")
@@ -140,7 +151,7 @@ class TableReader:
         unit = max(unit_of(old.node), unit_of(new.node), key=list(Unit).index)
         assert old.model.time_column and new.model.time_column
         is_alike = old.model.time_column.format == new.model.time_column.format
-        fate = "which are left out" if self.is_dev else "whose rows count as lost"
+        fate = "which are left out" if self.dev else "whose rows count as lost"
         shortfall = f"The candidate lacks {lacking.count(unit):,} of production's intervals, {fate}."
         return replace(
             tables,
@@ -161,9 +172,9 @@ class TableReader:
         pending = [(old, new)]
         while pending:
             old, new = pending.pop()
-            if new.is_materialized and not new.is_seed and stored(old).end != stored(new).end:
+            if new.is_materialized and not new.is_seed and stored(old).end != self._holds(new).end:
                 return True
-            if new.is_materialized and new.is_incremental and stored(old) != stored(new):
+            if new.is_materialized and new.is_incremental and stored(old) != self._holds(new):
                 return True
             keys = {parent.name for parent in new.parents} - seen
             seen |= keys

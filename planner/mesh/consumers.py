@@ -8,9 +8,9 @@ from functools import cache
 from sqlglot import exp
 
 from planner.consumers.schema import Schema
-from planner.mesh.comparison_tables import Gateway
 from planner.mesh.contracts import key_of
-from planner.mesh.offline import OfflineContext, models_of
+from planner.mesh.deployed import Deployed
+from planner.mesh.offline import models_of
 from planner.mesh.project import Project
 from planner.reach import Side
 from planner.reach.lineage import Graph
@@ -34,14 +34,11 @@ def schema_of(
 
 def count_stored(project: Project, key: str, condition: exp.Expr) -> int | None:
     """How many of production's rows of a model meet the condition. None where they cannot be read."""
-    context = project.context
-    production = context.state_sync.get_environment("prod")
-    info = next((info for info in production.snapshots if info.name == key), None) if production else None
-    if info is None or info.is_symbolic or isinstance(context, OfflineContext):
+    production = Deployed(project, "prod", required=False)
+    if project.context.is_offline or key not in production.infos or production.infos[key].is_symbolic:
         return None
-    gateway = Gateway(context.snapshot_evaluator.get_adapter(info.model_gateway), context.secrets, False)
-    query = exp.select("COUNT(*)").from_(exp.to_table(info.table_name())).where(condition)
+    query = exp.select("COUNT(*)").from_(production.table(key) or key).where(condition)
     try:
-        return int(gateway.fetch(query)[0][0])
+        return int(production.gateway(key).fetch(query)[0][0])
     except UnreadableError:
         return None

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from sqlglot import exp
-from sqlmesh.core.environment import Environment
-from sqlmesh.core.snapshot import DeployabilityIndex, missing_intervals
+from sqlmesh.core.snapshot import (
+    DeployabilityIndex,
+    Snapshot,
+    SnapshotIdLike,
+    SnapshotTableInfo,
+    missing_intervals,
+)
 from sqlmesh.utils.date import to_timestamp
 
 from planner.domain.model import Kind, Model
 from planner.domain.records import TableId
-from planner.domain.times import Times
+from planner.domain.times import DOOM, Times
 from planner.mesh.clock import moment_of as moment_of
 from planner.mesh.comparison_tables import Gateway
-from planner.mesh.environments import existing
+from planner.mesh.environments import environment_name, no_such_environment
 from planner.mesh.intervals import IntervalLog
 from planner.mesh.models import Models, convert, unit_of
 from planner.mesh.project import Project
@@ -24,8 +29,17 @@ from planner.release.runs import ModelRun, Status
 from planner.release.time_axes import Pace, pace
 
 
-def existing_environment(project: Project, name: str | None) -> Environment:
-    return existing(project, name)
+def existing_environment(project: Project, name: str | None) -> Deployed:
+    return Deployed(project, name)
+
+
+def load_snapshots(project: Project, ids: Iterable[SnapshotIdLike]) -> dict[str, Snapshot]:
+    """Stored snapshots by their keys, with the intervals that they hold now."""
+    state = project.context.state_sync
+    # Copies, since the state's cache hands out the very objects that a running plan works with.
+    found = [snapshot.copy() for snapshot in state.get_snapshots(list(ids)).values()]
+    state.refresh_snapshot_intervals(found)
+    return {snapshot.name: snapshot for snapshot in found}
 
 
 def gateway_of(project: Project, name: str | None) -> Gateway:
@@ -34,14 +48,40 @@ def gateway_of(project: Project, name: str | None) -> Gateway:
 
 
 class Deployed:
-    def __init__(self, project: Project, name: str | None) -> None:
-        self.project, self.environment = project, existing_environment(project, name)
-        self.name = self.environment.name
-        state = project.context.state_sync
-        found = [snapshot.copy() for snapshot in state.get_snapshots(self.environment.snapshots).values()]
-        state.refresh_snapshot_intervals(found)
-        self.snapshots = {snapshot.name: snapshot for snapshot in found}
+    """The one reader of an environment: its record, its snapshots, their tables and their intervals.
+
+    The record is read at once, in one query, and gives `plan_id`, `infos` and production's table names.
+    The snapshots and their intervals are read when they are first needed. Nothing is read twice, so make
+    a new reader to see what has been written since.
+
+    With no `name`, the config's default is read. An environment that does not exist is an error that names
+    the way out, unless `required` is false: it then holds nothing.
+    """
+
+    def __init__(self, project: Project, name: str | None, *, required: bool = True) -> None:
+        self.project, self.name = project, environment_name(project, name)
+        self.record = project.context.state_sync.get_environment(self.name)
+        if self.record is None and required:
+            raise no_such_environment(project, self.name)
         self._gateways: dict[str | None, Gateway] = {}
+
+    @property
+    def plan_id(self) -> str | None:
+        return self.record.plan_id if self.record else None
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the last apply ran to its end."""
+        return bool(self.record and self.record.finalized_ts)
+
+    @cached_property
+    def infos(self) -> dict[str, SnapshotTableInfo]:
+        """What the record says of each snapshot: its kind, version and table, but not its code."""
+        return {info.name: info for info in self.record.snapshots} if self.record else {}
+
+    @cached_property
+    def snapshots(self) -> dict[str, Snapshot]:
+        return load_snapshots(self.project, self.infos.values())
 
     @cached_property
     def models(self) -> Mapping[str, Model]:
@@ -75,38 +115,48 @@ class Deployed:
         return Kind.EXTERNAL if key in self.sources else self.models[key].kind
 
     def gateway(self, key: str) -> Gateway:
-        name = self.sources[key] if key in self.sources else self.snapshots[key].model_gateway
+        name = self.sources[key] if self._is_source(key) else self.infos[key].model_gateway
         if name not in self._gateways:
             self._gateways[name] = gateway_of(self.project, name)
         return self._gateways[name]
 
     def table(self, key: str) -> exp.Table | None:
         """Where its rows are. None for an embedded model or an audit."""
-        if key in self.sources:
+        if self._is_source(key):
             return exp.to_table(key)
-        snapshot = self.snapshots[key]
-        if not snapshot.is_model or snapshot.is_symbolic:
+        info = self.infos[key]
+        if not info.is_model or info.is_symbolic:
             return None
-        return exp.to_table(snapshot.table_name(self.index.is_representative(snapshot)))
+        return exp.to_table(info.table_name(not self.is_preview(key)))
 
     def published(self, key: str) -> exp.Table | None:
-        """The view by which people read a model, where the environment has one."""
-        snapshot, promoted = self.snapshots[key], self._promoted
-        if self.table(key) is None or key not in promoted:
+        """The view by which people read a model. A dev environment has views only of what it changed."""
+        info = self.infos[key]
+        if self.record is None or self.table(key) is None or key not in self._promoted:
             return None
-        if not snapshot.virtual_environment_mode.is_full and self.name == "prod":
+        if not info.virtual_environment_mode.is_full and self.name == "prod":
             return None
-        naming, dialect = self.environment.naming_info, self.gateway(key).dialect
-        return snapshot.qualified_view_name.table_for_environment(naming, dialect=dialect)
+        naming, dialect = self.record.naming_info, self.gateway(key).dialect
+        return info.qualified_view_name.table_for_environment(naming, dialect=dialect)
 
     def version(self, key: str) -> str:
-        return self.snapshots[key].version or ""
+        return self.infos[key].version
+
+    def is_preview(self, key: str) -> bool:
+        """Whether its rows are in a table that production will not use, as after a forward-only change."""
+        return self.name != "prod" and not self.index.is_representative(self.snapshots[key])
 
     def held(self, key: str) -> Times:
         snapshot = self.snapshots[key]
-        return Times.of(
-            snapshot.intervals if self.index.is_representative(snapshot) else snapshot.dev_intervals
-        )
+        return Times.of(snapshot.dev_intervals if self.is_preview(key) else snapshot.intervals)
+
+    def computed(self, key: str) -> Times:
+        """As `held`, without the history that SQLMesh credits a preview with, cloned or not."""
+        snapshot = self.snapshots[key]
+        if self.record and self.is_preview(key) and snapshot.is_forward_only:
+            first = unit_of(snapshot.node).floor(to_timestamp(self.record.start_at))
+            return self.held(key) & Times.between(first, DOOM)
+        return self.held(key)
 
     def is_latest(self, run: ModelRun) -> bool:
         """Whether the table is as that run left it. A restatement, for one, writes it again."""
@@ -120,7 +170,7 @@ class Deployed:
 
     def overdue(self, now: int) -> dict[str, Times]:
         """The intervals that a run at `now` would have to add. Those that it looks back on are left out."""
-        start = None if self.name == "prod" else self.environment.start_at
+        start = self.record.start_at if self.record and self.name != "prod" else None
         missing = missing_intervals(
             list(self.snapshots.values()), start, now, execution_time=now, deployability_index=self.index
         )
@@ -153,10 +203,13 @@ class Deployed:
         snapshot = self.snapshots.get(key)
         return bool(snapshot and snapshot.is_model and (snapshot.model.audits or snapshot.model.signals))
 
+    def _is_source(self, key: str) -> bool:
+        return key not in self.infos or self.infos[key].is_external
+
     @cached_property
     def _log(self) -> IntervalLog:
         return IntervalLog(self.project.context.state_sync)
 
     @cached_property
     def _promoted(self) -> Collection[str]:
-        return {info.name for info in self.environment.promoted_snapshots}
+        return {info.name for info in self.record.promoted_snapshots} if self.record else ()

@@ -1,4 +1,4 @@
-"""Finds an environment by its name, and removes one."""
+"""Says which environment a command means, and removes one."""
 
 from __future__ import annotations
 
@@ -14,18 +14,15 @@ def environment_name(project: Project, name: str | None) -> str:
     return Environment.sanitize_name(name or project.context.config.default_target_environment)
 
 
-def existing(project: Project, name: str | None) -> Environment:
-    state, name = project.context.state_sync, environment_name(project, name)
-    if found := state.get_environment(name):
-        return found
-    known = sorted(summary.name for summary in state.get_environments_summary())
+def no_such_environment(project: Project, name: str) -> PlannerError:
+    known = sorted(summary.name for summary in project.context.state_sync.get_environments_summary())
     if not known:
         command = "planner apply" if name == environment_name(project, None) else f"planner apply {name}"
-        raise PlannerError(
+        return PlannerError(
             f"There is no environment {name}: nothing has been applied yet. Run `{command}` first."
         )
     hint = did_you_mean(name, known) or f" Build it with `planner apply {name}`."
-    raise PlannerError(f"There is no environment {name}.{hint}")
+    return PlannerError(f"There is no environment {name}.{hint}")
 
 
 def remove_environment(project: Project, name: str) -> bool:

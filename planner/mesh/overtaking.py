@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from planner.domain.errors import RefusedError
+from planner.mesh.deployed import Deployed
 from planner.mesh.intervals import IntervalLog
-from planner.mesh.production import Production, table_id
+from planner.mesh.production import table_id
 from planner.mesh.proposal import Proposal
 
 
@@ -15,10 +16,12 @@ def refuse_if_overtaken(proposal: Proposal) -> None:
 
 
 def _moved_environment(proposal: Proposal) -> str | None:
-    plan, state = proposal.plan, proposal.analysis.project.context.state_sync
-    if Production(state.get_environment("prod")).plan_id != proposal.schedule.production.plan_id:
+    plan, project = proposal.plan, proposal.analysis.project
+    if Deployed(project, "prod", required=False).plan_id != proposal.schedule.production.plan_id:
         return "Another plan was applied to prod"
-    target = state.get_environment(plan.environment_naming_info.name) if plan.is_dev else None
+    target = (
+        Deployed(project, plan.environment_naming_info.name, required=False).record if plan.is_dev else None
+    )
     if target and not target.expired and target.plan_id != plan.previous_plan_id:
         return f"Another plan was applied to {target.name}"
     return None

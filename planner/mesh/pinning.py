@@ -17,6 +17,7 @@ from sqlmesh.utils.date import is_date, to_datetime, to_timestamp
 from planner.domain.request import Request
 from planner.domain.times import NEVER
 from planner.domain.times import to_datetime as moment_to_datetime
+from planner.mesh.deployed import Deployed
 from planner.mesh.models import unit_of
 from planner.mesh.production import stored
 from planner.mesh.project import Project
@@ -80,8 +81,7 @@ def pins(project: Project, environment: str, settings: BaseModel) -> Pins:
 
 def plan_ids(project: Project, environment: str) -> dict[str, str | None]:
     names = dict.fromkeys((environment_name(environment), "prod"))
-    found = {name: project.context.state_sync.get_environment(name) for name in names}
-    return {name: each.plan_id if each else None for name, each in found.items()}
+    return {name: Deployed(project, name, required=False).plan_id for name in names}
 
 
 def bound(proposal: Proposal | None) -> Bound:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
-from sqlmesh.core.environment import Environment
 
 from planner.domain.errors import PlannerError
 from planner.mesh.comparison_tables import Gateway
+from planner.mesh.deployed import Deployed, gateway_of
 from planner.mesh.project import Project
 from planner.release.versions import UnreadableError
 
@@ -31,27 +31,20 @@ def dialect_of(project: Project, name: str) -> str:
 def published(project: Project, environment: str, name: str) -> Published:
     """A model as the environment holds it, whatever the project's files say; or any other table."""
     context, key = project.context, project.key(name)
-    found = context.state_sync.get_environment(Environment.sanitize_name(environment))
-    if found is None and environment.lower() != "prod":
-        raise PlannerError(f"There is no environment {environment}. Run `planner apply {environment}` first.")
-    info = next((each for each in (found.snapshots if found else ()) if each.name == key), None)
-    model = context.models.get(key)
-    adapter = context.snapshot_evaluator.get_adapter(model.gateway if model else None)
-    if found is None or info is None or info.is_external:
+    deployed = Deployed(project, environment, required=environment.lower() != "prod")
+    info, model = deployed.infos.get(key), context.models.get(key)
+    if info is None or info.is_external:
         if model and not model.kind.is_external:
-            raise PlannerError(f"{name} has not been built in {environment}. Run `planner apply` first.")
+            raise PlannerError(
+                f"{name} has not been built in {environment}. Run `planner apply {environment}` first."
+            )
         table = exp.to_table(key, dialect=context.default_dialect)
-    elif info.is_embedded:
-        raise PlannerError(f"{name} is an embedded model, which has no table. Make it a view.")
+        gateway = gateway_of(project, model.gateway if model else None)
+    elif found := deployed.published(key) or deployed.table(key):
+        is_managed = deployed.record is not None and deployed.record.gateway_managed
+        table, gateway = found, gateway_of(project, info.model_gateway if is_managed else None)
     else:
-        adapter = context.snapshot_evaluator.get_adapter(
-            info.model_gateway if found.gateway_managed else None
-        )
-        # A dev environment has views only of what it changed.
-        has_view = any(each.name == key for each in found.promoted_snapshots)
-        view = info.qualified_view_name.table_for_environment(found.naming_info, adapter.dialect)
-        table = view if has_view else exp.to_table(info.table_name())
-    gateway = Gateway(adapter, context.secrets, with_values=False)
+        raise PlannerError(f"{name} is an embedded model, which has no table. Make it a view.")
     try:
         return Published(table, gateway.types(table), gateway)
     except UnreadableError as error:

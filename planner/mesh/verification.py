@@ -11,7 +11,7 @@ from typing import Final
 
 from sqlglot.errors import SqlglotError
 from sqlmesh.core.selector import NativeSelector
-from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, start_date
+from sqlmesh.core.snapshot import Snapshot, start_date
 from sqlmesh.utils import UniqueKeyDict
 from sqlmesh.utils.date import to_timestamp
 
@@ -21,17 +21,16 @@ from planner.domain.phrases import did_you_mean
 from planner.domain.records import Provenance, Records
 from planner.domain.times import NEVER, Times, Unit
 from planner.mesh.clock import moment_of
+from planner.mesh.deployed import Deployed
 from planner.mesh.edges import safe_run
-from planner.mesh.environments import existing
 from planner.mesh.failures import redacted, secrets_in
-from planner.mesh.models import Models, convert, kind_of
+from planner.mesh.models import kind_of
 from planner.mesh.production import borrows_table, snapshot_key, stored, table_id
-from planner.mesh.project import Project
 from planner.mesh.verification_scratch import Scratch
 from planner.queries.engines import ENGINES
 from planner.reach import Side
-from planner.report.documents import VerifiedModel
 from planner.report.entries import spans
+from planner.report.verification import VerifiedModel
 from planner.sql import batch_dependence
 
 logger = logging.getLogger(__name__)
@@ -42,25 +41,15 @@ _ALWAYS_LOADED: Final = (Kind.SEED, Kind.MATERIALIZED_VIEW)
 class Verification:
     """Reads the models from SQLMesh's state, so edits in the project's files play no part."""
 
-    def __init__(
-        self, project: Project, records: Records, environment: str | None, execution_time: str | None
-    ) -> None:
-        self._project, self._records = project, records
-        context, state = project.context, project.context.state_sync
-        found = existing(project, environment)
-        self.environment = found.name
-        self._snapshots = {s.name: s for s in state.get_snapshots(found.snapshots).values() if s.is_model}
-        self._index = (
-            DeployabilityIndex.all_deployable()
-            if self.environment == "prod"
-            else DeployabilityIndex.create(list(self._snapshots.values()))
-        )
-        self._side = Side(Models(self._snapshots, self._model))
+    def __init__(self, deployed: Deployed, records: Records, execution_time: str | None) -> None:
+        self._deployed, self._project, self._records = deployed, deployed.project, records
+        self._snapshots = {key: snapshot for key, snapshot in deployed.snapshots.items() if snapshot.is_model}
+        self._side = Side(deployed.models)
         self._scratch = Scratch(
-            context.snapshot_evaluator,
+            self._project.context.snapshot_evaluator,
             self._snapshots,
-            self._index,
-            f"{project.records_schema}_scratch",
+            deployed.index,
+            f"{self._project.records_schema}_scratch",
             moment_of(execution_time),
         )
 
@@ -96,6 +85,9 @@ class Verification:
         )
         if obstacle := self._obstacle(model, side_effects):
             return skipped.model_copy(update={"reason": obstacle})
+        if model.engine not in ENGINES:
+            reason = f"Tables cannot be compared on {model.engine}."
+            return skipped.model_copy(update={"status": "error", "reason": reason})
 
         snapshot = self._snapshots[model.key]
         times = stored(snapshot)
@@ -111,7 +103,8 @@ class Verification:
         except Exception as error:
             logger.info("Could not verify %s", model.name, exc_info=True)
             cause = redacted(str(error), secrets_in(self._project.context.config.gateways)).partition("\n")[0]
-            return skipped.model_copy(update={"reason": f"It could not be recomputed: {cause.rstrip('.')}."})
+            reason = f"It could not be recomputed: {cause.rstrip('.')}."
+            return skipped.model_copy(update={"status": "error", "reason": reason})
         seconds = time.perf_counter() - started
         self._project.listener.progress(f"{model.name}: recomputed and compared ({seconds:.1f} s)")
 
@@ -134,13 +127,12 @@ class Verification:
         )
 
     def _obstacle(self, model: Model, side_effects: bool) -> str | None:
+        """Why a recomputation must not run, or would prove nothing."""
         snapshot = self._snapshots[model.key]
         if not side_effects and (model.is_python or model.has_statements):
             what = "Python models" if model.is_python else "Statements"
             return f"{what} can have side effects. Pass --with-side-effects to run them."
-        if model.engine not in ENGINES:
-            return f"Tables cannot be compared on {model.engine}."
-        if snapshot.is_forward_only or not self._index.is_representative(snapshot):
+        if snapshot.is_forward_only or self._deployed.is_preview(model.key):
             return "A forward-only change leaves history as older queries computed it."
         if model.kind is Kind.SCD:
             return "Its rows record what each run saw, and past runs cannot be repeated."
@@ -163,7 +155,7 @@ class Verification:
             holds = stored(parent)
             first = to_timestamp(start_date(parent, self._snapshots.values()))
             if not holds or (parent.is_incremental and Times.between(first, holds.end) - holds):
-                return f"its parent {parent.node.name} lacks intervals in {self.environment}"
+                return f"its parent {parent.node.name} lacks intervals in {self._deployed.name}"
             if model.kind is Kind.FULL and holds.end > stored(snapshot).end:
                 return f"its parent {parent.node.name} has run since it did"
         if model.batch_size == 1:
@@ -190,7 +182,7 @@ class Verification:
                     elif (
                         parent.is_materialized
                         and not parent.is_seed
-                        and self._index.is_representative(parent)
+                        and not self._deployed.is_preview(parent.name)
                     ):
                         yield parent
 
@@ -205,7 +197,7 @@ class Verification:
                 ) from None
             if not keys:
                 hint = did_you_mean(selector.strip("+"), (s.node.name for s in self._snapshots.values()))
-                raise PlannerError(f"No model in {self.environment} matches {selector}.{hint}")
+                raise PlannerError(f"No model in {self._deployed.name} matches {selector}.{hint}")
             selected |= keys
         return selected or self._snapshots.keys()
 
@@ -219,10 +211,6 @@ class Verification:
             default_catalog=context.default_catalog,
             dialect=context.default_dialect,
         )
-
-    def _model(self, key: str) -> Model:
-        snapshot = self._snapshots[key]
-        return convert(snapshot.node, self._project.context.engine_of(snapshot.model_gateway))
 
 
 def spread(times: Times, unit: Unit, count: int | None) -> Times:

@@ -22,7 +22,6 @@ from planner.release.versions import Candidate, Standing, Tables, UnreadableErro
 
 _FLOAT_NOISE: Final = Fraction(1, 10**12)
 """Of a sum of floats, the share that the order of adding them can change."""
-_AFTER_PROMOTION: Final = (Standing.PREVIEW, Standing.DEFERRED)
 
 
 @dataclass(frozen=True)
@@ -92,9 +91,15 @@ def _model_gate(gate: Gate, versions: Versions, measured: Callable[[Versions], M
 def _waiting(versions: Versions) -> Verdict | None:
     if versions.standing is Standing.ADDED:
         return Verdict("not_run", f"Production has no {versions.name} to compare with yet.")
-    if versions.standing in _AFTER_PROMOTION:
-        cause = f"{versions.name} gets its new data only after promotion, as with a forward-only change"
-        return Verdict("not_run", f"The gate could not run first: {cause}.")
+    if versions.standing is Standing.DEFERRED:
+        raise UnreadableError(
+            f"{versions.name} gets its new data only after promotion, and there is no preview of that data"
+        )
+    if versions.standing is Standing.PREVIEW and versions.tables.is_out_of_step:
+        raise UnreadableError(
+            f"the preview of {versions.name} covers only part of production's history. "
+            "Build the environment with an earlier --start"
+        )
     return None
 
 

@@ -64,6 +64,8 @@ class Tables:
     notes: Sequence[str] = ()
     new_grains: Sequence[Sequence[str]] = ()
     """The candidate's keys, which serve where none of production's does."""
+    is_out_of_step: bool = False
+    """Whether they are compared whole, though they were not computed over the same intervals."""
 
     @cached_property
     def fields(self) -> dict[str, Field]:

@@ -53,12 +53,18 @@ def verdict(report: CompareReport) -> str:
     where, other = report.environment, report.compared_with
     if where == other:
         return gate_verdict(report.gates)
-    said = f"{where} differs from {other} in {words.counted(differing, 'model')}."
-    if not differing:
-        said = f"No difference was found between {where} and {other}."
-    if unread:
-        said += f" {words.counted(unread, 'model')} could not be compared."
-    return f"{said} {gate_verdict(report.gates)}" if report.gates else said
+    said = []
+    if differing:
+        said.append(f"{where} differs from {other} in {words.counted(differing, 'model')}.")
+    elif unread or any(gate.status == "error" for gate in report.gates):
+        said.append(f"The comparison of {where} with {other} is incomplete.")
+    else:
+        said.append(f"No difference was found between {where} and {other}.")
+    if report.unreadable:
+        said.append(f"{words.counted(len(report.unreadable), 'model')} could not be read.")
+    if deferred := unread - len(report.unreadable):
+        said.append(f"{words.counted(deferred, 'model')} will have new data only after promotion.")
+    return " ".join([*said, gate_verdict(report.gates)] if report.gates else said)
 
 
 def gate_verdict(gates: Sequence[GateEntry]) -> str:
@@ -67,7 +73,7 @@ def gate_verdict(gates: Sequence[GateEntry]) -> str:
     if stopping:
         return f"{stopping:,} of {total} {'stops' if stopping == 1 else 'stop'} the release."
     if waiting:
-        return f"{len(gates) - waiting:,} of {total} passed, and {waiting:,} could not run first."
+        return f"{len(gates) - waiting:,} of {total} passed, and {waiting:,} had nothing to compare with."
     return f"{total} passed."
 
 

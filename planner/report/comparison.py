@@ -123,7 +123,7 @@ class GateEntry(_Document):
     demand: str
     """What it asks for, as a phrase: `total of amount within 1%`."""
     status: Literal["passed", "failed", "error", "not_run"]
-    """`failed` and `error` stop a release. `not_run`: a version has no data before promotion."""
+    """`failed` and `error` stop a release. `not_run`: production has no such model or column yet."""
     message: str
     """What was found, as a sentence."""
     samples: list[SampleRow] = []
@@ -139,11 +139,13 @@ class CompareReport(_Document):
     environment: str
     compared_with: str = "prod"
     passed: bool = True
-    """Whether no gate stops the release."""
+    """Whether no gate stops the release, and no model is `unreadable`."""
     models: list[ComparedModel] = []
     """Parents before their children."""
     skipped: list[str] = []
     """Models below an edit that cannot differ: they share production's table, or a digest is equal."""
+    unreadable: list[str] = []
+    """Models that are `not_compared` because the comparison failed to run. Their `summary` says why."""
     gates: list[GateEntry] = []
     has_samples: bool = False
     """Whether the report holds values of rows."""

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from planner.domain.errors import PlannerError
 from planner.project.gate_settings import Gates
 from planner.release.samples import MAX_SAMPLES
+from planner.release.versions import Standing
 from planner.report.comparison import CompareReport
 from planner.workflows.gates import Comparison
 from planner.workflows.plan import Paths, location_of
@@ -37,4 +38,8 @@ def compare_in(session: Session, environment: str | None, gates: Gates, *, sampl
     from planner.mesh.comparison import environment_beside_production
 
     name, candidate = environment_beside_production(session.project, environment, with_values=bool(samples))
-    return Comparison(candidate, gates.rules, session.project.listener.progress, samples).report(name)
+    report = Comparison(candidate, gates.rules, session.project.listener.progress, samples).report(name)
+    # A deferred model has no data to compare. Any other that was not compared could not be read.
+    deferred = {versions.name for versions in candidate.changed if versions.standing is Standing.DEFERRED}
+    unreadable = [m.name for m in report.models if m.status == "not_compared" and m.name not in deferred]
+    return report.model_copy(update={"unreadable": unreadable, "passed": report.passed and not unreadable})

@@ -95,11 +95,11 @@ def list_captures(
     config: str | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> CaptureList:
-    from planner.mesh.environments import existing
+    from planner.mesh.deployed import Deployed
     from planner.mesh.project import open_project
 
     with open_project(location_of(paths, gateway, config), progress, load=False) as project:
-        name = existing(project, environment).name
+        name = Deployed(project, environment).name
         found = Catalogs(project.state, project.records_schema, name).captures()
         return CaptureList(environment=name, captures=[capture.entry for capture in reversed(found)])
 

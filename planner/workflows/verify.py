@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from planner.domain.errors import PlannerError
-from planner.report.documents import VerifyReport
+from planner.report.verification import VerifyReport
 from planner.store import Store
 from planner.workflows.plan import Paths, location_of
 
@@ -30,11 +30,13 @@ def verify(
         raise PlannerError(f"A sample of {sample} intervals checks nothing. Ask for 1 or more.")
     selectors = [select_models] if isinstance(select_models, str) else select_models
 
+    from planner.mesh.deployed import Deployed
     from planner.mesh.project import open_project
     from planner.mesh.verification import Verification
 
     with open_project(location_of(paths, gateway, config), progress) as project:
         records = Store(project.state, project.records_schema)
-        verification = Verification(project, records, environment, execution_time)
-        models = verification.run(selectors, sample, with_side_effects)
-        return VerifyReport(environment=verification.environment, models=models)
+        deployed = Deployed(project, environment)
+        models = Verification(deployed, records, execution_time).run(selectors, sample, with_side_effects)
+        passed = all(model.status in ("equal", "skipped") for model in models)
+        return VerifyReport(environment=deployed.name, passed=passed, models=models)

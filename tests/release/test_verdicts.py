@@ -105,11 +105,11 @@ def test_a_gate_sees_a_change_that_the_analysis_rules_out():
         (Standing.SHARED, "passed"),
         (Standing.ADDED, "not_run"),
         (Standing.REMOVED, "failed"),
-        (Standing.PREVIEW, "not_run"),
-        (Standing.DEFERRED, "not_run"),
+        (Standing.PREVIEW, "failed"),
+        (Standing.DEFERRED, "error"),
     ],
 )
-def test_a_model_with_no_two_tables_is_never_read_but_its_names_are_checked(standing, status):
+def test_a_gate_is_judged_on_whatever_data_there_is_and_its_names_are_always_checked(standing, status):
     for rule in ({"totals": {"x": 0}}, TOTALS):
         assert judged("REPLACE (0 AS x)", rule, standing=standing).status == status
     assert judged("", {"totals": {"nope": 0}}, standing=standing).stops_release

@@ -211,18 +211,32 @@ def test_gates_of_a_second_project_are_refused_and_not_ignored(shop, tmp_path):
         planner.apply(paths=[shop.root, tmp_path])
 
 
-def test_a_forward_only_change_says_that_its_gates_could_not_run_first(shop):
+def test_a_forward_only_change_is_judged_on_its_preview_and_never_passes_unjudged(shop):
     shop.write(sales=daily(CENTS, "grain id"))
     shop.apply("dev", forward_only=True, start="2025-03-09", reason="Cents from now on")
     preview = compare("dev", paths=shop.root)
     sales = by_name(preview)["w.sales"]
     assert (sales.columns[0].pattern.text, sales.notes[0][:17]) == ("times 100", "This is a preview")
+    assert statuses(preview) == {
+        "w.sales": "passed",
+        "w.takings": "failed",
+        "w.methods": "error",
+        "dearest": "failed",
+    }
+    assert (sales.compared, sales.lost) == ([("2025-03-09", "2025-03-10")], 0)
+    assert shop.apply(forward_only=True, reason="Cents from now on").outcome.status == "stopped"
 
-    report = shop.apply(forward_only=True, reason="Cents from now on")
-    assert report.outcome.status == "applied"
-    for gates in (preview.gates, report.comparison.gates):
-        assert (gates[0].status, gates[-1].status) == ("not_run", "not_run")
-        assert gates[0].message.startswith("The gate could not run first")
+
+def test_a_model_that_cannot_be_read_is_no_pass_in_any_format(shop, run):
+    shop.write({"planner.yaml": "gates:"}, methods=MODELS["methods"].replace("COUNT(*)", "COUNT(*) + 1"))
+    shop.apply("dev")
+    with shop.stock() as context:
+        shop.sql(f"DROP TABLE {context.get_snapshot('w.methods').table_name()}")
+    report = compare("dev", paths=shop.root)
+    assert (report.passed, report.unreadable) == (False, ["w.methods"])
+    for form in ("text", "markdown", "html"):
+        status, output, _ = run("compare", "dev", "-p", shop.root, "--format", form)
+        assert (status, "1 model could not be read" in output, "No difference" in output) == (1, True, False)
 
 
 def test_an_engines_error_stops_the_release_and_quotes_no_value(shop):

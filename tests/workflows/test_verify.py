@@ -168,9 +168,20 @@ def test_a_query_that_fails_is_reported_and_leaves_no_scratch_table(shop):
     shop.sql("ALTER TABLE src.sales ALTER units TYPE TEXT USING 'many'")
     before = everything(shop)
     found = check(shop, select_models=["w.sales", "w.best"])
-    assert (found["sales"].status, found["best"].status) == ("skipped", "equal")
+    assert (found["sales"].status, found["best"].status) == ("error", "equal")
     assert "could not be recomputed" in found["sales"].reason
     assert everything(shop) == before
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_a_check_that_fails_to_run_has_not_passed(shop, run, form):
+    tamper(shop, "running", "DROP TABLE $TABLE")
+    selection = ("--select-model", "w.running", "--select-model", "w.best")
+    status, output, _ = run("verify", "-p", shop.root, *selection, "--format", form)
+    assert status == 1
+    assert (
+        output.startswith("In prod, 1 check failed") if form == "text" else not json.loads(output)["passed"]
+    )
 
 
 def test_a_table_that_stock_sqlmesh_wrongly_kept_is_found(warehouse):
