@@ -174,9 +174,15 @@ class PlannerContext(Context):
             snapshots is None or _imports_packages(snapshots.values())
         )
         try:
-            return super()._context_diff(environment, snapshots, *args, **kwargs)
+            diff = super()._context_diff(environment, snapshots, *args, **kwargs)
         finally:
             self.config.infer_python_dependencies = infer
+        # SQLMesh also compares the caches inside Jinja macros, so dbt's hooks would always count as edited.
+        sides = (diff.environment_statements, diff.previous_environment_statements)
+        new, old = (sorted(each.json() for each in side) for side in sides)
+        if new == old:
+            diff.previous_environment_statements = diff.environment_statements
+        return diff
 
     @whole_first_intervals()
     def _apply(self, plan: Plan, circuit_breaker: Callable[[], bool] | None) -> None:

@@ -20,25 +20,22 @@ from typing import TYPE_CHECKING, Final
 
 from sqlmesh.core.audit import StandaloneAudit
 from sqlmesh.core.environment import EnvironmentStatements
-from sqlmesh.core.model import Model as MeshModel
-from sqlmesh.core.model import SeedModel
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
 from sqlmesh.utils.dag import DAG
 
 from planner.domain.model import Model
 from planner.mesh import internals
-from planner.mesh.before_all import Definition, Sort, definitions, used_by
+from planner.mesh.before_all import Definition, Sort, definitions
 from planner.mesh.dbt_env import env_vars_of
 from planner.mesh.internals import Node
 from planner.mesh.properties import RESTAMP, digest
+from planner.mesh.unseen_inputs import ENV_VAR, SEED, differing, own_inputs, phrase
 from planner.mesh.unseen_records import Built, BuiltRecords
 
 if TYPE_CHECKING:
     from planner.mesh.project import Project
 
 Snapshots = dict[str, Snapshot]
-_SEED: Final = "column "
-_ENV_VAR: Final = "env_var "
 _OWN_STAMP: Final = RESTAMP + "inputs "
 
 
@@ -114,14 +111,14 @@ class Unseen:
         if built is None or built.code != now.code:
             # Logic can have moved here from another model, along with what it uses.
             was = self._held_before | was
-        names = _differing(was, now.inputs, is_same_code=bool(built and built.code == now.code))
-        columns = {name.removeprefix(_SEED) for name in names if name.startswith(_SEED)}
+        names = differing(was, now.inputs, is_same_code=bool(built and built.code == now.code))
+        columns = {name.removeprefix(SEED) for name in names if name.startswith(SEED)}
         if not names:
             return model
         return replace(
             model,
-            seed={**model.seed, **{column: now.inputs[_SEED + column] for column in columns}},
-            changed_inputs=tuple(_phrase(name) for name in names if not name.startswith(_SEED)),
+            seed={**model.seed, **{column: now.inputs[SEED + column] for column in columns}},
+            changed_inputs=tuple(phrase(name) for name in names if not name.startswith(SEED)),
             revision=digest(model.revision, sorted(now.inputs.items())),
         )
 
@@ -136,7 +133,7 @@ class Unseen:
         if now is None or not self._is_selected(key):
             return ""
         rivals = (built for built in self._known.get(key, ()) if built.code == now.code)
-        is_needed = any(_differing(built.inputs, now.inputs) for built in rivals)
+        is_needed = any(differing(built.inputs, now.inputs) for built in rivals)
         return digest(sorted(now.inputs.items())) if is_needed else ""
 
     def plain_version(self, snapshot: Snapshot) -> str:
@@ -145,15 +142,16 @@ class Unseen:
 
     @property
     def warnings(self) -> list[str]:
-        stamped = (s.node for s in self._chosen.values() if (s.node.stamp or "").startswith(_OWN_STAMP))
-        held = self._holdings.get("prod", {})
-        names = sorted(n.name for n in stamped if held.get(n.fqn) != self._chosen[n.fqn].snapshot_id)
-        if self._environment != "prod" or not names or not self._nodes:
+        if self._environment != "prod" or not self._nodes:
             return []
         return [
-            f"What {', '.join(names)} uses has changed more than once with no edit of the model. "
-            "`sqlmesh plan` cannot follow that, and would offer to return to an older table. "
-            "To use it again, give the model a new `stamp`."
+            f"{s.node.name} uses something that has changed again with no edit of the model. `sqlmesh plan` "
+            "cannot follow that, and would return to an older table. Give the model a new `stamp` before "
+            "you run that command."
+            for key, s in sorted(self._chosen.items())
+            if (s.node.stamp or "").startswith(_OWN_STAMP)
+            and self._holdings.get("prod", {}).get(key) != s.snapshot_id
+            and not (s.model.forward_only or s.virtual_environment_mode.is_dev_only)
         ]
 
     def record(self) -> None:
@@ -182,7 +180,15 @@ class Unseen:
         self._records.write({s_id: replace(rows.get(s_id, Built()), is_set_aside=True) for s_id in aside})
         if aside:
             internals.mark_unrestorable(self._state, aside)
-        internals.mark_restorable(self._state, back)
+        # A forward-only promotion also marks earlier snapshots, and SQLMesh would restamp their models.
+        unstamped = (
+            plain.snapshot_id
+            for key, plain in self._plain.items()
+            if self._chosen[key].node.stamp == plain.node.stamp
+            and (self._chosen[key].identifier != plain.identifier or self._chosen[key].unrestorable)
+        )
+        marked = [s_id for s_id, s in database.get_snapshots(list(unstamped)).items() if s.unrestorable]
+        internals.mark_restorable(self._state, [*back, *marked])
         self._records.write({s_id: replace(rows[s_id], is_set_aside=False) for s_id in back})
 
     def _inputs(self, nodes: Mapping[str, Node], defined: Mapping[str, Definition]) -> dict[str, Built]:
@@ -195,8 +201,16 @@ class Unseen:
             if key not in models or models[key].kind.is_external:
                 continue
             node = models[key]
-            inputs = _own_inputs(node, defined)
-            inputs |= {_ENV_VAR + name: value for name, value in env_vars_of(node).items()}
+            inputs = own_inputs(node, defined)
+            if internals.path_of(node):
+                inputs |= {ENV_VAR + name: value for name, value in env_vars_of(node).items()}
+            elif (
+                key in had
+                and (old := self._replaced(key))
+                and (held := self._records.rows.get(old.snapshot_id))
+            ):
+                # A model of another project comes from the state, without its file or its environment.
+                inputs |= {n: value for n, value in held.inputs.items() if n.startswith((SEED, ENV_VAR))}
             for parent in sorted(found.keys() & (node.depends_on or ())):
                 kind = models[parent].kind
                 if kind.is_view or kind.is_embedded:
@@ -222,14 +236,22 @@ class Unseen:
         if snapshot.version is None:
             return True
         built = self._built(snapshot)
-        if is_moved and snapshot.unrestorable and not (built and built.is_set_aside):
+        can_return = snapshot.virtual_environment_mode.is_dev_only or (built and built.is_set_aside)
+        if is_moved and snapshot.unrestorable and not can_return:
             return False
-        if built is None or not _differing(built.inputs, self._now[snapshot.name].inputs):
+        if built is None or not differing(built.inputs, self._now[snapshot.name].inputs):
             return True
-        # A snapshot that writes to production's own table has no data of its own to be wrong.
-        old = self._replaced(snapshot.name) if self._environment == "prod" else None
-        is_other = old is not None and old.snapshot_id != snapshot.snapshot_id
-        return bool(old and is_other and snapshot.is_forward_only and snapshot.version == old.version)
+        return self._environment == "prod" and self._can_take_over(snapshot)
+
+    def _can_take_over(self, snapshot: Snapshot) -> bool:
+        """One that would change production's own table in place has no data of its own to be wrong."""
+        old = self._replaced(snapshot.name)
+        built = self._built(old) if old else None
+        if old is None or built is None or old.snapshot_id == snapshot.snapshot_id:
+            return False
+        is_in_place = snapshot.is_forward_only or snapshot.virtual_environment_mode.is_dev_only
+        is_needed = bool(differing(built.inputs, self._now[snapshot.name].inputs))
+        return is_needed and is_in_place and snapshot.version == old.version
 
     def _other_nodes(self, key: str, tried: str | None) -> Iterator[Node]:
         """The model with each stamp that it can have, beginning with those that SQLMesh can be led to."""
@@ -262,7 +284,7 @@ class Unseen:
         defined = self._defined_in(holder)
         inputs = {n: d.digest for n, d in defined.items() if n in now.inputs or d.sort is Sort.SETTING}
         if stored.is_seed:
-            inputs = _own_inputs(stored.model, defined)
+            inputs = own_inputs(stored.model, defined)
         return Built(inputs, stored.node.data_hash)
 
     @cached_property
@@ -289,7 +311,7 @@ class Unseen:
         held = self._holdings.get(self._compared, {}).values()
         found = {name: each.digest for name, each in self._defined_in(self._compared).items()}
         for built in filter(None, map(self._records.rows.get, held)):
-            found |= {name: value for name, value in built.inputs.items() if not name.startswith(_SEED)}
+            found |= {name: value for name, value in built.inputs.items() if not name.startswith(SEED)}
         return found
 
     def _replaced(self, key: str) -> Snapshot | None:
@@ -307,37 +329,3 @@ class Unseen:
 
     def _definitions(self, statements: Sequence[EnvironmentStatements]) -> dict[str, Definition]:
         return definitions(statements, self._context.engine_of(None), self._context.default_catalog)
-
-
-def _own_inputs(model: MeshModel, defined: Mapping[str, Definition]) -> dict[str, str]:
-    inputs = {name: each.digest for name, each in used_by(model, defined).items()}
-    if isinstance(model, SeedModel) and model.is_hydrated:
-        # SQLMesh's checksum has 32 bits, rounds numbers, and takes infinity for NULL.
-        for frame in model.seed.reader(model.dialect, model.kind.csv_settings).read():
-            inputs |= {_SEED + name: digest(values.tolist()) for name, values in frame.items()}
-    return inputs
-
-
-def _differing(was: Mapping[str, str], now: Mapping[str, str], *, is_same_code: bool = True) -> list[str]:
-    """The inputs that have changed.
-
-    A function or table that `before_all` no longer creates stays in the warehouse as it was, but a setting
-    does not. A seed's column or a variable that `was` lacks had a value that nobody recorded.
-    """
-
-    def differs(name: str) -> bool:
-        if name in was and name in now:
-            return was[name] != now[name]
-        if name.startswith((_SEED, _ENV_VAR)):
-            return False
-        return name.startswith(Sort.SETTING) or (name in now and is_same_code)
-
-    return sorted(filter(differs, {*was, *now}))
-
-
-def _phrase(name: str) -> str:
-    if name.startswith(_ENV_VAR):
-        return f"the environment variable {name.removeprefix(_ENV_VAR)}"
-    return (
-        f"{name.removeprefix(Sort.NAME + ' ') if name.startswith(Sort.NAME) else 'the ' + name} in before_all"
-    )

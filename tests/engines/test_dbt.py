@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from planner.cli import planner as main
-from tests.engines.dbt_project import DbtProject
+from tests.engines.dbt_project import FILES, DbtProject
 from tests.warehouse import actions, categories, entries
 
 VERSIONS = """
@@ -111,3 +111,40 @@ def test_a_break_ships_as_a_new_version_and_the_old_one_is_retired_after_its_dat
     project.edit("models/schema.yml", VERSIONS.splitlines()[3] + "\n", "")
     project.write({"models/revenue.sql": None})
     assert rules(against(project)["refusals"]) == ["notice-running"]
+
+
+ENV_VARS = {
+    "dbt_project.yml": """
+name: tills
+profile: tills
+on-run-start: ["CREATE OR REPLACE MACRO started() AS {{ env_var('START') }}"]
+vars: {given: "{{ env_var('VARIABLE') }}"}
+models: {tills: {+materialized: table}}
+""",
+    "profiles.yml": FILES["profiles.yml"],
+    "macros/rate.sql": "{% macro rate(name) %}{{ env_var('RATE_' ~ name) }}{% endmacro %}",
+    "models/query.sql": "{{ config(materialized='view') }} SELECT {{ env_var('QUERY', '1') }} AS n",
+    "models/reader.sql": "SELECT n FROM {{ ref('query') }}",
+    "models/names.sql": "SELECT 1 AS n{{ env_var('NAME') }}",
+    "models/by_macro.sql": "SELECT {{ rate('UK') }} AS n",
+    "models/by_variable.sql": "SELECT {{ var('given') }} AS n",
+    "models/by_start.sql": "SELECT started()::INT AS n",
+    "models/by_hook.sql": """{{ config(post_hook="UPDATE {{ this }} SET n = {{ env_var('HOOK') }}") }} SELECT 0 AS n""",
+    "models/by_config.sql": """{{ config(post_hook="UPDATE {{ this }} SET n = " ~ env_var('CONFIG')) }} SELECT 0 AS n""",
+    "models/other.sql": "SELECT 1 AS n",
+}
+
+
+def test_each_new_value_of_an_env_var_reaches_the_models_that_read_it(tmp_path, monkeypatch):
+    project = DbtProject(tmp_path / "tills", ENV_VARS)
+    monkeypatch.setenv("TILLS_FOLDER", str(project.root))
+    for step, value in enumerate(("7654321", "7654322", "7654323", "7654321")):
+        for name in ("START", "VARIABLE", "QUERY", "NAME", "RATE_UK", "HOOK", "CONFIG"):
+            monkeypatch.setenv(name, value)
+        report = project.apply()
+        assert ("other" in actions(report)) == (step == 0)
+        assert value not in entries(report)["by_macro"].model_dump_json()
+        assert project.tables() == project.from_scratch()
+        assert not project.plan().has_changes
+    records = project.sql("FROM sqlmesh_state_tills_w_planner.unseen_inputs")
+    assert records and "765432" not in str(records)

@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
+from tests.repository import Repo
 from tests.warehouse import actions, daily, entries, full, view
+from tests.workflows.test_against import DUCKDB, against, models
 from tests.workflows.test_rollback import roll_back
 
 MODELS = {
@@ -71,6 +73,28 @@ def test_each_further_value_gets_tables_of_its_own(shop):
     assert_settled(shop)
 
 
+def test_with_no_view_layer_sqlmesh_agrees_after_every_value(warehouse):
+    warehouse.write(total=full("SELECT gross(1)::INT AS n"), rates=SEED)
+    for rate in (2, 3, 4):
+        set_rate(warehouse, rate)
+        warehouse.configure(warehouse.extra_config + "virtual_environment_mode: dev_only\n")
+        warehouse.write({"seeds/rates.csv": f"rate\n0.10000000000{rate}\n"})
+        warehouse.apply()
+    assert_settled(warehouse)
+
+
+def test_a_forward_only_model_keeps_its_rows_and_is_planned_once(warehouse):
+    set_rate(warehouse, 2)
+    query = "SELECT day, gross(units)::INT AS amount FROM src.sales WHERE $BATCH"
+    warehouse.build(days=daily(query, kind="forward_only true"), total=MODELS["total"])
+    rows = warehouse.tables()
+    for rate in (3, 4):
+        set_rate(warehouse, rate)
+        assert actions(warehouse.apply())["days"] == "forward_only"
+        assert not warehouse.plan().has_changes
+    assert warehouse.tables() == rows
+
+
 def test_a_rollback_does_not_copy_what_the_other_function_computed(shop):
     shop.write(other=full("SELECT id FROM src.shops"))
     shop.apply()
@@ -128,3 +152,12 @@ def test_any_edit_of_a_seed_reaches_the_readers_of_that_column(warehouse, old, n
     warehouse.write({"seeds/rates.csv": f"id,rate\n1,{new}\n2,0.5\n"})
     assert actions(warehouse.apply()) == {"rates": "rebuild", "ids": "reuse", "doubled": "rebuild"}
     assert_settled(warehouse)
+
+
+def test_a_plan_against_a_commit_sees_both(tmp_path):
+    config = DUCKDB + "variables: {rate: 2}\nbefore_all: ['CREATE OR REPLACE MACRO gross(n) AS n * @rate']\n"
+    files = {"seeds/rates.csv": "rate\n0.100000000001\n", **models({"rates": SEED, **MODELS})}
+    repo = Repo(tmp_path / "shop", {"config.yaml": config, **files})
+    assert actions(against(repo.root)) == {}
+    repo.write({"config.yaml": config.replace("rate: 2", "rate: 3"), "seeds/rates.csv": "rate\n0.1\n"})
+    assert actions(against(repo.root)) == dict.fromkeys(["rates", "taxed", "days", "total"], "rebuild")
