@@ -13,7 +13,7 @@ export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 # `make PYTHON=/path/to/python` chooses the interpreter for a new environment.
 PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
 
-.PHONY: demo test test-engines lint soundness bench bench-postgres install
+.PHONY: demo test test-engines lint soundness sequences bench bench-postgres install
 
 demo: $(INSTALLED)
 	$(BIN)/python -m scripts.demo
@@ -34,6 +34,9 @@ lint: $(INSTALLED)
 
 soundness: $(INSTALLED)
 	$(BIN)/python -m tests.soundness --edits 10000
+
+sequences: $(INSTALLED)
+	$(BIN)/python -m tests.sequences --sequences 1000 --jobs 2
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks

@@ -1,5 +1,8 @@
 """Random histories of edits, applies and days. After each promotion production equals a build from scratch.
 
+One project meets restatements, the janitor and stock SQLMesh's own plans here. For generated projects whose sources move,
+see tests/sequences.
+
 For more of them: python -m tests.workflows.test_sequences --seeds 50
 """
 
