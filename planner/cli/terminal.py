@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from planner.domain.errors import PlannerError
+from planner.domain.secrets import redacted
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -65,10 +66,10 @@ def _rendered(document: Any, form: str) -> str:
 def progress(message: str) -> None:
     from planner.render import clean
 
-    click.echo(clean(message), err=True)
+    click.echo(clean(redacted(message)), err=True)
 
 
 def complain(message: str) -> None:
     from planner.render import clean
 
-    click.echo("\n".join(map(clean, f"Error: {message}".splitlines())), err=True)
+    click.echo("\n".join(map(clean, f"Error: {redacted(message)}".splitlines())), err=True)

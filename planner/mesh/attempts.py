@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from planner.mesh.failures import explained, secrets_in
+from planner.mesh.failures import explained
 from planner.mesh.project import Project
 
 
@@ -13,7 +13,7 @@ from planner.mesh.project import Project
 def attempt(project: Project) -> Iterator[None]:
     """What goes wrong inside leaves as a `PlannerError`, and leaves no trace in later messages."""
     try:
-        with explained(project.listener, secrets_in(project.context.config.gateways)):
+        with explained(project.listener):
             yield
     finally:
         project.listener.details.clear()

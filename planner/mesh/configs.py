@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Final
@@ -12,6 +13,7 @@ from sqlmesh.core.config.loader import load_config_from_env, load_configs
 
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
+from planner.mesh.secret_sources import note_configs, note_environment
 
 _DBT_START: Final = "2020-01-01"
 """SQLMesh needs a start, which dbt's models never look at. One that moved would be a daily change."""
@@ -27,6 +29,16 @@ def is_dbt_project(path: Path) -> bool:
 
 def configs_at(location: Location) -> dict[Path, Config]:
     paths = list(dict.fromkeys(path.resolve() for path in location.paths))
+    try:
+        configs = _read(location, paths)
+    finally:
+        # Only now has SQLMesh loaded `.env`.
+        note_environment(os.environ, paths)
+    note_configs(configs.values())
+    return configs
+
+
+def _read(location: Location, paths: list[Path]) -> dict[Path, Config]:
     if not any(map(is_dbt_project, paths)):
         return load_configs(location.config, Config, paths)
     if find_spec("dbt") is None or find_spec("dbt.cli") is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Final
 
 from sqlmesh.core.console import NoopConsole
 from sqlmesh.core.schema_diff import get_dropped_column_names
@@ -12,14 +12,18 @@ from sqlmesh.core.snapshot.execution_tracker import QueryExecutionStats
 from sqlmesh.utils.concurrency import NodeExecutionFailedError
 
 from planner.domain.records import Cost
+from planner.domain.row_values import may_quote_rows
+from planner.domain.secrets import redacted_message
 from planner.domain.times import Times, to_datetime
 
 Progress = Callable[[str], None]
 
+_NO_ROWS: Final = "It failed. Its rows are not shown here: run `sqlmesh test` to see them."
+
 
 class Listener(NoopConsole):
     def __init__(self, progress: Progress) -> None:
-        self.progress = progress
+        self.progress: Progress = lambda message: progress(redacted_message(message))
         self.warnings: list[str] = []
         self.details: list[str] = []
         """What SQLMesh printed on its way to an exception that says little itself."""
@@ -27,7 +31,7 @@ class Listener(NoopConsole):
         self.failures: list[NodeExecutionFailedError[Any]] = []
 
     def log_warning(self, short_message: str, long_message: str | None = None) -> None:
-        if (message := " ".join(short_message.split())) not in self.warnings:
+        if (message := " ".join(redacted_message(short_message).split())) not in self.warnings:
             self.warnings.append(message)
 
     def log_error(self, message: str) -> None:
@@ -42,7 +46,8 @@ class Listener(NoopConsole):
             cause = next(
                 (n for n, line in enumerate(lines) if line[:1].isalpha() and "Traceback" not in line), 0
             )
-            self.details.append("\n".join([f"{test.path}: {test.test_name}", *lines[cause : cause + 20]]))
+            said = lines[cause : cause + 20] if may_quote_rows() else [_NO_ROWS]
+            self.details.append("\n".join([f"{test.path}: {test.test_name}", *said]))
         if result.testsRun and result.wasSuccessful():
             self.progress(f"{result.testsRun} unit {'test' if result.testsRun == 1 else 'tests'} passed")
 

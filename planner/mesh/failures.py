@@ -6,55 +6,76 @@ import re
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, Final
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from ruamel.yaml.error import MarkedYAMLError
 from sqlmesh.utils.concurrency import NodeExecutionFailedError
 from sqlmesh.utils.errors import LinterError, NodeAuditsErrors
 
 from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.secrets import redacted_message
 from planner.mesh.console import Listener
+from planner.mesh.engine_errors import causes, without_row_values
+from planner.mesh.secret_sources import watching_for_secrets
 
-_SECRET_NAME: Final = re.compile(
-    r"password|passphrase|secret|token|private_key|keyfile_json|credential", re.I
-)
-_SECRET_TEXT: Final = re.compile(r"(?i)(\b(?:password|passwd|pwd|token|secret)=|://[^\s:/@]+:)[^\s@&;'\"]+")
 _STYLE: Final = re.compile(r"\x1b\[[0-9;]*m")
-_SHORTEST_SECRET: Final = 4
 _HUNG_UP: Final = re.compile(
     r"(connection|cursor) already closed|terminating connection|server closed the connection"
     r"|connection has been closed unexpectedly|could not (send|receive) data|EOF detected"
 )
 
 
+class RedactedError(Exception):
+    """Stands in a chain of causes for an error whose text holds a secret. Its text is that traceback."""
+
+
 @contextmanager
-def explained(listener: Listener, secrets: Iterable[str]) -> Iterator[None]:
-    """`secrets` is read only once something has failed."""
+def explained(listener: Listener, _secrets: Iterable[str] = ()) -> Iterator[None]:
+    """Runs a project's code or SQLMesh. What goes wrong leaves as a `PlannerError` that holds no secret."""
     try:
-        yield
+        with watching_for_secrets():
+            yield
+    except PlannerError as error:
+        error.args = (redacted(without_row_values(str(error), error)),)
+        if cause := next(islice(_printed(error), 1, None), None):
+            error.__cause__ = _printable(cause)
+        raise
     except Exception as error:
-        translated = error if isinstance(error, PlannerError) else _translate(error, listener)
-        raise type(translated)(redacted(str(translated), secrets)) from error
+        translated = _translate(error, listener)
+        raise type(translated)(redacted(str(translated))) from _printable(error)
 
 
-def redacted(text: str, secrets: Iterable[str]) -> str:
-    for secret in secrets:
-        text = text.replace(secret, "***")
-    return _SECRET_TEXT.sub(r"\1***", _STYLE.sub("", text))
+def message_of(error: BaseException) -> str:
+    """What an engine or a library said, fit to be quoted in a report."""
+    return redacted(without_row_values(str(error), error)).strip() or type(error).__name__
 
 
-def secrets_in(settings: object, is_secret: bool = False) -> Iterator[str]:
-    """The values of a configuration that are stored under a name like `password`."""
-    if isinstance(settings, BaseModel | dict):
-        for name, value in dict(settings).items():
-            yield from secrets_in(value, is_secret or bool(_SECRET_NAME.search(str(name))))
-    elif isinstance(settings, list | tuple):
-        for value in settings:
-            yield from secrets_in(value, is_secret)
-    elif is_secret and isinstance(settings, str) and len(settings) >= _SHORTEST_SECRET:
-        yield settings
+def redacted(text: str, _secrets: Iterable[str] = ()) -> str:
+    return redacted_message(_STYLE.sub("", text))
+
+
+def secrets_in(_settings: object) -> Iterator[str]:
+    """Callers need collect nothing: `planner.domain.secrets` knows the secrets of every open project."""
+    return iter(())
+
+
+def _printable(error: BaseException) -> BaseException:
+    """Python prints the causes of an uncaught error, so they must hold no secret either."""
+    if any(isinstance(cause, ValidationError | MarkedYAMLError) for cause in _printed(error)):
+        # These quote a configuration that did not load, whose secrets are therefore not known.
+        trace = "".join(traceback.format_tb(error.__traceback__))
+        return RedactedError(redacted(f"{type(error).__name__}, raised at:\n{trace}"))
+    trace = "".join(traceback.format_exception(error))
+    return error if redacted_message(trace) == trace else RedactedError(redacted(trace))
+
+
+def _printed(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
 def audit_failure(name: str, error: NodeAuditsErrors) -> str:
@@ -66,11 +87,10 @@ def audit_failure(name: str, error: NodeAuditsErrors) -> str:
 
 def lost_connection(error: BaseException | None) -> bool:
     """A failed rollback hides the first error, so this looks at the earlier ones too."""
-    while error is not None:
-        if type(error).__name__ in ("OperationalError", "InterfaceError") and _HUNG_UP.search(str(error)):
-            return True
-        error = error.__cause__ or error.__context__
-    return False
+    return error is not None and any(
+        type(cause).__name__ in ("OperationalError", "InterfaceError") and _HUNG_UP.search(str(cause))
+        for cause in causes(error)
+    )
 
 
 def _translate(error: Exception, listener: Listener) -> PlannerError:
@@ -79,7 +99,7 @@ def _translate(error: Exception, listener: Listener) -> PlannerError:
     if isinstance(error, NodeExecutionFailedError):
         return _failed_models([error])
     message = _message(error)
-    if locked := re.search(r'Could not set lock on file "([^"]+)"(?:.*\(PID (\d+)\))?', message):
+    if locked := re.search(r'Could not set lock on file "([^"]+)"(?:.*\(PID (\d+)\))?', str(error)):
         holder = f"Process {locked[2]}" if locked[2] else "Another process"
         return PlannerError(
             f"{locked[1]} is locked. {holder} has it open, and DuckDB allows one at a time: "
@@ -131,8 +151,8 @@ def _message(error: BaseException) -> str:
         r"maximum recursion depth exceeded.*", "It is nested too deeply for SQLMesh. Split it.", str(error)
     ).strip()
     if not text or isinstance(error, LookupError | AttributeError | TypeError):
-        return f"{type(error).__name__}: {text}"
-    return text
+        text = f"{type(error).__name__}: {text}"
+    return without_row_values(text, error)
 
 
 def _yaml_file(error: BaseException) -> str:

@@ -17,7 +17,7 @@ from sqlmesh.utils.errors import ConfigError
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
 from planner.mesh.configs import configs_at
-from planner.mesh.failures import secrets_in
+from planner.mesh.secret_sources import note_connection
 
 UNKNOWN_CATALOG: Final = "default"
 STAND_IN: Final = "0"
@@ -29,11 +29,11 @@ _NAMING: Final = ("catalog", "catalog_name", "catalogs", "database", "db", "proj
 _UNSET: Final = (None, "", "None", STAND_IN)
 
 
-def read_configs(location: Location, secrets: list[str]) -> dict[Path, Config]:
-    """Adds the connections' secrets to `secrets`, and sets the variables that are demanded."""
+def read_configs(location: Location, _secrets: object = None) -> dict[Path, Config]:
+    """Sets the environment variables that the configuration demands."""
     while True:
         try:
-            with _unchecked_connections(secrets):
+            with _unchecked_connections():
                 return configs_at(location)
         except ConfigError as error:
             in_profile = re.search(r"Missing environment variable '(\w+)'", str(error))
@@ -61,11 +61,11 @@ def refuse_to_connect() -> NoReturn:
 
 
 @contextmanager
-def _unchecked_connections(secrets: list[str]) -> Iterator[None]:
+def _unchecked_connections() -> Iterator[None]:
     """A connection checks its driver and credentials as it is made, be that from YAML or in `config.py`."""
 
     def construct(self: ConnectionConfig, /, **given: Any) -> None:
-        secrets.extend(secrets_in(given))
+        note_connection(given)
         fields = type(self).model_fields
         values: dict[str, Any] = {name: None for name, field in fields.items() if field.is_required()}
         for name in fields.keys() & _NAMING:

@@ -24,9 +24,10 @@ from planner.mesh.configs import configs_at, is_project
 from planner.mesh.console import Listener, Progress
 from planner.mesh.context import PlannerContext
 from planner.mesh.database import AdapterDatabase
-from planner.mesh.failures import explained, redacted
+from planner.mesh.failures import explained
 from planner.mesh.loading import as_saved
 from planner.mesh.patches import sqlmesh_patched
+from planner.mesh.secret_sources import note_project, watching_the_state
 
 _MANY_MODELS: Final = 150
 
@@ -85,7 +86,7 @@ class Project:
     def take_warnings(self) -> list[str]:
         """What SQLMesh has warned of since the last call."""
         taken, self.listener.warnings = self.listener.warnings, []
-        return [redacted(warning, self.context.secrets) for warning in taken]
+        return taken
 
 
 def check_folders(location: Location) -> None:
@@ -105,17 +106,15 @@ def open_project(location: Location, progress: Progress, *, load: bool = True) -
     check_folders(location)
     analytics.disable_analytics()
     listener, console = Listener(progress), get_console()
-    secrets: list[str] = []
     set_console(listener)
     try:
-        with explained(listener, secrets):
+        with explained(listener):
             paths = [path.resolve() for path in location.paths]
             context = PlannerContext(config=configs_at(location), gateway=location.gateway, load=False)
-            secrets += context.secrets
             try:
                 if load:
                     load_files(context, progress)
-                with in_one_process(), sqlmesh_patched():
+                with in_one_process(), sqlmesh_patched(), watching_the_state(context.configs.values()):
                     yield Project(context, listener, paths[0])
             finally:
                 with suppress(Exception):
@@ -127,6 +126,9 @@ def open_project(location: Location, progress: Progress, *, load: bool = True) -
 def load_files(context: PlannerContext, progress: Progress) -> None:
     with as_saved(context, progress), nullcontext() if is_worth_forking(context) else in_one_process():
         context.load()
+    note_project(
+        [*context.models.values(), *context.standalone_audits.values()], context._environment_statements
+    )
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from planner.domain.times import NEVER, Times
 from planner.mesh.batches import during
 from planner.mesh.comparison_tables import Gateway
 from planner.mesh.deployed import Deployed, gateway_of
-from planner.mesh.failures import redacted
+from planner.mesh.failures import message_of
 from planner.release.named_queries import only_reads
 from planner.release.reconciliation import Figure, Reconciliation, figure
 from planner.release.versions import UnreadableError
@@ -126,9 +126,7 @@ def _rendered(deployed: Deployed, sql: str, what: str, span: Times, now: int) ->
             start=span.start, end=span.end, execution_time=now, needs_optimization=False
         )
     except (SQLMeshError, SqlglotError) as error:
-        cause = (
-            redacted(str(error.__cause__ or error), context.secrets).strip().rpartition("\n")[2].rstrip(".")
-        )
+        cause = message_of(error.__cause__ or error).rpartition("\n")[2].rstrip(".")
         raise UnreadableError(f"{what} cannot be rendered: {cause}") from None
     return query
 

@@ -13,7 +13,7 @@ from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.macros import RuntimeStage
 from sqlmesh.core.snapshot import Snapshot
 
-from planner.mesh.failures import redacted, secrets_in
+from planner.mesh.failures import message_of
 from planner.mesh.models import unit_of
 from planner.mesh.proposal import Proposal
 
@@ -77,7 +77,8 @@ class _Stage:
             if model.pre_statements or any(statements.before_all for statements in project_wide):
                 self.result.untried[name] = "its query fails without the statements that run before it"
             else:
-                self.result.failed[name] = self._said(error)
+                # The later paragraphs quote the rewritten query, which the user never wrote.
+                self.result.failed[name] = message_of(error).partition("\n\n")[0]
         if not has_table:
             self._absent.add(snapshot.name)
         elif not snapshot.is_embedded:
@@ -131,8 +132,3 @@ class _Stage:
         for parent in filter(None, (self._snapshots.get(s_id.name) for s_id in snapshot.parents)):
             found |= {parent.name: parent, **(self._upstream(parent) if parent.is_embedded else {})}
         return found
-
-    def _said(self, error: Exception) -> str:
-        """The first paragraph. The rest quotes the rewritten query, which the user never wrote."""
-        text = str(error).strip().partition("\n\n")[0] or type(error).__name__
-        return redacted(text, secrets_in(self._context.config.gateways))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import platform
 import sys
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from importlib import metadata
-from typing import Any, Final
+from typing import Final
 
 from sqlglot import exp
 from sqlmesh.core.environment import Environment, EnvironmentStatements
@@ -18,7 +17,7 @@ from sqlmesh.core.snapshot import Snapshot, SnapshotId
 from sqlmesh.utils.date import now_timestamp
 
 from planner.domain.releases import Identifiers
-from planner.mesh.failures import redacted
+from planner.mesh.kept_statements import to_keep
 from planner.mesh.models import Models, convert
 from planner.mesh.project import Project
 from planner.mesh.proposal import Proposal
@@ -87,28 +86,8 @@ def _contents(
     requirements: Mapping[str, str],
     statements: list[EnvironmentStatements],
 ) -> Contents:
-    texts = [each.json() for each in statements]
-    is_secret = without_secrets(project, texts) != texts
-    return Contents(
-        snapshots=snapshots,
-        requirements=without_secrets(project, dict(requirements)),
-        statements=None if is_secret else texts,
-    )
-
-
-def without_secrets(project: Project, value: Any) -> Any:
-    """For text, and for lists and dictionaries of it."""
-    found = project.context.secrets
-    secrets = [*found, *(json.dumps(secret)[1:-1] for secret in found)]
-
-    def cleaned(part: Any) -> Any:
-        if isinstance(part, dict):
-            return {name: cleaned(inner) for name, inner in part.items()}
-        if isinstance(part, list | tuple):
-            return [cleaned(inner) for inner in part]
-        return redacted(part, secrets) if isinstance(part, str) else part
-
-    return cleaned(value)
+    kept = to_keep(project, statements)
+    return Contents(snapshots=snapshots, requirements=dict(requirements), statements=kept)
 
 
 def dependencies() -> dict[str, str]:

@@ -26,7 +26,7 @@ from planner.mesh import internals
 from planner.mesh.batches import during
 from planner.mesh.console import Listener
 from planner.mesh.deployed import Deployed
-from planner.mesh.failures import redacted
+from planner.mesh.failures import message_of
 from planner.mesh.models import unit_of
 from planner.mesh.project import Project
 from planner.mesh.row_counts import counting_rows
@@ -207,8 +207,8 @@ def _errors(deployed: Deployed, recorder: Recorder) -> Mapping[str, tuple[Status
             )
             found.setdefault(key, (Status.AUDIT_FAILED, f"the audit {'; the audit '.join(audits)}."))
         else:
-            text = redacted(str(cause), deployed.project.context.secrets).strip().partition("\n")[0]
-            found.setdefault(key, (Status.FAILED, text[:_LONGEST_ERROR] or type(cause).__name__))
+            text = message_of(cause).partition("\n")[0]
+            found.setdefault(key, (Status.FAILED, text[:_LONGEST_ERROR]))
     return found
 
 

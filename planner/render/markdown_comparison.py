@@ -13,10 +13,13 @@ from planner.report.comparison import (
     CompareReport,
     GateEntry,
 )
+from planner.report.without_rows import without_rows
 
 
 def comparison_body(report: CompareReport, detail: Detail, *, fold: bool) -> Iterator[str]:
     """With `fold`, only a gate that stops the release and a difference that nothing explains stay in view."""
+    # Markdown is posted to pull requests, so it shows values of rows only where samples were asked for.
+    report = report if report.has_samples else without_rows(report)
 
     def gate(entry: GateEntry) -> list[str]:
         label = entry.status.replace("_", " ")

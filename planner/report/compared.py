@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Final
 
 from sqlglot import exp
 
 from planner.domain.phrases import counted
+from planner.domain.secrets import redacted
 from planner.domain.times import ALWAYS, Times, to_datetime
 from planner.queries import bucket_times
 from planner.queries.fields import Family, Field
@@ -46,7 +47,10 @@ def unread_entry(versions: Versions, cause: str | None = None) -> ComparedModel:
 
 
 def sample_rows(samples: Iterable[Sample]) -> list[SampleRow]:
-    return [SampleRow(**sample._asdict()) for sample in samples]
+    def shown(values: Mapping[str, str | None]) -> dict[str, str | None]:
+        return {name: value and redacted(value) for name, value in values.items()}
+
+    return [SampleRow(kind=s.kind, key=shown(s.key), old=shown(s.old), new=shown(s.new)) for s in samples]
 
 
 def compared_entry(
@@ -145,8 +149,8 @@ def _profile(
         type=type.sql(engine),
         nulls=rows - found.values,
         null_share=(rows - found.values) / rows if rows else 0,
-        min=str(found.least) if has_range else None,
-        max=str(found.most) if has_range else None,
+        min=redacted(str(found.least)) if has_range else None,
+        max=redacted(str(found.most)) if has_range else None,
         sum=_number(found.sum),
     )
 

@@ -162,7 +162,7 @@ def _record(project: Project | None, report: CheckReport) -> str | None:
     from planner.mesh.failures import explained
 
     try:
-        with explained(project.listener, project.context.secrets):
+        with explained(project.listener):
             CheckRuns(project.state, project.records_schema).add(report)
     except PlannerError as error:
         return str(error)

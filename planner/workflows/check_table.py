@@ -25,7 +25,7 @@ SCHEMA: Final = "planner_quarantine"
 
 def check_table(assignment: Assignment, project: Project, environment: str) -> Findings:
     contract = assignment.contract
-    with explained(project.listener, project.context.secrets):
+    with explained(project.listener):
         source = published(project, environment, contract.model)
     own = Relation(source.table, source.types)
 
@@ -43,7 +43,7 @@ def check_table(assignment: Assignment, project: Project, environment: str) -> F
     if not assignment.quarantine:
         return found
     try:
-        with explained(project.listener, project.context.secrets):
+        with explained(project.listener):
             return replace(found, quarantine=_split(assignment, project, environment, source, judged))
     except PlannerError as error:
         return replace(found, error=str(error))

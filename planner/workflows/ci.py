@@ -10,6 +10,9 @@ from typing import Final
 
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location, Request
+from planner.domain.row_values import row_values_withheld
+from planner.domain.secret_rules import Source
+from planner.domain.secrets import SECRETS, Origin
 from planner.domain.verdicts import Category
 from planner.github import runner
 from planner.github.client import COMMENT_LIMIT, Client, State, connect
@@ -34,6 +37,7 @@ _STATES: Final[Mapping[CiStatus, State]] = {
 }
 
 
+@row_values_withheld()
 def ci(
     location: Location,
     request: Request,
@@ -46,6 +50,8 @@ def ci(
     """Do what the event in `variables` (the process's own, by default) calls for, and tell GitHub."""
     # A copy, since loading a project also loads its .env.
     variables = dict(os.environ if variables is None else variables)
+    # GitHub masks its token in logs, but not in comments.
+    SECRETS.consider(Origin(Source.ENVIRONMENT, "GITHUB_TOKEN"), variables.get("GITHUB_TOKEN", ""))
     event = read_event(variables, production_branch)
     run = Run(event, find_repository(location.paths[0]), location, request, without, progress)
     run.note(project=run.folders[0], gateway=location.gateway, run_url=runner.run_url(variables))
@@ -151,13 +157,6 @@ def _expect_checkout(run: Run, job: Check | Promote) -> None:
 
 
 def _summarize(run: Run, variables: Mapping[str, str]) -> None:
-    if token := variables.get("GITHUB_TOKEN", "").strip():
-        # GitHub masks secrets in logs, but not in comments.
-        checks = [
-            entry.model_copy(update={"error": entry.error and entry.error.replace(token, "***")})
-            for entry in run.report.checks
-        ]
-        run.note(checks=checks)
     runner.write_summary(variables, markdown(run.report, limit=runner.SUMMARY_LIMIT))
 
 

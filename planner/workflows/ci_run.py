@@ -20,6 +20,7 @@ from planner.report.documents import ModelEntry, PlanReport, Totals
 from planner.report.plan import plan_report
 from planner.report.releases import Approval
 from planner.report.scope import Scope, scope_of
+from planner.report.without_rows import without_rows
 from planner.store.pull_requests import PullRecords
 from planner.workflows.estimates import estimated
 from planner.workflows.plan import options_of
@@ -72,6 +73,8 @@ class Run:
         return PullRecords(session.project.state, session.project.records_schema, self.project_id)
 
     def note(self, **fields: Any) -> None:
+        if (plan := fields.get("plan")) and plan.comparison:
+            fields["plan"] = plan.model_copy(update={"comparison": without_rows(plan.comparison)})
         self.report = self.report.model_copy(update=fields)
 
     def approved(self, planned: Planned) -> Planned:

@@ -53,13 +53,13 @@ class Recording:
             at=f"{(stamp(moment_of(clock)) if clock else started)[:19]}Z",
             started_at=started,
             by=who(),
-            approval=mesh.without_secrets(project, planned.approval.model_dump()),
-            decisions=mesh.without_secrets(project, [decision.model_dump() for decision in report.decisions]),
+            approval=planned.approval,
+            decisions=report.decisions,
             commit=commit,
             dirty=dirty,
             returns_to=target.id if target else None,
             dependencies={**contents.requirements, **mesh.dependencies()},
-            settings=mesh.without_secrets(project, settings),
+            settings=settings,
             models=released_models(backfill.impacts, contents, actions),
             repairs=report.repairs,
         )
@@ -83,7 +83,8 @@ class Recording:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """If the state database is what failed, the release stays on record as interrupted."""
-        from planner.mesh.releases import standing, without_secrets
+        from planner.mesh.failures import message_of
+        from planner.mesh.releases import standing
 
         if error is None:
             return
@@ -93,6 +94,6 @@ class Recording:
                 status="failed" if isinstance(error, Exception) else "interrupted",
                 promoted=now is not None and now.plan_id == self.release.plan_id,
                 ended_at=stamp(),
-                error=without_secrets(self._project, str(error))[:_LONGEST_ERROR] or None,
+                error=message_of(error)[:_LONGEST_ERROR] if str(error) else None,
             )
             self._ledger.end(self.release, ending)

@@ -1,0 +1,301 @@
+"""Finds a project's secrets: in the environment, its configuration, its code and its stored snapshots."""
+
+from __future__ import annotations
+
+import ast
+import logging
+import os
+import re
+import sys
+import traceback
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from types import FrameType
+from typing import Any, Final
+
+from pydantic import BaseModel
+from sqlmesh.core import constants
+from sqlmesh.core.config import Config
+from sqlmesh.core.environment import EnvironmentStatements
+from sqlmesh.core.state_sync import EngineAdapterStateSync
+
+from planner.domain.secret_rules import Source, is_credential, is_label, is_secret
+from planner.domain.secrets import SECRETS, Origin, redacted, redacted_message
+
+Values = Iterator[tuple[Origin, str]]
+
+_QUOTED_NAME: Final = re.compile(r"""['"]([A-Za-z_]\w*)['"]""")
+_LITERAL: Final = re.compile(r"(?:(\w+)(?:\(\))?\s*(?:=|:=|\bTO\b|\bAS\b)?\s*)?'((?:[^']|'')*)'", re.I)
+_FROM_ENVIRONMENT: Final = re.compile(r"(?m)^(\w+)\b.*=.*\b(?:environ|getenv)\b")
+_STRING: Final = re.compile("'(?:[^']|'')*'")
+_VARIABLES: Final = (constants.SQLMESH_VARS, constants.SQLMESH_VARS_METADATA)
+_CONNECTIONS: Final = ("connection", "state_connection", "test_connection", "scheduler")
+_MAPPING_MODULES: Final = ("os", "collections.abc", "_collections_abc")
+
+
+@contextmanager
+def watching_for_secrets() -> Iterator[None]:
+    """Notes each environment variable that the project reads, and keeps secrets out of libraries' logs."""
+    read, make_record = type(os.environ).__getitem__, logging.getLogRecordFactory()
+
+    def watched(environment: Any, name: Any) -> Any:
+        value = read(environment, name)
+        if isinstance(value, str) and _is_read_by_project(sys._getframe(1)):
+            SECRETS.consider(Origin(Source.ENVIRONMENT, name), value)
+        return value
+
+    def redacted_record(*args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = make_record(*args, **kwargs)
+        # Logging reports arguments that do not fit their message by itself.
+        with suppress(TypeError, ValueError):
+            record.msg, record.args = redacted_message(record.getMessage()), ()
+        if record.exc_info and record.exc_info[1]:
+            trace = "".join(traceback.format_exception(record.exc_info[1])).rstrip()
+            record.exc_text, record.exc_info = redacted_message(trace), None
+        return record
+
+    logging.setLogRecordFactory(redacted_record)
+    type(os.environ).__getitem__ = watched  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        type(os.environ).__getitem__ = read  # type: ignore[method-assign]
+        logging.setLogRecordFactory(make_record)
+
+
+@contextmanager
+def watching_the_state(configs: Collection[Config]) -> Iterator[None]:
+    """A stored snapshot holds the values of its time, and so the old value of a secret that was rotated."""
+    read = EngineAdapterStateSync.get_snapshots
+    defaults = [
+        str(getattr(config.model_defaults, name))
+        for config in configs
+        for name in ("pre_statements", "post_statements", "on_virtual_update", "audits")
+    ]
+
+    def watched(state: Any, *args: Any, **kwargs: Any) -> Any:
+        snapshots = read(state, *args, **kwargs)
+        nodes = [snapshot.node for snapshot in snapshots.values()]
+        _note_nodes(nodes)
+        if any(redacted(text) != text for text in defaults):
+            # `env_var()` in `model_defaults` leaves its value in each model, with no name beside it.
+            for text in {text for node in nodes for text in _statements_of(node)}:
+                _note_literals(text, Source.VARIABLE)
+        return snapshots
+
+    EngineAdapterStateSync.get_snapshots = watched  # type: ignore[method-assign,assignment]
+    try:
+        yield
+    finally:
+        EngineAdapterStateSync.get_snapshots = read  # type: ignore[method-assign]
+
+
+def note_environment(variables: Mapping[str, str], folders: Iterable[Path] = ()) -> None:
+    """The variables that count whether or not the project reads them: drivers and SQLMesh do."""
+    in_files: set[str] = set()
+    for folder in folders:
+        in_files.update(re.findall(r"(?m)^\s*(?:export\s+)?(\w+)\s*=", _text_of(folder / ".env")))
+        # A rollback loads no macros, and meets their constants all the same.
+        for path in (folder / constants.MACROS).rglob("*.py"):
+            for name in _FROM_ENVIRONMENT.findall(_text_of(path)):
+                SECRETS.distrust(Origin(Source.CONSTANT, name))
+    for name, value in variables.items():
+        if name in in_files or is_credential(name) or name.upper().startswith("SQLMESH__"):
+            SECRETS.consider(Origin(Source.ENVIRONMENT, name), value)
+    SECRETS.allow_names(variables.get(name, "") for name in ("USER", "USERNAME", "LOGNAME"))
+
+
+def note_configs(configs: Collection[Config]) -> None:
+    for origin, value in configured(configs):
+        # Any other string in a statement is the user's own text, unless it is an environment variable's.
+        if origin.source is not Source.STATEMENT or is_credential(origin.name) or SECRETS.origins(value):
+            _note(origin, value)
+
+
+def note_connection(settings: Mapping[str, object]) -> None:
+    """For a connection that is not built, or not yet checked."""
+    for origin, value in _leaves(Source.CONNECTION, "connection", settings):
+        _note(origin, value)
+
+
+def note_project(nodes: Collection[Any], statements: Iterable[EnvironmentStatements]) -> None:
+    """The models and audits that were loaded from the project's files."""
+    code = [*nodes, *statements]
+    queries = [query.sql for node in nodes if (query := getattr(node, "query_", None))]
+    # SQLMesh's cache can spare it a render, and with that the reading of a variable.
+    texts = {*queries, *(text for each in code for text in _code_of(each))}
+    for name in {name for text in texts for name in _QUOTED_NAME.findall(text)} & os.environ.keys():
+        SECRETS.consider(Origin(Source.ENVIRONMENT, name), os.environ[name])
+    SECRETS.allow_queries("\n".join(queries))
+    _allow_tables({key for node in nodes for key in node.depends_on or ()})
+    _note_nodes(nodes)
+    for origin, value in held_by(statements):
+        _note(origin, value)
+
+
+def note_stored_statements(stored: EnvironmentStatements, configs: Collection[Config]) -> None:
+    """`env_var()` leaves no trace in a statement, so today's statements show where old values stand."""
+    for origin, value in held_by([stored]):
+        _note(origin, value)
+    today = [text for config in configs for text in _project_statements(config)]
+    has_secrets = any(redacted(text) != text for text in today)
+    former = [*stored.before_all, *stored.after_all]
+    for position, text in enumerate(former):
+        if text not in today:
+            _note_rotation(text, today, position if len(former) == len(today) else None)
+            _note_literals(text, Source.VARIABLE if has_secrets else Source.STATEMENT, "\n".join(today))
+
+
+def configured(configs: Collection[Config]) -> Values:
+    """Every value of the configuration that could be a secret."""
+    for config in configs:
+        for name, value in config.env_vars.items():
+            yield Origin(Source.ENVIRONMENT, name), value
+        yield from _leaves(Source.VARIABLE, "", config.variables)
+        yield from _leaves(Source.CONNECTION, "default_connection", config.default_connection)
+        yield from _leaves(Source.CONNECTION, "notification_targets", config.notification_targets)
+        for name, gateway in config.gateways.items():
+            yield from _leaves(Source.VARIABLE, "", gateway.variables)
+            for part in _CONNECTIONS:
+                yield from _leaves(Source.CONNECTION, f"{name}.{part}", getattr(gateway, part))
+        for text in _project_statements(config):
+            for name, value in _LITERAL.findall(text):
+                yield Origin(Source.STATEMENT, name.lower()), value
+
+
+def held_by(holders: Iterable[Any]) -> Values:
+    """The variables and Python constants that SQLMesh has stored with models or with statements."""
+    for holder in holders:
+        for name, code in holder.python_env.items():
+            if code.is_value:
+                yield from _constant(name, code.payload)
+        if holder.jinja_macros:
+            for name in ("vars", *_VARIABLES):
+                yield from _leaves(Source.VARIABLE, "", holder.jinja_macros.global_objs.get(name))
+
+
+def _note(origin: Origin, value: str) -> None:
+    if origin.source is Source.CONNECTION and is_label(origin.name):
+        SECRETS.allow_names([value])
+    if origin.source is Source.CONSTANT:
+        # The code that read the variable may be gone, or not loaded.
+        for name, part in os.environ.items():
+            if part in value:
+                SECRETS.consider(Origin(Source.ENVIRONMENT, name), part)
+        if redacted(value) != value:
+            # It is made from a secret, so the values that it had in earlier releases were too.
+            SECRETS.distrust(origin)
+    SECRETS.consider(origin, value)
+
+
+def _allow_tables(keys: Iterable[str]) -> None:
+    parts = [re.findall(r'[^".]+', key) for key in keys]
+    SECRETS.allow_names(name for each in parts for name in (*each, ".".join(each[-2:]), ".".join(each)))
+
+
+def _note_nodes(nodes: Collection[Any]) -> None:
+    _allow_tables(node.fqn for node in nodes)
+    for origin, value in dict.fromkeys(held_by(nodes)):
+        _note(origin, value)
+
+
+def _note_rotation(old: str, today: Sequence[str], position: int | None) -> None:
+    """A value that stands where one of today's statements has a secret gets the origins of that secret."""
+    for strict in (True, False):
+        found: dict[int | None, list[tuple[str, str]]] = {
+            number: pairs for number, new in enumerate(today) if (pairs := _counterparts(old, new, strict))
+        }
+        if found:
+            # Of several statements that look alike, only the one in the same place is taken for it.
+            for secret, former in found.get(position if len(found) > 1 else next(iter(found)), ()):
+                for origin in SECRETS.origins(secret):
+                    SECRETS.consider(origin, former)
+            return
+
+
+def _counterparts(old: str, new: str, strict: bool) -> list[tuple[str, str]]:
+    """Each secret of `new`, with what `old` has in its place. Unless `strict`, other strings can differ."""
+    pieces = SECRETS.replaced(new, lambda secret: f"\0{secret}\0").split("\0")
+    # In the frame, the character 0 stands for a secret and the character 1 for any other string.
+    frame = "\0".join(pieces[::2])
+    if not strict:
+        frame = _STRING.sub(lambda string: string[0] if "\0" in string[0] else "\1", frame)
+    pattern = re.escape(frame).replace("\0", "((?:[^']|'')+?)").replace("\1", _STRING.pattern)
+    match = re.fullmatch(pattern, old)
+    return list(zip(pieces[1::2], match.groups(), strict=True)) if match else []
+
+
+def _note_literals(sql: str, source: Source, known: str = "") -> None:
+    """The strings of a statement whose origin is lost, judged as if they came from `source`."""
+    for name, value in _LITERAL.findall(sql):
+        if value not in known and is_secret(source, name, value):
+            SECRETS.add(Origin(Source.STATEMENT, name.lower()) if is_credential(name) else None, value)
+
+
+def _text_of(path: Path) -> str:
+    with suppress(OSError):
+        return path.read_text(encoding="utf-8", errors="replace")
+    return ""
+
+
+def _project_statements(config: Config) -> list[str]:
+    return [*(config.before_all or ()), *(config.after_all or ())]
+
+
+def _statements_of(node: Any) -> Iterator[str]:
+    for name in ("pre_statements_", "post_statements_", "on_virtual_update_"):
+        yield from (statement.sql for statement in getattr(node, name, None) or ())
+    for _, arguments in getattr(node, "audits", ()):
+        yield from (argument.sql() for argument in arguments.values())
+
+
+def _code_of(holder: Any) -> Iterator[str]:
+    yield from (code.payload for code in holder.python_env.values())
+    if jinja := holder.jinja_macros:
+        for macros in (jinja.root_macros, *jinja.packages.values()):
+            yield from (macro.definition for macro in macros.values())
+
+
+@lru_cache(maxsize=4096)
+def _constant(name: str, payload: str) -> tuple[tuple[Origin, str], ...]:
+    try:
+        value = ast.literal_eval(payload)
+    except (ValueError, SyntaxError):
+        # The representation of an object, such as a blueprint's SQL.
+        value = [literal for _, literal in _LITERAL.findall(payload)]
+    if name in _VARIABLES:
+        return tuple(_leaves(Source.VARIABLE, "", value))
+    return tuple(_leaves(Source.CONSTANT, name, value))
+
+
+def _leaves(source: Source, name: str, value: object) -> Values:
+    if isinstance(value, BaseModel | Mapping):
+        for key, inner in dict(value).items():
+            yield from _leaves(source, f"{name}.{key}".lstrip(".").rstrip("_"), inner)
+    elif isinstance(value, list | tuple):
+        for position, inner in enumerate(value):
+            yield from _leaves(source, f"{name}.{position}", inner)
+    elif isinstance(value, bytes):
+        yield Origin(source, name), value.decode(errors="replace")
+    elif type(value) in (str, int):
+        yield Origin(source, name), str(value)
+
+
+def _is_read_by_project(frame: FrameType | None) -> bool:
+    """Whether the project's own Python asked for this one variable, or its `env_var()` did."""
+    while frame and frame.f_globals.get("__name__") in _MAPPING_MODULES:
+        if frame.f_code.co_name in ("__iter__", "copy"):
+            return False
+        frame = frame.f_back
+    if frame is None:
+        return False
+    module, code = str(frame.f_globals.get("__name__")), frame.f_code
+    if module == "sqlmesh.utils.yaml" or code.co_name == "env_var":
+        return True
+    package = module.partition(".")[0]
+    is_installed = "site-packages" in code.co_filename or "dist-packages" in code.co_filename
+    # SQLMesh runs stored macros and models with `exec`, where a module's name is that of the builtins.
+    is_pythons = package in sys.stdlib_module_names and package != "builtins"
+    return not (is_installed or is_pythons or package == "planner")

@@ -1,0 +1,139 @@
+import json
+import logging
+import re
+import traceback
+
+import pytest
+
+from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.request import Location
+from planner.domain.secrets import SECRETS
+from planner.render.html import html
+from planner.render.markdown import markdown
+from planner.report.releases import Approval
+from planner.workflows.rollback import rollback
+from tests.repository import Repo
+from tests.warehouse import full
+
+MACROS = """
+import os
+from sqlglot import exp
+from sqlmesh import macro
+
+MIX = "v1:" + os.environ["FROM_MACRO"]
+
+@macro()
+def mix(evaluator):
+    return exp.Literal.string(MIX)
+
+@macro()
+def late(evaluator):
+    return exp.Literal.string(os.environ["FROM_" + "RUN"])
+"""
+CONFIG = """
+variables: {mixer: "{{ env_var('FROM_FILE') }}", written: heron-written, place: "{{ env_var('PLACE') }}"}
+before_all:
+  - CREATE OR REPLACE TABLE src.seen AS SELECT '{{ env_var("FROM_YAML") }}' AS a, @mixer AS b, 'first' AS c
+  - SELECT CONCAT(@mix(), @written, @overridden) AS a
+"""
+
+
+@pytest.fixture(autouse=True)
+def environment(monkeypatch):
+    def rotate(suffix):
+        for name in ("FROM_MACRO", "FROM_RUN", "FROM_YAML", "FROM_FILE", "SQLMESH__VARIABLES__OVERRIDDEN"):
+            monkeypatch.setenv(name, f"heron-{name[-4:].lower()}-{suffix}")
+        # Each command is a process of its own, which knows nothing of earlier values.
+        SECRETS.clear()
+
+    monkeypatch.setenv("PLACE", "shops_north")
+    rotate("old")
+    yield rotate
+    SECRETS.clear()
+
+
+def hashed(expression):
+    return full(f"SELECT id, {expression} AS h FROM src.shops")
+
+
+def records(warehouse):
+    names = warehouse.sql("SELECT table_name FROM duckdb_tables() WHERE schema_name = 'sqlmesh_planner'")
+    return str([warehouse.sql(f"FROM sqlmesh_planner.{name}") for (name,) in names])
+
+
+def roll_back(warehouse, **arguments):
+    return rollback(
+        Location((warehouse.root,)), execution_time=warehouse.now, approve=lambda _: Approval(), **arguments
+    )
+
+
+def test_no_report_record_or_error_holds_a_secret_or_its_old_value(warehouse, environment, caplog):
+    warehouse.configure(CONFIG)
+    warehouse.write({"macros/mix.py": MACROS}, shops_north=hashed("MD5(name || @mix())"))
+    warehouse.apply(reason="With heron-written")
+    environment("new")
+    warehouse.write(shops_north=hashed("SHA256(name || @mix())"))
+    saved = warehouse.root / "plan.json"
+    report = warehouse.plan(save=saved, reason="Away from heron-acro-new", lineage=True)
+    shown = [report.model_dump_json(), markdown(report), html(report), saved.read_text()]
+    assert "SHA256" in shown[0] and "***" in shown[0] and "w.shops_north" in shown[1]
+
+    warehouse.write(shops_north=hashed("CAST(name || @mixer || @late() AS INT)"))
+    with caplog.at_level(logging.INFO), pytest.raises(PlannerError, match=r"w\.shops_north failed") as raised:
+        warehouse.apply(progress=shown.append)
+    shown += [*traceback.format_exception(raised.value), caplog.text, records(warehouse)]
+    assert "Could not convert string 'Quay******'" in str(raised.value)
+    assert not re.findall(r".{,60}heron-.{,20}", "\n".join(shown))
+
+
+def test_a_rollback_runs_the_old_statements_with_todays_secrets(warehouse, environment, monkeypatch):
+    warehouse.configure(CONFIG)
+    warehouse.build({"macros/mix.py": MACROS}, a=hashed("1"))
+    # The planner records stock SQLMesh's release only now, when the values in it are no longer set.
+    environment("new")
+    warehouse.configure(CONFIG.replace("before_all:", "before_all:\n  - DROP TABLE src.seen"))
+    warehouse.write(a=hashed("2"))
+    warehouse.apply()
+    assert "heron-" not in records(warehouse)
+
+    environment("newest")
+    warehouse.configure(CONFIG.replace("first", "second"))
+    monkeypatch.delenv("FROM_YAML")
+    with pytest.raises(RefusedError, match="needs the environment variable FROM_YAML, which is not set"):
+        roll_back(warehouse)
+    assert warehouse.sql("SELECT DISTINCT h FROM w.a") == [(2,)]
+
+    environment("newest")
+    told = []
+    report = roll_back(warehouse, progress=told.append)
+    assert warehouse.sql("FROM src.seen") == [("heron-yaml-newest", "heron-file-newest", "first")]
+    assert warehouse.sql("SELECT DISTINCT h FROM w.a") == [(1,)]
+    assert any("today's value of the environment variable FROM_YAML" in each for each in told)
+    assert "heron-" not in records(warehouse) + report.model_dump_json()
+
+
+def test_a_secret_in_the_defaults_of_models_is_not_shown_once_rotated(warehouse, environment):
+    config = warehouse.root / "config.yaml"
+    statement = """post_statements: ["DELETE FROM src.shops WHERE name = '{{ env_var('FROM_YAML') }}'"]"""
+    config.write_text(config.read_text().replace("dialect: duckdb,", f"dialect: duckdb, {statement},"))
+    warehouse.build(a=hashed("1"))
+    environment("new")
+    warehouse.write()
+    shown = warehouse.plan().model_dump_json()
+    assert "DELETE FROM" in shown and "heron-" not in shown
+
+
+def test_a_plan_against_a_commit_hides_the_values_of_both_versions(warehouse, run):
+    warehouse.write({"macros/mix.py": MACROS, ".gitignore": "*.duckdb\n"}, a=hashed("@mix() || 'kept'"))
+    Repo(warehouse.root).commit()
+    warehouse.write(a=hashed("'kept' || @mix()"))
+    status, output, errors = run("plan", "--against", "HEAD", "-p", warehouse.root, "--format", "json")
+    finding = next(each for each in json.loads(output)["models"][0]["findings"] if each["column"] == "h")
+    assert (status, "heron-" in output + errors, finding["new"]) == (0, False, "'kept' || '***'")
+
+
+def test_a_config_that_does_not_load_is_not_quoted_by_a_traceback(warehouse):
+    (warehouse.root / "config.yaml").write_text("gateways: {a: {connection: {password: heron-typed}")
+    with pytest.raises(PlannerError, match="not valid YAML") as raised:
+        warehouse.plan()
+    assert "heron-" not in "".join(traceback.format_exception(raised.value))
