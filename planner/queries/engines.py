@@ -45,8 +45,6 @@ class Engine:
     """Whether a batch may replace just the partitions that it has rows for, instead of its time range."""
     joins_on_nulls: bool = True
     """Whether a join on IS NOT DISTINCT FROM is as fast as one on `=`."""
-    bound_views: str | None = None
-    """Where views are dropped with what they read: the schema and name of each on `:schema`.`:name`."""
 
     values: Mapping[DType, str]
     """For each type that can be compared, something that is equal only for identical values."""
@@ -140,16 +138,6 @@ _COLLATION_NAME: Final = "(SELECT pg_collation_for(CASE WHEN FALSE THEN x END))"
 _POSTGRES: Final = Engine(
     dialect="postgres",
     joins_on_nulls=False,
-    bound_views="""
-        SELECT DISTINCT reader_schema.nspname, reader.relname
-        FROM pg_class AS source
-        JOIN pg_namespace AS source_schema ON source_schema.oid = source.relnamespace
-        JOIN pg_depend ON refobjid = source.oid
-        JOIN pg_rewrite ON pg_rewrite.oid = objid
-        JOIN pg_class AS reader ON reader.oid = ev_class
-        JOIN pg_namespace AS reader_schema ON reader_schema.oid = reader.relnamespace
-        WHERE source_schema.nspname = :schema AND source.relname = :name
-    """,
     values={
         **dict.fromkeys(
             (*_PLAIN, *FLOATS, *_COMPOUND, DType.DECIMAL, DType.JSONB, DType.INET, DType.MONEY), "x"

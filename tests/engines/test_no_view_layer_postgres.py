@@ -21,17 +21,13 @@ def test_tables_are_replaced_under_their_views(postgres):
     assert postgres.sql("SELECT * FROM src.outside") == postgres.sql("SELECT * FROM w.total")
     assert postgres.sql("SELECT tablename FROM pg_indexes WHERE schemaname = 'w'") == [("sales",)]
 
-    postgres.sql("CREATE VIEW src.doomed AS SELECT id FROM w.sales")
-    postgres.write(sales=daily(SALES + INDEX))
-    [warning] = [warning for warning in postgres.plan().warnings if "outside the project" in warning]
-    assert warning.startswith("w.sales ") and "project: src.doomed." in warning
-
+    postgres.sql("CREATE VIEW src.direct AS SELECT id FROM w.sales")
     postgres.write(
         sales=daily(
             SALES.replace("units, price", "method, units, price * 2 AS price") + " AND id > 3" + INDEX
         )
     )
-    assert not [warning for warning in postgres.apply().warnings if "outside the project" in warning]
-    assert postgres.sql("SELECT MIN(id) FROM src.doomed") == [(4,)]
+    postgres.apply()
+    assert postgres.sql("SELECT MIN(id) FROM src.direct") == [(4,)]
     assert postgres.sql("SELECT tablename FROM pg_indexes WHERE schemaname = 'w'") == [("sales",)]
     assert postgres.sql("SELECT * FROM information_schema.tables WHERE table_schema = 'sqlmesh__w'") == []
