@@ -133,7 +133,8 @@ def _listed_columns(model: Model) -> Columns | None:
     """
     if model.columns is None or model.kind in _WITHOUT_QUERY or any(model.columns.values()):
         return model.columns
-    query = model.logic.query
+    # For a dbt model with two queries, `written` is the one that creates the table.
+    query = model.logic.written
     while isinstance(query, exp.Subquery | exp.SetOperation):
         if query.args.get("by_name"):
             return None
