@@ -13,7 +13,9 @@ from typing import Any
 
 from sqlmesh.core.plan import Plan
 from sqlmesh.core.snapshot import Snapshot, definition
-from sqlmesh.utils.date import TimeLike, now, to_datetime
+from sqlmesh.utils.date import TimeLike, make_exclusive, now, to_datetime
+
+from planner.domain.errors import PlannerError
 
 
 @contextmanager
@@ -38,22 +40,56 @@ def whole_first_intervals() -> Iterator[None]:
         definition.start_date = start_date
 
 
-def with_first_intervals(plan: Plan) -> Plan:
-    """The plan, with a start and an end of its own for each model that it would leave empty."""
-    empty = [s for s in plan.snapshots.values() if _needs_start(s) and plan.is_selected_for_backfill(s.name)]
-    if not empty:
-        return plan
+def with_first_intervals(plan: Plan, *, has_start: bool) -> Plan:
+    """The plan, with a start and an end of its own for each model that it would leave empty.
+
+    `has_start` says that the user gave the plan a start, which then holds for incremental models.
+    """
+    unbounded = [s for s in plan.snapshots.values() if not s.node.start and s.evaluatable]
     moment = to_datetime(plan.execution_time)
-    starts, ends = dict(plan.start_override_per_model or {}), dict(plan.end_override_per_model or {})
-    if plan.provided_end is None and plan.execution_time_ is not None:
+    if unbounded and plan.provided_end is None and plan.execution_time_ is not None:
         # SQLMesh would count back from the clock, and not from the execution time.
         plan = plan.copy(update={"provided_end": moment})
+    empty = [
+        s
+        for s in unbounded
+        if _needs_start(s)
+        and plan.is_selected_for_backfill(s.name)
+        and (plan.deployability_index.is_representative(s) or not s.dev_intervals)
+        and not (has_start and s.is_incremental)
+    ]
+    if not empty:
+        return plan
+    starts, ends = dict(plan.start_override_per_model or {}), dict(plan.end_override_per_model or {})
     running = {each.snapshot_id for each in plan.missing_intervals}
     for snapshot in empty:
         if snapshot.snapshot_id not in running:
-            end = min(ends.get(snapshot.name) or to_datetime(plan.end), moment)
-            starts[snapshot.name], ends[snapshot.name] = _last_start(snapshot, end), end
+            end = min(ends.get(snapshot.name) or make_exclusive(plan.end), moment)
+            starts[snapshot.name] = definition.start_date(snapshot, plan.snapshots, relative_to=end)
+            ends[snapshot.name] = end
     return plan.copy(update={"start_override_per_model": starts, "end_override_per_model": ends})
+
+
+def check_parents_run(plan: Plan) -> None:
+    """Refuse a plan in which a model would read a new table that has no interval to run yet."""
+    waiting = {
+        s.snapshot_id: s
+        for s in plan.new_snapshots
+        if s.is_materialized and s.node.start and not (s.is_no_rebuild or s.is_forward_only or s.intervals)
+    }
+    if not waiting or plan.provided_start is not None:
+        return
+    running = [each.snapshot_id for each in plan.missing_intervals]
+    for s_id in running:
+        waiting.pop(s_id, None)
+    for reader in (plan.snapshots[s_id] for s_id in running):
+        for parent in filter(None, map(waiting.get, reader.parents)):
+            if plan.is_selected_for_backfill(parent.name):
+                raise PlannerError(
+                    f"{reader.node.name} is due to run and reads {parent.node.name}, which has no whole "
+                    f"interval to run since its `start` of {parent.node.start}. "
+                    f"Give {parent.node.name} an earlier `start`, or apply after its cron has next come due."
+                )
 
 
 def _needs_start(snapshot: Snapshot) -> bool:

@@ -27,7 +27,7 @@ from planner.domain.verdicts import Finding
 from planner.mesh.analysis import Analysis
 from planner.mesh.audits import must_audit_stored
 from planner.mesh.context import Builder
-from planner.mesh.first_interval import whole_first_intervals, with_first_intervals
+from planner.mesh.first_interval import check_parents_run, whole_first_intervals, with_first_intervals
 from planner.mesh.models import unit_of
 from planner.mesh.outdated import Outdated
 from planner.mesh.production import Production, stored, table_id
@@ -222,6 +222,7 @@ def propose(
             if analysis.tables and plan.is_dev:
                 preview_all(plan, analysis.tables, target, request.start)
             stale = {} if analysis.tables else _forget_outdated(plan, analysis, production)
+            check_parents_run(plan)
             damage = _damage(plan, analysis, production, past) if past else None
             return Proposal(plan, schedule, versions, frozenset(restamped), stale, made_at, seconds, damage)
         if {s_id.name for s_id in restamped} & {s_id.name for s_id in versions.distrusted}:
@@ -280,7 +281,7 @@ def _build(
     elif not project.context.config.virtual_environment_mode.is_full and not past:
         tables = Tables(project.context, options.rebuild, builder.in_place, request.forward_only)
         builder.is_replaced = tables.may_replace
-    plan = builder.build() if request.start else with_first_intervals(builder.build())
+    plan = with_first_intervals(builder.build(), has_start=request.start is not None)
     project.context.unseen_of[plan.plan_id] = unseen
     _check_choices(revised[0][0], builder.in_place)
     return plan, *revised[0]

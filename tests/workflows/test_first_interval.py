@@ -3,6 +3,7 @@
 import pytest
 
 import planner
+from planner.domain.errors import PlannerError
 from tests.warehouse import daily, full, keyed, model
 
 QUERY = "SELECT 1 AS id, DATE '2024-01-01' AS day"
@@ -39,3 +40,12 @@ def test_no_table_is_promoted_empty(warehouse, cron, first, second):
         warehouse.write(**models(cron, extra))
         assert planner.apply(paths=warehouse.root, execution_time=moment).outcome.status == "applied"
         assert [name for name, (_, rows) in warehouse.tables().items() if not rows] == []
+
+
+def test_a_parent_with_nothing_to_run_yet_is_refused_by_its_start(warehouse):
+    warehouse.write(
+        late=full("SELECT 1 AS id", "cron '0 6 * * *'", "start '2025-03-10'"),
+        reader=full("SELECT id FROM w.late"),
+    )
+    with pytest.raises(PlannerError, match=r"Give w\.late an earlier `start`"):
+        warehouse.apply()
