@@ -167,8 +167,9 @@ def _forms(secret: str) -> Iterator[str]:
 
 def _without_pieces(text: str, secrets: Iterable[str]) -> str:
     """Engines quote a window of a long statement, and mark the cut with dots or not at all."""
+    has_dots = bool(_ELLIPSIS.search(text))
     for secret in secrets:
-        for cut in reversed(list(_ELLIPSIS.finditer(text))):
+        for cut in reversed(list(_ELLIPSIS.finditer(text))) if has_dots else ():
             before, after = text[: cut.start()], text[cut.end() :]
             if kept := _overlap(after, secret):
                 after = MASK + after[kept:]

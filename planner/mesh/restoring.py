@@ -6,7 +6,6 @@ from planner.domain.releases import Past
 from planner.mesh.kept_statements import to_run
 from planner.mesh.project import Project
 from planner.mesh.releases import name_of, snapshots_of
-from planner.mesh.secret_sources import note_stored_statements
 from planner.report.releases import Contents
 
 
@@ -17,8 +16,6 @@ def restore(project: Project, contents: Contents, past: Past) -> list[str]:
         return [name_of(key) for key in expired]
     if contents.statements is None:
         statements = context.state_sync.get_environment_statements("prod")
-        for each in statements:
-            note_stored_statements(each, context.configs.values())
     else:
         statements = to_run(project, contents.statements, snapshots.values())
     context.restore(snapshots, contents.requirements, statements)

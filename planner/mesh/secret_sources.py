@@ -57,26 +57,26 @@ def watching_for_secrets() -> Iterator[None]:
         return record
 
     logging.setLogRecordFactory(redacted_record)
-    type(os.environ).__getitem__ = watched  # type: ignore[method-assign]
     try:
-        yield
+        with _replaced(type(os.environ), "__getitem__", watched):
+            yield
     finally:
-        type(os.environ).__getitem__ = read  # type: ignore[method-assign]
         logging.setLogRecordFactory(make_record)
 
 
 @contextmanager
 def watching_the_state(configs: Collection[Config]) -> Iterator[None]:
     """A stored snapshot holds the values of its time, and so the old value of a secret that was rotated."""
-    read = EngineAdapterStateSync.get_snapshots
+    read_snapshots = EngineAdapterStateSync.get_snapshots
+    read_statements = EngineAdapterStateSync.get_environment_statements
     defaults = [
         str(getattr(config.model_defaults, name))
         for config in configs
         for name in ("pre_statements", "post_statements", "on_virtual_update", "audits")
     ]
 
-    def watched(state: Any, *args: Any, **kwargs: Any) -> Any:
-        snapshots = read(state, *args, **kwargs)
+    def get_snapshots(state: Any, *args: Any, **kwargs: Any) -> Any:
+        snapshots = read_snapshots(state, *args, **kwargs)
         nodes = [snapshot.node for snapshot in snapshots.values()]
         _note_nodes(nodes)
         if any(redacted(text) != text for text in defaults):
@@ -85,11 +85,17 @@ def watching_the_state(configs: Collection[Config]) -> Iterator[None]:
                 _note_literals(text, Source.VARIABLE)
         return snapshots
 
-    EngineAdapterStateSync.get_snapshots = watched  # type: ignore[method-assign,assignment]
-    try:
+    def get_statements(state: Any, environment: str) -> list[EnvironmentStatements]:
+        statements = read_statements(state, environment)
+        for each in statements:
+            note_stored_statements(each, configs)
+        return statements
+
+    with (
+        _replaced(EngineAdapterStateSync, "get_snapshots", get_snapshots),
+        _replaced(EngineAdapterStateSync, "get_environment_statements", get_statements),
+    ):
         yield
-    finally:
-        EngineAdapterStateSync.get_snapshots = read  # type: ignore[method-assign]
 
 
 def note_environment(variables: Mapping[str, str], folders: Iterable[Path] = ()) -> None:
@@ -120,7 +126,7 @@ def note_connection(settings: Mapping[str, object]) -> None:
         _note(origin, value)
 
 
-def note_project(nodes: Collection[Any], statements: Iterable[EnvironmentStatements]) -> None:
+def note_project(nodes: Collection[Any], statements: Collection[EnvironmentStatements]) -> None:
     """The models and audits that were loaded from the project's files."""
     code = [*nodes, *statements]
     queries = [query.sql for node in nodes if (query := getattr(node, "query_", None))]
@@ -131,21 +137,21 @@ def note_project(nodes: Collection[Any], statements: Iterable[EnvironmentStateme
     SECRETS.allow_queries("\n".join(queries))
     _allow_tables({key for node in nodes for key in node.depends_on or ()})
     _note_nodes(nodes)
-    for origin, value in held_by(statements):
-        _note(origin, value)
+    _note_held(statements)
 
 
 def note_stored_statements(stored: EnvironmentStatements, configs: Collection[Config]) -> None:
     """`env_var()` leaves no trace in a statement, so today's statements show where old values stand."""
-    for origin, value in held_by([stored]):
-        _note(origin, value)
+    _note_held([stored])
     today = [text for config in configs for text in _project_statements(config)]
     has_secrets = any(redacted(text) != text for text in today)
+    frames = {_STRING.sub("''", text) for text in today}
     former = [*stored.before_all, *stored.after_all]
     for position, text in enumerate(former):
         if text not in today:
             _note_rotation(text, today, position if len(former) == len(today) else None)
-            _note_literals(text, Source.VARIABLE if has_secrets else Source.STATEMENT, "\n".join(today))
+            is_suspect = has_secrets and _STRING.sub("''", text) not in frames
+            _note_literals(text, Source.VARIABLE if is_suspect else Source.STATEMENT, "\n".join(today))
 
 
 def configured(configs: Collection[Config]) -> Values:
@@ -176,17 +182,33 @@ def held_by(holders: Iterable[Any]) -> Values:
                 yield from _leaves(Source.VARIABLE, "", holder.jinja_macros.global_objs.get(name))
 
 
+@contextmanager
+def _replaced(owner: type, name: str, method: object) -> Iterator[None]:
+    former = getattr(owner, name)
+    setattr(owner, name, method)
+    try:
+        yield
+    finally:
+        setattr(owner, name, former)
+
+
+def _note_held(holders: Iterable[Any]) -> None:
+    values = dict.fromkeys(held_by(holders))
+    environment = os.environ.copy() if values else {}
+    for origin, value in values:
+        if origin.source is Source.CONSTANT:
+            # The code that read the variable may be gone, or not loaded.
+            for name in (name for name, part in environment.items() if part in value):
+                SECRETS.consider(Origin(Source.ENVIRONMENT, name), environment[name])
+            if redacted(value) != value:
+                # It is made from a secret, so the values that it had in earlier releases were too.
+                SECRETS.distrust(origin)
+        SECRETS.consider(origin, value)
+
+
 def _note(origin: Origin, value: str) -> None:
     if origin.source is Source.CONNECTION and is_label(origin.name):
         SECRETS.allow_names([value])
-    if origin.source is Source.CONSTANT:
-        # The code that read the variable may be gone, or not loaded.
-        for name, part in os.environ.items():
-            if part in value:
-                SECRETS.consider(Origin(Source.ENVIRONMENT, name), part)
-        if redacted(value) != value:
-            # It is made from a secret, so the values that it had in earlier releases were too.
-            SECRETS.distrust(origin)
     SECRETS.consider(origin, value)
 
 
@@ -197,8 +219,7 @@ def _allow_tables(keys: Iterable[str]) -> None:
 
 def _note_nodes(nodes: Collection[Any]) -> None:
     _allow_tables(node.fqn for node in nodes)
-    for origin, value in dict.fromkeys(held_by(nodes)):
-        _note(origin, value)
+    _note_held(nodes)
 
 
 def _note_rotation(old: str, today: Sequence[str], position: int | None) -> None:

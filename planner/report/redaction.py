@@ -25,7 +25,7 @@ _IDENTIFIERS: Final = frozenset(
     }
 )
 """Fields by which records are found again or compared. They must stay whole, and hold no free text."""
-_MESSAGES: Final = frozenset({"reason", "error", "settings"})
+_MESSAGES: Final = frozenset({"reason", "error", "settings", "requirements", "dependencies"})
 
 
 def redacted_fields(kind: type[BaseModel], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -123,6 +123,25 @@ def test_a_secret_in_the_defaults_of_models_is_not_shown_once_rotated(warehouse,
     assert "DELETE FROM" in shown and "heron-" not in shown
 
 
+def test_statements_that_look_alike_each_keep_their_own_secret(warehouse, environment):
+    statements = "".join(
+        f"""  - INSERT INTO src.shops (name) VALUES ('{{{{ env_var("{name}") }}}}')\n"""
+        for name in ("FROM_YAML", "FROM_FILE")
+    )
+    warehouse.configure(f"after_all:\n{statements}")
+    warehouse.build(a=hashed("1"))
+    environment("new")
+    warehouse.write(a=hashed("2"))
+    warehouse.apply()
+    warehouse.sql("DELETE FROM src.shops WHERE id IS NULL")
+    roll_back(warehouse)
+    assert warehouse.sql("SELECT name FROM src.shops WHERE id IS NULL") == [
+        ("heron-yaml-new",),
+        ("heron-file-new",),
+    ]
+    assert "heron-" not in records(warehouse)
+
+
 def test_a_plan_against_a_commit_hides_the_values_of_both_versions(warehouse, run):
     warehouse.write({"macros/mix.py": MACROS, ".gitignore": "*.duckdb\n"}, a=hashed("@mix() || 'kept'"))
     Repo(warehouse.root).commit()
