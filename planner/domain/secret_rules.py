@@ -29,9 +29,10 @@ _LABEL: Final = re.compile(
     r"(?:^|_)(?:type|dialect|driver|provider|method|mode|format|host|hostname|server|endpoint|port|account"
     r"|user|username|logname|actor|owner|role|warehouse|cluster|project|catalog|database|db|dbname|dataset"
     r"|schema|table|column|region|location|timezone|tz|env|environment|gateway|target|branch|sha|commit"
-    r"|path|dir|file|home|extensions|(?:sort|unique|partition|primary|foreign|join|dist|cluster)_key)"
+    r"|home|extensions|(?:sort|unique|partition|primary|foreign|join|dist|cluster)_key)"
     r"(?:_name)?$|^(?:old)?pwd$"
 )
+_PLACE: Final = re.compile(r"(?:^|_)(?:path|dir|file)$")
 _ORDINARY: Final = re.compile(
     r"""
       [A-Za-z][a-z]{,11} | [A-Z]{,12}                   # one word
@@ -84,7 +85,8 @@ def is_secret(source: Source, name: str, value: str) -> bool:
 def is_credential(name: str) -> bool:
     """For a nested setting, `name` is the path to it, with dots."""
     parts = _parts(name)
-    return not _LABEL.search(parts[-1]) and any(_CREDENTIAL.search(part) for part in parts[-2:])
+    is_about_one = _LABEL.search(parts[-1]) or _PLACE.search(parts[-1])
+    return not is_about_one and any(_CREDENTIAL.search(part) for part in parts[-2:])
 
 
 def is_label(name: str) -> bool:

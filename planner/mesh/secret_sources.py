@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -115,9 +116,7 @@ def note_environment(variables: Mapping[str, str], folders: Iterable[Path] = ())
 
 def note_configs(configs: Collection[Config]) -> None:
     for origin, value in configured(configs):
-        # Any other string in a statement is the user's own text, unless it is an environment variable's.
-        if origin.source is not Source.STATEMENT or is_credential(origin.name) or SECRETS.origins(value):
-            _note(origin, value)
+        _note(origin, value)
 
 
 def note_connection(settings: Mapping[str, object]) -> None:
@@ -166,9 +165,11 @@ def configured(configs: Collection[Config]) -> Values:
             yield from _leaves(Source.VARIABLE, "", gateway.variables)
             for part in _CONNECTIONS:
                 yield from _leaves(Source.CONNECTION, f"{name}.{part}", getattr(gateway, part))
-        for text in _project_statements(config):
-            for name, value in _LITERAL.findall(text):
-                yield Origin(Source.STATEMENT, name.lower()), value
+        seen: Counter[str] = Counter()
+        for name, value in _LITERAL.findall("\n".join(_project_statements(config))):
+            if is_credential(name := name.lower()):
+                seen[name] += 1
+                yield Origin(Source.STATEMENT, name if seen[name] == 1 else f"{name}.{seen[name]}"), value
 
 
 def held_by(holders: Iterable[Any]) -> Values:
@@ -224,19 +225,18 @@ def _note_nodes(nodes: Collection[Any]) -> None:
 
 def _note_rotation(old: str, today: Sequence[str], position: int | None) -> None:
     """A value that stands where one of today's statements has a secret gets the origins of that secret."""
-    for strict in (True, False):
-        found: dict[int | None, list[tuple[str, str]]] = {
-            number: pairs for number, new in enumerate(today) if (pairs := _counterparts(old, new, strict))
-        }
-        if found:
-            # Of several statements that look alike, only the one in the same place is taken for it.
-            for secret, former in found.get(position if len(found) > 1 else next(iter(found)), ()):
-                for origin in SECRETS.origins(secret):
-                    SECRETS.consider(origin, former)
-            return
+    alike = [n for n, new in enumerate(today) if _STRING.sub("''", new) == _STRING.sub("''", old)]
+    if position in alike or len(alike) == 1:
+        pairs = _counterparts(old, today[position if position in alike else alike[0]], strict=False)
+    else:
+        found = [pairs for new in today if (pairs := _counterparts(old, new, strict=True))]
+        pairs = found[0] if len(found) == 1 else []
+    for secret, former in pairs:
+        for origin in SECRETS.origins(secret):
+            SECRETS.consider(origin, former)
 
 
-def _counterparts(old: str, new: str, strict: bool) -> list[tuple[str, str]]:
+def _counterparts(old: str, new: str, *, strict: bool) -> list[tuple[str, str]]:
     """Each secret of `new`, with what `old` has in its place. Unless `strict`, other strings can differ."""
     pieces = SECRETS.replaced(new, lambda secret: f"\0{secret}\0").split("\0")
     # In the frame, the character 0 stands for a secret and the character 1 for any other string.
@@ -252,7 +252,7 @@ def _note_literals(sql: str, source: Source, known: str = "") -> None:
     """The strings of a statement whose origin is lost, judged as if they came from `source`."""
     for name, value in _LITERAL.findall(sql):
         if value not in known and is_secret(source, name, value):
-            SECRETS.add(Origin(Source.STATEMENT, name.lower()) if is_credential(name) else None, value)
+            SECRETS.add(None, value)
 
 
 def _text_of(path: Path) -> str:

@@ -24,6 +24,7 @@ def knowing(**variables):
         ("MIXER", "topsecret"),
         ("MIXER", "hunter2"),
         ("HOOK", "https://chat.example/T01/B02/xyz"),
+        ("FROM_FILE", "x7-blue-heron"),
         ("PGPASSWORD", "admin"),
         ("api_key", "1234"),
         ("PASSWORD_DB", "x7-blue-heron"),
