@@ -22,7 +22,7 @@ class Sort(StrEnum):
     FUNCTION = "function"
     TABLE = "table"
     NAME = "name"
-    """A variable, type, sequence or attached database: any mention of the word is a use."""
+    """A variable, type or sequence: any mention of the word is a use."""
     SETTING = "setting"
 
 
@@ -38,7 +38,6 @@ _PATTERNS: Final = tuple(
         (Sort.TABLE, _START + r"(?:UPDATE|COPY|TRUNCATE|INSERT\s+OVERWRITE)\s+(?:TABLE\s+)?"),
         (Sort.NAME, _CREATE + r"(?:TYPE|DOMAIN|SEQUENCE|COLLATION)\s+"),
         (Sort.NAME, _START + r"(?:(?:SET|DECLARE)\s+(?:VARIABLE\s+|VAR\s+|@+\s*)|DECLARE\s+)"),
-        (Sort.NAME, _START + r"ATTACH\b.*?\bAS\s+"),
         (
             Sort.SETTING,
             _START + r"(?:SET|PRAGMA|ALTER\s+SESSION\s+SET)\s+(?:(?:GLOBAL|SESSION|LOCAL)\s+)?+"
