@@ -2,7 +2,6 @@ import functools
 import gc
 import os
 import sys
-from importlib import metadata
 
 import pytest
 
@@ -12,9 +11,22 @@ os.environ["DBT_SEND_ANONYMOUS_USAGE_STATS"] = "false"
 # SQLMesh would fork a pool of loaders for each of the tests' tiny projects.
 os.environ["MAX_FORK_WORKERS"] = "1"
 
-# Each stock plan lists the installed packages again, which takes longer than the rest of it.
-metadata.packages_distributions = functools.cache(metadata.packages_distributions)
 gc.set_threshold(50_000, 20, 50)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def packages_listed_once():
+    """Each stock plan lists the installed packages again, which takes longer than the rest of it."""
+    from sqlmesh.core.context_diff import metadata
+
+    metadata.packages_distributions = functools.cache(metadata.packages_distributions)
+
+
+@pytest.fixture(autouse=True)
+def no_secrets_of_other_tests():
+    from planner.domain.secrets import SECRETS
+
+    SECRETS.clear()
 
 
 @pytest.fixture(scope="session")

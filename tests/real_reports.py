@@ -5,6 +5,7 @@ from functools import cache
 
 from planner.backfill import Options
 from planner.domain.request import Location, Request
+from planner.workflows.applying import apply_plan
 from planner.workflows.compare import compare_in
 from planner.workflows.impact import impact
 from planner.workflows.session import open_session
@@ -45,7 +46,7 @@ def real_reports(template):
     request = Request(execution_time=warehouse.now, lineage=True)
     with open_session(Location((warehouse.root,))) as session:
         reports["plan"] = session.plan(request, Options()).report
-        session.apply(session.plan(replace(request, environment="dev"), Options()))
+        apply_plan(session, session.plan(replace(request, environment="dev"), Options()))
         reports["compare"] = compare_in(session, "dev", session.settings.gates, samples=2)
-        reports["apply"] = session.apply(session.plan(request, Options()))
+        reports["apply"] = apply_plan(session, session.plan(request, Options()))
     return reports

@@ -8,7 +8,8 @@ from sqlglot import exp
 
 from planner.backfill.derive import DerivedSide, formulas
 from planner.backfill.recipe import Options, Projection, Recipe
-from planner.backfill.staleness import Comparison, Question, Staleness
+from planner.backfill.staleness import Comparison, Drift, Question, Staleness
+from planner.backfill.stored import StoredData
 from planner.backfill.unviewed import Unviewed
 from planner.changes.settings import Effect, effect_of
 from planner.domain.model import Kind, Model
@@ -26,7 +27,7 @@ class Backfill:
 
     `in_place` names the models that SQLMesh changes within their old table (forward-only ones), and
     `kept` those in which it sees only metadata change.
-    `computed` gives the intervals that a new table already got from its own query, in an earlier apply.
+    `moved` has the intervals in which recomputed tables turned out to differ by more than the edit.
     """
 
     def __init__(
@@ -35,12 +36,17 @@ class Backfill:
         options: Options,
         in_place: Collection[str] = (),
         kept: Collection[str] = (),
-        computed: Callable[[str], Times] = lambda _: NEVER,
+        data: StoredData | None = None,
         unviewed: Unviewed | None = None,
+        moved: Mapping[str, Times] | None = None,
     ) -> None:
         self.impacts, self.options = impacts, options
-        self._in_place, self._kept = in_place, kept
-        self._staleness = Staleness(impacts, bounded=options.patch, distrusted=options.rebuild)
+        self._in_place, self._kept, self._data = in_place, kept, data or StoredData()
+        refreshed = [key for key in moved or () if not impacts.after.models[key].is_incremental]
+        self._of_edit = Staleness(
+            impacts, bounded=options.patch, distrusted=options.rebuild, refreshed=refreshed
+        )
+        self._staleness = self._of_edit.with_moved(moved) if moved else self._of_edit
         self._recipes: dict[str, Recipe] = {}
         self._derived = DerivedSide(impacts, self._recipes, self._staleness)
         self._below_formulas: set[str] = set()
@@ -48,13 +54,15 @@ class Backfill:
             model = impact.model
             recipe = self._recipes[model.key] = (unviewed or Unviewed()).revised(impact, self._recipe(impact))
             if recipe.action in (Action.DERIVE, Action.PATCH, Action.REBUILD) and model.kind.has_table:
-                self._staleness.recomputed[model.key] = (recipe.stale | computed(model.key)) & _stored(impact)
+                again = recipe.stale | self._data.computed(model.key)
+                self._staleness.recomputed[model.key] = again & _stored(impact)
             if recipe.action is Action.DERIVE or (
                 model.kind.is_inlined and model.parents & self._below_formulas
             ):
                 self._below_formulas.add(model.key)
             if impact.new is not None:
                 # Parents first, so that no later question has to climb the whole graph.
+                self._of_edit.drift(impact, None)
                 self._staleness.drift(impact, None)
 
     @property
@@ -72,15 +80,45 @@ class Backfill:
         """Whether a model that no edit reaches needs a table of its own all the same."""
         return self._recipes[key].action is not Action.REUSE and self._is_reached(self.impacts.by_key[key])
 
-    def untouched_columns(self, key: str) -> frozenset[str] | None:
-        """The columns that must equal the old table's, unless sources moved. None if the rows need not."""
+    def drift(self, key: str, *, edit_only: bool = False) -> Drift:
+        """Where a model's new table is expected to differ from its old one, along its time column."""
         impact = self.impacts.by_key[key]
-        drift = self._staleness.drift(impact, None)
-        if drift.rows:
+        return (self._of_edit if edit_only else self._staleness).drift(impact, _clock(impact.model))
+
+    def follows(self, key: str) -> Times:
+        """The intervals of a model that read late or corrected rows, which a table upstream picked up."""
+        impact, meaning = self.impacts.by_key[key], self.impacts.after.meaning(key)
+        if meaning is None or self._staleness is self._of_edit:
+            return NEVER
+        asked = (impact, _clock(impact.model), _all_inputs(meaning))
+        return self._staleness.inherited(*asked) - self._of_edit.inherited(*asked)
+
+    def reads(self, reader: str, key: str) -> set[str] | None:
+        """The columns of a changed model that another one reads, also through views. None for any."""
+        model, parent = self.impacts.after.models[reader], self.impacts.by_key[key]
+        meaning, table = self.impacts.after.meaning(reader), (parent.old or parent.model).key
+        if meaning is None or meaning.obstacle or meaning.reads_unnamed(table):
             return None
-        return frozenset(
-            n for n in self.impacts.after.columns(key) or () if impact.origin(n) and n not in drift.columns
+        inputs = _all_inputs(meaning) | self._staleness.row_inputs(model, meaning)
+        names = (
+            self.impacts.name_of(parent, read.column)
+            for read in inputs
+            if read.table == table and read.column
         )
+        return set(filter(None, names))
+
+    def depends_on_batches(self, model: Model) -> bool:
+        return self._staleness.instability(model) is not None
+
+    def projection(self, key: str) -> Projection | None:
+        """How to copy from a model's old table. A model that could share that table can have its own too."""
+        recipe, impact = self._recipes[key], self.impacts.by_key[key]
+        if recipe.action is not Action.REUSE or not impact.model.kind.has_table:
+            return recipe.projection
+        names = self.impacts.after.columns(key)
+        if not names or key in self._in_place or _cannot_carry(impact) or self._data.is_behind(impact):
+            return None
+        return {name: exp.column(name, quoted=True) for name in names}
 
     def narrowed(self, key: str, compare: Comparison) -> Times:
         """The recipe's stale times, once `compare` has said where the model's parents really differ."""
@@ -131,13 +169,20 @@ class Backfill:
             return _rebuild(obstacle)
         if is_same and not _statements_changed(impact):
             is_reusable = self.options.reuse and old.stored != NEVER and model.kind is not Kind.SEED
+            if is_reusable and model.key not in self._kept and (mismatch := self._mismatch(impact)):
+                return _rebuild(mismatch)
             if is_reusable or model.key in self._kept:
                 return Recipe(Action.REUSE, "Its rows are the same for every possible input.", stale=NEVER)
             if not self.options.reuse:
                 return _rebuild("reuse is switched off")
         if obstacle := _cannot_carry(impact):
             return _rebuild(obstacle)
-        return self._carry(impact)
+        recipe = self._carry(impact)
+        if recipe.projection and self._data.is_behind(impact):
+            return _rebuild("its parents have run since its old table was computed")
+        if recipe.projection and (mismatch := self._mismatch(impact)):
+            return _rebuild(mismatch)
+        return recipe
 
     def _is_reached(self, impact: Impact) -> bool:
         """Whether it reads anything that differs, if only by random values or a filled gap."""
@@ -179,7 +224,8 @@ class Backfill:
             return _rebuild("its columns are not known; declare its sources in external_models.yaml")
         follows_a_formula = not impact.history and model.parents & self._below_formulas
         if follows_a_formula and (whole := self._derived.projection(impact)):
-            return self._labelled(impact, whole, NEVER, NEVER)
+            unfilled = self._widened(model, _stored(impact), self._unfilled(impact, whole))
+            return self._labelled(impact, whole, unfilled, unfilled)
 
         derived = formulas(impact, before, after) if self.options.derive else {}
         projection: dict[str, exp.Expr] = {}
@@ -197,11 +243,27 @@ class Backfill:
             return _rebuild("its query is too large to work out which intervals the edit reaches")
         if own == ALWAYS:
             return _rebuild(_why_all(impact, after, derived))
+        own |= self._unfilled(impact, projection)
         inherited = self._staleness.inherited(impact, axis, _all_inputs(after))
         if inherited and not self.options.patch:
             inherited = ALWAYS
         stale, certain = (self._widened(model, _stored(impact), times) for times in (own | inherited, own))
         return self._labelled(impact, projection, stale, certain)
+
+    def _mismatch(self, impact: Impact) -> str | None:
+        assert impact.old is not None
+        # Asking for the columns would have every unaffected model's query analysed.
+        is_plain = (
+            impact.origins is None and impact.old.columns is not None and all(impact.old.columns.values())
+        )
+        return self._data.mismatch(
+            impact, impact.old.columns if is_plain else self.impacts.before.columns(impact.old.key)
+        )
+
+    def _unfilled(self, impact: Impact, projection: Projection) -> Times:
+        formulas = (value for value in projection.values() if not isinstance(value, exp.Column))
+        used = {column.name for value in formulas for column in value.find_all(exp.Column)}
+        return self._data.unfilled(impact, used) if used else NEVER
 
     def _widened(self, model: Model, stored: Times, stale: Times) -> Times:
         """What must be computed again so that `stale` comes out as in a build from scratch."""

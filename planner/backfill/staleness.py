@@ -49,15 +49,33 @@ class Drift:
 
 
 class Staleness:
-    def __init__(self, impacts: Impacts, *, bounded: bool, distrusted: Collection[str] = ()) -> None:
+    """Bounds what an edit can change."""
+
+    def __init__(
+        self,
+        impacts: Impacts,
+        *,
+        bounded: bool,
+        distrusted: Collection[str] = (),
+        refreshed: Collection[str] = (),
+    ) -> None:
+        """`refreshed` are whole tables that their next run would change anyway, so chance adds nothing."""
         self._impacts = impacts
-        self._bounded, self._distrusted = bounded, distrusted
+        self._bounded, self._distrusted, self._refreshed = bounded, distrusted, refreshed
         self.recomputed: dict[str, Times] = {}
         """Per model, the old intervals that the new table gets from its query. Filled parents first."""
+        self._moved: Mapping[str, Times] = {}
+        self._of_edit = self
         self._drifts: dict[tuple[str, str | None], Drift] = {}
         self._reaches: dict[tuple[str, str], Mapping[str, Mapping[str, Reach]]] = {}
         self._differences: dict[tuple[str, str], Difference] = {}
         self._depth = 0
+
+    def with_moved(self, moved: Mapping[str, Times]) -> Staleness:
+        """Bounds what the edit can change, together with the rows that recomputed tables picked up."""
+        wider = Staleness(self._impacts, bounded=self._bounded, distrusted=self._distrusted)
+        wider.recomputed, wider._moved, wider._of_edit = self.recomputed, moved, self
+        return wider
 
     def drift(self, impact: Impact, axis: str | None) -> Drift:
         """An upper bound on how the new table differs from the old, in the columns that both have."""
@@ -96,8 +114,9 @@ class Staleness:
         for table, (parent, names) in self._changed_parents(impact, inputs).items():
             if not self.drift(parent, None).over(names):
                 continue
+            known = self._of_edit if self._moved and self._is_current_state(impact, table, parent) else self
             parent_axis, reach = self._axis_into(impact, axis, table, parent)
-            times = self.drift(parent, parent_axis).over(names)
+            times = known.drift(parent, parent_axis).over(names)
             if times and compare and self._names_all_it_reads(impact, table, parent):
                 times = compare(Question(parent.model.key, frozenset(names), parent_axis, times))
             if times:
@@ -142,6 +161,14 @@ class Staleness:
             return meaning.obstacle or batch_dependence(meaning, model.time_column, model.unit, model.engine)
         return None
 
+    def _is_current_state(self, reader: Impact, table: str, parent: Impact) -> bool:
+        """Whether the reader's intervals each hold what the parent had then, which no refresh may change."""
+        model = reader.model
+        if model.kind is not Kind.TIME_RANGE:
+            return model.is_incremental and not parent.model.is_incremental
+        is_undated = self._axis_into(reader, model.time_column, table, parent)[1] is None
+        return is_undated and parent.model.kind is not Kind.TIME_RANGE
+
     def _drift(self, impact: Impact, axis: str | None) -> Drift:
         model = impact.model
         if impact.old is None:
@@ -154,8 +181,10 @@ class Staleness:
             return times if is_clock or not times else ALWAYS
 
         rows, columns = self._consequences(impact, axis)
-        rows |= on_axis(impact.old.gaps)
-        if recomputed := on_axis(self.recomputed.get(model.key, NEVER)):
+        rows |= on_axis(impact.old.gaps | self._moved.get(model.key, NEVER))
+        if model.key not in self._refreshed and (
+            recomputed := on_axis(self.recomputed.get(model.key, NEVER))
+        ):
             unstable = self._unstable_columns(model)
             if unstable is None:
                 rows |= recomputed

@@ -38,7 +38,8 @@ class Task:
     """Those that will run on stored data."""
     is_built: bool = False
     """Whether an earlier apply already filled the new table."""
-    runs_after_promotion: bool = False
+    may_follow: bool = False
+    """Whether late rows in a recomputed table upstream can add intervals to `work`."""
 
 
 def split(model: Model, missing: Times, settled: Times, stale: Times) -> Work:

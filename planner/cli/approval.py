@@ -1,10 +1,9 @@
-"""The prompt of `apply`. It reads whole lines and never moves the cursor, so any terminal will do."""
+"""The prompt of `apply`."""
 
 from __future__ import annotations
 
 import re
 import shlex
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +12,16 @@ from typing import Final
 import click
 from rich.text import Text
 
+from planner.cli.asking import ask, say
+from planner.cli.losses import ask_about
 from planner.cli.terminal import show, width
-from planner.domain.errors import PlannerError
+from planner.domain.errors import DestructiveChangeError, PlannerError
 from planner.domain.model import Kind
 from planner.domain.request import Request
 from planner.domain.verdicts import Action, Category
-from planner.render import clean, plan_text, words
-from planner.render.approval import consequence, list_text, model_text, sentences_text
-from planner.report.documents import ModelEntry
+from planner.render import plan_text, words
+from planner.render.approval import consequence, list_text, model_text
+from planner.report.documents import ModelEntry, PlanReport
 from planner.workflows.review import Review
 
 MAX_LISTED: Final = 30
@@ -59,12 +60,29 @@ class Prompt:
             return False
         return answer
 
+    def apply(self) -> PlanReport:
+        """Where history would be lost, it asks, and goes on from what is built."""
+        review = self._review
+        report = review.apply("prompt")
+        while _waits_for_decision(report) and (answers := ask_about(report.losses)):
+            request = review.request
+            review.choose(
+                replace(
+                    request,
+                    keep_history=_with(_without(request.keep_history, answers.accept), answers.keep),
+                    accept_loss=_with(request.accept_loss, answers.accept),
+                )
+            )
+            review.explain(answers.reason)
+            report = review.apply("prompt")
+        return report
+
     def show_plan(self) -> None:
         text = plan_text(self._review.report, width=width(), verbose=self._verbose, summary=True)
         show(text + "\n", err=self._plan_to_stderr)
 
     def _turn(self) -> bool | None:
-        typed = _ask(f"Apply this plan to {self._review.report.environment}? [y/n, or a key, or ?]")
+        typed = ask(f"Apply this plan to {self._review.report.environment}? [y/n, or a key, or ?]")
         word, _, rest = typed.partition(" ")
         command = _command(word)
         steps: dict[str, Callable[[str], None]] = {
@@ -88,9 +106,9 @@ class Prompt:
             else:
                 self._show_keys()
         except _Back:
-            _say("The plan stays as it is.")
+            say("The plan stays as it is.")
         except PlannerError as error:
-            _say(*str(error).splitlines(), style="red")
+            say(*str(error).splitlines(), style="red")
         click.echo(err=True)
         return None
 
@@ -100,12 +118,12 @@ class Prompt:
 
     def _show_keys(self) -> None:
         keys = [f"[{name[0]}]{name[1:]}" for name in self._offered() if name not in ("yes", "no")]
-        _say("  ".join([*keys, "[q]uit"]), style="cyan")
+        say("  ".join([*keys, "[q]uit"]), style="cyan")
 
     def _show_help(self) -> None:
         rows = [(name[0], f"{name}: {_MEANINGS[name]}") for name in self._offered()]
         show(list_text("", rows, width=width()), err=True)
-        _say("A model or a file can follow the key, as in `o orders`. An empty answer goes back.")
+        say("A model or a file can follow the key, as in `o orders`. An empty answer goes back.")
 
     def _open(self, names: str) -> None:
         for entry in _pick("open", self._review.report.models, names):
@@ -119,7 +137,7 @@ class Prompt:
             replace(
                 request,
                 rebuild_models=_with(request.rebuild_models, picked),
-                forward_only_models=tuple(n for n in request.forward_only_models if n not in picked),
+                forward_only_models=_without(request.forward_only_models, picked),
             )
         )
 
@@ -137,15 +155,13 @@ class Prompt:
         request = replace(
             before,
             forward_only_models=_with(before.forward_only_models, picked),
-            rebuild_models=tuple(name for name in before.rebuild_models if name not in picked),
+            rebuild_models=_without(before.rebuild_models, picked),
         )
         try:
             self._choose(request)
-        except PlannerError as error:
-            if "--allow-destructive-model" not in str(error):
-                raise
-            _say(*str(error).splitlines(), style="yellow")
-            if _command(_ask("Allow it, and lose those values for good? [y/n]")) != "yes":
+        except DestructiveChangeError as error:
+            say(*str(error).splitlines(), style="yellow")
+            if _command(ask("Allow it, and lose those values for good? [y/n]")) != "yes":
                 raise _Back from None
             allowed = _with(request.allow_destructive_models, picked)
             self._choose(replace(request, allow_destructive_models=allowed))
@@ -162,15 +178,15 @@ class Prompt:
         if dates:
             start, _, end = dates.replace(" to ", " ").partition(" ")
         else:
-            start = _ask(f"First date [{request.start or 'as early as needed'}]:")
-            end = _ask(f"Last date [{request.end or 'as late as needed'}]:")
+            start = ask(f"First date [{request.start or 'as early as needed'}]:")
+            end = ask(f"Last date [{request.end or 'as late as needed'}]:")
         self._choose(replace(request, start=start or request.start, end=end.strip() or request.end))
 
     def _choose(self, request: Request) -> None:
         review, before = self._review, self._review.report
         if request == review.request:
             raise _Back
-        _say("Planning again...", style="dim")
+        say("Planning again...", style="dim")
         review.choose(request)
         try:
             if review.report.refusals:
@@ -192,28 +208,28 @@ class Prompt:
         click.echo(err=True)
         self.show_plan()
         after = words.counted(self._review.report.totals.intervals, "interval")
-        _say(f"New total: {after}. It was {before:,}.", style="bold")
+        say(f"New total: {after}. It was {before:,}.", style="bold")
         self._show_keys()
 
     def _save(self, name: str) -> None:
-        path = Path(name or _ask(f"Save to [{DEFAULT_FILE}]:") or DEFAULT_FILE)
+        path = Path(name or ask(f"Save to [{DEFAULT_FILE}]:") or DEFAULT_FILE)
         try:
             path = path.expanduser()
             is_taken = path.is_file()
         except (OSError, RuntimeError):
             raise PlannerError(f"{path} cannot be a file's name. Give another.") from None
-        if is_taken and _command(_ask(f"{path} exists. Replace it? [y/n]")) != "yes":
+        if is_taken and _command(ask(f"{path} exists. Replace it? [y/n]")) != "yes":
             raise _Back
         self._ask_reason()
         self._review.save(path)
-        _say(f"Saved. `planner apply --plan {shlex.quote(str(path))}` runs it.", style="green")
+        say(f"Saved. `planner apply --plan {shlex.quote(str(path))}` runs it.", style="green")
 
     def _ask_reason(self) -> None:
         if unexplained := self._review.unexplained:
-            _say(*map(consequence, unexplained), style="yellow")
-            _say("That needs a reason, which is recorded with your name. Enter alone goes back.")
+            say(*map(consequence, unexplained), style="yellow")
+            say("That needs a reason, which is recorded with your name. Enter alone goes back.")
             # A key such as `q` or `u` is meant as a way out, and must not pass for a reason.
-            if not (reason := _ask("Reason:")) or _command(reason):
+            if not (reason := ask("Reason:")) or _command(reason):
                 raise _Back
             self._review.explain(reason)
 
@@ -236,7 +252,7 @@ def _pick(verb: str, entries: Sequence[ModelEntry], typed: str) -> list[ModelEnt
         if len(entries) > MAX_LISTED:
             rows.append(("", f"and {len(entries) - MAX_LISTED:,} more; type a part of a name"))
         show(list_text("", rows, width=width()), err=True)
-        if not (typed := _ask(f"Which to {verb}? [numbers or names]")):
+        if not (typed := ask(f"Which to {verb}? [numbers or names]")):
             raise _Back
     if whole := [entry for entry in entries if entry.name == typed]:
         return whole
@@ -256,16 +272,13 @@ def _find(verb: str, entries: Sequence[ModelEntry], word: str) -> ModelEntry:
     return matches[0]
 
 
+def _waits_for_decision(report: PlanReport) -> bool:
+    return bool(report.losses and report.outcome and report.outcome.status == "stopped")
+
+
+def _without(names: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for name in names if name not in others)
+
+
 def _with(names: Sequence[str], more: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*names, *more]))
-
-
-def _ask(question: str) -> str:
-    click.echo(f"{clean(question)} ", nl=False, err=True)
-    if not (line := sys.stdin.buffer.readline()):
-        raise EOFError
-    return line.decode(sys.stdin.encoding, errors="replace").strip()
-
-
-def _say(*sentences: str, style: str = "") -> None:
-    show(sentences_text(sentences, style, width=width()), err=True)

@@ -78,6 +78,21 @@ allowances = _all(
     ),
 )
 
+history = _all(
+    click.option(
+        "--keep-history",
+        metavar="MODEL",
+        multiple=True,
+        help="Where computing this model again would lose history, keep the old rows. It needs --reason.",
+    ),
+    click.option(
+        "--accept-loss",
+        metavar="MODEL",
+        multiple=True,
+        help="Let this model lose history that its sources no longer hold. It needs --reason.",
+    ),
+)
+
 skips = _all(
     click.option("--skip-tests", is_flag=True, help="Do not run the unit tests."),
     click.option("--skip-linter", is_flag=True, help="Do not run SQLMesh's linter."),
@@ -116,6 +131,7 @@ planning = _all(
         multiple=True,
         help="Compute this model afresh, whatever could be kept. It needs --reason if history is lost.",
     ),
+    history,
     click.option(
         "--repair",
         metavar="RELEASE",

@@ -146,11 +146,12 @@ def apply(
         from planner.workflows.plan import open_review
 
         with open_review(environment, **_arguments(flags, form)) as review:
-            is_approved = True
             if yes:
                 review.require_reasons()
                 show_plan(review.report)
-            elif review.report.has_changes and not review.report.refusals:
+            if yes or not review.report.has_changes or review.report.refusals:
+                report = review.apply("yes" if yes else "prompt")
+            else:
                 # The approver must see the plan, also where the report goes to a file or a pipe.
                 is_shown = is_live and (sys.stdout.isatty() or not has_terminal())
                 prompt = Prompt(review, verbose=verbose, plan_to_stderr=not is_shown)
@@ -160,8 +161,7 @@ def apply(
                         "There is no terminal to ask in, so nothing was applied. "
                         "Pass --yes to apply this plan."
                     )
-                is_approved = prompt.is_approved()
-            report = review.apply("yes" if yes else "prompt") if is_approved else review.decline()
+                report = prompt.apply() if prompt.is_approved() else review.decline()
     emit(report, draw, form, output)
     is_done = report.outcome and report.outcome.status in ("applied", "nothing_to_do")
     sys.exit(0 if is_done and (report.contracts is None or report.contracts.passed) else 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
@@ -88,6 +89,7 @@ def releases(
 @click.option("-y", "--yes", is_flag=True, help="Roll back without asking.")
 @click.option("--dry-run", is_flag=True, help="Show the way back, and change nothing.")
 @click.option("--reason", metavar="TEXT", help="Why. It is recorded in the ledger.")
+@options.history
 @click.option(
     "--force-repair",
     "forced",
@@ -106,6 +108,8 @@ def rollback(
     dry_run: bool,
     reason: str | None,
     forced: tuple[str, ...],
+    keep_history: tuple[str, ...],
+    accept_loss: tuple[str, ...],
     form: str,
     output: Path | None,
     webhook_env: str | None,
@@ -114,14 +118,15 @@ def rollback(
     """Return production to RELEASE, and repair what was written since.
 
     With no RELEASE it undoes the last change, or finishes a rollback that was interrupted. It reads the
-    old code from SQLMesh's state, whatever the project's files say. The exit status is 1 if it is refused
-    or declined, or if wrong rows remain.
+    old code from SQLMesh's state, whatever the project's files say. The exit status is 1 if it is refused,
+    declined or stopped before it loses history, or if wrong rows remain.
     """
     if release is not None and undo is not None:
         raise click.UsageError("Pass either RELEASE, the one to return to, or --undo with the bad one.")
 
     from rich.text import Text
 
+    from planner.cli.losses import ask_about
     from planner.render.releases import rollback_headline, rollback_outcome_text, rollback_plan_text
     from planner.report.releases import Approval
     from planner.workflows.default_environment import refuse_unnamed_production, target_environment
@@ -137,6 +142,8 @@ def rollback(
 
     def approve(report: RollbackReport) -> Approval | None:
         nonlocal is_shown, is_approved
+        if is_approved:
+            return Approval(how="prompt")
         # The approver must see the plan, also where the report goes to a file or a pipe.
         is_shown = is_live and (yes or sys.stdout.isatty() or not has_terminal())
         if is_shown or not yes:
@@ -150,17 +157,21 @@ def rollback(
             part for part in (plan, rollback_outcome_text(report, width=width())) if part
         )
 
+    go = partial(
+        go_back,
+        location_of(**flags),
+        execution_time=execution_time,
+        forced=forced,
+        approve=None if dry_run else approve,
+        progress=progress,
+    )
     try:
-        report = go_back(
-            location_of(**flags),
-            release,
-            undo=undo,
-            execution_time=execution_time,
-            reason=reason,
-            forced=forced,
-            approve=None if dry_run else approve,
-            progress=progress,
-        )
+        report = go(release, undo=undo, reason=reason, keep_history=keep_history, accept_loss=accept_loss)
+        while report.losses and not yes and (answers := ask_about(report.losses)):
+            keep_history = (*(name for name in keep_history if name not in answers.accept), *answers.keep)
+            accept_loss = (*accept_loss, *answers.accept)
+            reason = f"{reason}; {answers.reason}" if reason else answers.reason
+            report = go(report.target.id, reason=reason, keep_history=keep_history, accept_loss=accept_loss)
     except PlannerError:
         if is_approved:
             notifying.notify(
@@ -169,11 +180,12 @@ def rollback(
         raise
     emit(report, draw, form, output)
     status = report.outcome.status if report.outcome else None
-    if status == "applied" or (report.refusals and not dry_run):
+    if status in ("applied", "stopped") or (report.refusals and not dry_run):
         findings = [*report.refusals, *(limit.message for limit in report.cannot_undo), *report.after]
+        findings = [loss.message for loss in report.losses] or findings
         notifying.notify(webhook_env, "rollback", rollback_headline(report), findings, report)
     is_left_wrong = any(entry.action == "unrepaired" for entry in report.models)
-    sys.exit(1 if report.refusals or status == "declined" or is_left_wrong else 0)
+    sys.exit(1 if report.refusals or status in ("declined", "stopped") or is_left_wrong else 0)
 
 
 def _is_confirmed(report: RollbackReport) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from itertools import groupby
 from typing import Final, Literal
@@ -64,6 +64,12 @@ class Declarations(BaseModel):
         ordered = sorted(self.models, key=lambda model: (model.name, _major(model)))
         entries = {name: _entry([*versions]) for name, versions in groupby(ordered, lambda model: model.name)}
         return Registry(entries, path=next((model.path for model in ordered), "dbt_project.yml"))
+
+    def with_earlier(self, earlier: Declarations | None, names: Collection[str]) -> Declarations:
+        """In which the models of these names are as `earlier` declares them."""
+        models = [model for model in self.models if model.name not in names]
+        models += [model for model in (earlier.models if earlier else ()) if model.name in names]
+        return self.model_copy(update={"models": models})
 
     def consumers(self) -> tuple[Consumer, ...]:
         return tuple(

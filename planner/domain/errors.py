@@ -7,3 +7,7 @@ class PlannerError(Exception):
 
 class RefusedError(PlannerError):
     """The planner ran and found a reason to stop: a broken reader, a failed test or audit."""
+
+
+class DestructiveChangeError(RefusedError):
+    """A forward-only change would drop stored values, and nobody has allowed that."""

@@ -37,5 +37,9 @@ class Request:
     """Not SQLMesh's: models of the plan to compute afresh, whatever could be kept."""
     forward_only_models: tuple[str, ...] = ()
     """Not SQLMesh's: models of the plan to change in place, as `forward_only` does for all."""
+    keep_history: tuple[str, ...] = ()
+    """Not SQLMesh's: models that keep their old rows wherever computing them again would lose history."""
+    accept_loss: tuple[str, ...] = ()
+    """Not SQLMesh's: models that may lose such history."""
     repair: str | None = None
     """Not SQLMesh's: a bad release. What was written wrong since is computed again."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 
 class Category(StrEnum):
@@ -37,6 +38,31 @@ class ColumnChange(StrEnum):
     REORDERED = "reordered"
     RETYPED = "retyped"
     MODIFIED = "modified"
+
+
+class LossKind(StrEnum):
+    """How a recomputed table falls short of the one that it replaces."""
+
+    EMPTIED = "emptied"
+    """Intervals that had rows have none now."""
+    REWRITTEN = "rewritten"
+    """The past of a snapshot shows today's values."""
+    GATHERED = "gathered"
+    """Keys, partitions, versions or rows that earlier runs gathered are gone."""
+    UNCHECKED = "unchecked"
+    """The two tables could not be compared."""
+
+
+class Settlement(StrEnum):
+    """What became of history that was at stake."""
+
+    KEPT = "kept"
+    ACCEPTED = "accepted"
+    PRESERVED = "preserved"
+    """Kept without asking, since the edit does not reach those rows."""
+
+
+DecisionKind = Literal["forward_only", "rebuild", "destructive", "keep_history", "accept_loss"]
 
 
 @dataclass(frozen=True, slots=True)

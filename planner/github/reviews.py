@@ -19,6 +19,7 @@ class Review(BaseModel):
     user: Account | None = None
     state: str
     commit_id: str | None = None
+    body: str | None = None
 
     @property
     def approves(self) -> bool:
@@ -31,6 +32,8 @@ class Tally:
     objectors: tuple[str, ...] = ()
     not_counted: tuple[str, ...] = ()
     """A sentence for each approval that does not count."""
+    approvals: tuple[Review, ...] = ()
+    """Those that count."""
 
     @property
     def is_approved(self) -> bool:
@@ -60,12 +63,13 @@ def tally(
     latest = {r.user.login.lower(): (r, r.user) for r in reviews if r.user and r.state in _VERDICTS}
     approvers: list[str] = []
     objectors: list[str] = []
-    not_counted = []
+    not_counted, approvals = [], []
     for review, user in latest.values():
         if review.state == "DISMISSED":
             continue
         if (reason := flaw(review, user)) is None:
             (approvers if review.approves else objectors).append(user.login)
+            approvals += [review] if review.approves else []
         elif review.approves:
             not_counted.append(f"The approval of {user.login} does not count: {reason}.")
-    return Tally(tuple(approvers), tuple(objectors), tuple(not_counted))
+    return Tally(tuple(approvers), tuple(objectors), tuple(not_counted), tuple(approvals))

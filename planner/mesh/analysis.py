@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from sqlmesh.core.context_diff import ContextDiff
 from sqlmesh.core.plan.common import is_breaking_kind_change
-from sqlmesh.core.snapshot import Snapshot, start_date
+from sqlmesh.core.snapshot import Snapshot, SnapshotId, start_date
 from sqlmesh.utils.date import to_timestamp
 
 from planner.backfill import Backfill, Options
@@ -18,10 +18,14 @@ from planner.backfill.unviewed import Unviewed
 from planner.domain.model import Model
 from planner.domain.records import Provenance, Records
 from planner.domain.times import NEVER, Times
+from planner.domain.verdicts import Action
+from planner.mesh.confirming import OldTables, with_real_types
+from planner.mesh.internals import Node
 from planner.mesh.intervals import IntervalLog
 from planner.mesh.models import Models, convert, unit_of
 from planner.mesh.production import stored, table_id
 from planner.mesh.project import Project
+from planner.mesh.properties import RESTAMP
 from planner.mesh.unseen import Unseen
 from planner.mesh.unviewed import Tables
 from planner.reach import assess
@@ -29,6 +33,8 @@ from planner.reach import assess
 
 @dataclass(frozen=True)
 class Analysis:
+    """What a plan changes, whom that reaches, and each model's recipe, beside SQLMesh's snapshots."""
+
     project: Project
     records: Records
     options: Options
@@ -38,6 +44,8 @@ class Analysis:
     unseen: Unseen
     tables: Tables | None = None
     """Only where production has no view layer."""
+    moved: Mapping[str, Times] = field(default_factory=dict)
+    """Where recomputed tables are known to have picked up late or corrected rows."""
 
     @cached_property
     def snapshots(self) -> dict[str, Snapshot]:
@@ -53,7 +61,38 @@ class Analysis:
         impacts = assess(old, self._new_models, [s.name for s in changed], removed)
         in_place = {s.name for s in changed if self.changes_in_place(s)}
         kept = {s.name for s in changed if s.is_metadata}
-        return Backfill(impacts, self.options, in_place, kept, self._computed, self.unviewed)
+        data = OldTables(self.project.context, self.old_snapshots, self._computed)
+        moved = {key: times for key, times in self.moved.items() if key in impacts.by_key}
+        return Backfill(impacts, self.options, in_place, kept, data, self.unviewed, moved)
+
+    @cached_property
+    def old_snapshots(self) -> dict[str, Snapshot]:
+        """Those of the environment that the plan is compared with."""
+        kept = {key: s for key, s in self.snapshots.items() if s.snapshot_id not in self.diff.added}
+        return kept | self._replaced
+
+    @cached_property
+    def afresh(self) -> set[str]:
+        """With no virtual layer: the views, and the tables that are computed whole to replace old ones."""
+        found = set()
+        for snapshot in self.order if self.tables else ():
+            # One that production has and is still paused was left by an interrupted apply.
+            is_changed = snapshot.name in self.backfill.recipes or snapshot.is_paused
+            if not (is_changed and snapshot.is_model and self.tables and self.tables.has_no_view(snapshot)):
+                continue
+            action = self.action(snapshot)
+            is_whole = action is Action.REBUILD or (action is None and self.tables.may_replace(snapshot))
+            if not snapshot.is_symbolic and (
+                snapshot.is_view or is_whole or (snapshot.is_seed and not snapshot.intervals)
+            ):
+                found.add(snapshot.name)
+        return found
+
+    def action(self, snapshot: Snapshot) -> Action | None:
+        """None where an interrupted apply leaves it open which code wrote the table."""
+        recipe, old = self.backfill.recipes.get(snapshot.name), self.predecessor(snapshot.name)
+        is_interrupted = self.diff.is_unfinalized_environment and old is not None and old.is_paused
+        return None if recipe is None or (recipe.action is Action.REUSE and is_interrupted) else recipe.action
 
     @cached_property
     def unviewed(self) -> Unviewed:
@@ -107,7 +146,8 @@ class Analysis:
         def written(key: str) -> Model:
             snapshot = self.snapshots[key]
             engine = self.project.context.engine_of(snapshot.model_gateway)
-            return convert(self.unseen.as_written(snapshot, is_new=True), engine, self.project.root)
+            model = convert(self._as_written(snapshot, is_new=True), engine, self.project.root)
+            return with_real_types(self.project.context, model, self._gateways_of(snapshot))
 
         return Models(self.snapshots, written)
 
@@ -124,8 +164,35 @@ class Analysis:
         if new and _renders_alike(old, new):
             same = self._written[key]
             return replace(same, stored=holds, gaps=gaps, load_logic=lambda: same.logic)
-        node = self.unseen.as_written(old, is_new=False)
-        return convert(node, self.project.context.engine_of(old.model_gateway), stored=holds, gaps=gaps)
+        context, node = self.project.context, self._as_written(old, is_new=False)
+        model = convert(node, context.engine_of(old.model_gateway), stored=holds, gaps=gaps)
+        real = with_real_types(context, model, self._gateways_of(old))
+        if new and old.is_external and model.columns and real.columns:
+            # The catalog knows nothing of a type that the source had before.
+            now = new.model.columns_to_types or {}
+            was = {name: type_ for name, type_ in model.columns.items() if type_ != now.get(name)}
+            return replace(real, columns={**real.columns, **was})
+        return real
+
+    def _gateways_of(self, snapshot: Snapshot) -> list[str | None]:
+        """Where its table can be: an external model need not name the gateway of those that read it."""
+        return [*dict.fromkeys([snapshot.model_gateway, *self._gateways])]
+
+    @cached_property
+    def _gateways(self) -> list[str | None]:
+        return [*dict.fromkeys(snapshot.model_gateway for snapshot in self.snapshots.values())]
+
+    def _as_written(self, snapshot: Snapshot, *, is_new: bool) -> Node:
+        """With the user's own stamp, where SQLMesh has put one of its own in that place."""
+        node, written = (
+            self.unseen.as_written(snapshot, is_new=is_new),
+            self.project.context.models.get(snapshot.name),
+        )
+        if not (written and written.stamp and (node.stamp or "").startswith(RESTAMP)):
+            return node
+        first = SnapshotId(name=snapshot.name, identifier=(node.stamp or "").removeprefix(RESTAMP))
+        found = None if is_new else self.project.context.state_sync.get_snapshots([first]).get(first)
+        return node.copy(update={"stamp": found.node.stamp if found else written.stamp})
 
     def changes_in_place(self, snapshot: Snapshot) -> bool:
         old = self.diff.modified_snapshots.get(snapshot.name, (None, None))[1]

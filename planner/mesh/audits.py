@@ -1,21 +1,10 @@
-"""Audits for data that SQLMesh did not just compute, and so would not audit."""
+"""Which models must pass their audits on the rows that they hold already."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from sqlmesh.core.snapshot import Snapshot
 
-from sqlmesh.core.environment import EnvironmentNamingInfo
-from sqlmesh.core.scheduler import Scheduler
-from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
-from sqlmesh.utils.date import TimeLike
-from sqlmesh.utils.errors import NodeAuditsErrors
-
-from planner.domain.errors import PlannerError, RefusedError
-from planner.domain.times import Times
-from planner.mesh import internals
 from planner.mesh.analysis import Analysis
-from planner.mesh.failures import audit_failure
-from planner.mesh.models import unit_of
 from planner.mesh.production import stored, table_id
 from planner.mesh.properties import audit_signature
 
@@ -54,44 +43,3 @@ def reads_changed_models(analysis: Analysis, snapshot: Snapshot) -> bool:
     return bool(model.audit_definitions) and any(
         s.model.view_name.lower() in text and backfill.differs(s.name) for s in others
     )
-
-
-def run_audits(
-    scheduler: Scheduler,
-    snapshot: Snapshot,
-    times: Times,
-    index: DeployabilityIndex,
-    environment: EnvironmentNamingInfo,
-    execution_time: TimeLike | None,
-) -> None:
-    if not snapshot.model.audits_with_args:
-        return
-    for start, end in _batches(snapshot, times):
-        try:
-            internals.audit(
-                scheduler,
-                snapshot,
-                # Otherwise a reused model's audits read its empty dev table, and pass.
-                deployability_index=index.with_deployable(snapshot),
-                start=start,
-                end=end,
-                execution_time=execution_time,
-                environment_naming_info=environment,
-            )
-        except NodeAuditsErrors as error:
-            raise RefusedError(audit_failure(snapshot.node.name, error)) from error
-        except Exception as error:
-            raise PlannerError(f"An audit of {snapshot.node.name} could not run: {error}") from error
-
-
-def _batches(snapshot: Snapshot, times: Times) -> Iterator[tuple[int, int]]:
-    """As SQLMesh would have computed them: an audit can hold for each batch, and not for their union."""
-    size = snapshot.node.batch_size
-    if not snapshot.is_incremental_by_time_range:
-        yield from [(times.start, times.end)] if times else []
-        return
-    for start, end in times:
-        intervals = list(Times.between(start, end).intervals(unit_of(snapshot.node)))
-        for first in range(0, len(intervals), size or len(intervals)):
-            batch = intervals[first : first + (size or len(intervals))]
-            yield batch[0][0], batch[-1][1]

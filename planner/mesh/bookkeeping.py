@@ -11,7 +11,8 @@ from sqlmesh.utils.date import now_timestamp
 from planner.domain.records import Provenance, Records, TableId, Watch
 from planner.domain.times import Times
 from planner.mesh import internals
-from planner.mesh.production import AnySnapshot, Production, borrows_table, snapshot_key, stored, table_id
+from planner.mesh.deployed import Deployed
+from planner.mesh.production import AnySnapshot, borrows_table, snapshot_key, stored, table_id
 from planner.mesh.proposal import Proposal
 
 
@@ -23,13 +24,14 @@ class Bookkeeping:
         """Store what the plan assumed of the state."""
         proposal, analysis = self.proposal, self.proposal.analysis
         state = analysis.project.context.state_sync
+        analysis.unseen.record()
         if proposal.restamped:
             internals.mark_unrestorable(state, proposal.restamped)
         if proposal.outdated:
             analysis.log.remove({analysis.snapshots[key]: times for key, times in proposal.outdated.items()})
 
         # What production holds today is taken as right, also should the project return to it later.
-        believed: list[AnySnapshot] = [*analysis.order, *self._production.snapshots.values()]
+        believed: list[AnySnapshot] = [*analysis.order, *self._production.infos.values()]
         self._records.vouch(snapshot_key(snapshot) for snapshot in believed if borrows_table(snapshot))
 
         updates = {}
@@ -82,7 +84,7 @@ class Bookkeeping:
             self._records.add_promotion(plan.plan_id, production.plan_id)
         successors = {old.name: table_id(s) for s in analysis.order if (old := analysis.predecessor(s.name))}
         updates = {}
-        for key, info in production.snapshots.items():
+        for key, info in production.infos.items():
             stays = key in analysis.snapshots and production.has_table_of(analysis.snapshots[key])
             if not stays and info.is_model and not info.is_symbolic:
                 watch = Watch(successors.get(key), now_timestamp(), production.plan_id)
@@ -100,7 +102,7 @@ class Bookkeeping:
         inherited = self._of(table_id(old)).watch if old else None
         earlier = (w.counterpart.model for w in (watch, inherited) if w and w.counterpart)
         keys = (snapshot.name, *([old.name] if old else []), *earlier)
-        return next(filter(None, map(self._production.table, keys)), None)
+        return next(filter(None, map(self._production.table_id, keys)), None)
 
     def _of(self, table: TableId) -> Provenance:
         return self._records.provenance().get(table, Provenance())
@@ -110,5 +112,5 @@ class Bookkeeping:
         return self.proposal.analysis.records
 
     @property
-    def _production(self) -> Production:
+    def _production(self) -> Deployed:
         return self.proposal.schedule.production

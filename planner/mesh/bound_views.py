@@ -25,6 +25,7 @@ from planner.mesh.analysis import Analysis
 from planner.mesh.dependents import Dependents, LostViewsError
 from planner.mesh.deployed import Deployed
 from planner.mesh.own_relations import OwnRelations, Relation
+from planner.mesh.reshaping import rename_columns
 from planner.queries.dependents import DEPENDENTS
 from planner.reach import Impact
 
@@ -75,11 +76,6 @@ def refuse_lost_views(proposal: Proposal) -> None:
                 ]
             )
         )
-
-
-def doomed_views(analysis: Analysis, replaced: Collection[Snapshot]) -> Iterator[str]:
-    """No view is dropped any more, so there is nothing to warn of."""
-    return iter(())
 
 
 def _changes(proposal: Proposal) -> Iterator[_Change]:
@@ -204,6 +200,8 @@ class _Trial:
         elif (found and found.is_plain_view) or self._is_made_anew(snapshot, name, shape):
             self._replace(name, f"CREATE TABLE {name.sql} (LIKE {shape.sql})")
         elif self._action(snapshot) not in (Action.REBUILD, Action.REUSE) or self.proposal.damage:
+            if impact := self.proposal.analysis.backfill.impacts.by_key.get(snapshot.name):
+                rename_columns(self._adapter, snapshot, impact)
             operations = self._adapter.get_alter_operations(
                 name.sql,
                 shape.sql,

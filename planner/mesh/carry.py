@@ -16,8 +16,9 @@ from planner.backfill.recipe import Projection
 from planner.domain.errors import PlannerError
 from planner.domain.times import Times
 from planner.mesh import internals
-from planner.mesh.batches import during
+from planner.mesh.batches import during, spans
 from planner.mesh.failures import lost_connection
+from planner.mesh.stored_table import StoredTable
 from planner.queries.engines import ENGINES
 from planner.sql import Meaning, same_type
 
@@ -60,20 +61,18 @@ class Carrier:
         query = exp.select(*columns).from_(exp.to_table(old.table_name()))
         if is_new:
             self._create(adapter, snapshot, times)
-        if not model.time_column:
+        if model.time_column:
+            overwrite_intervals(adapter, snapshot, query, times)
+        else:
             internals.replace_table(adapter, snapshot, query, **self._arguments(adapter, snapshot, times))
-            return
-        types = adapter.columns(snapshot.table_name())
-        for start, end in times:
-            adapter.insert_overwrite_by_time_partition(
-                snapshot.table_name(),
-                query.copy(),
-                start=start,
-                end=end,
-                time_formatter=model.convert_to_time_column,
-                time_column=model.time_column,
-                target_columns_to_types=types,
-                snapshot=snapshot,
+
+    def check_rows(self, snapshot: Snapshot, old: Snapshot, times: Times) -> None:
+        """Raise unless the copy has as many rows as the old table, in each interval."""
+        adapter = self.evaluator.get_adapter(snapshot.model_gateway)
+        had, has = (StoredTable.of(adapter, each).counts(times) for each in (old, snapshot))
+        if had != has:
+            raise PlannerError(
+                f"the old table has {sum(had.values()):,} rows there, and the copy {sum(has.values()):,}."
             )
 
     def _create(self, adapter: EngineAdapter, snapshot: Snapshot, times: Times) -> None:
@@ -104,6 +103,23 @@ class Carrier:
             "deployability_index": self.index,
             "runtime_stage": RuntimeStage.CREATING,
         }
+
+
+def overwrite_intervals(adapter: EngineAdapter, snapshot: Snapshot, rows: exp.Query, times: Times) -> None:
+    """Replace these intervals of a time-range table with the rows that belong to them."""
+    model, types = snapshot.model, adapter.columns(snapshot.table_name())
+    assert model.time_column is not None
+    for start, end in spans(model, times):
+        adapter.insert_overwrite_by_time_partition(
+            snapshot.table_name(),
+            rows.copy(),
+            start=start,
+            end=end,
+            time_formatter=model.convert_to_time_column,
+            time_column=model.time_column,
+            target_columns_to_types=types,
+            snapshot=snapshot,
+        )
 
 
 def _clone(

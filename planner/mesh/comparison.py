@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, partial
 from graphlib import TopologicalSorter
 
@@ -14,14 +14,11 @@ from planner.domain.model import Kind, Model
 from planner.domain.phrases import did_you_mean
 from planner.domain.times import ALWAYS
 from planner.mesh.comparison_tables import TableReader
-from planner.mesh.deployed import Deployed, load_snapshots
+from planner.mesh.deployed import Deployed
 from planner.mesh.environments import environment_name
-from planner.mesh.evaluator import Evaluator
-from planner.mesh.execution import Execution
 from planner.mesh.models import Models, convert
 from planner.mesh.production import stored
 from planner.mesh.project import Project
-from planner.mesh.proposal import Proposal
 from planner.reach import Impact, Impacts, assess
 from planner.release.versions import Standing, UnreadableError, Versions
 
@@ -157,21 +154,8 @@ def environment_beside_production(
     return dev.name, Snapshots(reader, set(filter(dev.is_preview, dev.snapshots)))
 
 
-def proposal_beside_production(proposal: Proposal) -> Snapshots:
-    """For the moment before promotion, when its tables are finished."""
-    project = proposal.analysis.project
-    old = Deployed(project, "prod", required=False).snapshots
-    new = load_snapshots(project, proposal.analysis.order)
-    if isinstance(project.context.evaluator, Evaluator):
-        new |= project.context.evaluator.staged
-    late = {key for key, task in proposal.tasks.items() if task.runs_after_promotion}
-    return Snapshots(TableReader(project, old, new), late)
-
-
-def work_so_far(proposal: Proposal) -> Execution:
-    """Of an apply that was stopped before promotion."""
-    project = proposal.analysis.project
-    evaluator = project.context.evaluator
-    assert isinstance(evaluator, Evaluator)
-    warnings = [*evaluator.warnings, *project.take_warnings()]
-    return Execution(evaluator.done, evaluator.seconds, warnings, project.listener.costs)
+def tables_beside_production(project: Project, tables: Mapping[str, Snapshot]) -> Snapshots:
+    """For the moment before promotion. `tables` shows each model as the promotion would serve it."""
+    new = {key: snapshot.copy() for key, snapshot in tables.items()}
+    project.context.state_sync.refresh_snapshot_intervals(list(new.values()))
+    return Snapshots(TableReader(project, Deployed(project, "prod", required=False).snapshots, new), ())

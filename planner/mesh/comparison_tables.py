@@ -17,7 +17,7 @@ from sqlmesh.utils.date import make_exclusive, to_timestamp
 
 from planner.domain.times import DOOM, NEVER, Times, Unit
 from planner.mesh.batches import during
-from planner.mesh.failures import redacted, secrets_in
+from planner.mesh.failures import message_of
 from planner.mesh.models import unit_of
 from planner.mesh.production import stored
 from planner.mesh.project import Project
@@ -42,7 +42,6 @@ _OUT_OF_STEP: Final = (
 @dataclass(frozen=True)
 class Gateway:
     adapter: EngineAdapter
-    secrets: Sequence[str] = field(repr=False)
     with_values: bool
 
     @property
@@ -73,8 +72,7 @@ class Gateway:
             yield
         except Exception as error:
             logger.info("A comparison failed", exc_info=True)
-            cause = redacted(str(error), self.secrets).strip().partition("\n")[0].rstrip("!.")
-            cause = cause or type(error).__name__
+            cause = message_of(error).partition("\n")[0].rstrip("!.")
             # An engine quotes the value that it choked on.
             is_safe = self.with_values or _ABOUT_NAMES.match(cause)
             raise UnreadableError(cause if is_safe else _VALUE.sub("...", cause)) from error
@@ -95,7 +93,7 @@ class TableReader:
     ) -> Tables:
         context = self.project.context
         adapter = context.snapshot_evaluator.get_adapter(new.model_gateway)
-        gateway = Gateway(adapter, list(secrets_in(context.config.gateways)), self.with_values)
+        gateway = Gateway(adapter, self.with_values)
         is_read = standing in (Standing.SEPARATE, Standing.PREVIEW)
         if is_read and context.snapshot_evaluator.get_adapter(old.model_gateway) is not adapter:
             raise UnreadableError("its two versions are on different gateways")

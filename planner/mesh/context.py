@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,51 +14,74 @@ from sqlmesh.core.context import Context
 from sqlmesh.core.context_diff import IGNORED_PACKAGES, ContextDiff
 from sqlmesh.core.environment import EnvironmentStatements
 from sqlmesh.core.model import Model
-from sqlmesh.core.plan import Plan, PlanBuilder, PlanEvaluator
+from sqlmesh.core.plan import Plan, PlanBuilder
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
 from sqlmesh.core.state_sync import StateSync
 from sqlmesh.utils import UniqueKeyDict
 from sqlmesh.utils.dag import DAG
+from sqlmesh.utils.date import TimeLike
 
 from planner.mesh import internals
-from planner.mesh.failures import secrets_in
-from planner.mesh.first_interval import whole_first_intervals
 from planner.mesh.properties import RESTAMP
 
 if TYPE_CHECKING:
     from planner.consumers.dbt import Declarations
     from planner.mesh.unseen import Unseen
 
-Revision = Callable[[ContextDiff, Sequence[Snapshot]], None]
-"""Given every snapshot, parents first, after SQLMesh has had its say about each."""
+Revision = Callable[[ContextDiff, Sequence[Snapshot]], Collection[SnapshotId]]
+"""Is given every snapshot, parents first, after SQLMesh has had its say about each. Returns those that
+lose no stored value, although SQLMesh takes their change for a destructive one."""
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Which snapshots a plan is made of, and which it is compared with."""
+
+    unseen: Unseen
+    """Restamps the models whose inputs changed in a way that SQLMesh does not see."""
+    from_production: bool = False
+    """Whether a dev environment is planned afresh from production, rather than from what it holds."""
+    distrusted: frozenset[SnapshotId] = frozenset()
+    """Stored snapshots to plan around, as if they were marked unrestorable already."""
 
 
 class Builder(PlanBuilder):
-    revise: Revision | None = None
-    in_place: Collection[str] = ()
-    """Models whose change is forward-only in this plan, though they do not say so themselves."""
-    is_replaced: Callable[[Snapshot], bool] | None = None
-    """Whether a change that SQLMesh takes for forward-only gets a new table all the same."""
+    def __init__(self, *given: Any, **named: Any) -> None:
+        super().__init__(*given, **named)
+        self._revise: Revision = lambda *_: ()
+        self._in_place: Collection[str] = ()
+        self._edited: set[SnapshotId] = set()
+        self.previews_from: TimeLike | None = None
+        """Where SQLMesh would start the whole plan, only because some of its models are previews."""
+        if not (self.override_start or self._forward_only):
+            self.previews_from, self._start = self._start, None
+        if not self._is_dev and self._backfill_models is not None:
+            # With --select-model, SQLMesh would switch the readers of a selected model to unfilled tables.
+            self._backfill_models = {*self._backfill_models, *self._context_diff.modified_snapshots}
+
+    def build_with(self, revise: Revision, in_place: Collection[str], plan_id: str | None) -> Plan:
+        """`in_place` are models whose change is forward-only in this plan, though they do not say so."""
+        self._revise, self._in_place = revise, in_place
+        self._plan_id = plan_id or self._plan_id
+        return self.build()
 
     def backfill_only(self, keys: set[str]) -> None:
         """These, and what they read."""
         self._backfill_models = keys
 
     def _check_destructive_additive_changes(self, directly_modified: set[SnapshotId]) -> None:
-        snapshots, is_replaced = self._context_diff.snapshots, self.is_replaced or (lambda _: False)
-        super()._check_destructive_additive_changes(
-            {s for s in directly_modified if not is_replaced(snapshots[s])}
-        )
+        """Put off until the analysis has said which changes lose values."""
+        self._edited = directly_modified
 
     def _is_forward_only_change(self, s_id: SnapshotId) -> bool:
-        is_chosen = s_id.name in self.in_place and s_id.name in self._context_diff.modified_snapshots
+        is_chosen = s_id.name in self._in_place and s_id.name in self._context_diff.modified_snapshots
         return is_chosen or super()._is_forward_only_change(s_id)
 
     def _categorize_snapshots(self, dag: DAG[SnapshotId], indirectly_modified: Any) -> None:
         super()._categorize_snapshots(dag, indirectly_modified)
-        if self.revise:
-            snapshots = self._context_diff.snapshots
-            self.revise(self._context_diff, [snapshots[s_id] for s_id in dag if s_id in snapshots])
+        snapshots = self._context_diff.snapshots
+        harmless = self._revise(self._context_diff, [snapshots[s_id] for s_id in dag if s_id in snapshots])
+        super()._check_destructive_additive_changes(self._edited - set(harmless))
 
 
 class PlannerContext(Context):
@@ -68,15 +92,8 @@ class PlannerContext(Context):
     test = inspect.unwrap(Context.test)
     lint_models = inspect.unwrap(Context.lint_models)
 
-    distrusted: Collection[SnapshotId] = ()
-    """Stored snapshots to plan around, as if they were marked unrestorable already."""
-    unseen: Unseen | None = None
-    """Restamps the models whose inputs changed in a way that SQLMesh does not see."""
-    compares_with_production = False
-    """Whether a dev environment is planned afresh from production, rather than from what it holds."""
-    evaluator: PlanEvaluator | None = None
-    check_lock: Callable[[], Any] = staticmethod(lambda: None)
-    """Raises if the apply no longer has the state to itself."""
+    _basis: Basis | None = None
+    """Only while `plan_builder_on` runs: SQLMesh has no argument for it."""
     is_offline = False
 
     restored: Mapping[str, Snapshot] | None = None
@@ -114,50 +131,44 @@ class PlannerContext(Context):
 
         return declarations(self)
 
-    @property
-    def secrets(self) -> list[str]:
-        return [*secrets_in([(config.gateways, config.variables) for config in self.configs.values()])]
-
     def engine_of(self, gateway: str | None) -> str:
         known = gateway if gateway and gateway.lower() in self.config.gateways else self.gateway
         return self.config.get_connection(known).DIALECT
 
-    def _snapshots(self, models_override: UniqueKeyDict[str, Model] | None = None) -> dict[str, Snapshot]:
-        if self.restored is not None:
-            return self.unseen.restore(self.restored) if self.unseen else dict(self.restored)
-        stock = partial(self.trusted_snapshots, models_override)
-        if self.unseen is None:
-            return stock()
-        nodes = {**(models_override or self._models), **self._standalone_audits}
-        by_key = {node.fqn: node for node in nodes.values()}
-        return self.unseen.choose(by_key, self._environment_statements, self._nodes_to_snapshots, stock)
-
-    @cached_property
-    def unseen_of(self) -> dict[str, Unseen]:
-        """By the id of each plan that was made."""
-        return {}
-
-    def plan_builder_with(self, unseen: Unseen, environment: str, **arguments: Any) -> PlanBuilder:
-        self.unseen = unseen
+    def plan_builder_on(self, basis: Basis, environment: str, **arguments: Any) -> Builder:
+        self._basis = basis
         try:
-            builder: PlanBuilder = self.plan_builder(environment, **arguments)
+            builder: Builder = self.plan_builder(environment, **arguments)
             return builder
         finally:
-            self.unseen = None
+            self._basis = None
 
     def selected(self, selectors: Collection[str]) -> set[str] | None:
         """The keys of the models that `--select-model` names. None if it was not given."""
         return self._new_selector().expand_model_selections(selectors) if selectors else None
 
-    def trusted_snapshots(self, models_override: UniqueKeyDict[str, Model] | None) -> dict[str, Snapshot]:
-        if not self.distrusted:
+    def _snapshots(self, models_override: UniqueKeyDict[str, Model] | None = None) -> dict[str, Snapshot]:
+        basis = self._basis
+        if self.restored is not None:
+            return basis.unseen.restore(self.restored) if basis else dict(self.restored)
+        if basis is None:
+            return super()._snapshots(models_override)
+        nodes = {**(models_override or self._models), **self._standalone_audits}
+        by_key = {node.fqn: node for node in nodes.values()}
+        stock = partial(self.trusted_snapshots, models_override, basis.distrusted)
+        return basis.unseen.choose(by_key, self._environment_statements, self._nodes_to_snapshots, stock)
+
+    def trusted_snapshots(
+        self, models_override: UniqueKeyDict[str, Model] | None, distrusted: Collection[SnapshotId]
+    ) -> dict[str, Snapshot]:
+        if not distrusted:
             return super()._snapshots(models_override)
         # The very stamps that SQLMesh will choose once the marks are stored, or it would plan them again.
         nodes: dict[str, Any] = {**(models_override or self._models), **self._standalone_audits}
         stored = self.state_reader.get_snapshots(self._nodes_to_snapshots(nodes).values())
         models: UniqueKeyDict[str, Model] = UniqueKeyDict("models", models_override or self._models)
         for s_id, snapshot in stored.items():
-            if s_id.name in models and (snapshot.unrestorable or s_id in self.distrusted):
+            if s_id.name in models and (snapshot.unrestorable or s_id in distrusted):
                 models.update(
                     {s_id.name: models.pop(s_id.name).copy(update={"stamp": RESTAMP + s_id.identifier})}
                 )
@@ -166,7 +177,7 @@ class PlannerContext(Context):
     def _context_diff(
         self, environment: str, snapshots: dict[str, Snapshot] | None = None, *args: Any, **kwargs: Any
     ) -> ContextDiff:
-        if self.compares_with_production:
+        if self._basis and self._basis.from_production:
             kwargs["always_recreate_environment"] = True
         # Listing the installed packages takes most of a second, and only imports need it.
         infer = self.config.infer_python_dependencies
@@ -183,15 +194,6 @@ class PlannerContext(Context):
         if new == old:
             diff.previous_environment_statements = diff.environment_statements
         return diff
-
-    @whole_first_intervals()
-    def _apply(self, plan: Plan, circuit_breaker: Callable[[], bool] | None) -> None:
-        assert self.evaluator is not None
-        unseen = self.unseen_of[plan.plan_id]
-        unseen.record()
-        self.evaluator.evaluate(plan.to_evaluatable(), circuit_breaker=circuit_breaker)
-        if not plan.is_dev:
-            unseen.after_promotion()
 
 
 def _imports_packages(snapshots: Iterable[Snapshot]) -> bool:

@@ -16,9 +16,13 @@ from sqlmesh.core.snapshot import Snapshot, SnapshotEvaluator
 from planner.contracts.violations import Relation
 from planner.domain.times import Times
 from planner.mesh.comparison_tables import Gateway
-from planner.mesh.production import Production, stored
+from planner.mesh.deployed import Deployed
+from planner.mesh.production import stored
 from planner.mesh.project import Project
 from planner.mesh.proposal import Proposal
+
+Tables = Mapping[str, Snapshot]
+"""For each model, the snapshot whose table shows it as the promotion would serve it."""
 
 
 def key_of(project: Project, models: Mapping[str, object], name: str) -> str | None:
@@ -48,11 +52,7 @@ class Built:
 
     project: Project
     proposal: Proposal | None
-
-    def is_late(self, key: str) -> bool:
-        """Whether it gets its new columns and rows only after promotion."""
-        task = self.proposal.tasks.get(key) if self.proposal else None
-        return task is not None and task.runs_after_promotion
+    tables: Tables | None = None
 
     def is_whole(self, key: str) -> bool:
         """False for a preview, and for a part of history."""
@@ -86,16 +86,14 @@ class Built:
         if snapshot is None:
             name = self.project.key(name)
         table = exp.to_table(snapshot.table_name(not self._is_preview(name)) if snapshot else name)
-        return Relation(
-            table, Gateway(self._adapter(beside), self.project.context.secrets, False).types(table)
-        )
+        return Relation(table, Gateway(self._adapter(beside), with_values=False).types(table))
 
     def audit(self, key: str, name: str, query: exp.Query) -> int:
         """How many rows the query finds."""
-        context, snapshot, adapter = self.project.context, self._snapshots[key], self._adapter(key)
+        snapshot, adapter = self._snapshots[key], self._adapter(key)
         audit = _Promise(name=name, query=ParsableSql(sql="SELECT 1"), owner=snapshot.node.owner, final=query)
         holder = snapshot.copy(update={"node": audit, "parents": ()})
-        with Gateway(adapter, context.secrets, False).reading():
+        with Gateway(adapter, with_values=False).reading():
             (result,) = SnapshotEvaluator(adapter).audit(holder, snapshots={})
         assert result.count is not None
         return result.count
@@ -115,21 +113,15 @@ class Built:
         )
 
     @cached_property
-    def _production(self) -> Production:
+    def _production(self) -> Deployed:
         if self.proposal:
             return self.proposal.schedule.production
-        return Production(self.project.context.state_sync.get_environment("prod"))
+        return Deployed(self.project, "prod", required=False)
 
     @cached_property
     def _snapshots(self) -> dict[str, Snapshot]:
         """Copies, since the state's cache hands out the very objects that a running plan works with."""
-        context = self.project.context
-        if self.proposal:
-            evaluator = context.evaluator
-            is_under_way = evaluator is not None and not getattr(evaluator, "is_promoted", True)
-            staged = getattr(evaluator, "staged", {}) if is_under_way else {}
-            found = [*{**self.proposal.analysis.snapshots, **staged}.values()]
-        else:
-            environment = self._production.environment
-            found = [*context.state_sync.get_snapshots(environment.snapshots if environment else ()).values()]
+        if self.proposal is None:
+            return {key: s for key, s in self._production.snapshots.items() if s.is_model}
+        found = (self.tables or self.proposal.analysis.snapshots).values()
         return {snapshot.name: snapshot.copy() for snapshot in found if snapshot.is_model}

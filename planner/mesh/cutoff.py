@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from sqlglot import exp
@@ -15,9 +15,8 @@ from planner.backfill import Question
 from planner.domain.model import Kind, Model
 from planner.domain.times import ALWAYS, NEVER, Times, Unit
 from planner.mesh.analysis import Analysis
-from planner.mesh.console import describe
 from planner.mesh.production import stored, table_id
-from planner.reach import Impact, Impacts
+from planner.reach import Impact
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +30,10 @@ class Cutoff:
         evaluator: SnapshotEvaluator,
         index: DeployabilityIndex,
         questions: Iterable[Question],
+        unbuilt: Collection[str],
     ) -> None:
-        self._analysis, self._evaluator, self._index = analysis, evaluator, index
+        """`unbuilt` are the models whose own tables get their new rows only at the promotion."""
+        self._analysis, self._evaluator, self._index, self._unbuilt = analysis, evaluator, index, unbuilt
         self._expected: dict[tuple[str, str | None], set[Question]] = {}
         for question in questions:
             self._expected.setdefault((question.model, question.axis), set()).add(question)
@@ -44,30 +45,6 @@ class Cutoff:
             together = self._expected.pop((question.model, question.axis), set()) | {question}
             self._answers |= self._answer(question.model, question.axis, together)
         return self._answers[question]
-
-    def check_history(self, key: str, computed: Times) -> None:
-        """Warn where a model that reads sources has lost all rows of an interval, and not by its edit."""
-        analysis, impacts = self._analysis, self._analysis.backfill.impacts
-        impact, snapshot, old = impacts.by_key.get(key), analysis.snapshots[key], analysis.predecessor(key)
-        if impact is None or old is None or impact.rows_changed or impact.model.kind is not Kind.TIME_RANGE:
-            return
-        model, again = impact.model, computed & stored(old)
-        if not again or not self._has_two_tables(snapshot, old, impact) or not _reads_sources(model, impacts):
-            return
-        adapter, axis = self._evaluator.get_adapter(snapshot.model_gateway), model.time_column or ""
-        before = _side(adapter, old, impact.origin(axis), again, model.time_format)
-        after = _side(adapter, snapshot, axis, again, model.time_format)
-        if queries.obstacle(model.engine, before, after, ()):
-            return
-        query = queries.differences(model.engine, before, after, [()], model.unit, model.time_format)
-        emptied = (row[0] for row in adapter.fetchall(query, quote_identifiers=True) if row[1] and not row[2])
-        if lost := again & Times.union(
-            queries.bucket_times(t, model.unit, model.time_format) for t in emptied
-        ):
-            self.warnings.append(
-                f"{model.name} had rows for {describe(lost)}, and computed again it has none: its sources "
-                "no longer hold them. A revert returns to the old table, until the janitor drops it."
-            )
 
     def _answer(self, key: str, axis: str | None, questions: set[Question]) -> dict[Question, Times]:
         analysis = self._analysis
@@ -96,7 +73,11 @@ class Cutoff:
             return False
         if impact.old is None or not impact.old.stored or snapshot.model_gateway != old.model_gateway:
             return False
-        return table_id(snapshot) != table_id(old) and self._index.is_representative(snapshot)
+        return (
+            snapshot.name not in self._unbuilt
+            and table_id(snapshot) != table_id(old)
+            and self._index.is_representative(snapshot)
+        )
 
     def _copied(self, snapshot: Snapshot, old: Snapshot, impact: Impact, question: Question) -> Times:
         """Where the columns are known to be plain copies."""
@@ -128,47 +109,28 @@ class Cutoff:
         unit = None if axis is None else model.unit if is_clock else Unit.DAY
 
         asked = {question.columns for question in questions}
-        untouched = self._analysis.backfill.untouched_columns(snapshot.name)
-        control = None if untouched is None else untouched & frozenset().union(*asked)
         groups: dict[frozenset[str], queries.Pairs] = {}
-        for columns in sorted(asked if control is None else asked | {control}, key=sorted):
+        for columns in sorted(asked, key=sorted):
             pairs = tuple((impact.origin(name) or name, name) for name in sorted(columns))
             if obstacle := queries.obstacle(model.engine, before, after, pairs):
                 self._gave_up(model, obstacle)
             else:
                 groups[columns] = pairs
-        if asked.isdisjoint(groups):
+        if not groups:
             return {}
 
         query = queries.differences(model.engine, before, after, list(groups.values()), unit, time_format)
         rows = adapter.fetchall(query, quote_identifiers=True)
         spans = [queries.bucket_times(row[0], unit, time_format) if unit else ALWAYS for row in rows]
-        found = {
+        return {
             columns: Times.union(span for span, row in zip(spans, rows, strict=True) if row[3 + position])
             for position, columns in enumerate(groups)
         }
-        both = stored(old) & stored(snapshot)
-        if (
-            control in found
-            and (moved := found[control] & both)
-            and (is_clock or stored(old) == stored(snapshot))
-        ):
-            self.warnings.append(
-                f"{model.name} differs from its old table where the edit cannot have changed it"
-                f"{f' ({describe(moved)})' if is_clock else ''}. Its sources have probably moved since; "
-                "what was reused or carried below it still shows them as they were."
-            )
-        return found
 
     def _gave_up(self, model: Model, reason: str) -> None:
         warning = f"{model.name} was not compared with its old table, so its children ran in full: {reason}."
         if warning not in self.warnings:
             self.warnings.append(warning)
-
-
-def _reads_sources(model: Model, impacts: Impacts) -> bool:
-    parents = (impacts.after.models.get(key) for key in model.parents)
-    return any(parent is None or parent.kind is not Kind.TIME_RANGE for parent in parents)
 
 
 def _side(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,12 +14,16 @@ from planner.domain.records import Provenance
 from planner.domain.releases import Identifiers, Past
 from planner.domain.times import NEVER, Times
 from planner.mesh.analysis import Analysis
+from planner.mesh.confirming import unfilled
+from planner.mesh.deployed import Deployed
 from planner.mesh.edges import safe_run
 from planner.mesh.intervals import Write
 from planner.mesh.models import kind_of
-from planner.mesh.production import Production, stored, table_id
+from planner.mesh.production import stored, table_id
 from planner.mesh.project import Project
 from planner.mesh.releases import difference, snapshots_of
+from planner.mesh.replaced import replaced_table
+from planner.mesh.reshaping import renames
 from planner.reach import Impacts
 from planner.release.repair import UNKNOWN_HARM, Evidence, Harm, Repair, harm_of, repairs
 
@@ -33,6 +37,8 @@ class Damage:
     """The columns that a rollback takes from each table."""
     retyped: frozenset[str]
     """Tables in which a column may have been given another type."""
+    writers: Sequence[Mapping[str, Snapshot]] = ()
+    """The snapshots of the good release, and of each that has written since."""
 
     @property
     def times(self) -> dict[str, Times]:
@@ -60,7 +66,7 @@ class _Code:
 
 class Survey:
     def __init__(
-        self, analysis: Analysis, production: Production, past: Past, due: Mapping[str, Times]
+        self, analysis: Analysis, production: Deployed, past: Past, due: Mapping[str, Times]
     ) -> None:
         self._analysis, self._production, self._past, self._due = analysis, production, past, due
         self._project = analysis.project
@@ -89,7 +95,8 @@ class Survey:
             s.name for s in tables if s.is_materialized and not s.is_seed and self._may_differ(s)
         )
         found = {key: self._with_safe_edges(key, repair) for key, repair in found.items()}
-        return Damage(found, reshaped, dropped, retyped)
+        writers = [*(code.snapshots for code in self._codes), {**analysis.old_snapshots, **self._good}]
+        return Damage(found, reshaped, dropped, retyped, writers)
 
     def _evidence(self, snapshot: Snapshot) -> Evidence:
         key, past, holds = snapshot.name, self._past, stored(snapshot)
@@ -108,14 +115,18 @@ class Survey:
                 self._analysis.records.provenance().get(table_id(snapshot), Provenance()).carried & written
             )
             faulty, harm = faulty | carried, harm | Harm(rows=bool(carried))
-        return Evidence(holds, written, faulty, harm, self._ruin(snapshot), self._ban(snapshot))
+        if self._is_return and (kept := replaced_table(self._analysis, snapshot, past)):
+            # The release overwrote the table, and a copy has the rows that it had.
+            faulty, harm = faulty | holds | stored(kept), harm | Harm(rows=True)
+        moved = self._analysis.moved.get(key, NEVER) if snapshot.is_incremental_by_time_range else NEVER
+        return Evidence(holds, written, faulty, harm, self._ruin(snapshot), self._ban(snapshot), moved)
 
     def _unrecorded(self, snapshot: Snapshot) -> Iterator[Write]:
         """SQLMesh records neither a batch that failed its audit, nor an interval that is still under way."""
         key = snapshot.name
         due = self._due.get(key)
         if due and self._production.has_table_of(snapshot) and kind_of(snapshot.node).accumulates:
-            yield Write(self._production.snapshots[key].identifier, due, 0)
+            yield Write(self._production.infos[key].identifier, due, 0)
 
     def _harm(self, key: str, identifier: str | None) -> Harm:
         if identifier is None:
@@ -134,10 +145,17 @@ class Survey:
         good = self._good.get(snapshot.name)
         lost = {name for other in self._sharers(snapshot) if good for name in self._dropped(good, other)}
         lost &= (snapshot.model.columns_to_types or {}).keys()
+        lost -= self._renamed_with_values(snapshot) if lost else set()
         writes = self._analysis.log.writes(table_id(snapshot), 0) if lost else ()
         if any(write.at < self._past.resumed for write in writes):
             return f"the release dropped the stored values of {', '.join(sorted(lost))}"
         return None
+
+    def _renamed_with_values(self, snapshot: Snapshot) -> set[str]:
+        """The planner renames a column in place, where SQLMesh drops it and adds an empty one."""
+        impact, context = self._analysis.backfill.impacts.by_key.get(snapshot.name), self._project.context
+        back = renames(impact) if impact else {}
+        return {name for now, name in back.items() if not unfilled(context, snapshot, [now])}
 
     def _ban(self, snapshot: Snapshot) -> str | None:
         if snapshot.is_seed and self._is_return:
@@ -162,7 +180,9 @@ class Survey:
     def _extra(self, snapshot: Snapshot) -> list[str]:
         ours = snapshot.model.columns_to_types
         theirs = (name for other in self._sharers(snapshot) for name in other.model.columns_to_types or ())
-        return [name for name in dict.fromkeys(theirs) if ours and name not in ours]
+        impact = self._analysis.backfill.impacts.by_key.get(snapshot.name)
+        kept = {*(ours or ()), *(renames(impact) if impact else ())}
+        return [name for name in dict.fromkeys(theirs) if ours and name not in kept]
 
     def _reshaped(self, ruined: set[str]) -> Iterator[str]:
         below: set[str] = set()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from planner.consumers.dbt import Constraint, DbtModel, Declarations, Exposure
+from planner.domain.secrets import redacted
 from planner.mesh import internals
 from planner.mesh.context import PlannerContext
 
@@ -102,7 +103,7 @@ class _Reader:
             name=exposure.name,
             owner=exposure.owner.name or (", ".join(emails) if isinstance(emails, list) else emails),
             kind=exposure.type.value,
-            url=exposure.url,
+            url=exposure.url and redacted(exposure.url),
             refs=refs,
             models=models,
             path=Path(exposure.original_file_path).as_posix(),

@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlmesh.core.snapshot import (
     DeployabilityIndex,
     Snapshot,
+    SnapshotId,
     SnapshotIdLike,
     SnapshotTableInfo,
     missing_intervals,
@@ -16,21 +17,18 @@ from sqlmesh.core.snapshot import (
 from sqlmesh.utils.date import to_timestamp
 
 from planner.domain.model import Kind, Model
-from planner.domain.records import TableId
+from planner.domain.records import SnapshotKey, TableId
 from planner.domain.times import DOOM, Times
 from planner.mesh.clock import moment_of as moment_of
 from planner.mesh.comparison_tables import Gateway
 from planner.mesh.environments import environment_name, no_such_environment
 from planner.mesh.intervals import IntervalLog
 from planner.mesh.models import Models, convert, unit_of
+from planner.mesh.production import AnySnapshot, borrows_table, snapshot_key, table_id
 from planner.mesh.project import Project
 from planner.reach.lineage_names import display_names
 from planner.release.runs import ModelRun, Status
 from planner.release.time_axes import Pace, pace
-
-
-def existing_environment(project: Project, name: str | None) -> Deployed:
-    return Deployed(project, name)
 
 
 def load_snapshots(project: Project, ids: Iterable[SnapshotIdLike]) -> dict[str, Snapshot]:
@@ -44,7 +42,7 @@ def load_snapshots(project: Project, ids: Iterable[SnapshotIdLike]) -> dict[str,
 
 def gateway_of(project: Project, name: str | None) -> Gateway:
     context = project.context
-    return Gateway(context.snapshot_evaluator.get_adapter(name), context.secrets, with_values=False)
+    return Gateway(context.snapshot_evaluator.get_adapter(name), with_values=False)
 
 
 class Deployed:
@@ -138,6 +136,22 @@ class Deployed:
             return None
         naming, dialect = self.record.naming_info, self.gateway(key).dialect
         return info.qualified_view_name.table_for_environment(naming, dialect=dialect)
+
+    def table_id(self, key: str) -> TableId | None:
+        return table_id(self.infos[key]) if key in self.infos else None
+
+    def has_table_of(self, snapshot: AnySnapshot) -> bool:
+        return self.table_id(snapshot.name) == table_id(snapshot)
+
+    def has(self, s_id: SnapshotId) -> bool:
+        return s_id.name in self.infos and self.infos[s_id.name].snapshot_id == s_id
+
+    def takes_on_trust(self, snapshots: Iterable[AnySnapshot], vouched: Collection[SnapshotKey]) -> bool:
+        """Whether any of them shares a table on SQLMesh's word alone."""
+        return any(
+            borrows_table(s) and not self.has(s.snapshot_id) and snapshot_key(s) not in vouched
+            for s in snapshots
+        )
 
     def version(self, key: str) -> str:
         return self.infos[key].version

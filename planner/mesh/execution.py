@@ -1,55 +1,173 @@
-"""Carries out a proposal."""
+"""Carries out a proposal, in steps that the caller puts its checks between."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from sqlmesh.core.notification_target import NotificationEvent
+from sqlmesh.core.plan import stages as mesh_stages
+from sqlmesh.core.snapshot import Snapshot
 
 from planner.backfill import Work
-from planner.domain.errors import PlannerError
-from planner.domain.records import Cost
+from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.modes import Mode
+from planner.domain.times import NEVER, Times
+from planner.mesh.auditing import Auditor
 from planner.mesh.bookkeeping import Bookkeeping
-from planner.mesh.evaluator import Evaluator
+from planner.mesh.bound_views import refuse_lost_views
+from planner.mesh.building import Build
+from planner.mesh.console import describe
+from planner.mesh.effort import Effort
 from planner.mesh.failures import explained
-from planner.mesh.overwrite import Overwriter
+from planner.mesh.history_guard import Findings, HistoryChoices, HistoryGuard
+from planner.mesh.kept_views import views_kept
+from planner.mesh.production import stored
+from planner.mesh.promotion import Promotion
 from planner.mesh.proposal import Proposal
-from planner.mesh.repairing import RepairingEvaluator
+from planner.mesh.proposing import widened
+from planner.mesh.stages import PRODUCTION, Stages
+from planner.mesh.stand_ins import StandIns
 
 
-@dataclass(frozen=True)
 class Execution:
-    done: Mapping[str, Work]
-    seconds: Mapping[str, float]
-    warnings: list[str]
-    costs: Mapping[str, Cost]
+    """One apply, as SQLMesh and the warehouse see it. Call `build`, the checks, and then `promote`."""
+
+    def __init__(self, proposal: Proposal, choices: HistoryChoices, check_lock: Callable[[], None]) -> None:
+        self.proposal, self.effort, self.findings = proposal, Effort(), Findings()
+        self.tables: Mapping[str, Snapshot] = proposal.analysis.snapshots
+        """For each model, the snapshot whose table the checks are to read."""
+        self._choices, self._check_lock = choices, check_lock
+        self._stand_ins, self._previews = StandIns("staged"), StandIns("preview")
+        self._unaudited: dict[str, Times] = {}
+        self._stages: Stages | None = None
+        self._promotion: Promotion | None = None
+
+    def build(self) -> None:
+        """Build every table aside. Where one picks up late rows, the plan is widened to its readers."""
+        while True:
+            is_first = self._stages is None
+            Bookkeeping(self.proposal).begin()
+            stages = self._stages = Stages(self.proposal, self._check_lock)
+            self._auditor = Auditor(self.proposal, stages, self.effort, self._unaudited)
+            if is_first:
+                stages.run(mesh_stages.BeforeAllStage)
+                self._auditor.add_stored()
+            guard = HistoryGuard(self.proposal, stages, self._choices, self.findings)
+            self._build = Build(self.proposal, stages, self._stand_ins, guard, self._auditor, self.effort)
+            if self._build.run():
+                break
+            self.proposal = widened(self.proposal, self.findings.moved)
+        self.tables = self._build.tables
+
+    def preview(self, *, whole: bool) -> None:
+        """Try and audit the forward-only changes. With `whole` all are tried, for later checks to read."""
+        proposal, stages, tables = self.proposal, self._started, dict(self.tables)
+        listener, is_dev = proposal.analysis.project.listener, proposal.plan.is_dev
+        costs, listener.costs = listener.costs, {}
+        unbuilt = set()
+        for key, times in proposal.placement.preview(whole=whole and not is_dev).items():
+            parents = [tables[parent.name] for parent in tables[key].parents if parent.name in tables]
+            in_dev_tables = (
+                p for p in parents if not proposal.index.is_representative(p) and not p.is_symbolic
+            )
+            if any(
+                parent.name in unbuilt or parent.name not in self._previews.by_key for parent in in_dev_tables
+            ):
+                unbuilt.add(key)
+                continue
+            with self.effort.timed("checking"):
+                times = self._previews.prepare(proposal, stages, key, times, tables)
+                stages.compute({key: times}, {**tables, key: self._previews.by_key[key].table}, PRODUCTION)
+                tables[key] = self._previews.show(proposal, stages, key)
+        listener.costs = costs
+        self.tables = self.tables if is_dev else tables
+
+    def audit(self) -> None:
+        """Run the audits that no batch has run: those on reused, copied and kept rows."""
+        self._auditor.run_the_rest(self._build.tables)
+
+    def refuse_gaps(self) -> None:
+        """Raise unless each new table has been computed wherever SQLMesh meant to."""
+        analysis, placement = self.proposal.analysis, self.proposal.placement
+        for key, snapshot in () if self.proposal.plan.is_dev else self._build.tables.items():
+            old = analysis.predecessor(key)
+            if (
+                old is None
+                or not snapshot.is_materialized
+                or (key in placement.late and key not in placement.afresh)
+            ):
+                continue
+            if not old.is_model or old.table_name() == snapshot.table_name():
+                continue
+            name = snapshot.node.name
+            if holes := self._build.held_back.get(key, NEVER) & stored(old):
+                raise RefusedError(
+                    f"A signal holds back {describe(holes)} of {name}, which production has and would lose. "
+                    "Wait for the signal, or keep the stored rows with --forward-only."
+                )
+            wanted = stored(old) - analysis.backfill.impacts.by_key[key].history
+            if wanted and not stored(snapshot) and not self.effort.done.get(key, Work()).run:
+                raise RefusedError(
+                    f"{name} has no interval to run, so its new table would be empty. "
+                    "Give it a `start` that lies at least one whole interval in the past."
+                )
+
+    def refuse_lost_views(self) -> None:
+        """Raise if other people's views would not survive. No check can read `tables` after this one."""
+        self._previews.drop(self.proposal, self._started)
+        self._stand_ins.drop_views(self._started)
+        refuse_lost_views(self.proposal)
+
+    def promote(self) -> None:
+        self._promotion = Promotion(self.proposal, self._started, self._stand_ins, self.effort)
+        with views_kept(self._started.state_sync, self.proposal.plan.environment):
+            self._promotion.run()
+
+    @property
+    def is_promoted(self) -> bool:
+        return self._promotion is not None and self._promotion.is_recorded
+
+    def close(self) -> None:
+        if self._stages:
+            for stand_ins in (self._previews, self._stand_ins):
+                # An error here must not hide the one that led here. The next apply drops what is left.
+                with suppress(Exception):
+                    stand_ins.drop(self.proposal, self._stages)
+            self._stages.snapshot_evaluator.recycle()
+
+    @property
+    def _started(self) -> Stages:
+        assert self._stages is not None
+        return self._stages
 
 
-def execute(proposal: Proposal, before_promotion: Callable[[], None] = lambda: None) -> Execution:
-    """`before_promotion` sees the finished tables, and stops the promotion by raising."""
+@contextmanager
+def executing(
+    proposal: Proposal, choices: HistoryChoices, check_lock: Callable[[], None]
+) -> Iterator[Execution]:
+    """Scratch tables are dropped at the end, and an error says in which state it leaves the environment."""
     project, environment = proposal.analysis.project, proposal.plan.environment_naming_info.name
     project.listener.costs, project.listener.failures = {}, []
-    books = Bookkeeping(proposal)
-    kind = Overwriter if proposal.staging else RepairingEvaluator if proposal.damage else Evaluator
-    evaluator = project.context.evaluator = kind(proposal, books, before_promotion)
+    execution = Execution(proposal, choices, check_lock)
+    notify = project.context.notification_target_manager.notify
+    plan = {"environment": environment, "plan_id": proposal.plan.plan_id}
+    notify(NotificationEvent.APPLY_START, **plan)
     try:
-        with explained(project.listener, ()):
-            books.begin()
-            # SQLMesh asks its circuit breaker before each batch.
-            project.context.apply(proposal.plan, circuit_breaker=project.context.check_lock)
-            if proposal.damage and not evaluator.is_promoted:
-                # SQLMesh passes over a plan in which it sees nothing to do.
-                evaluator.evaluate(proposal.plan.to_evaluatable())
+        with explained(project.listener):
+            yield execution
     except PlannerError as error:
-        if evaluator.is_promoted:
+        notify(NotificationEvent.APPLY_FAILURE, **plan, exc=str(error))
+        if execution.is_promoted:
             state = f"{environment} had already taken the new versions."
         else:
             state = f"Nothing was promoted to {environment}."
-        again = "apply again" if project.context.restored is None else "roll back again"
-        kept = "" if proposal.staging else ": finished work is kept"
+        again = "roll back again" if proposal.mode is Mode.ROLLBACK else "apply again"
+        kept = "" if proposal.placement.published else ": finished work is kept"
         raise type(error)(f"{error}\n{state} Fix the cause and {again}{kept}.") from error
-    return Execution(
-        evaluator.done,
-        evaluator.seconds,
-        [*evaluator.warnings, *project.take_warnings()],
-        project.listener.costs,
-    )
+    finally:
+        execution.close()
+    if execution.is_promoted:
+        notify(NotificationEvent.APPLY_END, **plan)
+    else:
+        notify(NotificationEvent.APPLY_FAILURE, **plan, exc="A check stopped the promotion.")

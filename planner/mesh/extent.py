@@ -22,7 +22,8 @@ def whole_tasks(proposal: Proposal) -> dict[str, Task]:
     built = {key for key in changed if tasks[key].is_built}
     whole = schedule.tasks(
         {key: task.total if key in built else task.missing | task.held for key, task in tasks.items()},
-        schedule.writable(proposal.plan.deployability_index),
+        proposal.index,
+        proposal.placement.late,
     )
     for key in built & whole.keys():
         task = whole[key]
@@ -41,12 +42,6 @@ def whole_tasks(proposal: Proposal) -> dict[str, Task]:
         spared = stored(old) if old and key in kept else NEVER
         tasks[key] = replace(tasks[key], stock=tasks[key].total - spared, stock_keeps_table=key in kept)
     return tasks
-
-
-def lookbacks(proposal: Proposal) -> dict[str, int]:
-    return {
-        snapshot.name: snapshot.model.lookback for snapshot in proposal.analysis.order if snapshot.is_model
-    }
 
 
 def changes_project(proposal: Proposal) -> bool:

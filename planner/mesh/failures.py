@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from sqlmesh.utils.concurrency import NodeExecutionFailedError
 from sqlmesh.utils.errors import LinterError, NodeAuditsErrors
 
-from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.errors import DestructiveChangeError, PlannerError, RefusedError
 from planner.domain.secrets import redacted_message
 from planner.mesh.console import Listener
 from planner.mesh.engine_errors import causes, without_row_values
@@ -33,7 +33,7 @@ class RedactedError(Exception):
 
 
 @contextmanager
-def explained(listener: Listener, _secrets: Iterable[str] = ()) -> Iterator[None]:
+def explained(listener: Listener) -> Iterator[None]:
     """Runs a project's code or SQLMesh. What goes wrong leaves as a `PlannerError` that holds no secret."""
     try:
         with watching_for_secrets():
@@ -53,13 +53,8 @@ def message_of(error: BaseException) -> str:
     return redacted(without_row_values(str(error), error)).strip() or type(error).__name__
 
 
-def redacted(text: str, _secrets: Iterable[str] = ()) -> str:
+def redacted(text: str) -> str:
     return redacted_message(_STYLE.sub("", text))
-
-
-def secrets_in(_settings: object) -> Iterator[str]:
-    """Callers need collect nothing: `planner.domain.secrets` knows the secrets of every open project."""
-    return iter(())
 
 
 def _printable(error: BaseException) -> BaseException:
@@ -116,8 +111,9 @@ def _translate(error: Exception, listener: Listener) -> PlannerError:
         return RefusedError(
             "\n".join([*listener.details, "SQLMesh's linter objects. Fix these, or pass --skip-linter."])
         )
-    if re.search("requires an? (destructive|additive) change", message):
-        return RefusedError("\n".join([message, *listener.details]))
+    if change := re.search("requires an? (destructive|additive) change", message):
+        refusal = DestructiveChangeError if change[1] == "destructive" else RefusedError
+        return refusal("\n".join([message, *listener.details]))
     return PlannerError("\n".join([message, *listener.details]))
 
 

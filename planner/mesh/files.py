@@ -26,7 +26,7 @@ def load_model_file(
 ) -> Model:
     """`text` is a model file, or a bare query that uses macros."""
     try:
-        with explained(Listener(lambda _: None), ()):
+        with explained(Listener(lambda _: None)):
             statements = d.parse(text, default_dialect=dialect)
             if statements and isinstance(statements[0], d.Model):
                 model = load_sql_based_model(statements, path=path.resolve(), dialect=dialect)

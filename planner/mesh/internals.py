@@ -104,6 +104,11 @@ def render_snapshots_on_demand(state: StateSync) -> None:
     state_database(state).snapshot_state._snapshot_cache._optimized_query_cache = _NoQueryCache()  # type: ignore[assignment]
 
 
+def store_snapshot(state: StateSync, snapshot: Snapshot) -> None:
+    """In place of a stored one with the same id, so that its time to live begins anew."""
+    state_database(state).snapshot_state.push_snapshots([snapshot], overwrite=True)
+
+
 def mark_restorable(state: StateSync, snapshots: Collection[SnapshotId]) -> None:
     """For those that a rollback has returned to, which the reverted code must then find as they are."""
     if snapshots:

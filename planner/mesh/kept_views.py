@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial, partialmethod
 from typing import Any
 from unittest.mock import patch
@@ -17,7 +17,8 @@ from unittest.mock import patch
 from sqlglot import exp
 from sqlmesh.core.engine_adapter import EngineAdapter, PostgresEngineAdapter
 from sqlmesh.core.engine_adapter.shared import DataObject
-from sqlmesh.core.plan import BuiltInPlanEvaluator, EvaluatablePlan
+from sqlmesh.core.environment import Environment
+from sqlmesh.core.state_sync import StateSync
 
 from planner.mesh.dependents import Dependents, LostViewsError, Removed
 from planner.mesh.own_relations import OwnRelations, Relation
@@ -26,16 +27,9 @@ Name = str | exp.Table
 Original = Callable[..., Any]
 
 
-@contextmanager
-def views_kept() -> Iterator[None]:
-    evaluate = BuiltInPlanEvaluator.evaluate
-
-    def keeping(evaluator: BuiltInPlanEvaluator, plan: EvaluatablePlan, *args: Any, **options: Any) -> None:
-        with _Keeper(OwnRelations(evaluator.state_sync, plan.environment)).in_charge():
-            evaluate(evaluator, plan, *args, **options)
-
-    with patch.object(BuiltInPlanEvaluator, "evaluate", keeping):
-        yield
+def views_kept(state: StateSync, environment: Environment) -> AbstractContextManager[None]:
+    """For the time of a promotion to this environment."""
+    return _Keeper(OwnRelations(state, environment)).in_charge()
 
 
 class _Transactions(threading.local):

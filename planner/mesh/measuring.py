@@ -12,18 +12,19 @@ from planner.mesh.proposal import Proposal
 from planner.report.entries import count, unit_name
 
 
-def measurements(proposal: Proposal, execution: Execution) -> list[Measurement]:
-    analysis, found = proposal.analysis, []
-    index = proposal.schedule.writable(proposal.plan.deployability_index)
-    for key, work in execution.done.items():
+def measurements(execution: Execution) -> list[Measurement]:
+    proposal, found = execution.proposal, []
+    analysis, index, costs = proposal.analysis, proposal.index, proposal.analysis.project.listener.costs
+    for key, work in execution.effort.done.items():
         model, snapshot = analysis.backfill.impacts.after.models[key], analysis.snapshots[key]
-        if key not in execution.costs or not (intervals := count(model, work.run)):
+        if key not in costs or not (intervals := count(model, work.run)):
             continue
-        seconds, rows = execution.costs[key]
+        seconds, rows = costs[key]
         held = count(model, stored(snapshot) | work.run)
         if (
             rows is None
             and index.is_deployable(snapshot)
+            and (execution.is_promoted or key not in proposal.placement.late)
             and (total := _size(proposal, snapshot)) is not None
         ):
             rows = round(total * intervals / held)

@@ -22,13 +22,13 @@ from planner.domain.request import Location
 from planner.mesh.clock import moment_of as moment_of
 from planner.mesh.console import Listener, Progress
 from planner.mesh.context import PlannerContext
-from planner.mesh.dbt_this import own_columns_bound
-from planner.mesh.failures import explained, secrets_in
+from planner.mesh.failures import explained
 from planner.mesh.internals import Node
 from planner.mesh.models import Models, convert
 from planner.mesh.offline_config import STAND_IN, UNKNOWN_CATALOG, closed_adapter, read_configs
 from planner.mesh.offline_imports import isolated
 from planner.mesh.offline_state import AssumedState, Version
+from planner.mesh.patches import sqlmesh_patched
 from planner.mesh.project import Project, check_folders, in_one_process, load_files
 
 
@@ -89,17 +89,15 @@ def open_offline(
     analytics.disable_analytics()
     paths = [path.resolve() for path in location.paths]
     listener, console = Listener(progress), get_console()
-    secrets: list[str] = []
     set_console(listener)
     try:
         with (
-            explained(listener, secrets),
+            explained(listener),
             tempfile.TemporaryDirectory(prefix="planner-cache-") as cache,
             isolated(paths, tree or paths[0], moved or {}),
         ):
             known = set(os.environ)
-            configs = read_configs(location, secrets)
-            secrets += secrets_in([config.gateways for config in configs.values()])
+            configs = read_configs(location)
             if unset := sorted(name for name in os.environ.keys() - known if os.environ[name] == STAND_IN):
                 listener.log_warning(
                     f"The environment lacks {', '.join(unset)}: the configuration got {STAND_IN} instead."
@@ -111,7 +109,7 @@ def open_offline(
             context = OfflineContext(configs, location.gateway, state, Path(cache))
             load_files(context, progress)
             _warn_of_lost_parents(context, listener)
-            with in_one_process(), own_columns_bound():
+            with in_one_process(), sqlmesh_patched():
                 yield Project(context, listener, paths[0])
     finally:
         set_console(console)

@@ -29,7 +29,7 @@ _NAMING: Final = ("catalog", "catalog_name", "catalogs", "database", "db", "proj
 _UNSET: Final = (None, "", "None", STAND_IN)
 
 
-def read_configs(location: Location, _secrets: object = None) -> dict[Path, Config]:
+def read_configs(location: Location) -> dict[Path, Config]:
     """Sets the environment variables that the configuration demands."""
     while True:
         try:

@@ -18,13 +18,14 @@ from sqlmesh.core.snapshot import Snapshot
 from planner.domain.records import Provenance, TableId, Watch
 from planner.domain.times import ALWAYS, DAWN, NEVER, Times
 from planner.mesh.analysis import Analysis
+from planner.mesh.deployed import Deployed
 from planner.mesh.edges import safe_run
 from planner.mesh.models import unit_of
-from planner.mesh.production import Production, stored, table_id
+from planner.mesh.production import stored, table_id
 
 
 class Outdated:
-    def __init__(self, analysis: Analysis, production: Production, missing: Mapping[str, Times]) -> None:
+    def __init__(self, analysis: Analysis, production: Deployed, missing: Mapping[str, Times]) -> None:
         self._analysis, self._production = analysis, production
         self._changes: dict[str, Times] = {}
         """Where a table is about to change. Its readers are outdated wherever they read that."""
@@ -44,11 +45,11 @@ class Outdated:
             if watch is None and holds and snapshot.is_materialized:
                 # Stock SQLMesh built it, or took it out of production, and recorded no watch.
                 since = self._analysis.log.last_write(table_id(snapshot))
-                watch = Watch(self._production.table(key), since, None)
+                watch = Watch(self._production.table_id(key), since, None)
             same_days = Times.union(self._same_days.get(parent.name, NEVER) for parent in snapshot.parents)
             restated = self._restated(snapshot, watch) if watch else NEVER
             if holds and snapshot.is_materialized:
-                stale = _replayable(snapshot, same_days | restated | self._reads_of_changes(snapshot, watch))
+                stale = replayable(snapshot, same_days | restated | self._reads_of_changes(snapshot, watch))
             elif watch and watch.counterpart is None:
                 same_days |= restated
             if key in self._analysis.options.rebuild:
@@ -65,7 +66,7 @@ class Outdated:
 
     def _never_computed(self, snapshot: Snapshot) -> Times:
         provenance = self._analysis.records.provenance().get(table_id(snapshot), Provenance())
-        return _replayable(snapshot, provenance.carried | provenance.reused)
+        return replayable(snapshot, provenance.carried | provenance.reused)
 
     def _reads_of_changes(self, snapshot: Snapshot, watch: Watch | None) -> Times:
         def changes(key: str) -> Times:
@@ -85,9 +86,9 @@ class Outdated:
         if counterpart is None:
             parents = (self._analysis.snapshots.get(parent.name) for parent in snapshot.parents)
             views = (p for p in parents if p and p.is_view)
-            tables = filter(None, (production.table(view.name) for view in views))
+            tables = filter(None, (production.table_id(view.name) for view in views))
             return Times.union(self._rewritten(table, watch) for table in tables)
-        if production.table(counterpart.model) != counterpart and self._saw_other_plans(watch):
+        if production.table_id(counterpart.model) != counterpart and self._saw_other_plans(watch):
             return ALWAYS
         return self._rewritten(counterpart, watch)
 
@@ -118,7 +119,7 @@ class Outdated:
         return plans
 
 
-def _replayable(snapshot: Snapshot, stale: Times) -> Times:
+def replayable(snapshot: Snapshot, stale: Times) -> Times:
     """What must be forgotten so that SQLMesh computes `stale` again, and rightly."""
     holds = stored(snapshot)
     if not stale & holds:

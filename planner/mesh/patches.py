@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from planner.mesh.dbt_this import own_columns_bound
-from planner.mesh.kept_views import views_kept
+from planner.mesh.first_interval import whole_first_intervals
 from planner.mesh.partitions import complete_overwrites
 
 
 @contextmanager
 def sqlmesh_patched() -> Iterator[None]:
-    with own_columns_bound(), complete_overwrites(), views_kept():
+    with own_columns_bound(), complete_overwrites(), whole_first_intervals():
         yield

@@ -22,8 +22,8 @@ from planner.mesh.models import unit_of
 from planner.mesh.production import stored
 from planner.mesh.project import Project
 from planner.mesh.proposal import Proposal
-from planner.report.moves import Pace
 from planner.report.saved import Bound, Code, ModelBound, Origin, Pins, digest, to_ranges
+from planner.report.scope import Pace
 
 # Lists of what is pinned, so that no credential can be, and another user may apply the plan.
 _ADDRESS: Final = (
@@ -90,11 +90,13 @@ def bound(proposal: Proposal | None) -> Bound:
     backfill, diff, models = proposal.analysis.backfill, proposal.plan.context_diff, {}
     for snapshot in proposal.analysis.order:
         recipe, task = backfill.recipes.get(snapshot.name), proposal.tasks.get(snapshot.name)
+        model = backfill.impacts.by_key[snapshot.name].new if recipe else None
         known = stored(snapshot) | (task.missing | task.work.carry if task else NEVER)
         models[snapshot.node.name] = ModelBound(
             action=recipe.action if recipe else None,
             run=to_ranges(task.work.run) if task and snapshot.is_materialized else [],
             due_from=moment_to_datetime(known.end) if known else None,
+            inputs=model.revision if model and (model.changed_inputs or model.seed) else None,
         )
     for impact in backfill.impacts:
         if impact.new is None:

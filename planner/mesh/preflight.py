@@ -41,7 +41,7 @@ def required_approvers(project: Project) -> Approvers:
 
 def required_approvers_in_copy(copy: Location, tree: Path, checkout: Path) -> Approvers:
     """For a version of the repository in `tree`, beside that in `checkout`. Only its config is loaded."""
-    with explained(Listener(lambda _: None), ()), isolated(copy.paths, tree, {checkout: tree}):
+    with explained(Listener(lambda _: None)), isolated(copy.paths, tree, {checkout: tree}):
         return _approvers(configs_at(copy).values())
 
 

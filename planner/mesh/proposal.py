@@ -1,52 +1,55 @@
-"""Builds a plan: SQLMesh's own, with the planner's choice of tables and intervals."""
+"""A plan that is ready to be shown and applied, and each model's task in it."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Final
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from sqlmesh.core.config import CategorizerConfig
-from sqlmesh.core.context_diff import ContextDiff
-from sqlmesh.core.environment import Environment
 from sqlmesh.core.plan import Plan
 from sqlmesh.core.plan.definition import earliest_interval_start
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotId, missing_intervals
-from sqlmesh.utils.date import now_timestamp, to_timestamp
-from sqlmesh.utils.errors import NoChangesPlanError
+from sqlmesh.utils.date import to_timestamp
 
 from planner.backfill import Options, Task
-from planner.domain.errors import PlannerError
+from planner.domain.modes import Mode
 from planner.domain.records import Records
 from planner.domain.releases import Past
 from planner.domain.request import Request
 from planner.domain.times import DOOM, NEVER, Times
-from planner.domain.verdicts import Finding
+from planner.domain.verdicts import Action, Finding
+from planner.mesh import scratch
 from planner.mesh.analysis import Analysis
 from planner.mesh.audits import must_audit_stored
-from planner.mesh.context import Builder
-from planner.mesh.first_interval import check_parents_run, whole_first_intervals, with_first_intervals
+from planner.mesh.damage import Damage
 from planner.mesh.models import unit_of
-from planner.mesh.outdated import Outdated
-from planner.mesh.production import Production, stored, table_id
-from planner.mesh.project import Project
+from planner.mesh.placement import Placement
+from planner.mesh.production import stored, table_id
 from planner.mesh.schedule import Schedule
-from planner.mesh.staging import Staging
-from planner.mesh.unseen import Unseen
-from planner.mesh.unviewed import Tables, preview_all
 from planner.mesh.versions import Versions
 from planner.reach import refusals
 
-if TYPE_CHECKING:
-    from planner.mesh.damage import Damage
 
-_MOST_RESTAMPS: Final = 3
+@dataclass(frozen=True)
+class Order:
+    """All that a plan is made from, beside the project and its state."""
+
+    request: Request
+    options: Options
+    records: Records
+    past: Past | None = None
+    """For a repair or a rollback: the release to believe, and those to make up for."""
+    moved: Mapping[str, Times] = field(default_factory=dict)
+    """Where this apply has found that recomputed tables picked up late or corrected rows."""
+    plan_id: str | None = None
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """SQLMesh's plan, with the planner's choice of tables and intervals."""
+
+    order: Order
+    mode: Mode
     plan: Plan
     schedule: Schedule
     versions: Versions
@@ -66,10 +69,29 @@ class Proposal:
         return self.schedule.analysis
 
     @cached_property
-    def staging(self) -> Staging | None:
-        """For a plan to a production that has no view layer."""
-        is_needed = self.analysis.tables and not self.plan.is_dev
-        return Staging(self.analysis, partial(_missing, self.plan)) if is_needed else None
+    def index(self) -> DeployabilityIndex:
+        return self.schedule.writable(self.plan.deployability_index)
+
+    @cached_property
+    def due(self) -> Mapping[str, Times]:
+        """What SQLMesh finds missing in the tables that the plan names."""
+        return find_missing(self.plan)
+
+    @cached_property
+    def placement(self) -> Placement:
+        analysis, is_dev = self.analysis, self.plan.is_dev
+        missing = dict(self.due)
+        if analysis.tables and not is_dev:
+            empty = {key: scratch.twin(analysis.snapshots[key], "staged") for key in analysis.afresh}
+            found = find_missing(self.plan, empty)
+            missing = {key: times for key, times in found.items() if key not in analysis.unviewed.adopted}
+        if self.mode is Mode.ROLLBACK:
+            # SQLMesh's state does not hold a seed's file.
+            missing = {key: times for key, times in missing.items() if not analysis.snapshots[key].is_seed}
+        missing |= {key: missing.get(key, NEVER) | times for key, times in self.repaired.items()}
+        return Placement(
+            analysis, self.schedule.production, self.versions, self.mode, is_dev, self.damage, missing
+        )
 
     @property
     def compared_with(self) -> str | None:
@@ -94,12 +116,31 @@ class Proposal:
         found += self.analysis.unseen.warnings
         if diff.has_requirement_changes and self.compared_with:
             found.append("The versions of Python packages changed. No model is rebuilt for that.")
-        if self.staging:
-            found += self.staging.warnings
+        if self.mode is Mode.NO_VIRTUAL_LAYER and not self.plan.is_dev:
+            found += self._without_a_virtual_layer()
         elif self.analysis.unviewed.models:
             found.append(
                 "Production has no view layer (virtual_environment_mode: dev_only), so this is a preview: "
                 "the actions are those of an apply to prod, which will use none of its tables."
+            )
+        return found
+
+    def _without_a_virtual_layer(self) -> list[str]:
+        analysis, found = self.analysis, []
+        overwritten = (analysis.snapshots[key] for key in analysis.afresh & analysis.old_snapshots.keys())
+        if any(snapshot.is_materialized for snapshot in overwritten):
+            found.append(
+                "Production has no view layer (virtual_environment_mode: dev_only), so derive, patch and "
+                "cutoff are not used. A rebuilt table replaces the old one, of which a copy is kept."
+            )
+        if kept := [
+            analysis.snapshots[key].node.name
+            for key, recipe in analysis.backfill.recipes.items()
+            if key in analysis.unviewed.irreplaceable and recipe.action is Action.FORWARD_ONLY
+        ]:
+            found.append(
+                f"The stored rows of {', '.join(kept)} are not computed with this code. "
+                "To replace them, pass --rebuild-model."
             )
         return found
 
@@ -113,19 +154,24 @@ class Proposal:
     @cached_property
     def tasks(self) -> Mapping[str, Task]:
         """For each model that changed or has something to run."""
-        index = self.schedule.writable(self.plan.deployability_index)
-        missing = self.staging.missing if self.staging else _missing(self.plan)
-        if self.repaired:
-            missing = missing | {k: missing.get(k, NEVER) | times for k, times in self.repaired.items()}
-        tasks = self.schedule.tasks(missing, index)
-        changed = self.analysis.backfill.recipes
-        return {
-            s.name: self._described(s, tasks.get(s.name, Task()), missing.get(s.name, NEVER), index)
-            for s in self.analysis.order
-            if s.name in tasks or s.name in changed
-        }
+        missing, changed = self.placement.missing, self.analysis.backfill.recipes
+        tasks = self.schedule.tasks(missing, self.index, self.placement.late)
+        found: dict[str, Task] = {}
+        recomputed: set[str] = set()
+        for snapshot in self.analysis.order:
+            key = snapshot.name
+            is_below = any(parent.name in recomputed for parent in snapshot.parents)
+            if key in tasks or key in changed:
+                task = found[key] = self._described(snapshot, tasks.get(key, Task()), missing.get(key, NEVER))
+                if is_below and snapshot.is_materialized and task.total - task.work.run:
+                    is_in_place = self.analysis.changes_in_place(snapshot)
+                    found[key] = replace(task, may_follow=not is_in_place)
+                old = self.analysis.predecessor(key)
+                is_below |= bool(old and snapshot.is_materialized and task.work.run & stored(old))
+            recomputed.update([key] if is_below and not snapshot.is_seed else [])
+        return found
 
-    def _described(self, snapshot: Snapshot, task: Task, missing: Times, index: DeployabilityIndex) -> Task:
+    def _described(self, snapshot: Snapshot, task: Task, missing: Times) -> Task:
         key, plan, old = snapshot.name, self.plan, self.analysis.predecessor(snapshot.name)
         first = max(
             self.analysis.first_moment(snapshot),
@@ -151,13 +197,22 @@ class Proposal:
             lost = stored(old) & Times.between(0, (total | holds | task.work.carry).start)
         is_audited = (
             key in self.analysis.backfill.recipes
-            and index.is_representative(snapshot)
+            and self.index.is_representative(snapshot)
             and must_audit_stored(self.analysis, snapshot)
         )
         audits = (
             snapshot.model.audits_with_args if snapshot.is_model and (is_audited or task.work.carry) else ()
         )
-        task = replace(
+        is_built = bool(holds) and (is_replaced or snapshot.snapshot_id in plan.context_diff.added)
+        if self.mode is Mode.NO_VIRTUAL_LAYER and not plan.is_dev:
+            stock, stock_keeps, is_built = (
+                self.due.get(key, NEVER),
+                stock_keeps and not snapshot.is_seed,
+                False,
+            )
+            is_cut = old and key in self.analysis.afresh and snapshot.is_incremental and task.missing
+            lost = stored(old) & Times.between(0, task.missing.start) if old and is_cut else NEVER
+        return replace(
             task,
             outdated=self.outdated.get(key, NEVER),
             lost=lost,
@@ -165,175 +220,11 @@ class Proposal:
             stock=stock,
             stock_keeps_table=stock_keeps,
             audits=tuple(dict.fromkeys(audit.name for audit, _ in audits)),
-            is_built=bool(holds) and (is_replaced or snapshot.snapshot_id in plan.context_diff.added),
-            runs_after_promotion=not plan.is_dev and not self._before_promotion.is_representative(snapshot),
-        )
-        return self.staging.described(snapshot, task) if self.staging else task
-
-    @cached_property
-    def _before_promotion(self) -> DeployabilityIndex:
-        models = (s for s in self.analysis.order if s.is_model and s.is_paused)
-        if any(s.is_forward_only or s.model.forward_only or s.model.auto_restatement_cron for s in models):
-            return DeployabilityIndex.create(self.plan.snapshots)
-        return DeployabilityIndex.all_deployable()
-
-
-@whole_first_intervals()
-def propose(
-    project: Project, request: Request, options: Options, records: Records, past: Past | None = None
-) -> Proposal | None:
-    """None if a new dev environment would be the same as production. Nothing is written.
-
-    With `past`, the plan also repairs what was written after the good release.
-    """
-    project.check(request)
-    context, made_at = project.context, now_timestamp()
-    production = Production(context.state_sync.get_environment("prod"))
-    name = Environment.sanitize_name(request.environment)
-    target = None if name == "prod" else context.state_sync.get_environment(name)
-    # What a dev environment already holds would hide the change that a choice is about.
-    has_choices = bool(request.rebuild_models or request.forward_only_models)
-    context.compares_with_production = bool(target and production.environment) and (
-        has_choices
-        or request.from_production
-        or not context.config.virtual_environment_mode.is_full
-        or production.takes_on_trust(target.snapshots if target else (), records.vouched())
-    )
-    context.distrusted = ()
-    unseen = Unseen(project, name, context.selected(request.select_models))
-    options = replace(options, rebuild=project.keys(request.rebuild_models))
-
-    restamped: set[SnapshotId] = set()
-    for _ in range(_MOST_RESTAMPS):
-        try:
-            plan, analysis, versions, seconds = _build(
-                project, request, options, records, production, past, unseen
-            )
-        except NoChangesPlanError:
-            if target is None or request.include_unmodified:
-                return None
-            request = replace(request, include_unmodified=True, skip_tests=True, skip_linter=True)
-            continue
-        # Where a rollback returns to a table that does not fit, it repairs the table.
-        if not versions.distrusted or context.restored is not None:
-            schedule = Schedule(
-                analysis, production, plan.is_dev, request.start is not None, past is not None
-            )
-            if analysis.tables and plan.is_dev:
-                preview_all(plan, analysis.tables, target, request.start)
-            stale = {} if analysis.tables else _forget_outdated(plan, analysis, production)
-            check_parents_run(plan)
-            damage = _damage(plan, analysis, production, past) if past else None
-            return Proposal(plan, schedule, versions, frozenset(restamped), stale, made_at, seconds, damage)
-        if {s_id.name for s_id in restamped} & {s_id.name for s_id in versions.distrusted}:
-            break
-        restamped |= versions.distrusted
-        context.distrusted = restamped
-        request = replace(request, skip_tests=True, skip_linter=True)
-    names = ", ".join(sorted(analysis.snapshots[s_id.name].node.name for s_id in versions.distrusted))
-    raise PlannerError(
-        f"SQLMesh's state gives {names} a table that does not fit the code, from an earlier plan. "
-        "Add a new `stamp` to the MODEL block, and plan again."
-    )
-
-
-def _build(
-    project: Project,
-    request: Request,
-    options: Options,
-    records: Records,
-    production: Production,
-    past: Past | None,
-    unseen: Unseen,
-) -> tuple[Plan, Analysis, Versions, float]:
-    builder = project.context.plan_builder_with(
-        unseen,
-        request.environment,
-        # A merge must be replayed up to the present, and a failed run can have left rows in what is due.
-        run=past is not None or None,
-        start=request.start,
-        end=request.end,
-        execution_time=request.execution_time,
-        select_models=request.select_models or None,
-        forward_only=request.forward_only or None,
-        allow_destructive_models=request.allow_destructive_models or None,
-        allow_additive_models=request.allow_additive_models or None,
-        include_unmodified=request.include_unmodified or None,
-        skip_tests=request.skip_tests or None,
-        skip_linter=request.skip_linter or None,
-        categorizer_config=CategorizerConfig.all_full(),
-    )
-    assert isinstance(builder, Builder)
-    revised: list[tuple[Analysis, Versions, float]] = []
-
-    def revise(diff: ContextDiff, order: Sequence[Snapshot]) -> None:
-        started = time.perf_counter()
-        analysis = Analysis(project, records, options, diff, order, unseen, tables)
-        revised.append(
-            (analysis, Versions(analysis, production, builder.in_place), time.perf_counter() - started)
+            is_built=is_built,
         )
 
-    builder.revise, builder.in_place = revise, project.keys(request.forward_only_models)
-    tables = None
-    if past and project.context.restored is not None:
-        builder.is_replaced = lambda _: True
-        builder.backfill_only(past.touched & past.good.keys())
-    elif not project.context.config.virtual_environment_mode.is_full and not past:
-        tables = Tables(project.context, options.rebuild, builder.in_place, request.forward_only)
-        builder.is_replaced = tables.may_replace
-    plan = with_first_intervals(builder.build(), has_start=request.start is not None)
-    project.context.unseen_of[plan.plan_id] = unseen
-    _check_choices(revised[0][0], builder.in_place)
-    return plan, *revised[0]
 
-
-def _damage(plan: Plan, analysis: Analysis, production: Production, past: Past) -> Damage:
-    from planner.mesh.damage import Survey
-
-    context = analysis.project.context
-    has_views = context.config.virtual_environment_mode.is_full
-    if not has_views and context.restored is None and plan.context_diff.has_snapshot_changes:
-        raise PlannerError(
-            "Production has no view layer, so a change and a repair cannot go in one plan. "
-            "Apply the change, and then apply again with --repair and the bad release's id."
-        )
-    return Survey(analysis, production, past, _missing(plan)).damage()
-
-
-def _check_choices(analysis: Analysis, in_place: Collection[str]) -> None:
-    rebuild = analysis.options.rebuild
-    for key in sorted({*rebuild, *in_place}):
-        snapshot = analysis.snapshots[key]
-        name = snapshot.node.name
-        if key not in analysis.backfill.recipes:
-            raise PlannerError(
-                f"{name} is not part of this plan. To rebuild it anyway, give it a new `stamp`."
-            )
-        if key in rebuild and (key in in_place or analysis.changes_in_place(snapshot)):
-            raise PlannerError(
-                f"{name} is changed forward-only, within its old table, so it cannot be rebuilt."
-            )
-        if key in rebuild and not snapshot.is_materialized:
-            raise PlannerError(
-                f"{name} holds no data, so there is nothing to rebuild. Name its readers instead."
-            )
-
-
-def _forget_outdated(plan: Plan, analysis: Analysis, production: Production) -> dict[str, Times]:
-    """Bring the snapshots' intervals to what they will be when the apply starts; in memory only."""
-    landed = [s for s in plan.new_snapshots if not s.is_no_rebuild and analysis.log.knows(table_id(s))]
-    analysis.project.context.state_sync.refresh_snapshot_intervals(landed)
-    if not any(s.intervals and not production.has_table_of(s) for s in analysis.order):
-        return {}
-    stale = Outdated(analysis, production, _missing(plan)).intervals
-    for key, times in stale.items():
-        for interval in times:
-            analysis.snapshots[key].remove_interval(interval)
-    return stale
-
-
-@whole_first_intervals()
-def _missing(plan: Plan, afresh: Mapping[str, Snapshot] | None = None) -> dict[str, Times]:
+def find_missing(plan: Plan, afresh: Mapping[str, Snapshot] | None = None) -> dict[str, Times]:
     """As `Plan.missing_intervals`, which leaves out standalone audits. `afresh` stand in for their models."""
     selected = {s.name: s for s in plan.snapshots.values() if plan.is_selected_for_backfill(s.name)}
     missing = missing_intervals(

@@ -17,10 +17,11 @@ from sqlmesh.core.snapshot import Snapshot, SnapshotId
 from sqlmesh.utils.date import now_timestamp
 
 from planner.domain.releases import Identifiers
+from planner.mesh.analysis import Analysis
+from planner.mesh.deployed import Deployed
 from planner.mesh.kept_statements import to_keep
 from planner.mesh.models import Models, convert
 from planner.mesh.project import Project
-from planner.mesh.proposal import Proposal
 from planner.reach import Impacts, assess
 from planner.report.releases import Contents
 
@@ -69,12 +70,11 @@ class Standing:
 
 
 def standing(project: Project, environment: str) -> Standing | None:
-    found = project.context.state_sync.get_environment(environment)
+    found = Deployed(project, environment, required=False).record
     return Standing(project, found) if found else None
 
 
-def planned_contents(proposal: Proposal) -> Contents:
-    analysis = proposal.analysis
+def planned_contents(analysis: Analysis) -> Contents:
     snapshots = {s.name: (s.identifier, s.version or "") for s in analysis.order}
     diff = analysis.diff
     return _contents(analysis.project, snapshots, diff.requirements, diff.environment_statements)

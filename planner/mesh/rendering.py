@@ -100,8 +100,13 @@ def _statements(model: Model) -> Iterator[Statement]:
     for stage, statements in groups.items():
         for statement in statements:
             if not isinstance(statement, d.MacroDef):
-                text = statement.sql(model.dialect, comments=False)
-                yield Statement(stage, text, _render_statement(model, statement, _STAGES[stage]))
+                try:
+                    text = statement.sql(model.dialect, comments=False)
+                except Exception:
+                    # sqlglot reads some JSON paths that it cannot write.
+                    yield Statement(stage, statement.meta.get("sql") or repr(statement))
+                else:
+                    yield Statement(stage, text, _render_statement(model, statement, _STAGES[stage]))
 
 
 def _render_statement(

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Final, Literal, NamedTuple
+from typing import Final, NamedTuple
 
 from sqlmesh.core.snapshot import Snapshot
 
 from planner.domain.errors import PlannerError
 from planner.domain.request import Request
-from planner.domain.verdicts import Action, ColumnChange
+from planner.domain.verdicts import Action, ColumnChange, DecisionKind
 from planner.mesh.production import stored
 from planner.mesh.proposal import Proposal
+from planner.mesh.reshaping import only_renames
 
 _LOSSES: Final = (ColumnChange.REMOVED, ColumnChange.RENAMED, ColumnChange.RETYPED)
 
 
 class Risk(NamedTuple):
     model: str
-    kind: Literal["forward_only", "rebuild", "destructive"]
+    kind: DecisionKind
     needs_reason: bool
     """False where SQLMesh's own flags ask for it: scripts that pass them know of no reason."""
 
@@ -27,6 +28,13 @@ def risks(proposal: Proposal, request: Request) -> Iterator[Risk]:
     """Raises for a forward-only choice that SQLMesh would pass over in silence."""
     analysis = proposal.analysis
     chosen = analysis.project.keys(request.forward_only_models)
+    keep, accept = (analysis.project.keys(names) for names in (request.keep_history, request.accept_loss))
+    if both := keep & accept:
+        name = analysis.snapshots[min(both)].node.name
+        raise PlannerError(f"{name} is named by both --keep-history and --accept-loss. Choose one.")
+    for key in (key for key in analysis.snapshots if key in keep | accept):
+        kind: DecisionKind = "keep_history" if key in keep else "accept_loss"
+        yield Risk(analysis.snapshots[key].node.name, kind, needs_reason=True)
     forced = set(analysis.options.rebuild)
     for snapshot in analysis.order:
         key, name = snapshot.name, snapshot.node.name
@@ -47,7 +55,12 @@ def risks(proposal: Proposal, request: Request) -> Iterator[Risk]:
         elif key in forced and _loses_history(proposal, snapshot):
             yield Risk(name, "rebuild", needs_reason=True)
         is_allowed = key in proposal.plan.allow_destructive_models
-        if is_in_place and is_allowed and any(column.change in _LOSSES for column in impact.columns):
+        if (
+            is_in_place
+            and is_allowed
+            and not only_renames(impact)
+            and any(column.change in _LOSSES for column in impact.columns)
+        ):
             yield Risk(name, "destructive", needs_reason=False)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
@@ -10,20 +10,21 @@ from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
 from planner.backfill import Task, Work, split
 from planner.domain.times import DAWN, NEVER, Times
 from planner.mesh.analysis import Analysis
+from planner.mesh.deployed import Deployed
 from planner.mesh.edges import with_safe_edges
 from planner.mesh.models import unit_of
-from planner.mesh.production import Production, stored, table_id
+from planner.mesh.production import stored, table_id
 
 
 @dataclass(frozen=True)
 class Schedule:
     analysis: Analysis
-    production: Production
+    production: Deployed
     is_dev: bool
     is_narrowed: bool
     """Whether the user asked for less than all of history."""
-    is_repairing: bool = False
-    """Whether production's tables are under suspicion, so that nothing may be carried from them."""
+    trusts_old_tables: bool = True
+    """False where other code than their own may have written them, so that nothing may be copied."""
 
     def writable(self, index: DeployabilityIndex) -> DeployabilityIndex:
         """SQLMesh keeps a dev environment from writing to any reused table. Only production's needs that."""
@@ -33,10 +34,14 @@ class Schedule:
                 index = index.with_deployable(snapshot)
         return index
 
-    def tasks(self, missing: Mapping[str, Times], index: DeployabilityIndex) -> dict[str, Task]:
-        """Parents first. A model with nothing missing has no task."""
+    def tasks(
+        self, missing: Mapping[str, Times], index: DeployabilityIndex, late: Collection[str] = ()
+    ) -> dict[str, Task]:
+        """Parents first. A model with nothing missing has no task, and nothing is copied for `late` ones."""
         tasks: dict[str, Task] = {}
         held: dict[str, Times] = {}
+        advances: dict[str, int] = {}
+        """For a table that gets newer intervals than it had, and for the views on it: where they end."""
         for snapshot in self.analysis.order:
             key, lacks = snapshot.name, missing.get(snapshot.name, NEVER)
             waits = waiting(snapshot, held)
@@ -52,8 +57,17 @@ class Schedule:
                 lacks = lacks if snapshot.is_external else NEVER
             if waits:
                 held[key] = waits
-            if lacks:
+            advance = max((advances.get(parent.name, DAWN) for parent in snapshot.parents), default=DAWN)
+            old = self.analysis.predecessor(key) or snapshot
+            is_behind = not snapshot.is_incremental and advance > stored(old).end
+            if lacks and (key in late or is_behind):
+                tasks[key] = Task(lacks - waits, NEVER, Work(lacks - waits), lacks & waits)
+            elif lacks:
                 tasks[key] = self._task(snapshot, lacks - waits, lacks & waits, index)
+            if not snapshot.is_materialized:
+                advances[key] = advance
+            elif not snapshot.is_seed and (lacks - waits).end > stored(old).end > DAWN:
+                advances[key] = (lacks - waits).end
         return tasks
 
     def _task(self, snapshot: Snapshot, missing: Times, held: Times, index: DeployabilityIndex) -> Task:
@@ -63,9 +77,9 @@ class Schedule:
         )
         if (
             recipe is None
-            or recipe.projection is None
             or old is None
             or not self._can_fill(snapshot, old, index)
+            or self.analysis.backfill.projection(snapshot.name) is None
         ):
             return Task(missing, NEVER, Work(missing), held)
         model = self.analysis.backfill.impacts.after.models[snapshot.name]
@@ -82,7 +96,7 @@ class Schedule:
         return Task(missing, settled, work, held)
 
     def _can_fill(self, snapshot: Snapshot, old: Snapshot, index: DeployabilityIndex) -> bool:
-        if self.is_repairing:
+        if not self.trusts_old_tables:
             return False
         is_live = self.production.has_table_of(snapshot) or table_id(snapshot) == table_id(old)
         return index.is_deployable(snapshot) and not is_live and snapshot.model_gateway == old.model_gateway

@@ -42,7 +42,10 @@ _OWN_STAMP: Final = RESTAMP + "inputs "
 class Unseen:
     """The unseen inputs of one plan. With `selected`, the other models stay as they are."""
 
-    def __init__(self, project: Project, environment: str, selected: Collection[str] | None) -> None:
+    def __init__(
+        self, project: Project, environment: str, selected: Collection[str] | None, *, from_production: bool
+    ) -> None:
+        self._from_production = from_production
         self._context, self._environment, self._selected = project.context, environment, selected
         self._state = project.context.state_sync
         self._records = BuiltRecords(project.state, project.records_schema)
@@ -302,7 +305,7 @@ class Unseen:
 
     @property
     def _compared(self) -> str:
-        is_own = self._environment in self._holdings and not self._context.compares_with_production
+        is_own = self._environment in self._holdings and not self._from_production
         return self._environment if is_own else "prod"
 
     @cached_property

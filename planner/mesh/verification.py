@@ -23,7 +23,7 @@ from planner.domain.times import NEVER, Times, Unit
 from planner.mesh.clock import moment_of
 from planner.mesh.deployed import Deployed
 from planner.mesh.edges import safe_run
-from planner.mesh.failures import redacted, secrets_in
+from planner.mesh.failures import message_of
 from planner.mesh.models import kind_of
 from planner.mesh.production import borrows_table, snapshot_key, stored, table_id
 from planner.mesh.verification_scratch import Scratch
@@ -102,7 +102,7 @@ class Verification:
             found = self._scratch.check(model, times, volatile)
         except Exception as error:
             logger.info("Could not verify %s", model.name, exc_info=True)
-            cause = redacted(str(error), secrets_in(self._project.context.config.gateways)).partition("\n")[0]
+            cause = message_of(error).partition("\n")[0]
             reason = f"It could not be recomputed: {cause.rstrip('.')}."
             return skipped.model_copy(update={"status": "error", "reason": reason})
         seconds = time.perf_counter() - started

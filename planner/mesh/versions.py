@@ -10,14 +10,15 @@ from sqlmesh.utils.hashing import hash_data
 
 from planner.domain.verdicts import Action
 from planner.mesh.analysis import Analysis
-from planner.mesh.production import Production, borrows_table, snapshot_key
+from planner.mesh.deployed import Deployed
+from planner.mesh.production import borrows_table, snapshot_key
 from planner.mesh.properties import digest, metadata_macros
 
 
 class Versions:
     """Overrules SQLMesh for the new snapshots, and checks its word on the stored ones."""
 
-    def __init__(self, analysis: Analysis, production: Production, in_place: Collection[str]) -> None:
+    def __init__(self, analysis: Analysis, production: Deployed, in_place: Collection[str]) -> None:
         self._analysis, self._production, self._in_place = analysis, production, in_place
         self._salts: dict[str, str] = {}
         self._following = set(in_place)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 REGISTRIES: Final = ("contracts/registry.yml", "contracts/registry.yaml")
 CONSUMERS: Final = ("contracts/consumers.yml", "contracts/consumers.yaml")
 WAIVERS: Final = ("contracts/waivers.yml", "contracts/waivers.yaml")
+_EARLIER: Final = "unreleased:"
 
 
 def load_registry(root: Path) -> Registry | None:
@@ -53,4 +56,20 @@ def registry_from(files: Mapping[str, str]) -> Registry:
     """From the `files` of a registry that was read before."""
     from planner.project.registry_reading import read_registry
 
-    return read_registry(Path(), files.get, is_known_valid=True)
+    registry = read_registry(Path(), files.get, is_known_valid=True)
+    entries = dict(registry.entries)
+    for name in (name for name in registry.entries if _EARLIER + name in files):
+        earlier = json.loads(files[_EARLIER + name])
+        if entry := registry_from(earlier).entries.get(name) if earlier else None:
+            entries[name] = entry
+        else:
+            del entries[name]
+    return replace(registry, entries=entries)
+
+
+def with_earlier_contracts(
+    files: Mapping[str, str], earlier: Mapping[str, str], names: Iterable[str]
+) -> dict[str, str]:
+    """A copy of `files` to record, in which these contracts are still those of the `earlier` copy."""
+    plain = json.dumps({path: text for path, text in earlier.items() if not path.startswith(_EARLIER)})
+    return {**files, **{_EARLIER + name: earlier.get(_EARLIER + name, plain) for name in sorted(names)}}

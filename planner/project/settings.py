@@ -37,6 +37,11 @@ class Settings(_Section, Versioned):
     gates: Gates = Gates()
     reconciliation: dict[str, ReconciliationRule] = {}
     triage: Triage = Triage()
+    recomputable: tuple[str, ...] = ()
+    """Models whose sources always hold all that matters, so that no loss of history is looked for.
+
+    A `*` in a name stands for any text.
+    """
     lock_timeout: float = Field(default=600, ge=0)
     """How many seconds an apply waits for another to finish."""
 

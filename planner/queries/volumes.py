@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from planner.domain.times import DOOM, Times
-from planner.queries.axis import within
+from planner.domain.times import DOOM, Times, Unit
+from planner.queries.axis import bucket, within
+from planner.queries.engines import ENGINES
 
 
 def row_count(table: exp.Table, where: exp.Expr | None = None) -> exp.Select:
@@ -16,6 +17,23 @@ def row_count(table: exp.Table, where: exp.Expr | None = None) -> exp.Select:
 
 def any_row(table: exp.Table) -> exp.Select:
     return exp.select(exp.Literal.number(1)).from_(table.copy()).limit(1)
+
+
+def counts_by_bucket(
+    engine: str, table: exp.Table, column: str, type: exp.DataType, unit: Unit, where: exp.Expr | None
+) -> exp.Select:
+    """The rows for each interval, or for each day where intervals are longer. See `bucket_times`."""
+    value: exp.Expr = exp.column(column, quoted=True)
+    if engine in ENGINES:
+        value = bucket(
+            ENGINES[engine], exp.column(column, quoted=True), type, unit if unit.length else Unit.DAY
+        )
+    elif type.is_type(*exp.DataType.TEMPORAL_TYPES):
+        value = exp.cast(value, "date")
+    buckets = exp.select(value.as_("bucket")).from_(table.copy()).where(where)
+    return (
+        exp.select("bucket", exp.Count(this=exp.Star())).from_(buckets.subquery("buckets")).group_by("bucket")
+    )
 
 
 def counts_by_interval(

@@ -54,6 +54,8 @@ class Evidence:
     """Why even the intervals that nothing wrote since are wrong, as a phrase."""
     ban: str | None = None
     """Why it must not be computed again, as a phrase."""
+    moved: Times = NEVER
+    """Where computing it again has brought in late rows, which its readers must follow."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,11 +116,14 @@ def repairs(
         if times and not known.ban:
             harms[key] = harm | Harm(rows=model.reads_itself or mixes_columns(model))
             wrong[key] = times
+        if known.moved:
+            restated[key] = known.moved
+            below_restated.add(key)
         if not known.holds or not (times or follows):
             continue
         repair = found[key] = _repair(side, model, known, harm, times, follows)
         if follows or (repair.is_whole and model.is_incremental):
-            restated[key] = repair.times
+            restated[key] = repair.times | known.moved
             below_restated.add(key)
     return {key: repair for key, repair in found.items() if repair.times}
 

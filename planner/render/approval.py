@@ -23,6 +23,8 @@ _CONSEQUENCES: Final = {
     "forward_only": "is changed forward-only, so its history stays unrepaired",
     "rebuild": "is rebuilt, and loses any history that its sources no longer hold",
     "destructive": "loses the stored values of the columns that are dropped or retyped",
+    "keep_history": "keeps its old rows where its sources no longer hold them, with NULL in new columns",
+    "accept_loss": "may lose history that its sources no longer hold",
 }
 _DIFF_STYLES: Final = {"+": "green", "-": "red", "@": "cyan"}
 

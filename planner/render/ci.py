@@ -22,6 +22,7 @@ CHECKS: Final[Mapping[CheckName, str]] = {
     "zero_rows": "Run on zero rows",
     "review": "Review",
     "backfill": "Backfill and audits",
+    "history": "History",
     "gates": "Data gates",
     "promotion": "Promotion",
 }
@@ -40,14 +41,16 @@ _HEADLINES: Final[Mapping[CiStatus, str]] = {
 
 def headline(report: CiReport) -> str:
     """The verdict. It holds no text of the user's."""
+    last = report.checks[-1].name if report.checks else None
+    if report.status == "waiting" and last == "history":
+        return "Waiting for a decision: this change would lose history"
     if report.status in _HEADLINES:
         return _HEADLINES[report.status]
-    last = report.checks[-1] if report.checks else None
-    check = CHECKS[last.name].lower() if last else "the start"
+    check = CHECKS[last].lower() if last else "the start"
     if report.environment != "prod":
         return f"{'Could not finish' if report.status == 'error' else 'Failed'}: {check}"
     # A promotion can fail before or after production takes the new versions, and its message says which.
-    return "The promotion failed" if check == "promotion" else f"Not promoted: stopped at {check}"
+    return "The promotion failed" if last == "promotion" else f"Not promoted: stopped at {check}"
 
 
 def advice(report: CiReport) -> str:
@@ -56,6 +59,8 @@ def advice(report: CiReport) -> str:
             "Production is unchanged. To go on, run planner apply from the production branch, or have "
             "another pull request approved and merged: its plan will include this change."
         )
+    if report.status == "stopped" and report.plan and report.plan.losses:
+        return "Production is unchanged. To decide, run planner apply from the production branch."
     if report.status == "planned":
         return (
             "This pull request gets no secrets. To build it, push its commits to a branch of this repository."
@@ -97,5 +102,5 @@ def ci_text(report: CiReport, *, width: int) -> Text:
             page.line(note, lead="  ", hang="    ")
     parts = [page.text(), *(Text(clean(check.error)) for check in report.checks if check.error)]
     if report.plan:
-        parts += [plan_text(report.plan, width=width), outcome_text(report.plan, width=width)]
+        parts += [plan_text(report.plan, width=width), outcome_text(report.plan, width=width, advise=False)]
     return Text("\n\n").join(part for part in parts if part)

@@ -72,7 +72,7 @@ def _ci_body(report: CiReport, detail: Detail) -> Iterator[str]:
     yield sentences(ci.LOOSENED, report.rule_changes, detail)
     yield sentences("Warnings", report.warnings, detail)
     if report.plan:
-        yield from plan_body(report.plan, detail)
+        yield from plan_body(report.plan, detail, advise=False)
     facts = {
         "Commit": report.commit and report.commit[:7],
         "Project": report.project if report.project != "." else None,

@@ -7,7 +7,7 @@ from difflib import unified_diff
 from itertools import islice
 
 from planner.domain.verdicts import Category
-from planner.render import approval, consumers, contracts, words
+from planner.render import approval, consumers, contracts, history, words
 from planner.render.markdown_comparison import comparison_body
 from planner.render.markdown_graph import Node, graph, leaves
 from planner.render.markdown_syntax import (
@@ -35,12 +35,17 @@ def savings(report: PlanReport) -> str:
     return f"**{totals}** {'' if report.outcome else approval.estimate_sentence(report)}".rstrip()
 
 
-def plan_body(report: PlanReport, detail: Detail) -> Iterator[str]:
+def plan_body(report: PlanReport, detail: Detail, *, advise: bool = True) -> Iterator[str]:
     # What is dropped for lack of room is the least important: the unaffected first, the edited last.
     models = sorted(report.models, key=lambda e: (not e.edited, e.category is Category.UNAFFECTED))
     if report.refusals:
         yield "**This plan cannot be applied**"
         yield bullets(report.refusals, lambda finding: _finding(finding, detail), detail)
+    for section in history.sections(report.losses, report.outcome):
+        yield sentences(section.title, section.sentences, detail)
+    if advise and report.losses:
+        opening, *ways = history.ways_out(report.losses)
+        yield sentences(opening, ways, detail)
     yield from _contracts(report, detail)
     yield from _consumers(report, detail)
     yield from _cautions(report, detail)
@@ -68,7 +73,12 @@ def plan_body(report: PlanReport, detail: Detail) -> Iterator[str]:
         entry for entry in report.models if entry.interval_count or entry.carried_count or entry.audits
     ]
     titles = ("Model", "Runs", "Carries", "Why")
-    yield folded("Backfill", table(titles, working, lambda entry: _work(entry, detail), detail))
+    following = history.followers(report, 20)
+    yield folded(
+        "Backfill",
+        table(titles, working, lambda entry: _work(entry, detail), detail),
+        following and prose(detail.cut(f"{history.FOLLOWS}: {following}.")),
+    )
     if report.outcome:
         done = table(("Model", "Computed", "Carried", "Skipped"), report.outcome.models, _done, detail)
         yield folded("What ran", done)

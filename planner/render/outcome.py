@@ -10,28 +10,29 @@ from rich.text import Text
 from planner.render import words
 from planner.render.comparison import gate_lines
 from planner.render.contracts import draw_data
+from planner.render.history import draw_history
 from planner.render.outline import SMALL_PLAN
 from planner.render.page import Page
-from planner.report.documents import ModelOutcome, PlanReport, VerifiedModel, VerifyReport
+from planner.report.documents import ModelOutcome, PlanReport
 
-MAX_SPANS: Final = 6
 _STYLES: Final = {"applied": "bold green", "stopped": "bold red"}
 
 
 def outcome_headline(report: PlanReport) -> str:
     """Empty for a plan that no apply has taken up."""
-    obstacle = "contract" if report.contracts and not report.contracts.passed else "release gate"
+    obstacle = "by a contract" if report.contracts and not report.contracts.passed else "by a release gate"
+    obstacle = "before history is lost" if report.losses else obstacle
     headlines = {
         "declined": f"Not applied: {report.environment} is unchanged.",
         "nothing_to_do": f"Nothing to apply: {report.environment} is up to date.",
-        "stopped": f"Stopped by a {obstacle}: {report.environment} is unchanged.",
+        "stopped": f"Stopped {obstacle}: {report.environment} is unchanged.",
         "applied": f"Applied to {report.environment}.",
     }
     return headlines[report.outcome.status] if report.outcome else ""
 
 
-def outcome_text(report: PlanReport, *, width: int) -> Text:
-    """Empty for a plan that no apply has taken up."""
+def outcome_text(report: PlanReport, *, width: int, advise: bool = True) -> Text:
+    """Empty for a plan that no apply has taken up. With `advise`, it names the flags that settle a loss."""
     page, outcome = Page(width), report.outcome
     if outcome is None:
         return page.text()
@@ -48,6 +49,7 @@ def outcome_text(report: PlanReport, *, width: int) -> Text:
         page.heading(outcome_totals(outcome.models, report.totals.stock_intervals))
         if "total" in outcome.seconds:
             page.line(_timing(outcome.seconds))
+    draw_history(page, report.losses, outcome, advise=advise)
     return page.text()
 
 
@@ -89,64 +91,3 @@ def _timing(seconds: Mapping[str, float]) -> str:
     if said and rest >= 0.05:
         said.append(f"the rest {words.duration(rest)}")
     return f"Took {words.duration(seconds['total'])}" + (f": {', '.join(said)}." if said else ".")
-
-
-def verify_text(report: VerifyReport, *, width: int) -> Text:
-    page, target = Page(width), report.environment
-    by_status = words.grouped(report.models, lambda model: model.status)
-    different, equal = by_status.get("different", []), by_status.get("equal", [])
-    checked = [*different, *equal]
-    if different:
-        verb = "differs" if len(different) == 1 else "differ"
-        share = f"{len(different):,} of {words.counted(len(checked), 'checked model')}"
-        page.line(f"In {target}, {share} {verb} from a recomputation.", "bold red")
-    elif equal:
-        page.line(f"In {target}, all that was checked equals a recomputation.", "bold green")
-    elif report.models:
-        page.line(f"Nothing in {target} could be checked.", "bold yellow")
-    else:
-        page.line(f"Nothing to verify: {target} has no reused or carried intervals.", "bold")
-
-    if checked:
-        rows = [((m.name, m.origin, _share(m), m.status), _details(m)) for m in checked]
-        page.table(("Model", "data", "checked", "result"), rows)
-    skipped = words.grouped(by_status.get("skipped", []), lambda model: model.reason)
-    if skipped:
-        page.heading("Skipped")
-    for reason, models in skipped.items():
-        page.line(reason or "No reason was recorded.", lead="  ")
-        page.line(words.listed([model.name for model in models]), "cyan", lead="    ")
-    if different:
-        page.gap()
-        page.line(
-            "The sources may have moved since these intervals were computed, and stored history keeps what "
-            "they held then. If they have not, the planner kept data that it should have recomputed. "
-            "To recompute a model:"
-        )
-        page.line("sqlmesh plan --restate-model MODEL", lead="  ")
-    if checked:
-        done, candidates = (
-            sum(m.checked_count for m in checked),
-            sum(m.candidate_count for m in report.models),
-        )
-        page.heading(f"Checked {done:,} of {words.counted(candidates, 'reused or carried interval')}.")
-    return page.text()
-
-
-def _share(model: VerifiedModel) -> str:
-    if model.unit == "run":
-        return "whole table"
-    return f"{model.checked_count:,} of {words.intervals(model.candidate_count, model.unit)}"
-
-
-def _details(model: VerifiedModel) -> str:
-    if model.status != "different":
-        return model.reason
-    said = ["The number of rows differs."] if model.rows_differ else []
-    if model.columns:
-        said.append(f"Columns: {words.listed(model.columns)}.")
-    elif not model.rows_differ:
-        said.append("Values traded places between rows.")
-    if model.differing and model.unit != "run":
-        said.append(f"When: {words.spans(model.differing, MAX_SPANS)}.")
-    return " ".join([*said, model.reason])

@@ -8,7 +8,7 @@ from typing import Final
 from rich.text import Text
 
 from planner.domain.verdicts import Action
-from planner.render import consumers, words
+from planner.render import consumers, history, words
 from planner.render.approval import draw_notes, draw_summary, estimate_sentence
 from planner.render.contracts import draw_contracts
 from planner.render.findings import draw_finding
@@ -30,6 +30,8 @@ def plan_text(report: PlanReport, *, width: int, verbose: bool = False, summary:
     if models and not listed_only:
         draw_tree(page, models, report.consumers, verbose=verbose)
     _backfill(page, models, limit, everything=listed_only)
+    if following := history.followers(report, limit):
+        page.line(f"{history.FOLLOWS}: {following}.", "dim", lead="  ", hang="    ")
     draw_contracts(page, report.contracts, verbose=verbose)
     _consumers(page, report)
 

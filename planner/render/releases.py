@@ -10,6 +10,7 @@ from rich.text import Text
 
 from planner.domain.verdicts import Category
 from planner.render import words
+from planner.render.history import draw_history
 from planner.render.page import Cell, Page
 from planner.report.releases import (
     ColumnChangeEntry,
@@ -151,7 +152,7 @@ def _change(change: ColumnChangeEntry) -> str:
 def _status(release: Release) -> str:
     if release.status in ("failed", "interrupted"):
         return f"{release.status} {'after' if release.promoted else 'before'} promotion"
-    return "stopped by a gate" if release.status == "stopped" else release.status
+    return "stopped by a check" if release.status == "stopped" else release.status
 
 
 def _origin(release: Release) -> str:
@@ -185,6 +186,8 @@ def rollback_headline(report: RollbackReport) -> str:
         return f"Nothing to roll back: prod holds {target}. To go further back, name a release."
     if status == "declined":
         return "Not rolled back: prod is unchanged."
+    if status == "stopped":
+        return "Stopped before history is lost: prod is unchanged."
     if status == "applied":
         left = [entry.name for entry in report.models if entry.action == "unrepaired"]
         return f"Rolled prod back to {target}" + (
@@ -218,8 +221,9 @@ def rollback_plan_text(report: RollbackReport, *, width: int) -> Text:
 def rollback_outcome_text(report: RollbackReport, *, width: int) -> Text:
     """What follows the plan."""
     page, outcome = Page(width), report.outcome
-    if outcome and outcome.status == "declined":
-        page.line(rollback_headline(report), "bold")
+    if outcome and outcome.status in ("declined", "stopped"):
+        page.line(rollback_headline(report), "bold red" if report.losses else "bold")
+        draw_history(page, report.losses, outcome, advise=True)
         return page.text()
     if outcome and outcome.status == "applied":
         page.line(rollback_headline(report), "bold green")
@@ -228,6 +232,7 @@ def rollback_outcome_text(report: RollbackReport, *, width: int) -> Text:
             f"Computed {computed} in {words.duration(outcome.seconds['total'])}, as release {report.release}."
         )
         _listed(page, "Warnings", outcome.warnings)
+        draw_history(page, (), outcome, advise=False)
     if report.after:
         page.heading(" ".join(report.after), "bold yellow")
     return page.text()

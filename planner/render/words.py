@@ -8,6 +8,7 @@ from typing import Final, TypeVar
 
 from planner.domain.model import Kind
 from planner.domain.phrases import counted as counted
+from planner.domain.phrases import listed as listed
 from planner.domain.verdicts import Action, Category, ColumnChange
 from planner.report.documents import ColumnEntry, FindingEntry, ModelEntry, PlanReport, Span, Step, Totals
 
@@ -48,12 +49,6 @@ def amount(number: int, unit: str, *, at_most: bool = False) -> str:
     if unit == "run" and number == 1:
         return "if needed" if at_most else "once"
     return ("up to " if at_most else "") + intervals(number, unit)
-
-
-def listed(names: Sequence[str], limit: int | None = None) -> str:
-    if limit is None or len(names) <= limit + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:limit])} and {len(names) - limit:,} more"
 
 
 def when(stamp: str) -> str:

@@ -8,7 +8,7 @@ from planner.report.documents import PlanReport
 from planner.report.parts import Document
 
 CheckName = Literal[
-    "lint", "tests", "plan", "contracts", "zero_rows", "review", "backfill", "gates", "promotion"
+    "lint", "tests", "plan", "contracts", "zero_rows", "review", "backfill", "history", "gates", "promotion"
 ]
 CheckStatus = Literal["passed", "failed", "waiting", "skipped"]
 CiStatus = Literal[

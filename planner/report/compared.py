@@ -149,8 +149,8 @@ def _profile(
         type=type.sql(engine),
         nulls=rows - found.values,
         null_share=(rows - found.values) / rows if rows else 0,
-        min=redacted(str(found.least)) if has_range else None,
-        max=redacted(str(found.most)) if has_range else None,
+        min=str(found.least) if has_range else None,
+        max=str(found.most) if has_range else None,
         sum=_number(found.sum),
     )
 

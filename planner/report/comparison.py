@@ -7,16 +7,12 @@ from __future__ import annotations
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from planner.report.parts import Document
 
 Number = int | float
 
 
-class _Document(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
-
-
-class ColumnProfile(_Document):
+class ColumnProfile(Document):
     """One version of a column, over the compared intervals."""
 
     type: str
@@ -30,7 +26,7 @@ class ColumnProfile(_Document):
     """For a column of numbers. NaN and infinities are left out of it."""
 
 
-class Pattern(_Document):
+class Pattern(Document):
     """One rule that turns every old value into its new one."""
 
     kind: Literal["factor", "offset", "time_shift"]
@@ -40,7 +36,7 @@ class Pattern(_Document):
     """Such as `times 100`, `plus 5` or `1 hour later`."""
 
 
-class ComparedColumn(_Document):
+class ComparedColumn(Document):
     name: str
     status: Literal["equal", "different", "added", "removed", "not_compared"]
     old_name: str | None = None
@@ -54,14 +50,14 @@ class ComparedColumn(_Document):
     new: ColumnProfile | None = None
 
 
-class IntervalColumn(_Document):
+class IntervalColumn(Document):
     name: str
     changed: int | None = None
     old: ColumnProfile
     new: ColumnProfile
 
 
-class ComparedInterval(_Document):
+class ComparedInterval(Document):
     start: str | None
     """None for rows whose time is NULL."""
     old_rows: int
@@ -73,7 +69,7 @@ class ComparedInterval(_Document):
     """Those that differ in this interval."""
 
 
-class SampleRow(_Document):
+class SampleRow(Document):
     kind: Literal["changed", "added", "lost", "duplicate"]
     key: dict[str, str | None] = {}
     old: dict[str, str | None] = {}
@@ -81,7 +77,7 @@ class SampleRow(_Document):
     """Values by column, as text that may be cut short; None is NULL."""
 
 
-class ComparedModel(_Document):
+class ComparedModel(Document):
     name: str
     status: Literal["equal", "different", "added", "removed", "not_compared"]
     summary: str = ""
@@ -116,7 +112,7 @@ class ComparedModel(_Document):
     notes: list[str] = []
 
 
-class GateEntry(_Document):
+class GateEntry(Document):
     rule: Literal["no_key_lost", "row_count", "only_columns_change", "total", "query"]
     subject: str
     """The model's name, or the query's."""
@@ -134,7 +130,7 @@ class GateEntry(_Document):
         return self.status in ("failed", "error")
 
 
-class CompareReport(_Document):
+class CompareReport(Document):
     format_version: Literal[1] = 1
     environment: str
     compared_with: str = "prod"

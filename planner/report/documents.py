@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from planner.domain.verdicts import Action, Category, ColumnChange
+from planner.domain.verdicts import Action, Category, ColumnChange, DecisionKind, LossKind, Settlement
 from planner.report.comparison import CompareReport
 from planner.report.consumers import ConsumerEntry, MigrationEntry
 from planner.report.contracts import ContractsReport
@@ -52,15 +52,33 @@ class TotalEstimate(Estimate):
 
 
 class Decision(Document):
-    """A choice that leaves a model's history unrepaired, or destroys it."""
+    """A choice that leaves a model's history unrepaired, keeps it as it was, or destroys it."""
 
     model: str
-    kind: Literal["forward_only", "rebuild", "destructive"]
+    kind: DecisionKind
     reason: str | None = None
     """None if none was given."""
     by: str
     at: str
     """In UTC, as ISO 8601."""
+
+
+class LossEntry(Document):
+    """History that a model's table in production has, and that its recomputed table lacks."""
+
+    model: str
+    kind: LossKind
+    message: str
+    """What would go, as a sentence. It quotes no value of a row."""
+    unit: str = "day"
+    intervals: list[Span] = []
+    """Empty for a table that is not cut by time."""
+    rows: int | None = None
+    """How many of the old rows are concerned. None where they could not be counted."""
+    can_keep: bool = True
+    """Whether the new table can take the old rows, as `keep_history` asks."""
+    settled: Settlement | None = None
+    """None while nobody has decided."""
 
 
 class DueEntry(Document):
@@ -111,6 +129,8 @@ class ModelEntry(Document):
     reused_count: int = 0
     may_shrink: bool = False
     """Whether early cutoff can still take intervals off."""
+    may_follow: bool = False
+    """Whether it also runs for the intervals in which a recomputed table upstream picks up late rows."""
     stock_intervals: list[Span] = []
     stock_interval_count: int = 0
     stock_misses: bool = False
@@ -143,11 +163,13 @@ class ModelOutcome(Document):
 
 class Outcome(Document):
     status: Literal["applied", "nothing_to_do", "declined", "stopped"]
-    """`stopped`: the tables were built, and a gate or a contract kept them from being promoted."""
+    """`stopped`: the tables were built, and lost history, a contract or a gate kept them out."""
     models: list[ModelOutcome] = []
+    history: list[LossEntry] = []
+    """The history that was at stake, and was kept or let go."""
     warnings: list[str] = []
     seconds: dict[str, float] = {}
-    """`total`, and of it `computing`, `copying`, `comparing` and `auditing`."""
+    """`total`, and of it `computing`, `copying`, `comparing`, `checking` and `auditing`."""
 
 
 class PlanReport(Document):
@@ -172,6 +194,8 @@ class PlanReport(Document):
     warnings: list[str] = []
     estimate: TotalEstimate | None = None
     decisions: list[Decision] = []
+    losses: list[LossEntry] = []
+    """Set by an apply: history that would be lost, with no decision yet. It stops a promotion to prod."""
     repairs: list[RepairEntry] = []
     """With `--repair`: what a bad release wrote. These intervals are also among the models' own."""
     came_due: list[DueEntry] = []
@@ -190,30 +214,6 @@ class DiffReport(ModelEntry):
     """One model's entry, standing alone."""
 
     format_version: Literal[1] = 1
-
-
-class VerifiedModel(Document):
-    name: str
-    status: Literal["equal", "different", "skipped"]
-    origin: Literal["reused", "carried"]
-    unit: str = "day"
-    checked: list[Span] = []
-    checked_count: int = 0
-    candidate_count: int = 0
-    """How many intervals could have been checked."""
-    differing: list[Span] = []
-    columns: list[str] = []
-    """The columns that differ. Empty for a different model when values only traded places between rows."""
-    rows_differ: bool = False
-    """Whether the number of rows differs in some interval."""
-    reason: str = ""
-    """Why it was skipped, or what was left out of the comparison."""
-
-
-class VerifyReport(Document):
-    format_version: Literal[1] = 1
-    environment: str
-    models: list[VerifiedModel] = []
 
 
 class ExampleEntry(Document):

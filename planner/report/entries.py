@@ -109,6 +109,7 @@ def with_work(entry: ModelEntry, model: Model, task: Task) -> ModelEntry:
             "stock_intervals": counted_spans(model, task.stock),
             "stock_interval_count": count(model, task.stock),
             "audits": list(task.audits),
+            "may_follow": task.may_follow,
         }
     )
 
@@ -179,19 +180,17 @@ def _warnings(impact: Impact, action: Action, task: Task) -> Iterator[str]:
     model, old = impact.model, impact.old
     if old and old.stored and action is Action.REBUILD and old.kind.accumulates and task.work.run:
         yield (
-            "Its old table gathered rows run by run. A rebuild sees only what its sources hold today, "
-            "so history that they have overwritten or dropped is lost. --forward-only keeps it."
+            "Its old table gathered rows run by run, and a rebuild sees only what its sources hold today. "
+            "If any would be lost, the apply stops before the promotion."
         )
     elif old and old.stored and task.work.run & old.stored and _is_on(model, "disable_restatement"):
         yield "Its restatement is disabled, which suggests that its history cannot be computed again."
-    if task.runs_after_promotion and (action is not Action.REUSE or task.work.run):
-        yield "It is written after promotion, as forward-only changes are, so a failed audit cannot stop it."
     yield from _task_warnings(model, task)
 
 
 def _task_warnings(model: Model, task: Task) -> Iterator[str]:
     if task.lost:
-        yield f"The new table starts later than the old one: {_described(model, task.lost)} will be gone."
+        yield f"The new table starts later than the old one, so it lacks {_described(model, task.lost)}."
     if task.held and model.kind.has_table:
         yield f"{_described(model, task.held)} must wait: production has yet to compute it upstream."
     if task.outdated:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from planner.backfill import Backfill, Task, Work
 from planner.domain.times import NEVER
 from planner.domain.verdicts import Finding
-from planner.report.documents import ModelOutcome, Outcome, PlanReport, Totals
+from planner.report.documents import ModelOutcome, PlanReport, Totals
 from planner.report.entries import count, counted_spans, due_entry, finding_entry, model_entry, unit_name
 from planner.report.lineage_builder import plan_lineage
 
@@ -47,13 +47,7 @@ def plan_report(
     )
 
 
-def outcome(
-    backfill: Backfill,
-    tasks: Mapping[str, Task],
-    done: Mapping[str, Work],
-    seconds: Mapping[str, float],
-    warnings: Iterable[str],
-) -> Outcome:
+def work_done(backfill: Backfill, tasks: Mapping[str, Task], done: Mapping[str, Work]) -> list[ModelOutcome]:
     models = []
     for key, work in done.items():
         model = backfill.impacts.after.models[key]
@@ -70,5 +64,4 @@ def outcome(
                     intervals=counted_spans(model, work.run),
                 )
             )
-    rounded = {activity: round(value, 3) for activity, value in seconds.items()}
-    return Outcome(status="applied", models=models, warnings=list(warnings), seconds=rounded)
+    return models

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from planner.domain.verdicts import Action, Category
 from planner.report.consumers import ConsumerLink
-from planner.report.documents import ColumnEntry, Decision, Outcome
+from planner.report.documents import ColumnEntry, Decision, LossEntry, Outcome
 from planner.report.parts import Document, Span
 from planner.report.repairs import RepairEntry
 
 Status = Literal["applied", "stopped", "failed", "interrupted", "running"]
-"""`stopped`: by a gate. `interrupted`: by Ctrl-C, or killed before it could record its end."""
+"""`stopped`: by a check. `interrupted`: by Ctrl-C, or killed before it could record its end."""
 How = Literal["prompt", "yes", "saved_plan", "pull_request", "python"]
 
 
@@ -169,6 +169,8 @@ class RollbackReport(Document):
     before: list[str] = []
     after: list[str] = []
     """What a person must do, before and after it."""
+    losses: list[LossEntry] = []
+    """History that the rollback would lose, with no decision yet. It stops the rollback."""
     outcome: Outcome | None = None
     release: str | None = None
     """The rollback's own entry in the ledger, once it ran."""

@@ -12,6 +12,7 @@ from planner.domain.times import Times, to_datetime, to_moment
 from planner.domain.verdicts import Action
 from planner.report.documents import Decision
 from planner.report.parts import Document
+from planner.report.scope import ModelScope
 
 DOCUMENT: Final = "sqlmesh-planner/saved-plan"
 FORMAT_VERSION: Final = 1
@@ -72,6 +73,8 @@ class Choices(_Part):
     skip_linter: bool = False
     rebuild_models: tuple[str, ...] = ()
     forward_only_models: tuple[str, ...] = ()
+    keep_history: tuple[str, ...] = ()
+    accept_loss: tuple[str, ...] = ()
     repair: str | None = None
     without: tuple[Literal["reuse", "derive", "patch", "cutoff"], ...] = ()
 
@@ -83,6 +86,8 @@ class ModelBound(_Part):
     """What its query may run for."""
     due_from: AwareDatetime | None = None
     """Where its history ended. What lies after it came due later."""
+    inputs: str | None = None
+    """A digest, where an input changed that SQLMesh's hashes do not cover."""
 
 
 class Bound(_Part):
@@ -93,6 +98,15 @@ class Bound(_Part):
     """A digest of before_all and after_all, with their macros."""
     requirements: dict[str, str] = {}
     """A digest of the version of each Python package that models import."""
+
+    def scope(self, name: str) -> ModelScope:
+        model = self.models.get(name, ModelBound())
+        return ModelScope(
+            action=model.action,
+            code=model.inputs,
+            run=Times.of((to_moment(start), to_moment(end)) for start, end in model.run).ranges,
+            due_from=to_moment(model.due_from) if model.due_from else None,
+        )
 
 
 class SavedPlan(_Part):
@@ -115,7 +129,3 @@ def digest(value: object) -> str:
 
 def to_ranges(times: Times) -> list[Range]:
     return [(to_datetime(start), to_datetime(end)) for start, end in times]
-
-
-def to_times(ranges: list[Range]) -> Times:
-    return Times.of((to_moment(start), to_moment(end)) for start, end in ranges)

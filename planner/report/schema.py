@@ -12,10 +12,11 @@ from planner.report.checks import CheckHistory, CheckReport
 from planner.report.ci import CiReport
 from planner.report.comparison import CompareReport
 from planner.report.contracts import ContractsReport
-from planner.report.documents import DiffReport, PlanReport, RulesReport, VerifyReport
+from planner.report.documents import DiffReport, PlanReport, RulesReport
 from planner.report.lineage import ImpactReport
 from planner.report.operations import CaptureList, DriftReport, RunReport, TriageReport
 from planner.report.releases import ReleasesReport, RollbackReport
+from planner.report.verification import VerifyReport
 from planner.report.versions import PinsReport, VersionEditReport, VersionsReport
 
 REPORTS: Final[dict[type[BaseModel], str]] = {

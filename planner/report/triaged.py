@@ -142,11 +142,11 @@ def cause_entry(
     """`known` holds the keys that SQLMesh has a model for, which leaves out sources that nothing declares."""
     symptom, is_source = cause.sign.symptom, kinds[cause.key] is Kind.EXTERNAL
     assert symptom is not None
-    where = [] if environment == "prod" else [environment]
+    where = [environment]
     remedy = _REMEDIES.get(symptom, _RELOAD if is_source else _RECOMPUTE)
     if symptom is Symptom.RELEASE:
         command = ["planner", "rollback", "--undo", cause.sign.release or ""]
-        if where:
+        if environment != "prod":
             remedy, command = "If that change was a mistake, mend it and apply", ["planner", "apply", *where]
     elif symptom in _BY_RUNNING:
         command = ["planner", "run", *where]

@@ -1,4 +1,4 @@
-"""The ledger of releases. Rows are only ever added, so two applies at once lose nothing."""
+"""The ledger of releases. An apply writes only its own rows, so two applies at once lose nothing."""
 
 from __future__ import annotations
 
@@ -66,6 +66,12 @@ class Ledger:
             for part, document in (("release", release), ("contents", contents))
         ]
         self._tables.insert(_TABLE, rows)
+
+    def replace(self, release: Release, contents: Contents, serial: int) -> None:
+        """For a release that is still under way."""
+        with self._tables.transaction():
+            self._tables.delete(_TABLE, exp.column("plan_id").eq(release.plan_id))
+            self.add([(release, contents)], serial)
 
     def end(self, release: Release, ending: Ending) -> None:
         self._tables.insert(_TABLE, [self._row(release, None, "ending", ending)])

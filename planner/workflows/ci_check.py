@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 from planner.domain.errors import PlannerError
 from planner.github.client import Client
 from planner.github.event import PullRequest
-from planner.github.reviews import Review, tally
+from planner.github.reviews import Review, Tally, tally
 from planner.project.settings import load_settings
 from planner.render import words
 from planner.report.ci import CiStatus
-from planner.report.scope import Scope, excess
-from planner.store.pull_requests import PullRecord
+from planner.store.pull_requests import PullRecord, PullRecords
 from planner.workflows.against import plan_against
+from planner.workflows.ci_history import decided_in, end_history, with_decisions
 from planner.workflows.ci_rules import Rules, loosened_approvers, loosened_settings, review_reasons
 from planner.workflows.ci_run import (
     Change,
     Run,
+    apply_change,
     end_gates,
     end_plan,
     ends_on_promises,
@@ -83,25 +85,31 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
     if not is_current(client, pull):
         run.note(reason=OUTDATED)
         return "ignored"
-    if not _review(run, session, client, pull, rules, change):
+    records, reviews = run.records(session), client.reviews(pull.number)
+    record, growth = _next_record(records.get(pull.number), pull, change, reviews)
+    votes = cache(lambda: tally(reviews, pull, client.can_write, rules.approvers, record.void_reviews))
+    if not _review(run, records, record, growth, votes, rules, change):
         return "waiting"
 
     run.begin("backfill")
-    applied = session.apply(run.approved(change.planned))
-    report = change.report.model_copy(
-        update={"outcome": applied.outcome, "decisions": applied.decisions, "contracts": applied.contracts}
-    )
-    run.note(plan=report)
+    has_text = any(review.approves and review.body for review in reviews)
+    decided = decided_in(votes().approvals if has_text else (), change.planned)
+    applied = apply_change(run, session, change, with_decisions(change.planned, decided), rules.settings)
     if ends_on_promises(run, applied):
         return "failed"
     run.end("passed", f"Built in {environment}, and every blocking audit passed.")
+    if applied.losses:
+        decided.passed_over += votes().not_counted if has_text else ()
+        end_history(run, applied.losses, decided)
+        return "waiting"
 
     run.begin("gates")
     if not rules.settings.gates:
         run.end("skipped", f"None are set on {rules.branch}.")
         return "passed"
     comparison = compare_in(session, environment, rules.settings.gates)
-    run.note(plan=report.model_copy(update={"comparison": comparison}))
+    assert run.report.plan is not None
+    run.note(plan=run.report.plan.model_copy(update={"comparison": comparison}))
     end_gates(run, comparison)
     return "passed" if comparison.passed else "failed"
 
@@ -135,11 +143,15 @@ def _rehearse(run: Run, change: Change, environment: str) -> bool:
 
 
 def _review(
-    run: Run, session: Session, client: Client, pull: PullRequest, rules: Rules, change: Change
+    run: Run,
+    records: PullRecords,
+    record: PullRecord,
+    growth: Sequence[str],
+    count_votes: Callable[[], Tally],
+    rules: Rules,
+    change: Change,
 ) -> bool:
     """Whether the backfill may start. It records the plan that an approval of this commit stands for."""
-    records, reviews = run.records(session), client.reviews(pull.number)
-    record, growth = _next_record(records.get(pull.number), pull, change.scope, reviews)
     reasons = review_reasons(change.models, rules.settings.ci.review)
     if change.planned.preflight and rules.settings.ci.review.categories:
         # A waiver works at once, so its author alone must not be enough.
@@ -149,7 +161,7 @@ def _review(
         run.end("skipped", "None is needed.")
         return True
 
-    votes = tally(reviews, pull, client.can_write, rules.approvers, record.void_reviews)
+    votes = count_votes()
     approvers = votes.approvers if votes.is_approved else ()
     required = None if rules.approvers is None else tuple(sorted(rules.approvers))
     verdict = {"approved_by": approvers, "needs_review": True, "required_approvers": required}
@@ -164,14 +176,14 @@ def _review(
 
 
 def _next_record(
-    shown: PullRecord | None, pull: PullRequest, scope: Scope, reviews: Sequence[Review]
+    shown: PullRecord | None, pull: PullRequest, change: Change, reviews: Sequence[Review]
 ) -> tuple[PullRecord, list[str]]:
     """The record for this run, and how the plan for the same commit has grown since the last."""
-    record = PullRecord(number=pull.number, commit=pull.head.sha, scope=dict(scope))
+    record = PullRecord(number=pull.number, commit=pull.head.sha, scope=dict(change.scope))
     if shown is None:
         return record, []
     is_same_commit = shown.commit == pull.head.sha
-    growth = list(excess(scope, [shown.scope]).values()) if is_same_commit else []
+    growth = list(change.beyond([shown.scope]).values()) if is_same_commit else []
     void = set(shown.void_reviews)
     if growth or not is_same_commit:
         # Every approval of that commit so far was given before this plan could be seen.

@@ -8,14 +8,22 @@ from contextlib import suppress
 from planner.domain.errors import PlannerError
 from planner.github.client import Client, NotFoundError
 from planner.github.event import Promote, PullRequest
-from planner.github.reviews import tally
+from planner.github.reviews import Review, Tally, tally
 from planner.render import words
 from planner.report.ci import CiStatus
 from planner.report.documents import ModelEntry
-from planner.report.scope import Scope, excess
 from planner.store.pull_requests import PullRecord
+from planner.workflows.ci_history import decided_in, end_history, with_decisions
 from planner.workflows.ci_rules import Rules, review_reasons
-from planner.workflows.ci_run import Change, Run, end_gates, ends_on_promises, lint_and_test, plan_change
+from planner.workflows.ci_run import (
+    Change,
+    Run,
+    apply_change,
+    end_gates,
+    ends_on_promises,
+    lint_and_test,
+    plan_change,
+)
 from planner.workflows.session import Session, open_session
 
 Merged = Sequence[tuple[PullRequest, PullRecord]]
@@ -64,7 +72,7 @@ def _promote(run: Run, session: Session, client: Client, job: Promote, rules: Ru
     if change is None:
         # A second run for the same commit must leave the first one's comment standing.
         run.note(pull_requests=sorted(recorded))
-    elif not _apply(run, session, rules, change):
+    elif not _apply(run, session, rules, change, _deciding(client, rules, merged)):
         return "stopped"
 
     branch = run.event.production_branch
@@ -90,11 +98,11 @@ def _is_in(run: Run, pull: PullRequest, commit: str) -> bool:
     return is_merged and run.contains(commit, pull.merge_commit_sha or pull.head.sha)
 
 
-def _reasons(models: Sequence[ModelEntry], scope: Scope, rules: Rules, merged: Merged) -> list[str]:
+def _reasons(models: Sequence[ModelEntry], change: Change, rules: Rules, merged: Merged) -> list[str]:
     """Why these models need a review now that they are merged."""
     names, owed, cleared = {model.name for model in models}, [], set[str]()
     for pull, record in merged:
-        its_own = names & scope.keys() - excess(scope, [record.scope]).keys()
+        its_own = names & change.scope.keys() - change.beyond([record.scope]).keys()
         if not record.needs_review:
             # Days that came due must not lift a backfill that has run already above a limit.
             cleared |= its_own
@@ -113,7 +121,7 @@ def _among_both(now: Iterable[str] | None, then: Iterable[str] | None) -> set[st
 
 def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged: Merged) -> bool:
     run.begin("review")
-    if not (reasons := _reasons(change.models, change.scope, rules, merged)):
+    if not (reasons := _reasons(change.models, change, rules, merged)):
         # The ledger names them all the same, but a promotion that needs no review must not fail over it.
         with suppress(PlannerError):
             given = (tally(client.reviews(pull.number), pull, client.can_write) for pull, _ in merged)
@@ -128,19 +136,18 @@ def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged:
         if record.commit != pull.head.sha:
             notes.append(f"The last commit of pull request {pull.number} was never planned.")
             continue
-        required = _among_both(rules.approvers, record.required_approvers)
-        votes = tally(client.reviews(pull.number), pull, client.can_write, required, record.void_reviews)
+        votes = _votes(client, rules, pull, record)
         if votes.is_approved:
             approved.append(record.scope)
             approvers.update(votes.approvers)
         else:
             unreviewed.append(record.scope)
             notes += [f"Pull request {pull.number} has no approval that counts.", *votes.not_counted]
-    beyond = excess(change.scope, approved)
+    beyond = change.beyond(approved)
     # What another pull request brought may go along, if that alone would have needed no review.
-    unplanned = excess({name: change.scope[name] for name in beyond}, unreviewed)
+    unplanned = beyond.keys() & change.beyond(unreviewed).keys()
     others = [model for model in change.models if model.name in beyond]
-    if approved and not unplanned and not _reasons(others, change.scope, rules, merged):
+    if approved and not unplanned and not _reasons(others, change, rules, merged):
         run.note(approved_by=sorted(approvers))
         run.end("passed", f"Within what {words.listed(sorted(approvers))} approved.", reasons)
         return True
@@ -151,10 +158,25 @@ def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged:
     return False
 
 
-def _apply(run: Run, session: Session, rules: Rules, change: Change) -> bool:
-    applied = session.apply(run.approved(change.planned), gates=rules.settings.gates)
-    results = {"outcome": applied.outcome, "comparison": applied.comparison, "decisions": applied.decisions}
-    run.note(plan=change.report.model_copy(update={**results, "contracts": applied.contracts}))
+def _votes(client: Client, rules: Rules, pull: PullRequest, record: PullRecord) -> Tally:
+    required = _among_both(rules.approvers, record.required_approvers)
+    return tally(client.reviews(pull.number), pull, client.can_write, required, record.void_reviews)
+
+
+def _deciding(client: Client, rules: Rules, merged: Merged) -> Iterator[Review]:
+    """The approvals that can decide on history. If they cannot be read, a loss stops the promotion."""
+    for pull, record in merged:
+        with suppress(PlannerError):
+            if record.commit == pull.head.sha and (votes := _votes(client, rules, pull, record)).is_approved:
+                yield from votes.approvals
+
+
+def _apply(run: Run, session: Session, rules: Rules, change: Change, approvals: Iterable[Review]) -> bool:
+    decided = decided_in(approvals, change.planned)
+    applied = apply_change(run, session, change, with_decisions(change.planned, decided), rules.settings)
+    if applied.losses:
+        end_history(run, applied.losses, decided)
+        return False
     if ends_on_promises(run, applied):
         return False
     if applied.comparison:

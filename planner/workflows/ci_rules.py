@@ -109,6 +109,8 @@ def loosened_settings(base: Settings, head: Settings) -> list[str]:
             found.append(f"The review limit of {was:,} {noun} {fate}.")
     if dropped := [name.replace("_", "-") for name in old.categories if name not in new.categories]:
         found.append(f"These categories no longer wait for a review: {words.listed(dropped)}.")
+    if added := [pattern for pattern in head.recomputable if pattern not in base.recomputable]:
+        found.append(f"These models may lose history unasked: {words.listed(added)}.")
     return [*found, *loosened(base.gates, head.gates)]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,15 +13,17 @@ from planner.domain.errors import PlannerError, RefusedError
 from planner.domain.request import Location, Request
 from planner.github.event import Event
 from planner.project.git import Repository
+from planner.project.settings import Settings
 from planner.render import contracts, words
 from planner.report.ci import CheckName, CheckStatus, CiCheck, CiReport, CiStatus
 from planner.report.comparison import CompareReport
 from planner.report.documents import ModelEntry, PlanReport, Totals
 from planner.report.plan import plan_report
 from planner.report.releases import Approval
-from planner.report.scope import Scope, scope_of
+from planner.report.scope import Pace, Scope, excess, scope_of
 from planner.report.without_rows import without_rows
 from planner.store.pull_requests import PullRecords
+from planner.workflows.applying import apply_plan
 from planner.workflows.estimates import estimated
 from planner.workflows.plan import options_of
 from planner.workflows.session import Planned, Session
@@ -34,6 +36,10 @@ class Change:
     report: PlanReport
     scope: Scope
     """These two are about the whole change, whatever has been built of it."""
+    paces: Mapping[str, Pace]
+
+    def beyond(self, approved: Sequence[Scope]) -> dict[str, str]:
+        return excess(self.scope, approved, self.paces)
 
     @property
     def models(self) -> list[ModelEntry]:
@@ -138,7 +144,7 @@ def lint_and_test(run: Run, session: Session) -> None:
 
 def plan_change(run: Run, session: Session, environment: str) -> Change | None:
     """None if the project is what production holds."""
-    from planner.mesh import extent
+    from planner.mesh import extent, pinning
 
     run.begin("plan")
     request = replace(
@@ -154,7 +160,7 @@ def plan_change(run: Run, session: Session, environment: str) -> Change | None:
     report = planned.report.model_copy(update={"models": whole.models, "totals": whole.totals})
     report = estimated(session, replace(planned, report=report))
     end_plan(run, report)
-    return Change(planned, report, scope_of(backfill, tasks, extent.lookbacks(proposal)))
+    return Change(planned, report, scope_of(backfill, tasks), pinning.paces(proposal))
 
 
 def _check_contracts_alone(run: Run, planned: Planned) -> None:
@@ -194,13 +200,19 @@ def end_plan(run: Run, report: PlanReport) -> None:
         _end_contracts(run, report)
 
 
+def apply_change(run: Run, session: Session, change: Change, planned: Planned, rules: Settings) -> PlanReport:
+    """The run's report gets the whole change, with what this apply made of it."""
+    applied = apply_plan(session, run.approved(planned), rules)
+    results = ("outcome", "comparison", "decisions", "contracts", "losses")
+    run.note(plan=change.report.model_copy(update={name: getattr(applied, name) for name in results}))
+    return applied
+
+
 def ends_on_promises(run: Run, applied: PlanReport) -> bool:
     """Whether the built data breaks a contract, which then is the result of the check under way."""
     if applied.contracts is None or applied.contracts.passed:
         return False
-    is_out = applied.outcome is not None and applied.outcome.status == "applied"
-    said = "It was promoted, and the data changed in place breaks" if is_out else "The data breaks"
-    run.end("failed", f"{said} a contract: {contracts.verdict(applied.contracts)}")
+    run.end("failed", f"The data breaks a contract: {contracts.verdict(applied.contracts)}")
     return True
 
 
@@ -208,7 +220,9 @@ def end_gates(run: Run, comparison: CompareReport) -> None:
     gates = comparison.gates
     if stopping := sum(gate.stops_release for gate in gates):
         run.end("failed", f"{stopping:,} of {words.counted(len(gates), 'gate')} did not pass.")
+    elif comparison.unreadable:
+        run.end("failed", f"{words.counted(len(comparison.unreadable), 'model')} could not be read.")
     else:
         late = sum(gate.status == "not_run" for gate in gates)
         said = f"{words.counted(len(gates) - late, 'gate')} passed"
-        run.end("passed", f"{said}; {late:,} could not run before promotion." if late else f"{said}.")
+        run.end("passed", f"{said}; {late:,} had nothing to compare with." if late else f"{said}.")

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 from planner.workflows.history import who
 
 if TYPE_CHECKING:
+    from planner.mesh.lock import Lock
     from planner.mesh.proposal import Proposal
     from planner.workflows.session import Session
 
 
 @contextmanager
-def exclusively(session: Session, proposal: Proposal) -> Iterator[tuple[str, ...]]:
-    """Wait for other applies, and refuse the plan if they have outdated it. Gives warnings."""
+def exclusively(session: Session, proposal: Proposal) -> Iterator[Lock]:
+    """Wait for other applies, and refuse the plan if they have outdated it."""
     from planner.mesh.lock import is_exclusive, locked
     from planner.mesh.overtaking import refuse_if_overtaken
 
@@ -25,5 +26,4 @@ def exclusively(session: Session, proposal: Proposal) -> Iterator[tuple[str, ...
         if not is_exclusive(project):
             refuse_if_overtaken(proposal)
             session.store.forget()
-        project.context.check_lock = lock.check
-        yield lock.warnings
+        yield lock

@@ -5,9 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from planner.domain.errors import RefusedError
 from planner.release.gates import Gate
 from planner.release.measure import Measurement, is_plainly_equal, measure
 from planner.release.samples import samples
@@ -15,41 +13,6 @@ from planner.release.verdicts import judge, summed_columns
 from planner.release.versions import Candidate, Standing, UnreadableError, Versions
 from planner.report.compared import compared_entry, sample_rows, unread_entry
 from planner.report.comparison import ComparedModel, CompareReport, GateEntry
-
-if TYPE_CHECKING:
-    from planner.mesh.execution import Execution
-    from planner.mesh.proposal import Proposal
-
-
-class _StoppedError(RefusedError):
-    pass
-
-
-def execute_behind_gates(
-    proposal: Proposal, gates: Sequence[Gate], promises_hold: Callable[[], bool] = lambda: True
-) -> tuple[Execution, CompareReport | None]:
-    """Build the tables, and promote them only if they keep their contracts and the gates let them through."""
-    from planner.mesh.comparison import proposal_beside_production, work_so_far
-    from planner.mesh.execution import execute
-
-    reports: list[CompareReport] = []
-
-    def guard() -> None:
-        if not promises_hold():
-            raise _StoppedError("A contract stopped the promotion.")
-        if not gates:
-            return
-        progress = proposal.analysis.project.listener.progress
-        comparison = Comparison(proposal_beside_production(proposal), gates, progress)
-        reports.append(comparison.report("prod", only_gated=True))
-        if not reports[0].passed:
-            raise _StoppedError("A release gate stopped the promotion.")
-
-    try:
-        execution = execute(proposal, guard)
-    except _StoppedError:
-        execution = work_so_far(proposal)
-    return execution, next(iter(reports), None)
 
 
 @dataclass(frozen=True)

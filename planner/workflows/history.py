@@ -6,16 +6,24 @@ import getpass
 import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
+from planner.domain.errors import PlannerError
 from planner.domain.times import stamp, to_moment
-from planner.report.documents import Decision, PlanReport
+from planner.report.documents import Decision
 from planner.store.history import History
 
 if TYPE_CHECKING:
     from planner.mesh.execution import Execution
     from planner.mesh.risks import Risk
     from planner.workflows.session import Planned, Session
+
+_NEEDS_A_REASON: Final = {
+    "rebuild": "A forced rebuild loses history that {} has gathered.",
+    "forward_only": "A forward-only change leaves the history of {} unrepaired.",
+    "keep_history": "--keep-history leaves rows in {} that its code did not compute.",
+    "accept_loss": "--accept-loss lets history of {} go.",
+}
 
 
 def history_of(session: Session) -> History:
@@ -50,22 +58,35 @@ def decisions_for(planned: Planned, made: Iterable[Decision], reason: str | None
     ]
 
 
-def record_decisions(session: Session, planned: Planned) -> PlanReport:
+def require_reasons(planned: Planned) -> None:
+    """Raise if a choice that bears on a model's history lacks its reason."""
+    lacking = {
+        (decision.model, decision.kind) for decision in planned.report.decisions if not decision.reason
+    }
+    said = [
+        _NEEDS_A_REASON[kind].format(model)
+        for model, kind, needs_reason in risks_of(planned)
+        if needs_reason and (model, kind) in lacking
+    ]
+    if said and not planned.report.refusals:
+        raise PlannerError(" ".join([*said, "Say why with --reason. Nothing was changed."]))
+
+
+def record_decisions(session: Session, planned: Planned) -> list[Decision]:
     """Before the work, since an apply that fails half way may already have dropped a column."""
     assert planned.proposal is not None
     report = planned.report
     decisions = decisions_for(planned, report.decisions)
     history_of(session).add_decisions(planned.proposal.plan.plan_id, report.environment, decisions)
-    return report.model_copy(update={"decisions": decisions})
+    return decisions
 
 
-def record_costs(session: Session, planned: Planned, execution: Execution) -> list[str]:
+def record_costs(session: Session, execution: Execution) -> list[str]:
     """Returns warnings: the release is out by now, and a lost measurement must not make it look failed."""
     from planner.mesh.measuring import measurements
 
-    assert planned.proposal is not None
     try:
-        history_of(session).add_measurements(measurements(planned.proposal, execution))
+        history_of(session).add_measurements(measurements(execution))
     except Exception as error:
         return [f"What this apply cost was not recorded ({type(error).__name__}), so estimates will lack it."]
     return []

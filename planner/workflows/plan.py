@@ -15,6 +15,7 @@ from planner.domain.request import Location, Request
 from planner.project.plan_file import read_plan
 from planner.project.settings import Settings
 from planner.report.documents import PlanReport
+from planner.workflows.applying import apply_plan
 from planner.workflows.default_environment import refuse_unnamed_production
 from planner.workflows.review import Review
 from planner.workflows.saved import plan_again
@@ -45,6 +46,8 @@ class PlanArguments(TypedDict, total=False):
     skip_linter: bool
     rebuild_models: Sequence[str]
     forward_only_models: Sequence[str]
+    keep_history: Sequence[str]
+    accept_loss: Sequence[str]
     repair: str | None
     reason: str | None
     lineage: bool
@@ -117,7 +120,7 @@ def apply_saved(
         options = options_of(session.settings, saved.choices.without)
         planned = plan_again(session, Path(file), saved, given, options)
         show(planned.report)
-        return session.apply(planned)
+        return apply_plan(session, planned)
 
 
 @contextmanager
@@ -153,7 +156,7 @@ def request_of(environment: str, arguments: PlanArguments) -> Request:
     given = {
         field.name: value for field in fields(Request) if (value := arguments.get(field.name)) is not None
     }
-    for name in [field.name for field in fields(Request) if field.name.endswith("_models")]:
+    for name in [field.name for field in fields(Request) if field.default == ()]:
         if isinstance(value := given.get(name, ()), str | Sequence):
             given[name] = (value,) if isinstance(value, str) else tuple(value)
     return Request(environment, **given)  # type: ignore[arg-type]

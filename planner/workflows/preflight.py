@@ -41,8 +41,6 @@ class Preflight:
     revisions: Sequence[Revision]
     moment: int
     findings: Sequence[ContractFinding] = ()
-    is_partial: bool = False
-    """Whether the plan leaves out an edited model, and so the edits of its contract."""
     consumers: ConsumerPreflight | None = None
 
     @property
@@ -86,7 +84,7 @@ def preflight(registries: Registries, request: Request, proposal: Proposal | Non
         )
     compared = revisions(registry, base, lambda: project.context.default_dialect or "")
     moment = moment_of(request.execution_time)
-    checked = Preflight(registries, registry, base, candidate, compared, moment, is_partial=registry != whole)
+    checked = Preflight(registries, registry, base, candidate, compared, moment)
     consumers = consumer_preflight(checked, request)
     findings = waived(
         [*_findings(checked, bool(proposal and proposal.refusals)), *consumers.judgement.findings],

@@ -18,59 +18,56 @@ from planner.domain.errors import PlannerError
 from planner.domain.times import to_datetime
 from planner.release.versions import UnreadableError
 from planner.report.contract_entries import contract_finding_entry
+from planner.report.contracts import ContractsReport
 from planner.report.documents import Outcome, PlanReport
 from planner.workflows.preflight import Preflight
 
 if TYPE_CHECKING:
-    from planner.mesh.contracts import Built
+    from planner.mesh.contracts import Built, Tables
     from planner.mesh.proposal import Proposal
 
 
 @dataclass
 class Promises:
-    """Those of one apply."""
+    """The contract checks that run during one apply."""
 
     checked: Preflight
     proposal: Proposal | None
     findings: list[ContractFinding] = field(default_factory=list)
     tested: int = 0
-    has_stopped: bool = False
-    _done: set[str] = field(default_factory=set)
 
-    def hold_before_promotion(self) -> bool:
-        self._test(with_late=False)
-        self.has_stopped = not self._hold
+    def hold_on(self, tables: Tables) -> bool:
+        """Whether the promises hold on the tables that the promotion would serve."""
+        self._test(tables)
         return self._hold
 
     def after_promotion(self) -> list[str]:
-        """A table that is changed in place has nothing to test until now. Returns warnings."""
+        """Returns warnings: the release is out by now, and must not look failed."""
         try:
             self._record()
-            self._test()
         except Exception as error:
-            # The release is out, and must not look failed.
-            return [f"The contracts were not all recorded and tested ({type(error).__name__}). Apply again."]
+            return [f"The contracts were not recorded ({type(error).__name__}). Apply again."]
         return []
 
     def alone(self, report: PlanReport) -> PlanReport:
         """Where no model changes, new promises are tested on the tables as they are."""
-        self._test(only_new=True)
+        self._test(None)
         if self._hold:
             self._record()
         is_released = report.contracts and report.contracts.changed and self._is_for_production
         outcome = Outcome(
             status="stopped" if not self._hold else "applied" if is_released else "nothing_to_do"
         )
-        return self.added_to(report.model_copy(update={"outcome": outcome}))
+        return report.model_copy(update={"outcome": outcome, "contracts": self.added_to(report.contracts)})
 
-    def added_to(self, report: PlanReport) -> PlanReport:
-        assert report.contracts is not None
+    def added_to(self, contracts: ContractsReport | None) -> ContractsReport:
+        assert contracts is not None
         results = {
-            "passed": report.contracts.passed and self._hold,
+            "passed": contracts.passed and self._hold,
             "promises_tested": self.tested,
             "data_findings": [*map(contract_finding_entry, self.findings)],
         }
-        return report.model_copy(update={"contracts": report.contracts.model_copy(update=results)})
+        return contracts.model_copy(update=results)
 
     @property
     def _hold(self) -> bool:
@@ -81,23 +78,22 @@ class Promises:
         return self.proposal is not None and not self.proposal.plan.is_dev
 
     def _record(self) -> None:
-        if self._is_for_production and not self.checked.is_partial:
-            self.checked.registries.record()
+        if self._is_for_production:
+            self.checked.registries.record(self.checked.registry)
 
-    def _test(self, *, with_late: bool = True, only_new: bool = False) -> None:
+    def _test(self, tables: Tables | None) -> None:
+        """With no `tables`, nothing was built, and only new promises are tested."""
         from planner.mesh.contracts import Built
 
         checked, project = self.checked, self.checked.registries.project
-        built = Built(project, self.proposal)
-        moving = self.proposal.tasks.keys() if self.proposal and not only_new else set()
+        built = Built(project, self.proposal, tables)
+        moving = self.proposal.tasks.keys() if self.proposal and tables else set()
         for revision in checked.revisions:
             if (key := checked.candidate.key_of(revision.contract.model)) is None:
                 continue
             table = _Table(checked, built, revision, key)
             involved = {key, *map(table.target, revision.contract.references)}
-            is_ready = revision.key not in self._done and (with_late or not any(map(built.is_late, involved)))
-            if is_ready and (table.is_new or involved & moving):
-                self._done.add(revision.key)
+            if table.is_new or involved & moving:
                 found = waived(table.findings(), checked.registry.waivers, checked.today)
                 self.findings += found
                 self.tested += table.tested

@@ -8,28 +8,34 @@ from typing import TYPE_CHECKING, Final
 
 from planner.domain.request import Request
 from planner.project.git import checked_out
-from planner.report.documents import PlanReport
+from planner.report.documents import Decision
 from planner.report.released import released_models
-from planner.report.releases import Ending, Release, Status
+from planner.report.releases import Contents, Ending, Release, ReleasedModel, Status
 from planner.workflows.history import who
 from planner.workflows.ledger import ID_LENGTH, Releases, stamp
 
 if TYPE_CHECKING:
+    from planner.mesh.proposal import Proposal
     from planner.workflows.session import Planned, Session
 
 _LONGEST_ERROR: Final = 2000
 
 
 class Recording:
-    def __init__(self, session: Session, planned: Planned, report: PlanReport) -> None:
+    def __init__(self, session: Session, planned: Planned, decisions: list[Decision]) -> None:
         from planner.mesh import releases as mesh
         from planner.mesh.clock import moment_of
 
-        proposal, project, target = planned.proposal, session.project, planned.returns_to
+        proposal, project, target, report = (
+            planned.proposal,
+            session.project,
+            planned.returns_to,
+            planned.report,
+        )
         assert proposal is not None
         self._project, known = project, Releases(project, report.environment)
         self._ledger = known.ledger
-        contents, backfill, started = mesh.planned_contents(proposal), proposal.analysis.backfill, stamp()
+        contents, started = mesh.planned_contents(proposal.analysis), stamp()
         clock = planned.request.execution_time
         commit, dirty = (
             (target.commit, target.dirty) if target else checked_out(list(project.context.configs))
@@ -43,7 +49,6 @@ class Recording:
                 name: value for name, value in asdict(planned.request).items() if value != defaults[name]
             },
         }
-        actions = {key: recipe.action for key, recipe in backfill.recipes.items()}
         self.release = Release(
             id=proposal.plan.plan_id[:ID_LENGTH],
             plan_id=proposal.plan.plan_id,
@@ -54,17 +59,28 @@ class Recording:
             started_at=started,
             by=who(),
             approval=planned.approval,
-            decisions=report.decisions,
+            decisions=decisions,
             commit=commit,
             dirty=dirty,
             returns_to=target.id if target else None,
             dependencies={**contents.requirements, **mesh.dependencies()},
             settings=settings,
-            models=released_models(backfill.impacts, contents, actions),
+            models=_models(proposal, contents),
             repairs=report.repairs,
         )
         entries = [*known.noticed, (self.release, contents)]
-        self._ledger.add(entries, max((head.serial for head in known.all_heads), default=0) + 1)
+        first = max((head.serial for head in known.all_heads), default=0) + 1
+        self._ledger.add(entries, first)
+        self._serial, self._proposal = first + len(entries) - 1, proposal
+
+    def follow(self, proposal: Proposal) -> None:
+        """Where the plan was widened during the build, the record must name the tables that it now has."""
+        from planner.mesh.releases import planned_contents
+
+        if proposal is not self._proposal:
+            contents = planned_contents(proposal.analysis)
+            self.release = self.release.model_copy(update={"models": _models(proposal, contents)})
+            self._ledger.replace(self.release, contents, self._serial)
 
     def end(self, status: Status) -> list[str]:
         """Returns warnings: the release is out by now, and a lost record must not make it look failed."""
@@ -78,8 +94,8 @@ class Recording:
             ]
         return []
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self) -> Recording:
+        return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """If the state database is what failed, the release stays on record as interrupted."""
@@ -97,3 +113,9 @@ class Recording:
                 error=message_of(error)[:_LONGEST_ERROR] if str(error) else None,
             )
             self._ledger.end(self.release, ending)
+
+
+def _models(proposal: Proposal, contents: Contents) -> list[ReleasedModel]:
+    backfill = proposal.analysis.backfill
+    actions = {key: recipe.action for key, recipe in backfill.recipes.items()}
+    return released_models(backfill.impacts, contents, actions)

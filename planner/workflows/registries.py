@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Final
 
 from planner.domain.errors import PlannerError
 from planner.project.git import Repository
-from planner.project.registry import load_registry, registry_at, registry_from
+from planner.project.registry import load_registry, registry_at, registry_from, with_earlier_contracts
 from planner.store.contracts import KEPT, ReleasedContracts
 
 if TYPE_CHECKING:
@@ -67,15 +67,24 @@ class Registries:
         """What production has had, the newest first."""
         return (registry_from(files) for root in self._own for files in self._records(root).latest(KEPT))
 
-    def record(self) -> None:
+    def record(self, released: Registry) -> None:
+        """`released` differs from the files in the contracts that `--select-model` left as they were."""
+        whole = self.current.entries if self.current else {}
+        unreleased = {name for name, entry in whole.items() if released.entries.get(name) != entry}
         for root, own in self._own.items():
-            records, files = self._records(root), dict(own.files) if own else {}
-            if files != next(iter(records.latest()), {}):
+            records = self._records(root)
+            earlier = next(iter(records.latest()), {})
+            files = with_earlier_contracts(own.files, earlier, unreleased & own.entries.keys()) if own else {}
+            if files != earlier:
                 records.add(files)
         for root in self._dbt_roots:
             records, declared = self._records(root, _DBT), self.project.context.dbt_declarations.get(root)
+            earlier = next(iter(records.latest()), {})
+            if declared and unreleased:
+                before = type(declared).model_validate_json(earlier[_DBT]) if earlier else None
+                declared = declared.with_earlier(before, unreleased)
             files = {_DBT: declared.model_dump_json()} if declared else {}
-            if files != next(iter(records.latest()), {}):
+            if files != earlier:
                 records.add(files)
 
     @property

@@ -12,8 +12,9 @@ from planner.domain.errors import PlannerError, RefusedError
 from planner.domain.request import Request
 from planner.report.documents import Decision, Outcome, PlanReport
 from planner.report.releases import Approval, How
+from planner.workflows.applying import apply_plan
 from planner.workflows.estimates import estimated
-from planner.workflows.history import decisions_for, risks_of
+from planner.workflows.history import decisions_for, require_reasons
 from planner.workflows.saved import save_plan
 from planner.workflows.session import Planned, Session
 
@@ -92,22 +93,15 @@ class Review:
                 f"Another plan was applied to {moved[0]} while this one waited, so nothing was applied. "
                 "Plan again."
             )
-        return self._session.apply(replace(self._planned, approval=Approval(how=how, reason=self._reason)))
+        return apply_plan(
+            self._session, replace(self._planned, approval=Approval(how=how, reason=self._reason))
+        )
 
     def decline(self) -> PlanReport:
         return self.report.model_copy(update={"outcome": Outcome(status="declined")})
 
     def require_reasons(self) -> None:
-        lacking = {(decision.model, decision.kind) for decision in self.unexplained}
-        said = [
-            f"A forced rebuild loses history that {model} has gathered."
-            if kind == "rebuild"
-            else f"A forward-only change leaves the history of {model} unrepaired."
-            for model, kind, needs_reason in risks_of(self._planned)
-            if needs_reason and (model, kind) in lacking
-        ]
-        if said and not self.report.refusals:
-            raise PlannerError(" ".join([*said, "Say why with --reason. Nothing was changed."]))
+        require_reasons(self._planned)
 
     def _current_plan_ids(self, request: Request) -> dict[str, str | None]:
         from planner.mesh.pinning import plan_ids

@@ -17,7 +17,9 @@ from planner.report.documents import Outcome
 from planner.report.releases import Approval, Limit, RollbackReport
 from planner.report.repairs import RepairEntry
 from planner.report.returning import data_limits, release_limits, return_entries
+from planner.workflows.applying import apply_plan
 from planner.workflows.consumers import audience_of
+from planner.workflows.history import decisions_for, require_reasons
 from planner.workflows.ledger import ID_LENGTH
 from planner.workflows.review import checked_reason
 from planner.workflows.session import Planned, Session, open_session
@@ -37,6 +39,8 @@ def rollback(
     execution_time: str | None = None,
     reason: str | None = None,
     forced: Sequence[str] = (),
+    keep_history: Sequence[str] = (),
+    accept_loss: Sequence[str] = (),
     approve: Callable[[RollbackReport], Approval | None] | None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> RollbackReport:
@@ -56,7 +60,14 @@ def rollback(
         else:
             undoing = line.to(target)
 
-        report, planned = _planned(session, undoing, execution_time, forced)
+        request = Request(
+            execution_time=execution_time,
+            skip_tests=True,
+            skip_linter=True,
+            keep_history=tuple(keep_history),
+            accept_loss=tuple(accept_loss),
+        )
+        report, planned = _planned(session, undoing, request, forced, reason)
         if report.refusals or approve is None:
             return report
         if planned is None or not report.has_changes:
@@ -72,15 +83,16 @@ def rollback(
             planned, approval=approval.model_copy(update={"reason": reason}), returns_to=undoing.good
         )
         # The gates would hold the way back to the very data that is being undone.
-        outcome = session.apply(planned, Gates()).outcome
+        applied = apply_plan(session, planned, session.settings.model_copy(update={"gates": Gates()}))
         assert planned.proposal is not None
+        release = planned.proposal.plan.plan_id[:ID_LENGTH]
         return report.model_copy(
-            update={"outcome": outcome, "release": planned.proposal.plan.plan_id[:ID_LENGTH]}
+            update={"outcome": applied.outcome, "losses": applied.losses, "release": release}
         )
 
 
 def _planned(
-    session: Session, undoing: Undoing, execution_time: str | None, forced: Sequence[str]
+    session: Session, undoing: Undoing, request: Request, forced: Sequence[str], reason: str | None
 ) -> tuple[RollbackReport, Planned | None]:
     from planner.mesh.restoring import restore
 
@@ -102,11 +114,14 @@ def _planned(
         )
         return report.model_copy(update={"cannot_undo": gone, "refusals": [refusal]}), None
 
-    request = Request(execution_time=execution_time, skip_tests=True, skip_linter=True)
     past = replace(undoing.past, forced=project.keys(forced))
     planned = session.propose(request, Options(), past)
     # What was in production once is not judged again by the files of a later version.
-    planned = replace(planned, report=planned.report.model_copy(update={"refusals": []}))
+    chosen = [
+        each for each in decisions_for(planned, [], reason) if each.kind in ("keep_history", "accept_loss")
+    ]
+    planned = replace(planned, report=planned.report.model_copy(update={"refusals": [], "decisions": chosen}))
+    require_reasons(planned)
     proposal = planned.proposal
     assert proposal is not None and proposal.damage is not None
     damage, backfill = proposal.damage, proposal.analysis.backfill

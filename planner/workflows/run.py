@@ -40,7 +40,7 @@ def run(
     rules = list(dict.fromkeys(rule.named(name) for section in sections for name, rule in section.items()))
 
     from planner.mesh import running
-    from planner.mesh.deployed import Deployed, existing_environment, moment_of
+    from planner.mesh.deployed import Deployed, moment_of
     from planner.mesh.project import open_project
 
     request = running.RunRequest(**flags)
@@ -51,7 +51,7 @@ def run(
         selectors = expand_selectors(request.select_models, load_registry(location.paths[0]))
         request = replace(request, select_models=selectors)
     with open_project(location, progress) as project:
-        name = existing_environment(project, environment).name
+        name = Deployed(project, environment).name
         project.check(
             Request(name, request.start, request.end, request.execution_time, request.select_models)
         )

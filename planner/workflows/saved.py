@@ -12,9 +12,10 @@ from planner.domain.request import Request
 from planner.project.plan_file import write_plan
 from planner.report.documents import DueEntry
 from planner.report.entries import spans
-from planner.report.moves import came_due, exceeded, foreign, moved
+from planner.report.moves import exceeded, foreign, moved
 from planner.report.releases import Approval
-from planner.report.saved import Choices, ModelBound, SavedPlan
+from planner.report.saved import Choices, SavedPlan
+from planner.report.scope import came_due
 from planner.workflows.estimates import estimated
 from planner.workflows.history import decisions_for, now, who
 from planner.workflows.session import Planned, Session
@@ -77,9 +78,7 @@ def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, o
         if not entry.interval_count:
             continue
         pace = paces[entry.name]
-        if times := came_due(
-            saved.bound.models.get(entry.name, ModelBound()), bound.models[entry.name], pace
-        ):
+        if times := came_due(bound.scope(entry.name), [saved.bound.scope(entry.name)], pace):
             count = 1 if pace.is_whole else times.count(pace.unit)
             dates = spans(times, pace.unit)
             due.append(DueEntry(name=entry.name, unit=entry.unit, intervals=dates, interval_count=count))

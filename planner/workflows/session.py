@@ -1,4 +1,4 @@
-"""An open project, in which plans can be made again and again, and one of them applied."""
+"""An open project, in which plans can be made again and again, and one of them handed to `apply`."""
 
 from __future__ import annotations
 
@@ -13,24 +13,18 @@ from planner.backfill import Options
 from planner.domain.errors import PlannerError
 from planner.domain.releases import Past
 from planner.domain.request import Location, Request
-from planner.project.gate_settings import Gates
 from planner.project.settings import Settings, load_settings
-from planner.report.comparison import CompareReport
-from planner.report.documents import Outcome, PlanReport
-from planner.report.plan import outcome, plan_report
+from planner.report.documents import PlanReport
+from planner.report.plan import plan_report
 from planner.report.releases import Approval, Release
 from planner.store import Store
 from planner.workflows.consumers import consumers_of, earlier_consumers
-from planner.workflows.exclusive import exclusively
-from planner.workflows.history import record_costs, record_decisions
-from planner.workflows.recording import Recording
 from planner.workflows.registries import Registries, Since
 from planner.workflows.repairs import with_repairs
 from planner.workflows.undoing import check_repair_without_a_change, past_before
 
 if TYPE_CHECKING:
     from planner.contracts.registry import Registry
-    from planner.mesh.execution import Execution
     from planner.mesh.project import Project
     from planner.mesh.proposal import Proposal
     from planner.workflows.preflight import Preflight
@@ -62,6 +56,8 @@ class Planned:
 
 @dataclass(frozen=True)
 class Session:
+    """An open project, with the planner's settings and records."""
+
     project: Project
     store: Store
     settings: Settings
@@ -104,7 +100,7 @@ class Session:
 
     def propose(self, request: Request, options: Options, past: Past | None = None) -> Planned:
         """As `plan`, but blind to contracts."""
-        from planner.mesh.proposal import propose
+        from planner.mesh.proposing import propose
 
         started = time.perf_counter()
         proposal = propose(self.project, self._with_versions_selected(request), options, self.store, past)
@@ -132,52 +128,6 @@ class Session:
         from planner.consumers.versions import expand_selectors
 
         return replace(request, select_models=expand_selectors(request.select_models, self.registry))
-
-    def apply(self, planned: Planned, gates: Gates | None = None) -> PlanReport:
-        """A plan with refusals comes back with no outcome, and one that the data stops as `stopped`.
-
-        The gates guard production only. They are the project's own, unless others are given.
-        """
-        report, proposal = planned.report, planned.proposal
-        if report.refusals:
-            return report
-        promises = planned.promises()
-        if promises and not report.has_changes:
-            return promises.alone(report)
-        if proposal is None or not report.has_changes:
-            return report.model_copy(update={"outcome": Outcome(status="nothing_to_do")})
-        started = time.perf_counter() - self.loading_seconds - planned.seconds
-        with exclusively(self, proposal) as unguarded:
-            report = record_decisions(self, planned)
-            with (recording := Recording(self, planned, report)):
-                execution, comparison = _execute(
-                    proposal, self.settings.gates if gates is None else gates, promises
-                )
-            warnings = [*unguarded, *execution.warnings, *record_costs(self, planned, execution)]
-            is_stopped = bool((comparison and not comparison.passed) or (promises and promises.has_stopped))
-            warnings += recording.end("stopped" if is_stopped else "applied")
-            if promises:
-                warnings += [] if is_stopped else promises.after_promotion()
-                report = promises.added_to(report)
-        seconds = {**execution.seconds, "total": time.perf_counter() - started}
-        result = outcome(proposal.analysis.backfill, proposal.tasks, execution.done, seconds, warnings)
-        if is_stopped:
-            result = result.model_copy(update={"status": "stopped"})
-        return report.model_copy(update={"outcome": result, "comparison": comparison})
-
-
-def _execute(
-    proposal: Proposal, gates: Gates, promises: Promises | None
-) -> tuple[Execution, CompareReport | None]:
-    rules = () if proposal.plan.is_dev else gates.rules
-    if not rules and promises is None:
-        from planner.mesh.execution import execute
-
-        return execute(proposal), None
-
-    from planner.workflows.gates import execute_behind_gates
-
-    return execute_behind_gates(proposal, rules, promises.hold_before_promotion if promises else lambda: True)
 
 
 def _settings(location: Location) -> Settings:

@@ -30,11 +30,11 @@ def shop(tmp_path, template, monkeypatch):
 
 
 class Terminal:
-    def __init__(self, shop, **variables):
+    def __init__(self, shop, command="apply", **variables):
         inherited = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "NO_COLOR", "FORCE_COLOR")}
         self.child = pexpect.spawn(
             sys.executable,
-            ["-m", "planner", "apply", "--execution-time", shop.now],
+            ["-m", "planner", command, "--execution-time", shop.now],
             cwd=shop.root,
             env={**inherited, "TERM": "xterm-256color", **variables},
             dimensions=(24, 80),

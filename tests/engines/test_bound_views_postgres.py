@@ -1,15 +1,12 @@
 """Other people's views and grants survive an apply on Postgres, or the apply is refused before it promotes."""
 
 import json
-from unittest import mock
 from uuid import uuid4
 
 import pytest
 
 from planner import RefusedError
 from planner.domain.request import Location
-from planner.mesh import execution
-from planner.mesh.bound_views import refuse_lost_views
 from planner.queries.dependents import DEPENDENTS
 from planner.report.releases import Approval
 from planner.workflows.rollback import rollback
@@ -46,17 +43,6 @@ SELECT oid::regclass::text, relkind, relowner::regrole::text, reloptions, relisp
   )
 FROM pg_class WHERE relnamespace::regnamespace::text IN ('bi', 'w', 'w__dev') ORDER BY 1
 """
-
-
-@pytest.fixture(autouse=True)
-def checked_first():
-    execute = execution.execute
-
-    def checking(proposal, before_promotion=lambda: None):
-        return execute(proposal, lambda: (before_promotion(), refuse_lost_views(proposal)))
-
-    with mock.patch.object(execution, "execute", checking):
-        yield
 
 
 def add_reports(postgres, w="w"):

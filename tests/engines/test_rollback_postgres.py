@@ -1,7 +1,7 @@
 import pytest
 
 from planner.domain.errors import PlannerError
-from planner.mesh.repairing import RepairingEvaluator
+from planner.mesh.promotion import Promotion
 from tests.warehouse import daily, view
 from tests.workflows.test_rollback import DAMAGED, DOUBLED, MODELS, ORDERS, ledger, roll_back
 
@@ -19,7 +19,7 @@ def test_a_rollback_repairs_the_damaged_days_and_outlives_a_lost_connection(post
     postgres.run_until(14)
 
     with monkeypatch.context() as patch, pytest.raises(PlannerError):
-        patch.setattr(RepairingEvaluator, "_compute", lambda *_: postgres.disconnect())
+        patch.setattr(Promotion, "_change_live_tables", lambda *_: postgres.disconnect())
         roll_back(postgres)
     assert ledger(postgres).findings
     roll_back(postgres)

@@ -54,10 +54,10 @@ class GitHub:
         self.reviews[number] = []
         return self.pulls[number]
 
-    def review(self, number, login, state="APPROVED"):
+    def review(self, number, login, state="APPROVED", body=""):
         commit = self.pulls[number]["head"]["sha"]
         self.reviews[number].append(
-            {"id": next(self.ids), "user": user(login), "state": state, "commit_id": commit}
+            {"id": next(self.ids), "user": user(login), "state": state, "commit_id": commit, "body": body}
         )
 
     def comment(self, number, author, body):

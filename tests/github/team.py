@@ -74,8 +74,8 @@ class Team:
         self.try_merge(pull)
         return self.run(event, action=action, pull_request=pull)
 
-    def approve(self, number, login="lead"):
-        self.github.review(number, login)
+    def approve(self, number, login="lead", body=""):
+        self.github.review(number, login, body=body)
         return self.check(number, "pull_request_review", "submitted")
 
     def try_merge(self, pull):

@@ -35,6 +35,7 @@ def steps(monkeypatch):
             isinstance(statement, exp.Insert | exp.Create)
             and statement.expression
             and statement.args.get("kind") != "VIEW"
+            and not statement.expression.find(exp.Boolean)
         ):
             reads = statement.expression.find_all(exp.Table)
             seen.extend({"copy" for table in reads if table.name.startswith("w__sales__")})

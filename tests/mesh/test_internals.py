@@ -1,6 +1,7 @@
 """The private parts of SQLMesh that the planner calls or overrides. A failure here names the one that moved."""
 
 import inspect
+import re
 import tomllib
 from importlib import metadata
 from pathlib import Path
@@ -17,14 +18,11 @@ from sqlmesh.core.state_sync.db.snapshot import SnapshotState
 from planner.domain.errors import PlannerError
 from planner.mesh import compatibility, internals
 from planner.mesh.context import Builder, PlannerContext
-from planner.mesh.evaluator import Evaluator
-from planner.mesh.repairing import RepairingEvaluator
 
 
 @pytest.mark.parametrize(
     ("owner", "method", "parameters"),
     [
-        (Context, "_apply", ["plan", "circuit_breaker"]),
         (Context, "_context_diff", ["environment", "snapshots", "always_recreate_environment"]),
         (Context, "_new_state_sync", []),
         (Context, "_nodes_to_snapshots", ["nodes"]),
@@ -60,8 +58,6 @@ def test_a_private_method_still_takes_what_we_pass(owner, method, parameters):
     [
         (Builder, PlanBuilder, "_"),
         (PlannerContext, Context, "_"),
-        (Evaluator, BuiltInPlanEvaluator, "visit_"),
-        (RepairingEvaluator, BuiltInPlanEvaluator, "visit_"),
     ],
 )
 def test_each_override_overrides_something(ours, theirs, prefix):
@@ -72,8 +68,18 @@ def test_each_override_overrides_something(ours, theirs, prefix):
     assert [name for name in overrides if not hasattr(theirs, name)] == []
 
 
-def test_the_builder_still_keeps_the_models_to_backfill_where_a_rollback_puts_them():
-    assert "self._backfill_models = backfill_models" in inspect.getsource(PlanBuilder.__init__)
+@pytest.mark.parametrize(
+    ("owner", "attribute"),
+    [
+        *(
+            (PlanBuilder, name)
+            for name in ("_backfill_models", "_forward_only", "_is_dev", "_plan_id", "_start")
+        ),
+        (BuiltInPlanEvaluator, "_circuit_breaker"),
+    ],
+)
+def test_a_constructor_still_sets_the_attribute_that_our_subclass_changes(owner, attribute):
+    assert re.search(rf"self\.{attribute}\b[^\n]* = ", inspect.getsource(owner.__init__))
 
 
 def test_the_private_attributes_that_we_use_are_there(warehouse):

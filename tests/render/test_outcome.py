@@ -1,7 +1,8 @@
 import pytest
 
 from planner.render import outcome_text, verify_text
-from planner.report.documents import Outcome, VerifyReport
+from planner.report.documents import Outcome
+from planner.report.verification import VerifyReport
 from tests.render.samples import small
 
 

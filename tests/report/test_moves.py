@@ -3,8 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from planner.domain.times import Unit
-from planner.report.moves import Pace, came_due, exceeded
-from planner.report.saved import Bound, ModelBound, to_times
+from planner.report.moves import exceeded
+from planner.report.saved import Bound, ModelBound, to_ranges
+from planner.report.scope import Pace, came_due
 
 
 def day(number):
@@ -35,9 +36,9 @@ DAILY, LOOKING_BACK, WHOLE = Pace(Unit.DAY), Pace(Unit.DAY, lookback=2), Pace(Un
     ],
 )
 def test_only_what_time_added_may_run_beyond_the_approved_intervals(pace, run, due, unapproved):
-    now = ModelBound(action="rebuild", run=days(*run))
-    assert came_due(SAVED, now, pace) == to_times(days(*due))
-    said = list(exceeded(Bound(models={"m": SAVED}), Bound(models={"m": now}), {"m": pace}))
+    saved, now = Bound(models={"m": SAVED}), Bound(models={"m": ModelBound(action="rebuild", run=days(*run))})
+    assert to_ranges(came_due(now.scope("m"), [saved.scope("m")], pace)) == days(*due)
+    said = list(exceeded(saved, now, {"m": pace}))
     assert said == ([f"m would also run for {unapproved}, which was not approved."] if unapproved else [])
 
 
@@ -45,5 +46,5 @@ def test_a_plan_that_would_now_leave_history_unrepaired_is_another_plan():
     now = Bound(models={"m": ModelBound(action="forward_only")}, requirements={"pandas": "b"})
     assert list(exceeded(Bound(models={"m": SAVED}, requirements={"pandas": "a"}), now, {"m": DAILY})) == [
         "Python packages with other versions: pandas.",
-        "m was to get a new table, and would now change forward-only.",
+        "m was to be patched, and would now change forward-only.",
     ]

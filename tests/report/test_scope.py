@@ -1,6 +1,7 @@
 import pytest
 
-from planner.report.scope import ModelScope, excess
+from planner.domain.times import Unit
+from planner.report.scope import ModelScope, Pace, excess
 
 PATCH = {"category": "column_level", "action": "patch", "code": "a", "run": [(20, 40)], "due_from": 100}
 
@@ -20,20 +21,23 @@ def scope(**fields):
         ({}, [scope()], None),
         (scope(), [], "was not part of the plan"),
         (scope(), [{}], "was not part of the plan"),
-        (scope(run=[(20, 41)]), [scope()], "intervals that were not in the plan"),
-        (scope(run=[(99, 130)]), [scope()], "intervals that were not in the plan"),
+        (scope(run=[(20, 41)]), [scope()], "would also run for"),
+        (scope(run=[(99, 130)]), [scope()], "would also run for"),
         (scope(code="b"), [scope()], "other code"),
         (scope(), [scope(code=None)], "other code"),
         (scope(category="breaking"), [scope()], "is now breaking, and was column-level"),
         (
             scope(category="removed", action="drop"),
             [scope(category="breaking", action="rebuild")],
-            "is now removed",
+            "would now be dropped",
         ),
-        (scope(action="rebuild"), [scope()], "now needs rebuild, and was planned as patch"),
-        (scope(action="forward_only"), [scope(action="rebuild")], "now needs forward-only"),
-        (scope(action="rebuild"), [scope(action="forward_only")], "now needs rebuild"),
+        (scope(action="rebuild"), [scope()], None),
+        (scope(action="rebuild", run=[(0, 100)]), [scope()], "would also run for"),
+        (scope(action="rebuild"), [scope(due_from=None)], "was to be patched, and would now be rebuilt"),
+        (scope(action="forward_only"), [scope(action="rebuild")], "would now change forward-only"),
+        (scope(action="rebuild"), [scope(action="forward_only")], "would now be rebuilt"),
     ],
 )
 def test_an_approval_covers_less_work_and_days_that_came_due_and_nothing_else(needed, approved, said):
-    assert [said in sentence for sentence in excess(needed, approved).values()] == ([True] if said else [])
+    found = excess(needed, approved, {"m": Pace(Unit.DAY)})
+    assert [said in sentence for sentence in found.values()] == ([True] if said else [])

@@ -69,9 +69,10 @@ def _check_impact(impact, backfill, before, after):
     if impact.has_same_output:
         _expect("same output", f"{impact.new.name} is called {impact.category}", before, after)
     kept = [name for name in after.names if impact.origin(name) and name not in impact.changed]
+    drift = backfill.drift(impact.new.key)
     claims = {
         "unchanged columns": None if impact.rows_changed else kept,
-        "untouched columns": backfill.untouched_columns(impact.new.key),
+        "untouched columns": None if drift.rows else [name for name in kept if name not in drift.columns],
     }
     for claim, names in claims.items():
         if names is not None:

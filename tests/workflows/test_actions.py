@@ -2,7 +2,6 @@
 
 import pytest
 
-import planner
 from tests.warehouse import actions, categories, daily, entries, full, keyed, model, view
 
 SALES = daily("SELECT id, day, shop_id, units, price, method FROM src.sales WHERE $BATCH")
@@ -205,8 +204,9 @@ def test_cutoff_tells_when_sources_have_moved(shop):
     )
     shop.write(sales=sales("method FROM", "sent::TEXT AS method FROM"))
     (warning,) = shop.apply().outcome.warnings
-    assert "w.sales differs" in warning
-    assert "2025-03-03" in warning
+    assert warning.startswith("w.sales picked up late or corrected rows for 2025-03-03")
+    shop.source_changes.append("UPDATE src.sales SET units = 99 WHERE id = 11")
+    shop.assert_right()
 
 
 @pytest.mark.parametrize(
@@ -251,7 +251,7 @@ def test_rebuilding_a_table_that_gathered_its_rows_warns(warehouse):
     warehouse.build(latest=keyed("shop_id", latest.format("MAX")))
     warehouse.write(latest=keyed("shop_id", latest.format("MIN")))
     (warning,) = entries(warehouse.plan())["latest"].warnings
-    assert "history" in warning
+    assert "gathered rows run by run" in warning
 
 
 @pytest.mark.parametrize(
@@ -327,9 +327,8 @@ def test_a_formula_is_not_derived_from_a_column_that_is_stored_otherwise_than_th
             f"ALTER TABLE {context.get_snapshot('w.latest').table_name()} ALTER price TYPE INT"
         )
     warehouse.write(latest=keyed("id", latest.format(", price * 100 AS cents")))
-    with pytest.raises(planner.PlannerError, match=r"(?s)price is stored as INT.*--no-derive"):
-        warehouse.apply()
-    warehouse.apply(without=["derive"])
+    warehouse.apply()
+    assert warehouse.ran == {"latest": 10}
     warehouse.assert_right()
 
 
@@ -345,5 +344,6 @@ def test_a_rebuild_says_which_days_its_sources_no_longer_hold(warehouse):
     warehouse.build(sales=SALES)
     warehouse.sql("DELETE FROM src.sales WHERE day < '2025-03-03'")
     warehouse.write(sales=sales("method FROM", "sent FROM"))
-    (warning,) = warehouse.apply("dev").outcome.warnings
-    assert warning.startswith("w.sales had rows for 2025-03-01 to 2025-03-02")
+    report = warehouse.apply("dev")
+    assert report.outcome.status == "applied"
+    assert [loss.intervals for loss in report.losses] == [[("2025-03-01", "2025-03-02")]]

@@ -293,6 +293,6 @@ def test_an_environment_that_stock_sqlmesh_built_is_compared_whatever_the_kinds(
 
 def test_with_no_gates_an_apply_compares_nothing(shop):
     shop.write({"planner.yaml": "gates:"}, sales=daily(CENTS, "grain id"))
-    with mock.patch("planner.workflows.gates.execute_behind_gates", side_effect=AssertionError):
+    with mock.patch("planner.workflows.gates.Comparison", side_effect=AssertionError):
         report = shop.apply()
     assert (report.outcome.status, report.comparison) == ("applied", None)

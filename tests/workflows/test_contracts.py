@@ -179,11 +179,12 @@ def test_a_type_that_only_the_engine_knows_is_judged_before_promotion_and_macros
     assert (refused(report), broken(report)) == ([], ["column-retyped:odd.bits"])
 
 
-def test_a_forward_only_change_is_tested_once_it_is_in_place(shop):
+def test_a_forward_only_change_is_tested_before_it_is_in_place(shop):
     flagged = registered(sales=odcs(*KEYS, AMOUNT, "name: flag, required: true", version="1.1"))
     shop.write(flagged, sales=daily(SALES.replace("amount", "amount, 1 AS flag"), "grain id"))
+    before = shop.tables()
     report = shop.apply(forward_only=True, reason="History has no flag.")
-    assert (report.outcome.status, report.contracts.passed) == ("applied", False)
+    assert (report.outcome.status, report.contracts.passed, shop.tables()) == ("stopped", False, before)
     assert broken(report) == ["promise-broken:sales.flag:not_null"]
 
 

@@ -92,6 +92,7 @@ BEFORE_PROMOTION = {
     "cut off, not computed": Moment(SnapshotEvaluator, "evaluate", "spared"),
     "about to promote": Moment(State, "promote"),
     "environment recorded": Moment(State, "promote", after=True),
+    "environment committed": Moment(State, "unpause_snapshots"),
 }
 AMONG_THE_VIEWS = {
     "between views": Moment(Adapter, "create_view", "db.w.", nth=3),
@@ -291,7 +292,7 @@ def test_a_second_process_is_told_who_holds_the_database(shop, baseline):
         (Moment(State, "push_snapshots"), True),
         (MOMENTS["copied, not recorded"], True),
         (MOMENTS["copied, not recorded"], False),
-        (MOMENTS["environment recorded"], False),
+        (MOMENTS["environment committed"], False),
     ],
     ids=[
         "same edit, before any work",

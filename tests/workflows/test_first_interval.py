@@ -37,7 +37,7 @@ def test_no_table_is_promoted_empty(warehouse, cron, first, second):
     config = warehouse.root / "config.yaml"
     config.write_text(config.read_text().replace("start: '2025-03-01', ", ""))
     for moment, extra in ((first, ""), (second, ", RANDOM() AS noise")):
-        warehouse.write(**models(cron, extra))
+        warehouse.write({"planner.yaml": "recomputable: [w.days]"}, **models(cron, extra))
         assert planner.apply(paths=warehouse.root, execution_time=moment).outcome.status == "applied"
         assert [name for name, (_, rows) in warehouse.tables().items() if not rows] == []
 

@@ -1,11 +1,11 @@
 """`virtual_environment_mode: dev_only`, where production's tables bear their models' names."""
 
+from collections import Counter
 from unittest import mock
 
 import pytest
 
 import planner
-from planner.mesh.overwrite import Overwriter
 from tests.warehouse import actions, daily, entries, full, keyed, view
 
 SALES = "SELECT id, day, shop_id, units, price FROM src.sales WHERE $BATCH"
@@ -55,7 +55,10 @@ def test_what_could_be_carried_is_rebuilt_and_a_preview_leaves_production_alone(
     assert "derive, patch and cutoff are not used" in report.warnings[0]
     assert direct.ran == {"sales": 11, "revenue": 1, "counts": 1}
     assert direct.tables() == expected
-    assert leftovers(direct) == previews
+    kept = {name for (name,) in set(leftovers(direct)) - set(previews)}
+    assert {name.split("__")[1] for name in kept} == {"sales", "revenue"}
+    replaced = next(name for name in kept if "sales" in name)
+    assert Counter(map(repr, direct.sql(f"FROM sqlmesh__w.{replaced}"))) == before["sales"][1]
     assert not direct.plan().has_changes
 
     direct.run_until(13)
@@ -80,7 +83,7 @@ def test_a_failed_audit_or_gate_leaves_production_as_it_was_and_an_interrupted_a
 
     direct.write({"planner.yaml": None})
     with (
-        mock.patch.object(Overwriter, "_copy", side_effect=OSError("lost")),
+        mock.patch("planner.mesh.promotion.publish", side_effect=OSError("lost")),
         pytest.raises(planner.PlannerError),
     ):
         direct.apply()

@@ -10,6 +10,7 @@ from sqlmesh.core.snapshot import SnapshotEvaluator
 
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
+from planner.mesh import promotion
 from planner.mesh.bookkeeping import Bookkeeping
 from planner.mesh.intervals import IntervalLog
 from planner.report.releases import Approval
@@ -152,20 +153,22 @@ def killed_at(owner, method, when=lambda *_, **__: True):
 
 
 def test_a_rollback_that_is_killed_at_any_stage_resumes_and_ends_right(doubled):
+    with killed_at(SnapshotEvaluator, "evaluate", lambda snapshot, **_: snapshot.node.name == "w.revenue"):
+        roll_back(doubled)
     with killed_at(Bookkeeping, "before_promotion"):
         roll_back(doubled)
     with killed_at(IntervalLog, "remove"):
         roll_back(doubled)
-    with killed_at(SnapshotEvaluator, "evaluate", lambda snapshot, **_: snapshot.node.name == "w.revenue"):
+    with killed_at(promotion, "publish", lambda _, stand_in: stand_in.real.node.name == "w.revenue"):
         roll_back(doubled)
     listed = ledger(doubled)
-    states = [(release.status, release.promoted) for release in listed.releases[:3]]
-    assert states == [("interrupted", True), ("interrupted", True), ("interrupted", False)]
+    states = [(release.status, release.promoted) for release in listed.releases[:4]]
+    assert states == [("interrupted", True)] * 2 + [("interrupted", False)] * 2
     assert "planner rollback" in listed.findings[0]
 
     report = roll_back(doubled)
-    assert (report.resumes, actions(report)) == (listed.current, {"revenue": "repair", "total": "restate"})
-    assert doubled.ran == {"revenue": 3, "total": 1}
+    assert (report.resumes, actions(report)) == (listed.current, {"revenue": "repair"})
+    assert doubled.ran == {"revenue": 3}
     doubled.write(orders=ORDERS)
     doubled.assert_right()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from planner.render import consumers, contracts, words
+from planner.render import consumers, contracts, history, words
 from planner.render.approval import consequence, justification
 from planner.report.documents import FindingEntry, PlanReport
 
@@ -24,10 +24,16 @@ class Notice(NamedTuple):
 def notices(report: PlanReport) -> list[Notice]:
     models = report.models
     stale = "It would keep the old table, although the data can change. This plan does not."
+    follows = "It also runs for the intervals in which a recomputed table upstream picks up late rows."
     warnings = [*report.warnings, *(report.outcome.warnings if report.outcome else ())]
     hit = consumers.hit(report.consumers)
     kept = contracts.tested(report.contracts)
     found = [
+        *(
+            _notice(each.title, "bad" if each.is_stop else "warning", ((said, "") for said in each.sentences))
+            for each in history.sections(report.losses, report.outcome)
+        ),
+        _notice("To go on", "context", ((way, "") for way in history.ways_out(report.losses))),
         *(
             _notice(group.title, group.tone, ((_sentence(each), "") for each in group.findings))
             for group in (*contracts.data_groups(report.contracts), *contracts.cautions(report.contracts))
@@ -58,6 +64,7 @@ def notices(report: PlanReport) -> list[Notice]:
             "warning",
             ((e.not_understood, e.name) for e in models if e.not_understood),
         ),
+        _notice("Late rows", "context", ((follows, e.name) for e in models if e.may_follow)),
         _notice(
             "Came due since the plan was saved, and runs too",
             "context",

@@ -1,0 +1,22 @@
+"""Questions at a terminal. They read whole lines and never move the cursor, so any terminal will do."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from planner.cli.terminal import show, width
+from planner.render import clean
+from planner.render.approval import sentences_text
+
+
+def ask(question: str) -> str:
+    click.echo(f"{clean(question)} ", nl=False, err=True)
+    if not (line := sys.stdin.buffer.readline()):
+        raise EOFError
+    return line.decode(sys.stdin.encoding, errors="replace").strip()
+
+
+def say(*sentences: str, style: str = "") -> None:
+    show(sentences_text(sentences, style, width=width()), err=True)

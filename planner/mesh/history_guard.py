@@ -1,0 +1,255 @@
+"""Holds each recomputed table against the one that it replaces, and settles what it finds.
+
+Two things can turn up. History is lost: a person must decide, unless the edit does not reach those rows,
+and they are simply kept. Or the table has picked up late or corrected rows, which its readers must follow.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from sqlmesh.core.snapshot import Snapshot
+
+from planner.backfill.history import doubted, emptied
+from planner.domain.model import Kind
+from planner.domain.times import ALWAYS, NEVER, Times
+from planner.domain.verdicts import LossKind, Settlement
+from planner.mesh.failures import lost_connection
+from planner.mesh.losses import Loss, LossSearch
+from planner.mesh.production import stored, table_id
+from planner.mesh.proposal import Proposal
+from planner.mesh.replay import Replay
+from planner.mesh.stages import Stages
+from planner.mesh.succession import Succession, holds_history
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class HistoryChoices:
+    """What people have decided. Each field holds keys of models."""
+
+    keep: Collection[str] = ()
+    accept: Collection[str] = ()
+    recomputable: Collection[str] = ()
+
+
+@dataclass
+class Findings:
+    """What the guard has found in one apply, by key. It outlasts a plan that is made again."""
+
+    losses: dict[str, tuple[Loss, Settlement | None]] = field(default_factory=dict)
+    moved: dict[str, Times] = field(default_factory=dict)
+    """Where late or corrected rows came in. Always or never, for a table that is not cut by time."""
+    seen: set[str] = field(default_factory=set)
+    """The names of the tables that were checked."""
+
+
+class HistoryGuard:
+    def __init__(
+        self, proposal: Proposal, stages: Stages, choices: HistoryChoices, findings: Findings
+    ) -> None:
+        self._proposal, self._stages, self._choices, self.findings = proposal, stages, choices, findings
+        self._analysis, self._backfill = proposal.analysis, proposal.analysis.backfill
+        self._children: dict[str, list[Snapshot]] = {}
+        for snapshot in self._analysis.order:
+            for parent in snapshot.parents:
+                self._children.setdefault(parent.name, []).append(snapshot)
+        self._doubted = () if proposal.mode.repairs else doubted(self._backfill.impacts, self._is_edited)
+
+    def concerns(self, key: str) -> bool:
+        """Whether the model's new table replaces one that has history, or whose readers keep their rows."""
+        snapshot, old = self._analysis.snapshots[key], self._analysis.predecessor(key)
+        if not snapshot.is_model or snapshot.is_symbolic or snapshot.is_seed:
+            return False
+        if key in self._proposal.placement.published:
+            old = old or snapshot
+        elif (
+            old is None
+            or table_id(old) == table_id(snapshot)
+            or not stored(old)
+            or key in self._proposal.placement.late
+            or not self._proposal.index.is_deployable(snapshot)
+        ):
+            return False
+        if not old.is_materialized:
+            return False
+        impacts = self._backfill.impacts
+        before = impacts.after if old is snapshot else impacts.before
+        return holds_history(before.models[old.name]) or bool(snapshot.is_materialized and self._readers(key))
+
+    @contextmanager
+    def replays(self) -> Iterator[list[Replay]]:
+        """Of production's code, and of the other code that has written since the release to return to."""
+        analysis, damage = self._analysis, self._proposal.damage
+        new_tables = self._proposal.placement.published | {
+            old.name
+            for key, snapshot in analysis.snapshots.items()
+            if (old := analysis.predecessor(key)) and table_id(old) != table_id(snapshot)
+        }
+        codes = [analysis.old_snapshots, *(damage.writers if damage else ())]
+        replays = [Replay(self._stages, code, new_tables, f"replay {n}") for n, code in enumerate(codes)]
+        try:
+            yield replays
+        finally:
+            for replay in replays:
+                replay.drop()
+
+    def refillable(self, pair: Succession, earlier: Times, tables: Mapping[str, Snapshot]) -> Times:
+        """Of the intervals that an earlier apply left empty, those for which the new query finds rows now."""
+        if not (pair.is_by_time and pair.new.is_incremental_by_time_range and earlier & pair.times):
+            return NEVER
+        times = earlier & emptied(*pair.counts, pair.before.unit).aligned(pair.after.unit)
+        if not times or self._backfill.depends_on_batches(pair.impact.model):
+            return NEVER
+        replay = Replay(self._stages, tables, (), "trial")
+        try:
+            today = replay.run(pair.after, pair.key, times, [pair.after.axis or ""]).counts(times)
+            return (Times.union(today) - Times.union(pair.counts[1])).aligned(pair.after.unit)
+        except Exception as error:
+            _pass_over(error, pair)
+            return NEVER
+        finally:
+            replay.drop()
+
+    def find_loss(self, pair: Succession, replays: list[Replay]) -> tuple[Loss, Settlement | None] | None:
+        key = pair.key
+        if key in self._choices.recomputable or not holds_history(pair.old_model):
+            return None
+        loss = LossSearch(pair, replays, self._suspect(pair), self._bereft(key)).loss()
+        if loss is None:
+            return None
+        settled = None
+        if key in self._choices.accept:
+            settled = Settlement.ACCEPTED
+        elif loss.can_keep and key in self._choices.keep:
+            settled = Settlement.KEPT
+        elif loss.can_keep and self._is_still_right(pair, loss.times or ALWAYS):
+            settled = Settlement.PRESERVED
+        self.findings.losses[key] = loss, settled
+        return loss, settled
+
+    def find_moves(self, pair: Succession, replays: list[Replay]) -> bool:
+        """Whether rows came in that a reader would miss, unless the plan is made again."""
+        key, readers = pair.key, self._readers(pair.key)
+        if not pair.new.is_materialized or not (pair.is_by_time or readers):
+            return False
+        names = self._columns_read(pair, readers)
+        try:
+            moved = pair.unexplained(pair.drift(), names) or self._refreshed(pair, names, readers, replays[0])
+        except Exception as error:
+            _pass_over(error, pair)
+            moved = pair.computed
+        loss, settled = self.findings.losses.get(key, (None, None))
+        if loss and settled is not Settlement.ACCEPTED:
+            moved -= loss.times or (NEVER if settled in (Settlement.KEPT, Settlement.PRESERVED) else ALWAYS)
+        if not (moved := moved - self.findings.moved.get(key, NEVER)):
+            return False
+        self.findings.moved[key] = self.findings.moved.get(key, NEVER) | moved
+        return any(map(self._keeps_old_rows, readers))
+
+    def _refreshed(
+        self, pair: Succession, names: Collection[str], readers: Collection[Snapshot], replay: Replay
+    ) -> Times:
+        """A full table with ties can differ by chance. Its old query tells whether its sources moved too."""
+        has_past = any(reader.is_incremental and reader.name in self._doubted for reader in readers)
+        if (
+            pair.impact.model.kind is not Kind.FULL
+            or pair.impact.rows_changed
+            or not (has_past and pair.drift())
+        ):
+            return NEVER
+        pairs = pair.comparable([name for name in names if name not in pair.impact.changed])
+        if not pairs or not pair.before.differences(pair.after, [pairs], ALWAYS)[0]:
+            return NEVER
+        today = replay.run(pair.before, pair.old.name, stored(pair.old), [was for was, _ in pairs])
+        return pair.before.differences(today, [tuple((was, was) for was, _ in pairs)], ALWAYS)[0]
+
+    def _suspect(self, pair: Succession) -> Times:
+        """The intervals that are computed again on a doubt alone, and not in order to follow late rows."""
+        if pair.key not in self._doubted or self._is_forced(pair.key):
+            return NEVER
+        models = self._backfill.impacts.after.models
+        dated = {
+            key: times for key, times in self.findings.moved.items() if models[key].kind is Kind.TIME_RANGE
+        }
+        late = self._backfill.spread(pair.impact.model, lambda key: dated.get(key, NEVER)) if dated else NEVER
+        return ~(late | self._backfill.follows(pair.key)).aligned(pair.after.unit)
+
+    def _bereft(self, key: str) -> Times:
+        """The model's intervals that read, at any distance, history that is lost upstream."""
+        lost = {
+            name: loss.times or ALWAYS
+            for name, (loss, settled) in self.findings.losses.items()
+            if settled in (None, Settlement.ACCEPTED) and loss.kind is not LossKind.UNCHECKED
+        }
+        models = self._backfill.impacts.after.models
+        for snapshot in self._analysis.order if lost else ():
+            name = snapshot.name
+            if name == key:
+                return self._backfill.spread(models[key], lambda table: lost.get(table, NEVER))
+            # A table with history of its own is checked itself.
+            if snapshot.is_full and self._backfill.spread(models[name], lambda table: lost.get(table, NEVER)):
+                lost[name] = ALWAYS
+        return NEVER
+
+    def _is_still_right(self, pair: Succession, times: Times) -> bool:
+        """Whether the new code is not known to give other rows there than the old table holds."""
+        damage = self._proposal.damage
+        if not pair.has_edit or self._is_forced(pair.key) or not self._proposal.schedule.trusts_old_tables:
+            return False
+        if damage and pair.key in damage.repairs:
+            return False
+        recipe = self._backfill.recipes[pair.key]
+        is_unreached = recipe.projection is not None and not recipe.stale & times
+        return pair.impact.has_same_output or pair.key in self._doubted or is_unreached
+
+    def _is_forced(self, key: str) -> bool:
+        return key in self._backfill.options.rebuild
+
+    def _is_edited(self, key: str) -> bool:
+        return self._analysis.diff.directly_modified(key)
+
+    def _readers(self, key: str) -> list[Snapshot]:
+        """The tables that read it, also through views, and that may not be computed from it in full."""
+        found, pending, seen = [], [key], set()
+        while pending:
+            for child in self._children.get(pending.pop(), ()):
+                if child.name in seen or not child.is_model:
+                    continue
+                seen.add(child.name)
+                if not child.is_materialized:
+                    pending.append(child.name)
+                elif self._keeps_old_rows(child) or child.name in self._doubted:
+                    found.append(child)
+        return found
+
+    def _keeps_old_rows(self, snapshot: Snapshot) -> bool:
+        key, proposal = snapshot.name, self._proposal
+        if key in proposal.placement.afresh or not proposal.plan.is_selected_for_backfill(key):
+            return False
+        if not proposal.mode.repairs and self._analysis.changes_in_place(snapshot):
+            return False
+        old, task = self._analysis.predecessor(key), proposal.tasks.get(key)
+        is_shared = proposal.placement.is_live(snapshot) or (
+            old is not None and table_id(old) == table_id(snapshot)
+        )
+        return is_shared or bool(task and task.missing & task.settled)
+
+    def _columns_read(self, pair: Succession, readers: Collection[Snapshot]) -> Collection[str]:
+        impacts, names = self._backfill.impacts, set()
+        for reader in readers:
+            read = self._backfill.reads(reader.name, pair.key) if pair.key in impacts.by_key else None
+            if read is None:
+                return pair.columns.values()
+            names |= read
+        return names
+
+
+def _pass_over(error: Exception, pair: Succession) -> None:
+    if lost_connection(error):
+        raise error
+    logger.info("Could not compare %s with its old table", pair.key, exc_info=True)

@@ -1,0 +1,87 @@
+"""Copies a stand-in's rows into the table that production reads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlmesh.core.macros import RuntimeStage
+from sqlmesh.core.snapshot import Snapshot
+
+from planner.changes.settings import Effect, effect_of
+from planner.changes.statements import is_harmless
+from planner.domain.model import Statement
+from planner.mesh import internals
+from planner.mesh.analysis import Analysis
+from planner.mesh.carry import overwrite_intervals
+from planner.mesh.old_rows import old_rows
+from planner.mesh.production import stored
+from planner.mesh.stages import Stages
+from planner.mesh.stand_ins import StandIn
+from planner.mesh.stored_table import StoredTable
+
+
+def publish(analysis: Analysis, stages: Stages, stand_in: StandIn) -> None:
+    snapshot = analysis.snapshots[stand_in.real.name]
+    source, times = StoredTable.of(stages.adapter(snapshot), stand_in.table), stored(stand_in.table)
+    if stand_in.is_whole:
+        _replace(analysis, stages, source, snapshot)
+        times = (
+            times
+            if snapshot.name in analysis.afresh or not snapshot.is_incremental
+            else times - stored(snapshot)
+        )
+    else:
+        times &= stand_in.times
+        rows = old_rows(source, source.adapter.columns(snapshot.table_name()), None)
+        overwrite_intervals(source.adapter, snapshot, rows, times)
+    stages.record(snapshot, times)
+
+
+def _replace(analysis: Analysis, stages: Stages, source: StoredTable, snapshot: Snapshot) -> None:
+    adapter, model, table = source.adapter, snapshot.model, snapshot.table_name()
+    keys = (snapshot.name, *(parent.name for parent in snapshot.parents))
+    arguments: dict[str, Any] = {
+        "engine_adapter": adapter,
+        "execution_time": stages.plan.execution_time,
+        "runtime_stage": RuntimeStage.CREATING,
+        "snapshots": {key: analysis.snapshots[key] for key in keys if key in analysis.snapshots},
+    }
+    with adapter.transaction(), adapter.session(model.render_session_properties(**arguments)):
+        if not adapter.SUPPORTS_REPLACE_TABLE and not _fits(analysis, source, snapshot):
+            adapter.drop_table(table, cascade=True)
+        elif not adapter.SUPPORTS_REPLACE_TABLE and adapter.table_exists(table):
+            # It keeps its indexes, so what runs only when a table is created must not run again.
+            arguments["runtime_stage"] = RuntimeStage.EVALUATING
+        adapter.replace_query(
+            table,
+            source.rows(list(source.types)),
+            target_columns_to_types=source.types,
+            table_format=model.table_format,
+            storage_format=model.storage_format,
+            partitioned_by=model.partitioned_by,
+            partition_interval_unit=model.partition_interval_unit,
+            clustered_by=model.clustered_by,
+            table_properties=model.render_physical_properties(**arguments),
+            table_description=model.description,
+            column_descriptions=model.column_descriptions,
+        )
+        internals.grant(adapter, snapshot)
+    # Indexes, grants and comments stay with the stand-in. What other statements did is in the rows.
+    statements = analysis.backfill.impacts.after.models[snapshot.name].logic.statements
+    if any(s.stage == "post" and is_harmless(s) for s in statements):
+        for inside in (True, False):
+            for statement in model.render_post_statements(inside_transaction=inside, **arguments):
+                if is_harmless(Statement("post", "", (statement,))):
+                    adapter.execute(statement)
+
+
+def _fits(analysis: Analysis, source: StoredTable, snapshot: Snapshot) -> bool:
+    """Whether production's table can stay, with the views on it, and only have its rows replaced."""
+    adapter, impact = source.adapter, analysis.backfill.impacts.by_key.get(snapshot.name)
+    found = adapter.get_data_object(snapshot.table_name())
+    if found is None or not found.type.is_table:
+        return True
+    settings = impact.edit.settings if impact and impact.edit else ()
+    if impact and any(effect_of(name, impact.model) is not Effect.NONE for name in settings):
+        return False
+    return list(adapter.columns(snapshot.table_name()).items()) == list(source.types.items())

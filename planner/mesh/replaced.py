@@ -1,0 +1,62 @@
+"""Keeps a copy of each table that is overwritten where production has no virtual layer.
+
+The copy belongs to a snapshot that no environment holds, so SQLMesh's janitor drops it after `snapshot_ttl`.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+from sqlmesh.core.config.common import VirtualEnvironmentMode
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotChangeCategory
+
+from planner.domain.releases import Past
+from planner.mesh import internals
+from planner.mesh.analysis import Analysis
+from planner.mesh.production import stored, table_id
+
+if TYPE_CHECKING:
+    from planner.mesh.stages import Stages
+
+
+def keep_replaced(analysis: Analysis, stages: Stages, old: Snapshot) -> None:
+    """`old` is the snapshot whose table is about to be overwritten."""
+    adapter, keeper = stages.adapter(old), _keeper(analysis, old)
+    if not old.is_materialized or not adapter.table_exists(old.table_name()):
+        return
+    analysis.log.forget(table_id(keeper))
+    internals.store_snapshot(stages.state_sync, keeper)
+    stages.snapshot_evaluator.create_physical_schemas([keeper], DeployabilityIndex.all_deployable())
+    adapter.drop_table(keeper.table_name())
+    adapter.ctas(keeper.table_name(), exp.select("*").from_(exp.to_table(old.table_name())))
+    stages.record(keeper, stored(old))
+    analysis.project.listener.progress(f"{old.node.name}: kept its old rows in {keeper.table_name()}")
+
+
+def replaced_table(analysis: Analysis, snapshot: Snapshot, past: Past | None) -> Snapshot | None:
+    """The copy of the snapshot's table, if one of the releases that are being undone replaced it."""
+    if not snapshot.virtual_environment_mode.is_dev_only or past is None or not snapshot.is_materialized:
+        return None
+    keeper = _keeper(analysis, snapshot)
+    if not analysis.log.writes(table_id(keeper), past.since):
+        return None
+    context = analysis.project.context
+    context.state_sync.refresh_snapshot_intervals([keeper])
+    exists = context.snapshot_evaluator.get_adapter(keeper.model_gateway).table_exists(keeper.table_name())
+    return keeper if exists else None
+
+
+def _keeper(analysis: Analysis, old: Snapshot) -> Snapshot:
+    changes = {"stamp": f"replaced {old.identifier}", "virtual_environment_mode": VirtualEnvironmentMode.FULL}
+    model = old.model.copy(update={**changes, "physical_version": None})
+    config = analysis.project.context.config_for_node(old.node)
+    keeper = Snapshot.from_node(
+        model,
+        nodes={},
+        ttl=config.snapshot_ttl,
+        table_naming_convention=config.physical_table_naming_convention,
+    )
+    keeper.categorize_as(SnapshotChangeCategory.BREAKING)
+    keeper.version = keeper.dev_version_ = keeper.identifier
+    return keeper

@@ -1,0 +1,104 @@
+"""A model's table in the warehouse, and the questions that the engine can answer about it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from sqlglot import exp
+from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.core.snapshot import Snapshot
+
+from planner import queries
+from planner.backfill.history import RowCounts
+from planner.domain.times import ALWAYS, Times, Unit, to_moment
+from planner.mesh.models import unit_of
+from planner.queries.volumes import counts_by_bucket, row_count
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    adapter: EngineAdapter
+    name: exp.Table
+    axis: str | None = None
+    """The column that its rows are counted and compared along."""
+    unit: Unit = Unit.DAY
+    time_format: str | None = None
+
+    @classmethod
+    def of(cls, adapter: EngineAdapter, snapshot: Snapshot) -> StoredTable:
+        time = snapshot.model.time_column if snapshot.is_incremental_by_time_range else None
+        table = exp.to_table(snapshot.table_name())
+        axis, time_format = (time.column.name, time.format) if time else (None, None)
+        return cls(adapter, table, axis, unit_of(snapshot.node), time_format)
+
+    @cached_property
+    def types(self) -> dict[str, exp.DataType]:
+        return self.adapter.columns(self.name)
+
+    def count(self, where: exp.Expr | None = None) -> int:
+        return int(self.adapter.fetchall(row_count(self.name, where), quote_identifiers=True)[0][0])
+
+    def counts(self, times: Times, where: exp.Expr | None = None) -> RowCounts:
+        """Its rows in these intervals. All of them count as one stretch where it has no time column."""
+        if self.axis is None:
+            return {times: count} if (count := self.count(where)) else {}
+        tests = [test for test in (self._within(times), where) if test]
+        query = counts_by_bucket(
+            self.adapter.dialect,
+            self.name,
+            self.axis,
+            self.types[self.axis],
+            self.unit,
+            exp.and_(*tests) if tests else None,
+        )
+        found: Counter[Times] = Counter()
+        for value, count in self.adapter.fetchall(query, quote_identifiers=True):
+            if stretch := self._stretch(value) & times:
+                found[stretch] += count
+        return found
+
+    def obstacle(self, new: StoredTable, pairs: queries.Pairs) -> str | None:
+        """Why these columns of the two tables cannot be compared."""
+        return queries.obstacle(self.adapter.dialect, self._side(ALWAYS), new._side(ALWAYS), pairs)
+
+    def differences(self, new: StoredTable, groups: Sequence[queries.Pairs], times: Times) -> list[Times]:
+        """For each group of columns, the intervals in which the new table has other tuples than this one."""
+        unit = self.unit if self.axis else None
+        query = queries.differences(self.adapter.dialect, self._side(times), new._side(times), groups, unit)
+        rows = self.adapter.fetchall(query, quote_identifiers=True)
+        spans = [self._stretch(row[0]).aligned(self.unit) if self.axis else ALWAYS for row in rows]
+        return [
+            times & Times.union(span for span, row in zip(spans, rows, strict=True) if row[3 + place])
+            for place in range(len(groups))
+        ]
+
+    def rows(self, columns: Sequence[str], times: Times = ALWAYS) -> exp.Select:
+        names = (exp.column(name, quoted=True) for name in columns)
+        return exp.select(*names).from_(self.name.copy()).where(self._within(times))
+
+    def named(self, name: exp.Table) -> StoredTable:
+        """Another table with the same time column."""
+        return replace(self, name=name)
+
+    def _side(self, times: Times) -> queries.Side:
+        return queries.Side(self.name, self.types, self.axis, self._within(times))
+
+    def _within(self, times: Times) -> exp.Expr | None:
+        if self.axis not in self.types:
+            return None
+        return queries.within(self.axis, self.types[self.axis], times, self.time_format)
+
+    def _stretch(self, value: object) -> Times:
+        unit = self.unit if self.unit.length else Unit.DAY
+        stretch = queries.bucket_times(value, unit, self.time_format)
+        if stretch != ALWAYS or not self.time_format:
+            return stretch
+        try:
+            moment = to_moment(datetime.strptime(str(value), self.time_format))
+        except ValueError:
+            return ALWAYS
+        return Times.between(moment, moment + 1).aligned(self.unit)
