@@ -1,0 +1,59 @@
+"""A pull request that would lose history waits for a decision, which an approver gives in a review."""
+
+import pytest
+
+from tests.github.server import GitHub
+from tests.github.team import Team, checks
+from tests.warehouse import Warehouse
+from tests.workflows.test_history import PER_DAY, PURGE, SALES, WIDER, early
+from tests.workflows.test_rollback import ledger
+
+KEEP = "Looks right.\r\n\r\nplanner keep-history `W.sales`: The source keeps eight days.\r\n"
+
+
+@pytest.fixture
+def team(tmp_path, template):
+    warehouse = Warehouse(tmp_path / "repository" / "project", template)
+    warehouse.build(sales=SALES, per_day=PER_DAY)
+    with GitHub() as github:
+        yield Team(warehouse, github, tmp_path)
+
+
+def test_only_an_approval_that_counts_can_decide_and_it_lasts_until_the_promotion(team):
+    team.warehouse.sql(PURGE)
+    team.open(1, sales=WIDER)
+    report = team.check(1)
+    assert (report.status, checks(report)["history"]) == ("waiting", "waiting")
+    assert "Waiting for a decision" in team.comment(1) and "2025-03-01 to 2025-03-02" in team.comment(1)
+
+    team.github.review(1, team.github.pulls[1]["user"]["login"], body=KEEP)
+    report = team.approve(1, body="planner accept-loss w.sales\nplanner accept-loss w.sale: Fine.")
+    assert report.status == "waiting"
+    assert len([said for said in report.checks[-1].details if "does not count" in said]) == 3
+
+    assert team.approve(1, body=KEEP).status == "passed"
+    assert team.promote(team.merge(1)).status == "promoted"
+    assert early(team.warehouse) == (10,)
+    (decision,) = ledger(team.warehouse).releases[0].decisions
+    assert (decision.by, decision.reason) == ("lead", "The source keeps eight days.")
+
+
+def test_a_pull_request_cannot_declare_its_own_loss_away(team):
+    team.warehouse.sql(PURGE)
+    team.open(1, {"planner.yaml": "recomputable: [w.sales]"}, sales=WIDER)
+    report = team.check(1)
+    assert (report.status, report.rule_changes) == (
+        "waiting",
+        ["These models may lose history unasked: w.sales."],
+    )
+    report = team.promote(team.merge(1))
+    assert (report.status, checks(report)["history"], early(team.warehouse)) == ("stopped", "failed", (10,))
+
+
+def test_an_accepted_loss_is_promoted(team):
+    team.warehouse.sql(PURGE)
+    team.open(1, sales=WIDER)
+    team.check(1)
+    body = "\n".join(f"planner accept-loss w.{name}: Nobody reads them." for name in ("sales", "per_day"))
+    assert team.approve(1, body=body).status == "passed"
+    assert (team.promote(team.merge(1)).status, early(team.warehouse)) == ("promoted", (0,))
