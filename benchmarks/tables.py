@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from benchmarks.contest import Contest
 
-STAGES = ("computing", "copying", "comparing", "auditing")
+STAGES = ("computing", "copying", "comparing", "checking", "auditing")
 
 
 def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
