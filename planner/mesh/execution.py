@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from sqlmesh.core.notification_target import NotificationEvent
 from sqlmesh.core.plan import stages as mesh_stages
@@ -30,6 +31,12 @@ from planner.mesh.stages import PRODUCTION, Stages
 from planner.mesh.stand_ins import StandIns
 
 
+class _Built(NamedTuple):
+    stages: Stages
+    auditor: Auditor
+    build: Build
+
+
 class Execution:
     """One apply, as SQLMesh and the warehouse see it. Call `build`, the checks, and then `promote`."""
 
@@ -40,57 +47,63 @@ class Execution:
         self._choices, self._check_lock = choices, check_lock
         self._stand_ins, self._previews = StandIns("staged"), StandIns("preview")
         self._unaudited: dict[str, Times] = {}
-        self._stages: Stages | None = None
+        self._built: _Built | None = None
         self._promotion: Promotion | None = None
 
     def build(self) -> None:
         """Build every table aside. Where one picks up late rows, the plan is widened to its readers."""
         while True:
-            is_first = self._stages is None
-            Bookkeeping(self.proposal).begin()
-            stages = self._stages = Stages(self.proposal, self._check_lock)
-            self._auditor = Auditor(self.proposal, stages, self.effort, self._unaudited)
+            is_first, proposal = self._built is None, self.proposal
+            Bookkeeping(proposal).begin()
+            stages = Stages(proposal, self._check_lock)
+            auditor = Auditor(proposal, stages, self.effort, self._unaudited)
+            guard = HistoryGuard(proposal, stages, self._choices, self.findings)
+            build = Build(proposal, stages, self._stand_ins, guard, auditor, self.effort)
+            self._built = _Built(stages, auditor, build)
             if is_first:
                 stages.run(mesh_stages.BeforeAllStage)
-                self._auditor.add_stored()
-            guard = HistoryGuard(self.proposal, stages, self._choices, self.findings)
-            self._build = Build(self.proposal, stages, self._stand_ins, guard, self._auditor, self.effort)
-            if self._build.run():
+                auditor.add_stored()
+            if build.run():
                 break
-            self.proposal = widened(self.proposal, self.findings.moved)
-        self.tables = self._build.tables
+            self.proposal = widened(proposal, self.findings.moved)
+        self.tables = build.tables
 
     def preview(self, *, whole: bool) -> None:
         """Try and audit the forward-only changes. With `whole` all are tried, for later checks to read."""
-        proposal, stages, tables = self.proposal, self._started, dict(self.tables)
+        proposal, stages, tables = self.proposal, self._started.stages, dict(self.tables)
         listener, is_dev = proposal.analysis.project.listener, proposal.plan.is_dev
+        # What a preview takes says nothing about the cost of a backfill.
         costs, listener.costs = listener.costs, {}
-        unbuilt = set()
         for key, times in proposal.placement.preview(whole=whole and not is_dev).items():
-            parents = [tables[parent.name] for parent in tables[key].parents if parent.name in tables]
-            in_dev_tables = (
-                p for p in parents if not proposal.index.is_representative(p) and not p.is_symbolic
-            )
-            if any(
-                parent.name in unbuilt or parent.name not in self._previews.by_key for parent in in_dev_tables
-            ):
-                unbuilt.add(key)
-                continue
-            with self.effort.timed("checking"):
-                times = self._previews.prepare(proposal, stages, key, times, tables)
-                stages.compute({key: times}, {**tables, key: self._previews.by_key[key].table}, PRODUCTION)
-                tables[key] = self._previews.show(proposal, stages, key)
+            if self._can_preview(tables[key]):
+                with self.effort.timed("checking"):
+                    times = self._previews.prepare(proposal, stages, key, times, tables)
+                    stages.compute(
+                        {key: times}, {**tables, key: self._previews.by_key[key].table}, PRODUCTION
+                    )
+                    tables[key] = self._previews.show(proposal, stages, key)
         listener.costs = costs
+        # The checks of a dev environment read that environment's own tables.
         self.tables = self.tables if is_dev else tables
+
+    def _can_preview(self, snapshot: Snapshot) -> bool:
+        """In a dev environment, a parent that has only a dev table cannot be read as production would."""
+        parents = (self.proposal.analysis.snapshots.get(parent.name) for parent in snapshot.parents)
+        return all(
+            parent.is_symbolic
+            or self.proposal.index.is_representative(parent)
+            or parent.name in self._previews.by_key
+            for parent in filter(None, parents)
+        )
 
     def audit(self) -> None:
         """Run the audits that no batch has run: those on reused, copied and kept rows."""
-        self._auditor.run_the_rest(self._build.tables)
+        self._started.auditor.run_the_rest(self._started.build.tables)
 
     def refuse_gaps(self) -> None:
         """Raise unless each new table has been computed wherever SQLMesh meant to."""
         analysis, placement = self.proposal.analysis, self.proposal.placement
-        for key, snapshot in () if self.proposal.plan.is_dev else self._build.tables.items():
+        for key, snapshot in () if self.proposal.plan.is_dev else self._started.build.tables.items():
             old = analysis.predecessor(key)
             if (
                 old is None
@@ -101,7 +114,7 @@ class Execution:
             if not old.is_model or old.table_name() == snapshot.table_name():
                 continue
             name = snapshot.node.name
-            if holes := self._build.held_back.get(key, NEVER) & stored(old):
+            if holes := self._started.build.held_back.get(key, NEVER) & stored(old):
                 raise RefusedError(
                     f"A signal holds back {describe(holes)} of {name}, which production has and would lose. "
                     "Wait for the signal, or keep the stored rows with --forward-only."
@@ -115,13 +128,13 @@ class Execution:
 
     def refuse_lost_views(self) -> None:
         """Raise if other people's views would not survive. No check can read `tables` after this one."""
-        self._previews.drop(self.proposal, self._started)
-        self._stand_ins.drop_views(self._started)
+        self._previews.drop(self.proposal, self._started.stages)
+        self._stand_ins.drop_views(self._started.stages)
         refuse_lost_views(self.proposal)
 
     def promote(self) -> None:
-        self._promotion = Promotion(self.proposal, self._started, self._stand_ins, self.effort)
-        with views_kept(self._started.state_sync, self.proposal.plan.environment):
+        self._promotion = Promotion(self.proposal, self._started.stages, self._stand_ins, self.effort)
+        with views_kept(self._started.stages.state_sync, self.proposal.plan.environment):
             self._promotion.run()
 
     @property
@@ -129,17 +142,17 @@ class Execution:
         return self._promotion is not None and self._promotion.is_recorded
 
     def close(self) -> None:
-        if self._stages:
+        if self._built:
             for stand_ins in (self._previews, self._stand_ins):
                 # An error here must not hide the one that led here. The next apply drops what is left.
                 with suppress(Exception):
-                    stand_ins.drop(self.proposal, self._stages)
-            self._stages.snapshot_evaluator.recycle()
+                    stand_ins.drop(self.proposal, self._built.stages)
+            self._built.stages.snapshot_evaluator.recycle()
 
     @property
-    def _started(self) -> Stages:
-        assert self._stages is not None
-        return self._stages
+    def _started(self) -> _Built:
+        assert self._built is not None
+        return self._built
 
 
 @contextmanager

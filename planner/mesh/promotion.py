@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 
 from sqlmesh.core.plan import stages as mesh_stages
@@ -80,8 +81,9 @@ class Promotion:
         books, late = Bookkeeping(self._proposal), self._placement.late
         books.before_promotion()
         (stage,) = self._stages.find(mesh_stages.EnvironmentRecordUpdateStage)
-        # SQLMesh deletes the record and inserts it again, on DuckDB in no transaction.
-        with self._analysis.project.state.transaction():
+        # SQLMesh deletes the record and inserts it again, in a transaction on every engine but DuckDB.
+        is_duckdb = internals.state_database(self._stages.state_sync).engine_adapter.dialect == "duckdb"
+        with self._analysis.project.state.transaction() if is_duckdb else nullcontext():
             self._stages.run_these(
                 [replace(stage, no_gaps_snapshot_names=stage.no_gaps_snapshot_names - late)]
             )

@@ -41,9 +41,10 @@ def _is_strict(model: Model) -> bool:
 
 def rename_columns(adapter: EngineAdapter, snapshot: Snapshot, impact: Impact) -> None:
     """SQLMesh would drop the old column with its values, and add an empty one. This can be repeated."""
-    table, wanted = exp.to_table(snapshot.table_name()), renames(impact)
-    if not (wanted and snapshot.is_materialized and adapter.table_exists(table)):
+    wanted = renames(impact)
+    if not (wanted and snapshot.is_materialized and adapter.table_exists(snapshot.table_name())):
         return
+    table = exp.to_table(snapshot.table_name())
     model, actual = snapshot.model, adapter.columns(table)
     if model.on_destructive_change.is_ignore or model.on_additive_change.is_ignore:
         return

@@ -30,4 +30,6 @@ def test_tables_are_replaced_under_their_views(postgres):
     postgres.apply()
     assert postgres.sql("SELECT MIN(id) FROM src.direct") == [(4,)]
     assert postgres.sql("SELECT tablename FROM pg_indexes WHERE schemaname = 'w'") == [("sales",)]
+    with postgres.stock() as context:
+        context.run_janitor(ignore_ttl=True)
     assert postgres.sql("SELECT * FROM information_schema.tables WHERE table_schema = 'sqlmesh__w'") == []

@@ -8,7 +8,7 @@ from sqlmesh.core.state_sync.db.environment import EnvironmentState
 import planner
 from planner.mesh.carry import Carrier
 from tests.contract_files import odcs, registered
-from tests.warehouse import EXTERNAL, actions, daily, full, model
+from tests.warehouse import EXTERNAL, actions, daily, full, model, view
 
 QUERY = "SELECT id, day, units FROM src.sales WHERE $BATCH"
 SALES = daily(QUERY)
@@ -146,3 +146,16 @@ def test_select_model_records_the_contracts_of_what_it_released_and_of_nothing_e
     warehouse.write(contracts("1.1", "name: units"), a=wide, b=wide)
     assert warehouse.apply(select_models=["w.a"]).outcome.status == "applied"
     assert [revision.name for revision in warehouse.plan().contracts.changed] == ["b"]
+
+
+@pytest.mark.parametrize("config", ["", "virtual_environment_mode: dev_only\n"], ids=["views", "no views"])
+def test_views_and_standalone_audits_below_a_change_in_place_go_along(warehouse, config):
+    audit = "AUDIT (name no_gaps, standalone true);\nSELECT * FROM w.starred WHERE id IS NULL"
+    warehouse.configure(config)
+    warehouse.build({"audits/no_gaps.sql": audit}, sales=SALES, starred=view("SELECT * FROM w.sales"))
+    warehouse.write(sales=SALES.replace("day, units", "day, units AS quantity"))
+    assert warehouse.apply(forward_only=True).outcome.status == "applied"
+    warehouse.write(sales=SALES.replace("day, units", "day, units AS quantity, method"))
+    assert warehouse.apply().outcome.status == "applied"
+    warehouse.run_until(12)
+    warehouse.assert_right()
