@@ -5,6 +5,7 @@ The copy belongs to a snapshot that no environment holds, so SQLMesh's janitor d
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -12,6 +13,7 @@ from sqlmesh.core.config.common import VirtualEnvironmentMode
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotChangeCategory
 
 from planner.domain.releases import Past
+from planner.domain.times import Times
 from planner.mesh import internals
 from planner.mesh.analysis import Analysis
 from planner.mesh.production import stored, table_id
@@ -34,8 +36,13 @@ def keep_replaced(analysis: Analysis, stages: Stages, old: Snapshot) -> None:
     analysis.project.listener.progress(f"{old.node.name}: kept its old rows in {keeper.table_name()}")
 
 
-def replaced_table(analysis: Analysis, snapshot: Snapshot, past: Past | None) -> Snapshot | None:
-    """The copy of the snapshot's table, if one of the releases that are being undone replaced it."""
+def replaced_table(
+    analysis: Analysis, snapshot: Snapshot, past: Past | None, wanted: Times
+) -> Snapshot | None:
+    """The copy of the snapshot's table, if one of the releases that are being undone replaced it.
+
+    A table that is computed whole is of use only if it has all of the `wanted` intervals.
+    """
     if not snapshot.virtual_environment_mode.is_dev_only or past is None or not snapshot.is_materialized:
         return None
     keeper = _keeper(analysis, snapshot)
@@ -44,7 +51,15 @@ def replaced_table(analysis: Analysis, snapshot: Snapshot, past: Past | None) ->
     context = analysis.project.context
     context.state_sync.refresh_snapshot_intervals([keeper])
     exists = context.snapshot_evaluator.get_adapter(keeper.model_gateway).table_exists(keeper.table_name())
-    return keeper if exists else None
+    return keeper if exists and (keeper.is_incremental or not wanted - stored(keeper)) else None
+
+
+def restorable(analysis: Analysis, missing: Mapping[str, Times], past: Past) -> dict[str, Times]:
+    """For each model that a rollback can take from such a copy, the intervals that the copy has."""
+    copies = {
+        key: replaced_table(analysis, analysis.snapshots[key], past, times) for key, times in missing.items()
+    }
+    return {key: stored(copy) for key, copy in copies.items() if copy}
 
 
 def _keeper(analysis: Analysis, old: Snapshot) -> Snapshot:

@@ -143,12 +143,8 @@ class StandIns:
         proposal: Proposal, stages: Stages, stand_in: StandIn, tables: Mapping[str, Snapshot]
     ) -> Times:
         """In a rollback, start from the copy that was kept of the table. Returns its intervals."""
-        kept = (
-            replaced_table(proposal.analysis, stand_in.real, proposal.order.past)
-            if proposal.mode is Mode.ROLLBACK
-            else None
-        )
-        if kept is None or (not kept.is_incremental and stand_in.times - stored(kept)):
+        past = proposal.order.past if proposal.mode is Mode.ROLLBACK else None
+        if (kept := replaced_table(proposal.analysis, stand_in.real, past, stand_in.times)) is None:
             return NEVER
         adapter, table = stages.adapter(kept), stand_in.table
         stages.snapshot_evaluator.create_snapshot(

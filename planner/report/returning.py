@@ -85,8 +85,8 @@ def data_limits(
     whole = (models[key] for key, repair in repairs.items() if repair.is_whole)
     if names := [model.name for model in whole if model.is_incremental]:
         message = (
-            "A restatement reads what the sources hold today. History that they have overwritten or "
-            f"dropped is lost from {', '.join(names)}."
+            f"A restatement of {', '.join(names)} reads what the sources hold today. If they have dropped "
+            "some of that history, the rollback stops and asks."
         )
         yield Limit(kind="restated", models=names, message=message)
     for key, columns in dropped.items():

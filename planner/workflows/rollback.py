@@ -94,6 +94,7 @@ def rollback(
 def _planned(
     session: Session, undoing: Undoing, request: Request, forced: Sequence[str], reason: str | None
 ) -> tuple[RollbackReport, Planned | None]:
+    from planner.mesh.replaced import restorable
     from planner.mesh.restoring import restore
 
     project, good, unfinished = session.project, undoing.good, undoing.unfinished
@@ -129,7 +130,12 @@ def _planned(
     switched = {
         snapshot.name for snapshot in proposal.analysis.order if not production.has_table_of(snapshot)
     }
-    models = return_entries(backfill.impacts, proposal.tasks, damage.repairs, switched, undoing.begun)
+    tasks, repairs = dict(proposal.tasks), dict(damage.repairs)
+    for key, times in restorable(proposal.analysis, proposal.placement.missing, past).items():
+        switched.add(key)
+        tasks[key] = replace(tasks[key], missing=tasks[key].missing - times)
+        repairs.pop(key, None)
+    models = return_entries(backfill.impacts, tasks, repairs, switched, undoing.begun)
     readers, warnings = _readers(session, proposal, [*planned.report.repairs, *undoing.begun])
     update = {
         "has_changes": planned.report.has_changes,
@@ -137,7 +143,7 @@ def _planned(
         "interval_count": sum(entry.interval_count for entry in models),
         "consumers": readers,
         "cannot_undo": [
-            *data_limits(backfill.impacts, damage.repairs, damage.dropped),
+            *data_limits(backfill.impacts, repairs, damage.dropped),
             *release_limits(
                 undoing.contents, undoing.now, report.undoes[-1] if report.undoes else None, readers
             ),

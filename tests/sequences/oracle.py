@@ -6,7 +6,7 @@
 4. Checked first: what is stopped or refused leaves production as it was, and blocking audits hold on what is promoted.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -72,10 +72,11 @@ class Oracle:
 
     def __init__(self, first):
         self.moves, self.moved, self.versions = [], set(), []
-        self.ever_held = defaultdict(set)
+        self.ever_held, self.states = defaultdict(set), []
         self.remember(first)
 
     def remember(self, state):
+        self.states.append(state)
         if state.project not in self.versions:
             self.versions.append(state.project)
         for model in state.project.models:
@@ -161,8 +162,23 @@ class Oracle:
                 for new in after.tables[model.name].rows
             )
         }
+        if before.project != after.project:
+            rewritten = {row for row in rewritten if not self._is_restored(after, model, row[0])}
         if rewritten := self._unexplained(after, model, rewritten, key):
             raise Violation(2, "past values rewritten", f"{model.table} at {_listed(rewritten)}.")
+
+    def _is_restored(self, after, model, unit):
+        """Whether the interval or key is again just as this same code had it, before another release rewrote it."""
+
+        def rows(state):
+            return Counter(
+                tuple(r.values()) for r in state.tables[model.name].rows if r[_unit(model)] == unit
+            )
+
+        return any(
+            state.project == after.project and rows(state) == rows(after) != Counter()
+            for state in self.states
+        )
 
     def _unexplained(self, after, model, lost, key):
         """The edit explains a loss if, on the sources as they stood at any time, older code gave the row and this does not."""

@@ -68,7 +68,9 @@ def test_each_model_that_loses_rows_needs_its_own_decision_and_a_rollback_finds_
     report = purged.apply(accept_loss=["w.sales", "w.per_day"], **WHY)
     assert (report.outcome.status, early(purged)) == ("applied", (0,))
 
-    assert roll_back(purged).outcome.status == "applied"
+    report = roll_back(purged)
+    assert (report.outcome.status, report.interval_count, purged.ran) == ("applied", 0, {})
+    assert {entry.action for entry in report.models} == {"switch"}
     assert purged.tables() == before
 
 
