@@ -13,7 +13,7 @@ from sqlmesh.core.config.common import VirtualEnvironmentMode
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotChangeCategory
 
 from planner.domain.releases import Past
-from planner.domain.times import Times
+from planner.domain.times import NEVER, Times
 from planner.mesh import internals
 from planner.mesh.analysis import Analysis
 from planner.mesh.production import stored, table_id
@@ -37,7 +37,7 @@ def keep_replaced(analysis: Analysis, stages: Stages, old: Snapshot) -> None:
 
 
 def replaced_table(
-    analysis: Analysis, snapshot: Snapshot, past: Past | None, wanted: Times
+    analysis: Analysis, snapshot: Snapshot, past: Past | None, wanted: Times = NEVER
 ) -> Snapshot | None:
     """The copy of the snapshot's table, if one of the releases that are being undone replaced it.
 

@@ -177,8 +177,7 @@ class _Player:
             self.log.append(f"   -> {report.outcome.status} ({actions})")
             return report
         self.log.append(indent("-> refused: " + "\n".join(refusals), "   "))
-        # Without a virtual layer, a rollback may find that the old tables are gone.
-        if step.breaks_audit or (step.action is Action.ROLLBACK and self.sequence.project.dev_only):
+        if step.breaks_audit:
             return None
         raise Violation(1, "a sound change is refused", refusals[0].splitlines()[0])
 
