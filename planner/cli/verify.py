@@ -37,7 +37,8 @@ def verify(
     """Recompute what was reused or carried, and compare.
 
     It checks the models as ENV holds them, whatever the project's files say, and writes only scratch
-    tables. The exit status is 1 if something differs, or if a check fails to run.
+    tables. The exit status is 1 if something differs, if a check fails to run, or if --select-model names
+    a model that is skipped or selects only such models.
     """
     if everything and sample:
         raise click.UsageError("Pass either --sample or --all.")

@@ -24,6 +24,8 @@ def verify_text(report: VerifyReport, *, width: int) -> Text:
         page.line(f"In {target}, {share} {verb} from a recomputation.", "bold red")
     elif failed:
         page.line(f"In {target}, {words.counted(len(failed), 'check')} failed to run.", "bold red")
+    elif not report.passed:
+        page.line(f"In {target}, a check that was asked for was skipped, so it has not passed.", "bold red")
     elif equal:
         page.line(f"In {target}, all that was checked equals a recomputation.", "bold green")
     elif report.models:
@@ -48,6 +50,11 @@ def verify_text(report: VerifyReport, *, width: int) -> Text:
             "To recompute a model:"
         )
         page.line("sqlmesh plan --restate-model MODEL", lead="  ")
+        page.line(
+            "A restatement has no check of history: it loses the rows that the sources no longer hold, "
+            "in this model and in those downstream. Pass --start and --end to restate only the intervals "
+            "that the sources still hold in full."
+        )
     if checked:
         done, candidates = (
             sum(m.checked_count for m in checked),

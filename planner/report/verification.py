@@ -30,5 +30,5 @@ class VerifyReport(Document):
     format_version: Literal[1] = 1
     environment: str
     passed: bool = True
-    """Whether no model differs, and no check failed to run."""
+    """Whether no model differs, no check failed to run, and no check that was asked for was skipped."""
     models: list[VerifiedModel] = []

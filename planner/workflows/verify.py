@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Final
 
 from planner.domain.errors import PlannerError
-from planner.report.verification import VerifyReport
+from planner.report.verification import VerifiedModel, VerifyReport
 from planner.store import Store
 from planner.workflows.plan import Paths, location_of
 
@@ -38,5 +39,21 @@ def verify(
         records = Store(project.state, project.records_schema)
         deployed = Deployed(project, environment)
         models = Verification(deployed, records, execution_time).run(selectors, sample, with_side_effects)
-        passed = all(model.status in ("equal", "skipped") for model in models)
-        return VerifyReport(environment=deployed.name, passed=passed, models=models)
+        return VerifyReport(environment=deployed.name, passed=_has_passed(models, selectors), models=models)
+
+
+def _has_passed(models: Sequence[VerifiedModel], selectors: Sequence[str]) -> bool:
+    """A skipped model fails the check if a selector names it, or if nothing that was selected was checked."""
+    if any(model.status in ("different", "error") for model in models):
+        return False
+    skipped = [model.name for model in models if model.status == "skipped"]
+    if selectors and skipped and len(skipped) == len(models):
+        return False
+    return not any(_names(selector, name) for selector in selectors for name in skipped)
+
+
+def _names(selector: str, model: str) -> bool:
+    """Whether the selector spells out the model's name, with or without its catalog."""
+    selector, model = (re.sub(r'["`]', "", text) for text in (selector, model))
+    name = re.escape(".".join(model.split(".")[-2:]))
+    return bool(re.search(rf"(?<![\w*]){name}(?![\w*.])", selector, re.IGNORECASE))

@@ -184,6 +184,15 @@ def test_a_check_that_fails_to_run_has_not_passed(shop, run, form):
     )
 
 
+@pytest.mark.parametrize(
+    ("selectors", "expected"), [(["w.best", "W.Logged+"], 1), (["w.log*"], 1), (["w.best", "w.log*"], 0)]
+)
+def test_a_skipped_check_that_was_asked_for_has_not_passed(shop, run, selectors, expected):
+    status, output, _ = run("verify", "-p", shop.root, *(f"--select-model={each}" for each in selectors))
+    assert (status, "has not passed" in output) == (expected, bool(expected))
+    assert "--with-side-effects" in output
+
+
 def test_a_table_that_stock_sqlmesh_wrongly_kept_is_found(warehouse):
     warehouse.build(
         {"models/coded.py": PYTHON},
@@ -240,3 +249,9 @@ def test_the_command_exits_with_1_when_the_sources_have_moved(shop):
         ("w.sales", "different"),
     ]
     assert "w.sales: recomputed" in result.stderr
+
+
+def test_the_advice_to_restate_says_what_a_restatement_can_lose(shop, run):
+    tamper(shop, "best", "UPDATE $TABLE SET units = 0")
+    advice = run("verify", "-p", shop.root, "--select-model", "w.best")[1].partition("--restate-model")[2]
+    assert "no check of history: it loses the rows" in " ".join(advice.split())
