@@ -1,7 +1,9 @@
 """What may be said of an error in a pull request, where no value of a row may be quoted.
 
 An engine or a Python model can put a value anywhere in its message, with or without quotes. So only errors
-that are known to be about the code keep their text, and the others are reduced to known phrases.
+that are known to be about the code keep their text, and the others are reduced to known phrases. The class
+of an error shows that only if the project's Python had no part in it: Python that has read rows can raise any
+class, and can write a row's value into the SQL that an engine then quotes.
 """
 
 from __future__ import annotations
@@ -9,11 +11,15 @@ from __future__ import annotations
 import re
 import traceback
 from collections.abc import Iterator
+from types import FrameType
 from typing import Final
+
+from sqlmesh.core.snapshot import Snapshot
+from sqlmesh.utils.errors import PythonModelEvalError
 
 from planner.domain.row_values import may_quote_rows
 
-_OWN_PACKAGES: Final = ("planner", "sqlmesh", "sqlglot")
+_OWN_PACKAGES: Final = ("planner", "sqlmesh")
 _LOADERS: Final = ("sqlmesh.core.loader", "sqlmesh.core.config.loader", "sqlmesh.dbt.loader")
 _ABOUT_CODE: Final = frozenset(
     {
@@ -68,15 +74,38 @@ def _is_from_loading(error: BaseException) -> bool:
 
 def _can_quote_rows(error: BaseException) -> bool:
     kind = type(error)
+    package = kind.__module__.partition(".")[0]
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, PythonModelEvalError) or any(map(_runs_project_code, frames)):
+        return True
+    if package in _OWN_PACKAGES:
+        return False
     state = str(getattr(error, "pgcode", None) or getattr(error, "sqlstate", None) or "")
-    return not (
-        kind.__module__.partition(".")[0] in _OWN_PACKAGES
-        or kind.__name__ in _ABOUT_CODE
-        or state.startswith(_ABOUT_CODE_STATE)
+    is_about_code = (
+        package == "sqlglot" or kind.__name__ in _ABOUT_CODE or state.startswith(_ABOUT_CODE_STATE)
     )
+    return not is_about_code or any(map(_builds_sql_from_rows, frames))
+
+
+def _runs_project_code(frame: FrameType) -> bool:
+    """SQLMesh runs stored macros and Python models with `exec`, outside any module."""
+    return frame.f_code.co_filename == "<string>" and "__name__" not in frame.f_globals
+
+
+def _builds_sql_from_rows(frame: FrameType) -> bool:
+    """Whether the frame works on a Python model, or on a model whose macros can query the engine."""
+    snapshot = frame.f_locals.get("snapshot")
+    if not isinstance(snapshot, Snapshot) or not snapshot.is_model:
+        return False
+    model = snapshot.model
+    macros = [code.payload for code in model.python_env.values() if code.is_definition]
+    return model.is_python or any("engine_adapter" in code for code in macros)
 
 
 def _summary(error: BaseException) -> str:
+    if isinstance(error, PythonModelEvalError):
+        # Its text is the whole traceback of the model's own error.
+        error = error.__context__ or error
     phrase = _PHRASES.search(str(error))
     return (
         f"{type(error).__name__}{f' ({phrase[0].lower()})' if phrase else ''}. Its text can quote rows, "

@@ -12,11 +12,23 @@ CREATE TABLE src.people AS FROM (VALUES (1, 'alice@example.org', 73519), (2, 'bo
 """
 PAY = "SELECT id::INT AS id, pay::INT AS pay FROM src.people"
 PYTHON = """
+from sqlglot import parse_one
 from sqlmesh import model
+from sqlmesh.utils.errors import SQLMeshError
 
 @model("w.b", kind="FULL", columns={"id": "int"})
 def execute(context, **kwargs):
-    raise ValueError("cannot place\\n" + context.fetchdf("SELECT MIN(email) AS e FROM src.people").e[0])
+    email = context.fetchdf("SELECT MIN(email) AS e FROM src.people").e[0]
+    %s
+"""
+MACRO = """
+from sqlmesh import macro
+
+@macro()
+def first(evaluator):
+    if evaluator.runtime_stage == "loading":
+        return "1"
+    return '"%s"' % evaluator.engine_adapter.fetchone("SELECT MIN(email) FROM src.people")
 """
 UNIT_TEST = """
 test_pay:
@@ -42,7 +54,14 @@ def test_no_error_test_or_figure_shows_a_row(team):
         "ConversionException (could not convert string)": {
             "models/b.sql": full("SELECT email::INT AS id FROM src.people").replace("$NAME", "b")
         },
-        "ValueError": {"models/b.py": PYTHON},
+        "ValueError": {"models/b.py": PYTHON % 'raise ValueError("cannot place\\n" + email)'},
+        "SQLMeshError": {"models/b.py": PYTHON % "raise SQLMeshError(email)"},
+        "CatalogException": {"models/b.py": PYTHON % """context.fetchdf(f'FROM "{email}"')"""},
+        "BinderException": {"models/b.py": PYTHON % """return parse_one(f'SELECT "{email}" AS id')"""},
+        "left out": {
+            "macros/first.py": MACRO,
+            "models/b.sql": full("SELECT @first()::INT AS id").replace("$NAME", "b"),
+        },
         "test_pay": {"tests/test_pay.yaml": UNIT_TEST},
         "too few values": {
             "models/pay.sql": full(PAY.replace("pay::INT", "pay::INT + 1"), "grain id").replace(
