@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 from urllib.parse import quote, quote_plus
 
-from planner.domain.secret_rules import Source, embedded, is_credential, is_secret
+from planner.domain.secret_rules import Source, embedded, is_credential, is_secret, looks_generated
 
 MASK: Final = "***"
 
@@ -41,6 +41,8 @@ class Origin(NamedTuple):
 class _Search:
     pattern: re.Pattern[str]
     distinctive: tuple[str, ...]
+    generated: tuple[str, ...]
+    """The secrets that look like generated keys, in lower case."""
 
 
 class Secrets:
@@ -97,6 +99,11 @@ class Secrets:
         text = search.pattern.sub(MASK, text)
         return _without_pieces(text, search.distinctive)
 
+    def redacted_name(self, name: str) -> str:
+        """A column with no alias is named after its value. Only a generated key is never a real name."""
+        search = self._current()
+        return MASK if search and any(key in name.lower() for key in search.generated) else name
+
     def replaced(self, text: str, stand_in: Callable[[str], str]) -> str:
         """Replaces only what is written exactly as the secret is, so that it can be put back."""
         if (search := self._current()) is None:
@@ -135,14 +142,15 @@ def redacted_message(text: str) -> str:
     return _UNDECLARED.sub(rf"\1{MASK}", redacted(text))
 
 
-def _search_for(secrets: Iterable[str]) -> _Search:
+def _search_for(secrets: Collection[str]) -> _Search:
     forms = sorted({form for secret in secrets for form in _forms(secret)}, key=len, reverse=True)
     distinctive = [form for form in forms if len(form) >= _DISTINCTIVE and not _is_word(form)]
     choices = (
         f"(?i:{re.escape(form)})" if form in distinctive else rf"(?<!\w){re.escape(form)}(?!\w)"
         for form in forms
     )
-    return _Search(re.compile("|".join(choices)), tuple(distinctive))
+    generated = tuple(secret.lower() for secret in secrets if looks_generated(secret))
+    return _Search(re.compile("|".join(choices)), tuple(distinctive), generated)
 
 
 def _is_word(text: str) -> bool:

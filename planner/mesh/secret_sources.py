@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import hashlib
 import logging
 import os
 import re
@@ -22,15 +23,22 @@ from sqlmesh.core.config import Config
 from sqlmesh.core.environment import EnvironmentStatements
 from sqlmesh.core.state_sync import EngineAdapterStateSync
 
-from planner.domain.secret_rules import Source, is_credential, is_label, is_secret
+from planner.domain.secret_rules import (
+    Source,
+    embedded,
+    generated_words,
+    is_credential,
+    is_label,
+    is_secret,
+    sets_credential,
+)
 from planner.domain.secrets import SECRETS, Origin, redacted, redacted_message
+from planner.domain.sql_settings import STRING, settings_in
 
 Values = Iterator[tuple[Origin, str]]
 
 _QUOTED_NAME: Final = re.compile(r"""['"]([A-Za-z_]\w*)['"]""")
-_LITERAL: Final = re.compile(r"(?:(\w+)(?:\(\))?\s*(?:=|:=|\bTO\b|\bAS\b)?\s*)?'((?:[^']|'')*)'", re.I)
 _FROM_ENVIRONMENT: Final = re.compile(r"(?m)^(\w+)\b.*=.*\b(?:environ|getenv)\b")
-_STRING: Final = re.compile("'(?:[^']|'')*'")
 _VARIABLES: Final = (constants.SQLMESH_VARS, constants.SQLMESH_VARS_METADATA)
 _CONNECTIONS: Final = ("connection", "state_connection", "test_connection", "scheduler")
 _MAPPING_MODULES: Final = ("os", "collections.abc", "_collections_abc")
@@ -144,12 +152,12 @@ def note_stored_statements(stored: EnvironmentStatements, configs: Collection[Co
     _note_held([stored])
     today = [text for config in configs for text in _project_statements(config)]
     has_secrets = any(redacted(text) != text for text in today)
-    frames = {_STRING.sub("''", text) for text in today}
+    frames = {STRING.sub("''", text) for text in today}
     former = [*stored.before_all, *stored.after_all]
     for position, text in enumerate(former):
         if text not in today:
             _note_rotation(text, today, position if len(former) == len(today) else None)
-            is_suspect = has_secrets and _STRING.sub("''", text) not in frames
+            is_suspect = has_secrets and STRING.sub("''", text) not in frames
             _note_literals(text, Source.VARIABLE if is_suspect else Source.STATEMENT, "\n".join(today))
 
 
@@ -166,10 +174,9 @@ def configured(configs: Collection[Config]) -> Values:
             for part in _CONNECTIONS:
                 yield from _leaves(Source.CONNECTION, f"{name}.{part}", getattr(gateway, part))
         seen: Counter[str] = Counter()
-        for name, value in _LITERAL.findall("\n".join(_project_statements(config))):
-            if is_credential(name := name.lower()):
-                seen[name] += 1
-                yield Origin(Source.STATEMENT, name if seen[name] == 1 else f"{name}.{seen[name]}"), value
+        for name, value in (each for text in _project_statements(config) for each in _written_in(text)):
+            seen[name] += 1
+            yield Origin(Source.STATEMENT, name if seen[name] == 1 else f"{name}.{seen[name]}"), value
 
 
 def held_by(holders: Iterable[Any]) -> Values:
@@ -208,9 +215,32 @@ def _note_held(holders: Iterable[Any]) -> None:
 
 
 def _note(origin: Origin, value: str) -> None:
-    if origin.source is Source.CONNECTION and is_label(origin.name):
+    if origin.source is Source.CONNECTION and is_label(origin.name, value):
         SECRETS.allow_names([value])
-    SECRETS.consider(origin, value)
+    if origin.source is not Source.STATEMENT or not _only_wraps_a_secret(value):
+        SECRETS.consider(origin, value)
+
+
+def _written_in(statement: str) -> Iterator[tuple[str, str]]:
+    """The secrets that a statement spells out, each with a name by which a rollback can find it again."""
+    for setting in settings_in(statement):
+        if sets_credential(setting):
+            # The ledger numbers the plain settings of one name, so other forms must not count among them.
+            yield setting.name if setting.is_plain else f"{setting.name}.value", setting.value
+        elif parts := list(dict.fromkeys(part for part in embedded(setting.value) if part in setting.value)):
+            yield from ((f"{setting.name or 'string'}.credential", part) for part in parts)
+        else:
+            for word in generated_words(setting.value):
+                # A value from the environment has been judged by its variable's name.
+                if not any(generated_words(value) and value in word for value in os.environ.values()):
+                    # It may be an id and no key, so a rollback must never put another value in its place.
+                    yield f"with the hash {hashlib.sha256(word.encode()).hexdigest()[:8]}", word
+
+
+def _only_wraps_a_secret(value: str) -> bool:
+    """Such as `Bearer ` and an environment variable. The ledger then keeps the origin of the inner secret."""
+    rest = SECRETS.replaced(value, lambda secret: "" if SECRETS.origins(secret) else secret)
+    return rest not in ("", value) and not is_secret(Source.ENVIRONMENT, "", rest.strip())
 
 
 def _allow_tables(keys: Iterable[str]) -> None:
@@ -225,7 +255,7 @@ def _note_nodes(nodes: Collection[Any]) -> None:
 
 def _note_rotation(old: str, today: Sequence[str], position: int | None) -> None:
     """A value that stands where one of today's statements has a secret gets the origins of that secret."""
-    alike = [n for n, new in enumerate(today) if _STRING.sub("''", new) == _STRING.sub("''", old)]
+    alike = [n for n, new in enumerate(today) if STRING.sub("''", new) == STRING.sub("''", old)]
     if position in alike or len(alike) == 1:
         pairs = _counterparts(old, today[position if position in alike else alike[0]], strict=False)
     else:
@@ -242,16 +272,19 @@ def _counterparts(old: str, new: str, *, strict: bool) -> list[tuple[str, str]]:
     # In the frame, the character 0 stands for a secret and the character 1 for any other string.
     frame = "\0".join(pieces[::2])
     if not strict:
-        frame = _STRING.sub(lambda string: string[0] if "\0" in string[0] else "\1", frame)
-    pattern = re.escape(frame).replace("\0", "((?:[^']|'')+?)").replace("\1", _STRING.pattern)
+        frame = STRING.sub(lambda string: string[0] if "\0" in string[0] else "\1", frame)
+    pattern = re.escape(frame).replace("\0", "((?:[^']|'')+?)").replace("\1", f"(?:{STRING.pattern})")
     match = re.fullmatch(pattern, old)
     return list(zip(pieces[1::2], match.groups(), strict=True)) if match else []
 
 
 def _note_literals(sql: str, source: Source, known: str = "") -> None:
     """The strings of a statement whose origin is lost, judged as if they came from `source`."""
-    for name, value in _LITERAL.findall(sql):
-        if value not in known and is_secret(source, name, value):
+    strings = [
+        ("" if each.is_listed else each.name, each.value) for each in settings_in(sql) if each.is_string
+    ]
+    for name, value in (*strings, *_written_in(sql)):
+        if value not in known and is_secret(source, name, value) and not _only_wraps_a_secret(value):
             SECRETS.add(None, value)
 
 
@@ -285,7 +318,7 @@ def _constant(name: str, payload: str) -> tuple[tuple[Origin, str], ...]:
         value = ast.literal_eval(payload)
     except (ValueError, SyntaxError):
         # The representation of an object, such as a blueprint's SQL.
-        value = [literal for _, literal in _LITERAL.findall(payload)]
+        value = [string[1:-1] for string in STRING.findall(payload) if string.startswith("'")]
     if name in _VARIABLES:
         return tuple(_leaves(Source.VARIABLE, "", value))
     return tuple(_leaves(Source.CONSTANT, name, value))

@@ -13,7 +13,7 @@ from planner.domain.secrets import SECRETS, redacted, redacted_message
 _IDENTIFIERS: Final = frozenset(
     {
         *("id", "plan_id", "previous_plan_id", "returns_to", "release", "current", "resumes"),
-        *("name", "old_name", "key", "old_key", "model", "models", "parents", "column", "columns"),
+        *("key", "old_key", "model", "models", "parents"),
         *("environment", "environments", "gateway", "project", "path", "rule", "kind", "unit", "contract"),
         *("version", "versions", "snapshots", "commit", "base_commit", "run_url"),
         *("by", "saved_by", "approved_by", "required_approvers"),
@@ -25,6 +25,8 @@ _IDENTIFIERS: Final = frozenset(
     }
 )
 """Fields by which records are found again or compared. They must stay whole, and hold no free text."""
+_NAMES: Final = frozenset({"name", "old_name", "column", "columns"})
+"""These identify too, but can hold the name of a column, which an engine may have made from a secret."""
 _MESSAGES: Final = frozenset({"reason", "error", "settings", "requirements", "dependencies"})
 
 
@@ -32,7 +34,8 @@ def redacted_fields(kind: type[BaseModel], values: Mapping[str, Any]) -> dict[st
     """The fields that hold a secret, without it."""
     changed = {}
     for name in (_text_fields(kind) if SECRETS else _MESSAGES) & values.keys():
-        value = _cleaned(values[name], redacted_message if name in _MESSAGES else redacted)
+        clean = redacted_message if name in _MESSAGES else redacted
+        value = _cleaned(values[name], SECRETS.redacted_name if name in _NAMES else clean)
         if value != values[name]:
             changed[name] = value
     return changed

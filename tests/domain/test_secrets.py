@@ -26,6 +26,11 @@ def knowing(**variables):
         ("HOOK", "https://chat.example/T01/B02/xyz"),
         ("FROM_FILE", "x7-blue-heron"),
         ("PGPASSWORD", "admin"),
+        ("HOOK_ENDPOINT", "https://chat.example/T01/B02/xyz"),
+        ("SERVICE_ACCOUNT", '{"private_key": "blue heron"}'),
+        ("CRM_DATABASE", "ana:heron@db"),
+        ("SALT_DB", "Zq7heron91xKw"),
+        ("MIXER", "/Zq7heron91xKw/K7MDENG"),
         ("api_key", "1234"),
         ("PASSWORD_DB", "x7-blue-heron"),
         ("local.connection.secrets.0.key_id", "abcd"),
@@ -48,6 +53,7 @@ def test_a_value_from_outside_is_a_secret_whatever_its_name(name, value):
         "Europe/Berlin",
         "/Users/ana/data",
         "./exports",
+        "/data/SalesReport2024Q1",
         "data/raw",
         "lake.duckdb",
         "s3://lake/raw",
@@ -62,6 +68,24 @@ def test_a_common_value_is_no_secret(value):
 @pytest.mark.parametrize("name", ["TARGET_SCHEMA", "DB_USER", "sort_key", "GIT_SHA", "c.secrets.0.region"])
 def test_a_setting_that_says_where_or_who_is_no_secret(name):
     assert not is_secret(Source.VARIABLE, name, "eu_west_2025")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("S3_ENDPOINT", "https://store.example:9000"),
+        ("SERVICE_ACCOUNT", "etl@shop-eu.iam.example.com"),
+        ("ETL_ROLE", "arn:aws:iam::123456789012:role/etl"),
+        ("GIT_SHA", "9f8ab71c2d4e5f60718293a4b5c6d7e8f9012a3b"),
+    ],
+)
+def test_an_address_or_a_commit_under_a_fitting_name_is_no_secret(name, value):
+    assert not is_secret(Source.ENVIRONMENT, name, value)
+
+
+def test_the_key_inside_a_document_is_a_secret_on_its_own():
+    secrets = knowing(SERVICE_ACCOUNT='{"type": "service_account", "private_key": "heron91xkw"}')
+    assert secrets.redacted("service_account has heron91xkw") == "service_account has ***"
 
 
 @pytest.mark.parametrize(

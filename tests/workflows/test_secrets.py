@@ -4,10 +4,12 @@ import re
 import traceback
 
 import pytest
+from sqlmesh.core.config import Config
 
 from planner.domain.errors import PlannerError, RefusedError
 from planner.domain.request import Location
 from planner.domain.secrets import SECRETS
+from planner.mesh.secret_sources import note_configs
 from planner.render.html import html
 from planner.render.markdown import markdown
 from planner.report.releases import Approval
@@ -140,6 +142,73 @@ def test_statements_that_look_alike_each_keep_their_own_secret(warehouse, enviro
         ("heron-file-new",),
     ]
     assert "heron-" not in records(warehouse)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE SECRET (TYPE http, EXTRA_HTTP_HEADERS MAP {'x-api-key': 'blue-heron'})",
+        "CREATE SECRET (TYPE http, EXTRA_HTTP_HEADERS MAP {'Authorization': 'Bearer blue-heron'})",
+        "SET api_key = $tag$blue'heron$tag$",
+        'ALTER USER etl IDENTIFIED BY "blueheron77"',
+        "ALTER ROLE etl /* Ana's */ PASSWORD E'heron'",
+        "DO $$ BEGIN ALTER ROLE etl PASSWORD 'heron'; END $$",
+        "SELECT 1 -- was PASSWORD 'heron'",
+        "SELECT set_config('app.api_key', 'blueheron77', false)",
+        "SET fs.s3a.secret.key = blueheron77",
+        "ATTACH 'postgres://ana:blue-heron@db/shop'",
+        "ATTACH 'host=db password=''blue heron'' port=1'",
+        "CALL notify('https://chat.example/T01/Zq7heron91xKw')",
+    ],
+)
+def test_a_secret_is_found_however_a_statement_spells_it(statement):
+    note_configs([Config(before_all=[statement])])
+    assert "heron" not in SECRETS.redacted(statement)
+
+
+def test_the_other_values_of_a_statement_stay_readable():
+    statement = """
+        INSERT INTO log SELECT 'release_2025a', {'kind': 'north_east'} FROM a JOIN b ON order_key = b.order_key
+        WHERE name IN ('api_key', 'customer_id') AND password = "other" AND f = 's3://lake/2025/raw.csv'
+    """
+    note_configs([Config(before_all=[statement])])
+    assert SECRETS.redacted(statement) == statement
+
+
+def test_a_rollback_fills_in_the_secrets_that_statements_spell_out(warehouse, environment):
+    config = """
+before_all:
+  - >-
+    CREATE OR REPLACE TABLE src.seen AS SELECT {'x-api-key': $$heron-typed-old$$}['x-api-key'] AS a,
+    {'Authorization': 'Bearer {{ env_var("FROM_YAML") }}'}['Authorization'] AS b, 'Zq7heron91xKw' AS c, 1 AS d
+"""
+    warehouse.configure(config)
+    warehouse.write(a=hashed("1"))
+    warehouse.apply()
+    environment("new")
+    config = config.replace("typed-old", "typed-new").replace("1 AS d", "2 AS d")
+    warehouse.configure(config)
+    warehouse.write(a=hashed("2"))
+    warehouse.apply()
+
+    warehouse.configure(config.replace("Zq7", "Yp6"))
+    with pytest.raises(RefusedError, match="needs the statement's setting with the hash"):
+        roll_back(warehouse)
+    warehouse.configure(config.replace("Authorization", "Other"))
+    roll_back(warehouse)
+    assert warehouse.sql("FROM src.seen") == [
+        ("heron-typed-new", "Bearer heron-yaml-new", "Zq7heron91xKw", 1)
+    ]
+    assert "heron" not in records(warehouse)
+
+
+def test_a_column_that_is_named_after_a_key_is_built_and_not_shown(warehouse):
+    warehouse.configure("variables: {api_key: Zq7heron91xKw}")
+    warehouse.build(a=full("SELECT id FROM src.shops"))
+    warehouse.write(a=full("SELECT id, @api_key FROM src.shops"))
+    shown = warehouse.plan(lineage=True).model_dump_json() + warehouse.apply().model_dump_json()
+    assert "heron" not in shown + records(warehouse)
+    assert warehouse.sql("SELECT DISTINCT zq7heron91xkw FROM w.a") == [("Zq7heron91xKw",)]
 
 
 def test_a_plan_against_a_commit_hides_the_values_of_both_versions(warehouse, run):
