@@ -30,7 +30,11 @@ _SAME_CODE: Final = (Change.METADATA, Change.INDIRECT_NON_BREAKING)
 
 
 def with_real_types(context: PlannerContext, source: Model, gateways: Iterable[str | None]) -> Model:
-    """An external model with the catalog's types in place of those declared. Unconfirmed ones are unknown."""
+    """An external model with the catalog's types in place of those declared. Unconfirmed ones are unknown.
+
+    It also gets the columns that only the catalog lists: a NATURAL JOIN, or a star that the engine expands,
+    sees them. An old version does not get one that the project has declared since, which counts as added.
+    """
     if source.kind is not Kind.EXTERNAL or not source.columns or context.is_offline:
         return source
     listed: dict[str, exp.DataType] = next(
@@ -44,7 +48,11 @@ def with_real_types(context: PlannerContext, source: Model, gateways: Iterable[s
             return None
         return declared if same_type(declared, found, source.engine) else found
 
-    return replace(source, columns={name: confirmed(name, type_) for name, type_ in source.columns.items()})
+    columns = {name: confirmed(name, type_) for name, type_ in source.columns.items()}
+    written = context.models.get(source.key)
+    known = {name.casefold() for name in (*columns, *((written and written.columns_to_types) or ()))}
+    undeclared = dict.fromkeys(name for name in listed if name.casefold() not in known)
+    return replace(source, columns=columns | undeclared)
 
 
 @dataclass(frozen=True)
