@@ -24,6 +24,7 @@ from planner.mesh.failures import explained
 from planner.mesh.history_guard import Findings, HistoryChoices, HistoryGuard
 from planner.mesh.kept_views import views_kept
 from planner.mesh.production import stored
+from planner.mesh.production_definitions import put_back
 from planner.mesh.promotion import Promotion
 from planner.mesh.proposal import Proposal
 from planner.mesh.proposing import widened
@@ -44,6 +45,8 @@ class Execution:
         self.proposal, self.effort, self.findings = proposal, Effort(), Findings()
         self.tables: Mapping[str, Snapshot] = proposal.analysis.snapshots
         """For each model, the snapshot whose table the checks are to read."""
+        self.left_behind: list[str] = []
+        """Warnings about what `before_all` has defined, which an error repeats."""
         self._choices, self._check_lock = choices, check_lock
         self._stand_ins, self._previews = StandIns("staged"), StandIns("preview")
         self._unaudited: dict[str, Times] = {}
@@ -156,6 +159,17 @@ class Execution:
 
 
 @contextmanager
+def _definitions_kept(execution: Execution) -> Iterator[None]:
+    """What a new `before_all` defines stays in the warehouse only if production takes the plan."""
+    try:
+        yield
+    finally:
+        if execution.proposal.plan.is_dev or not execution.is_promoted:
+            execution.left_behind = put_back(execution.proposal)
+            execution.effort.warnings += execution.left_behind
+
+
+@contextmanager
 def executing(
     proposal: Proposal, choices: HistoryChoices, check_lock: Callable[[], None]
 ) -> Iterator[Execution]:
@@ -167,7 +181,7 @@ def executing(
     plan = {"environment": environment, "plan_id": proposal.plan.plan_id}
     notify(NotificationEvent.APPLY_START, **plan)
     try:
-        with explained(project.listener):
+        with explained(project.listener), _definitions_kept(execution):
             yield execution
     except PlannerError as error:
         notify(NotificationEvent.APPLY_FAILURE, **plan, exc=str(error))
@@ -175,6 +189,7 @@ def executing(
             state = f"{environment} had already taken the new versions."
         else:
             state = f"Nothing was promoted to {environment}."
+        state = "\n".join([*execution.left_behind, state])
         again = "roll back again" if proposal.mode is Mode.ROLLBACK else "apply again"
         kept = "" if proposal.placement.published else ": finished work is kept"
         raise type(error)(f"{error}\n{state} Fix the cause and {again}{kept}.") from error

@@ -18,6 +18,7 @@ from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Final
 
+from sqlglot import exp
 from sqlmesh.core.audit import StandaloneAudit
 from sqlmesh.core.environment import EnvironmentStatements
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
@@ -25,12 +26,13 @@ from sqlmesh.utils.dag import DAG
 
 from planner.domain.model import Model
 from planner.mesh import internals
-from planner.mesh.before_all import Definition, Sort, definitions
+from planner.mesh.before_all import Definition, definitions, used_by
 from planner.mesh.dbt_env import env_vars_of
 from planner.mesh.internals import Node
 from planner.mesh.properties import RESTAMP, digest
 from planner.mesh.unseen_inputs import ENV_VAR, SEED, differing, own_inputs, phrase
 from planner.mesh.unseen_records import Built, BuiltRecords
+from planner.mesh.warehouse_code import code_in_warehouse
 
 if TYPE_CHECKING:
     from planner.mesh.project import Project
@@ -40,7 +42,11 @@ _OWN_STAMP: Final = RESTAMP + "inputs "
 
 
 class Unseen:
-    """The unseen inputs of one plan. With `selected`, the other models stay as they are."""
+    """The unseen inputs of one plan.
+
+    With `selected`, the other models stay as they are, but for those that production's new `before_all`
+    reaches: it takes effect for all models at once.
+    """
 
     def __init__(
         self, project: Project, environment: str, selected: Collection[str] | None, *, from_production: bool
@@ -52,6 +58,9 @@ class Unseen:
         self._inferred: dict[SnapshotId, Built | None] = {}
         self._by_environment: dict[str, dict[str, Definition]] = {}
         self._nodes: Mapping[str, Node] = {}
+        self._defined: Mapping[str, Definition] = {}
+        self._links: Sequence[Definition] = ()
+        """The warehouse's own views and functions that use something which `before_all` defines."""
         self._now: dict[str, Built] = {}
         self._plain: Snapshots = {}
         """The snapshots as the files give them, with no stamp added."""
@@ -66,9 +75,13 @@ class Unseen:
         stock: Callable[[], Snapshots],
     ) -> Snapshots:
         """The plan's snapshots: those of `stock`, but for the stored ones that had other inputs."""
-        self._nodes, self._now = nodes, self._inputs(nodes, self._definitions(statements))
+        self._nodes, self._defined = nodes, self._definitions(statements)
+        self._links = self._find_links()
+        self._now = self._inputs(nodes, self._defined)
         if not self._now:
             return stock()
+        if self._selected is not None and self._environment == "prod":
+            self._selected = {*self._selected, *self._reached_by_before_all()}
         self._plain = to_snapshots(dict(nodes))
         # First, since SQLMesh then puts today's seeds in the place of those that it has cached.
         seeds = [
@@ -198,13 +211,13 @@ class Unseen:
         """For each model that has any, or had. A model runs the queries of the views that it reads."""
         models = {key: node for key, node in nodes.items() if not isinstance(node, StandaloneAudit)}
         had = {s_id.name for s_id in self._records.rows}
-        had_settings = any(each.sort is Sort.SETTING for each in self._defined_in(self._compared).values())
+        had_settings = any(each.sort.reaches_all for each in self._defined_in(self._compared).values())
         found: dict[str, Built] = {}
         for key in DAG({key: set(node.depends_on or ()) for key, node in models.items()}):
             if key not in models or models[key].kind.is_external:
                 continue
             node = models[key]
-            inputs = own_inputs(node, defined)
+            inputs = own_inputs(node, defined, self._links)
             if internals.path_of(node):
                 inputs |= {ENV_VAR + name: value for name, value in env_vars_of(node).items()}
             elif (
@@ -222,6 +235,27 @@ class Unseen:
                 stamp = None if (node.stamp or "").startswith(RESTAMP) else node.stamp
                 found[key] = Built(inputs, node.data_hash, stamp)
         return found
+
+    def _find_links(self) -> list[Definition]:
+        if self._context.is_offline or all(each.sort.reaches_all for each in self._defined.values()):
+            return []
+        own = {
+            key
+            for key, node in self._nodes.items()
+            if isinstance(node, StandaloneAudit) or not node.kind.is_external
+        }
+        sources = {name for key in own for name in self._nodes[key].depends_on or ()} - own
+        adapter = self._context.snapshot_evaluator.adapter
+        return code_in_warehouse(adapter, [exp.to_table(name) for name in sources], self._defined)
+
+    def _reached_by_before_all(self) -> Iterator[str]:
+        """The models that production holds, and built with other definitions than today's."""
+        held = (s_id for key, s_id in self._holdings.get("prod", {}).items() if key in self._now)
+        for stored in self._state.get_snapshots(list(held)).values():
+            built = None if stored.is_seed else self._built(stored)
+            names = differing(built.inputs, self._now[stored.name].inputs) if built else []
+            if any(not name.startswith((SEED, ENV_VAR)) for name in names):
+                yield stored.name
 
     def _first_unfit(self, snapshots: Snapshots, moved: Collection[str]) -> set[str]:
         """Those that need another stamp. Their descendants wait, since that gives them other snapshots."""
@@ -285,7 +319,7 @@ class Unseen:
         if holder is None or now is None or not stored.is_model:
             return None
         defined = self._defined_in(holder)
-        inputs = {n: d.digest for n, d in defined.items() if n in now.inputs or d.sort is Sort.SETTING}
+        inputs = {n: d.digest for n, d in defined.items() if n in now.inputs or d.sort.reaches_all}
         if stored.is_seed:
             inputs = own_inputs(stored.model, defined)
         return Built(inputs, stored.node.data_hash)
@@ -315,6 +349,12 @@ class Unseen:
         found = {name: each.digest for name, each in self._defined_in(self._compared).items()}
         for built in filter(None, map(self._records.rows.get, held)):
             found |= {name: value for name, value in built.inputs.items() if not name.startswith(SEED)}
+        # What the old code used before `before_all` defined it had a definition that nobody recorded.
+        if new := self._defined.keys() - found.keys():
+            gone = set(held) - {s.snapshot_id for s in self._chosen.values()}
+            for old in self._state.get_snapshots(gone).values():
+                used = used_by(old.model, self._defined, self._links) if old.is_model else {}
+                found |= dict.fromkeys(new & used.keys(), "")
         return found
 
     def _replaced(self, key: str) -> Snapshot | None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Final
 
 from sqlmesh.core.model import Model, SeedModel
 
-from planner.mesh.before_all import Definition, Sort, used_by
+from planner.mesh.before_all import Definition, used_by
+from planner.mesh.before_all_sql import Sort
 from planner.mesh.properties import digest
 
 # How the name of an input begins. The name of a definition in `before_all` begins with its `Sort`.
@@ -15,9 +16,11 @@ SEED: Final = "column "
 ENV_VAR: Final = "env_var "
 
 
-def own_inputs(model: Model, defined: Mapping[str, Definition]) -> dict[str, str]:
+def own_inputs(
+    model: Model, defined: Mapping[str, Definition], links: Sequence[Definition] = ()
+) -> dict[str, str]:
     """What the model itself uses of `defined`, and the values of each column of a seed."""
-    inputs = {name: each.digest for name, each in used_by(model, defined).items()}
+    inputs = {name: each.digest for name, each in used_by(model, defined, links).items()}
     if isinstance(model, SeedModel) and model.is_hydrated:
         # SQLMesh's checksum has 32 bits, rounds numbers, and takes infinity for NULL.
         for frame in model.seed.reader(model.dialect, model.kind.csv_settings).read():
@@ -29,7 +32,8 @@ def differing(was: Mapping[str, str], now: Mapping[str, str], *, is_same_code: b
     """The inputs that have changed.
 
     A function or table that `before_all` no longer creates stays in the warehouse as it was, but a setting
-    does not. A seed's column or a variable that `was` lacks had a value that nobody recorded.
+    does not, and an unknown statement may have been one. A seed's column or a variable that `was` lacks
+    had a value that nobody recorded.
     """
 
     def differs(name: str) -> bool:
@@ -37,7 +41,7 @@ def differing(was: Mapping[str, str], now: Mapping[str, str], *, is_same_code: b
             return was[name] != now[name]
         if name.startswith((SEED, ENV_VAR)):
             return False
-        return name.startswith(Sort.SETTING) or (name in now and is_same_code)
+        return name.startswith((Sort.SETTING, Sort.UNKNOWN)) or (name in now and is_same_code)
 
     return sorted(filter(differs, {*was, *now}))
 
@@ -46,6 +50,8 @@ def phrase(name: str) -> str:
     """The input as a message names it."""
     if name.startswith(ENV_VAR):
         return f"the environment variable {name.removeprefix(ENV_VAR)}"
+    if name.startswith(Sort.UNKNOWN):
+        return "whatever is defined by a statement in before_all that the planner does not understand"
     return (
         f"{name.removeprefix(Sort.NAME + ' ') if name.startswith(Sort.NAME) else 'the ' + name} in before_all"
     )

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from planner import PlannerError
 from tests.repository import Repo
 from tests.warehouse import actions, daily, entries, full, view
 from tests.workflows.test_against import DUCKDB, against, models
@@ -106,12 +107,70 @@ def test_a_rollback_does_not_copy_what_the_other_function_computed(shop):
     assert_settled(shop)
 
 
-def test_a_model_that_was_not_selected_gets_the_new_function_later(shop):
+def test_a_selection_brings_along_the_users_of_a_new_function(shop):
     set_rate(shop, 3)
     shop.write(other=full("SELECT id FROM src.shops"))
-    assert list(actions(shop.apply(select_models=["w.other"]))) == ["other"]
-    shop.apply()
+    shop.write(total=full("SELECT 0 AS amount"))
+    assert set(actions(shop.apply(select_models=["w.other"]))) == set(MODELS)
+    shop.write(total=MODELS["total"])
     assert_settled(shop)
+
+
+def test_production_keeps_its_definitions_until_it_takes_a_plan(warehouse):
+    def define(rate):
+        before_all(
+            warehouse,
+            f"CREATE OR REPLACE TABLE src.rates (n INT); INSERT INTO src.rates VALUES ({rate})",
+            "CREATE OR REPLACE MACRO gross(net) AS net * (SELECT n FROM src.rates)",
+            f"CREATE TABLE IF NOT EXISTS src.log (n INT); INSERT INTO src.log VALUES ({rate})",
+        )
+
+    define(2)
+    warehouse.write(taxed=MODELS["taxed"], days=MODELS["days"])
+    warehouse.apply()
+    before = warehouse.tables()
+    define(3)
+    assert "production's definition was put back" in warehouse.apply("dev").outcome.warnings[0]
+    assert warehouse.tables() == before
+
+    warehouse.write(broken=full("SELECT error('no')::INT AS n"))
+    with pytest.raises(PlannerError, match="Nothing was promoted"):
+        warehouse.apply()
+    assert warehouse.tables() == before
+    assert warehouse.sql("SELECT n FROM src.log") == [(2,), (3,), (3,)]
+
+
+def test_a_function_that_before_all_takes_over_reaches_its_users_through_the_warehouse(warehouse):
+    warehouse.change_sources(
+        "CREATE MACRO rate() AS 2; CREATE MACRO gross(n) AS n * rate();"
+        "CREATE VIEW src.taxed AS SELECT gross(id) AS n FROM src.shops"
+    )
+    warehouse.write(
+        edited=full("SELECT (id * rate())::INT AS n FROM src.shops"),
+        reader=full("SELECT n::INT AS n FROM src.taxed"),
+        other=MODELS["other"],
+    )
+    warehouse.apply()
+    before_all(warehouse, "CREATE OR REPLACE MACRO rate() AS 3")
+    warehouse.write(edited=full("SELECT (s.id * rate())::INT AS n FROM src.shops AS s"))
+    assert actions(warehouse.plan()) == {"edited": "rebuild", "reader": "rebuild"}
+
+
+def test_a_statement_that_is_not_understood_reaches_every_query(warehouse):
+    before_all(warehouse, "SELECT setseed(0.1)", "SELECT 1")
+    warehouse.build(other=MODELS["other"])
+    before_all(warehouse, "/* the same */ SELECT setseed(0.1)", "SELECT 2", "CHECKPOINT")
+    assert actions(warehouse.plan()) == {}
+    before_all(warehouse, "SELECT setseed(0.2)")
+    assert actions(warehouse.plan()) == {"other": "rebuild"}
+
+
+def test_a_natural_join_sees_a_column_that_the_source_does_not_declare(warehouse):
+    warehouse.change_sources("ALTER TABLE src.shops ADD COLUMN units INT DEFAULT 1")
+    query = "SELECT s.id, h.name FROM src.sales AS s {} src.shops AS h {}"
+    warehouse.build(named=full(query.format("JOIN", "USING (id)")))
+    warehouse.write(named=full(query.format("NATURAL JOIN", "")))
+    assert actions(warehouse.plan()) == {"named": "rebuild"}
 
 
 @pytest.mark.parametrize(
@@ -120,6 +179,7 @@ def test_a_model_that_was_not_selected_gets_the_new_function_later(shop):
         ("CREATE OR REPLACE TABLE src.rates AS SELECT {} AS n", "SELECT n FROM src.rates"),
         ("CREATE OR REPLACE TEMP VIEW rates AS SELECT {} AS n", "SELECT n FROM rates"),
         ("CREATE OR REPLACE MACRO rates() AS TABLE SELECT {} AS n", "SELECT n FROM rates()"),
+        ("CREATE OR REPLACE TABLE src.rates AS SELECT {} AS n", "SELECT n FROM query_table('src.rates')"),
         ("SET VARIABLE rate = {}", "SELECT getvariable('rate') AS n"),
     ],
 )
