@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from planner.changes.settings import key_columns, mixes_columns
@@ -13,6 +13,9 @@ from planner.domain.verdicts import Category, ColumnChange
 from planner.reach import Impact, Impacts
 from planner.reach.side import Side, has_side_effects
 from planner.sql import reaches
+from planner.sql.meaning import Column, Meaning
+from planner.sql.reach import Reach
+from planner.sql.terms import BATCH
 
 RowCounts = Mapping[Times, int]
 """The number of a table's rows in each stretch of time that has any. No stretch is longer than it must be."""
@@ -117,28 +120,122 @@ def stamping(side: Side, model: Model) -> Stamping | None:
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """The tables that a time-range model reads."""
+
+    dated: Mapping[tuple[str, str], Reach]
+    """By table and column, for those that it reads by date: which intervals read which of their dates."""
+    has_undated: bool
+
+
+def inputs_of(side: Side, model: Model) -> Inputs:
+    meaning, clock = side.meaning(model.key), model.time_column
+    if meaning is None or meaning.obstacle or clock is None or clock not in meaning.by_name:
+        return Inputs({}, has_undated=True)
+    reads = meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
+    bounds = reaches(meaning, clock, model.engine, batch=model.unit if model.batch_size == 1 else None)
+    dated = {
+        (table, column): reach
+        for table, columns in bounds.items()
+        for column, reach in columns.items()
+        if table != model.key
+    }
+    undated = {read.table for read in reads} - {model.key, *(table for table, _ in dated)}
+    return Inputs(dated, bool(undated))
+
+
+def moves_rows_in_time(impacts: Impacts, impact: Impact) -> bool:
+    """Whether the edit computes the time column in another way from the same tables."""
+    old, new = impact.old, impact.model
+    if old is None or new.time_column not in impact.changed:
+        return False
+    if any(edit.name == new.time_column and edit.change is ColumnChange.RETYPED for edit in impact.columns):
+        return False
+    sides = ((impacts.before.meaning(old.key), old), (impacts.after.meaning(new.key), new))
+    clocks = [
+        meaning.by_name[model.time_column]
+        for meaning, model in sides
+        if meaning and not meaning.obstacle and model.time_column in meaning.by_name
+    ]
+    tables = {frozenset(read.table for read in clock.inputs) for clock in clocks}
+    return len({clock.shape for clock in clocks}) > 1 and len(tables) == 1
+
+
+@dataclass(frozen=True)
 class Identity:
     """How the rows of a table that gathers are recognized in its successor. The names are the old table's."""
 
     key: tuple[str, ...]
-    versions: tuple[str, ...]
-    """Further columns that must not change under a key, since no source can restore them."""
     is_stable: bool
     """Whether the edit leaves the key as it is, so that the new table can be searched for it."""
+    versions: tuple[str, ...] = ()
+    """Further columns that must not change under a key, whatever the edit."""
+    values: tuple[str, ...] = ()
+    """Further columns that are a record of the past, and must not change unless the edit changes them."""
+    can_repeat: bool = False
+    """Whether a key can have several rows, which must then be counted."""
 
 
-def identity(impact: Impact, successors: Mapping[str, str], valid_from: str | None) -> Identity:
-    """`successors` has the new name of each old column that continues. `valid_from` is an SCD table's."""
+def identity(
+    impact: Impact,
+    meaning: Meaning | None,
+    successors: Mapping[str, str],
+    converted: Collection[str],
+    valid_from: str | None,
+) -> Identity:
+    """`meaning` is the old query's, and `successors` has the new name of each old column that continues.
+
+    `converted` are the old columns whose new type holds another sort of value, such as text for a number.
+    `valid_from` is an SCD table's.
+    """
     old = impact.old
     assert old is not None
+    columns = meaning.by_name if meaning and not meaning.obstacle else {}
     retyped = {edit.name for edit in impact.columns if edit.change is ColumnChange.RETYPED}
-    same = tuple(name for name, now in successors.items() if now not in impact.changed | retyped)
+    same = tuple(
+        name
+        for name, now in successors.items()
+        if now not in impact.changed | retyped and not (name in columns and _is_of_the_run(columns[name]))
+    )
     key = old.settings["unique_key"].columns if "unique_key" in old.settings else sorted(key_columns(old))
     if not key:
-        return Identity(same or tuple(successors), (), is_stable=bool(same))
-    is_stable = all(name in same or successors.get(name) in retyped for name in key)
+        return Identity(same or tuple(successors), is_stable=bool(same), can_repeat=True)
+    kept = {name for name, now in successors.items() if now not in impact.changed or now in retyped}
+    is_stable = all(name in kept and name not in converted for name in key)
+    versions = (valid_from,) if valid_from and valid_from in successors else ()
     is_edited = impact.changed or impact.causes.get(None) or (impact.edit and impact.edit.settings)
-    versions = [valid_from] if valid_from and valid_from in successors else []
-    if impact.same_rows and not is_edited and (old.kind is Kind.SCD or mixes_columns(old)):
-        versions += same
-    return Identity(tuple(key), tuple(name for name in dict.fromkeys(versions) if name not in key), is_stable)
+    is_snapshot = any(name in columns and _is_of_the_run(columns[name]) for name in key)
+    is_record = (
+        old.kind is Kind.SCD or is_snapshot or (mixes_columns(old) and impact.same_rows and not is_edited)
+    )
+    values = tuple(name for name in same if is_record and name not in (*key, *versions))
+    return Identity(tuple(key), is_stable, versions, values)
+
+
+def _is_of_the_run(column: Column) -> bool:
+    """Whether its value comes from the clock, the batch or chance, and from no table."""
+    return not column.inputs and bool(column.volatile or column.term.marks & BATCH)
+
+
+@dataclass(frozen=True)
+class Size:
+    """How much an interval holds: its rows, each column's values, and the sum of each number's size."""
+
+    rows: int
+    values: tuple[int, ...]
+    amounts: tuple[float, ...]
+
+    def __add__(self, other: Size) -> Size:
+        values = tuple(map(sum, zip(self.values, other.values, strict=True)))
+        return Size(
+            self.rows + other.rows, values, tuple(map(sum, zip(self.amounts, other.amounts, strict=True)))
+        )
+
+    def is_less_than(self, old: Size) -> bool:
+        """In any respect. Sums of floats differ in their last digits from run to run."""
+        counts = zip((self.rows, *self.values), (old.rows, *old.values), strict=True)
+        amounts = zip(self.amounts, old.amounts, strict=True)
+        return any(now < was for now, was in counts) or any(now < was * (1 - 1e-9) for now, was in amounts)
+
+    def has_emptied_a_column(self, old: Size) -> bool:
+        return any(was and not now for now, was in zip(self.values, old.values, strict=True))

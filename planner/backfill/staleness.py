@@ -164,6 +164,8 @@ class Staleness:
     def _is_current_state(self, reader: Impact, table: str, parent: Impact) -> bool:
         """Whether the reader's intervals each hold what the parent had then, which no refresh may change."""
         model = reader.model
+        if model.disables_restatement:
+            return True
         if model.kind is not Kind.TIME_RANGE:
             return model.is_incremental and not parent.model.is_incremental
         is_undated = self._axis_into(reader, model.time_column, table, parent)[1] is None

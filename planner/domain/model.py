@@ -140,6 +140,11 @@ class Model:
     def is_incremental(self) -> bool:
         return self.kind is Kind.TIME_RANGE or self.kind.accumulates
 
+    @property
+    def disables_restatement(self) -> bool:
+        """Whether its owner has said that stored intervals must not be computed again."""
+        return "disable_restatement" in self.settings and self.settings["disable_restatement"].text == "True"
+
     def is_written_like(self, other: Model) -> bool:
         """Whether both have the same query or code, macros, variables and seed."""
         return (self.source, self.environment, self.seed) == (other.source, other.environment, other.seed)

@@ -34,6 +34,21 @@ class Watch:
 
 
 @dataclass(frozen=True, slots=True)
+class HistoryCheck:
+    """What the last apply found when it compared a new table with the one that it is to replace."""
+
+    identifier: str
+    """Of the snapshot that was checked."""
+    against: TableId
+    at: int
+    intact: Times = NEVER
+    """The intervals that had lost nothing. A later purge of the sources cannot change that."""
+    lost: Times = NEVER
+    """Always, for a loss in a table that is not cut by time."""
+    lost_rows: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Provenance:
     """Which of a table's intervals its present query never ran for."""
 
@@ -41,6 +56,11 @@ class Provenance:
     carried_from: TableId | None = None
     reused: Times = NEVER
     watch: Watch | None = None
+    kept: Times = NEVER
+    """Where it holds old rows because someone chose to keep them."""
+    is_kept_for_now: bool = False
+    """Whether production has yet to take the kept rows. The next apply then needs that choice again."""
+    check: HistoryCheck | None = None
 
 
 class Cost(NamedTuple):

@@ -136,13 +136,15 @@ class Analysis:
         changed = {snapshot.name for snapshot in self._changed}
 
         def new_model(key: str) -> Model:
-            model = self._written[key]
+            model = self.written[key]
             return self.unseen.with_changes(model, self._replaced.get(key)) if key in changed else model
 
         return Models(self.snapshots, new_model)
 
     @cached_property
-    def _written(self) -> Mapping[str, Model]:
+    def written(self) -> Mapping[str, Model]:
+        """The new models as their files give them, without the inputs that only the planner sees."""
+
         def written(key: str) -> Model:
             snapshot = self.snapshots[key]
             engine = self.project.context.engine_of(snapshot.model_gateway)
@@ -162,7 +164,7 @@ class Analysis:
             start = max(self.first_moment(new), to_timestamp(old.node.start) if old.node.start else 0)
             gaps = Times.between(unit_of(old.node).floor(start), holds.end) - holds
         if new and _renders_alike(old, new):
-            same = self._written[key]
+            same = self.written[key]
             return replace(same, stored=holds, gaps=gaps, load_logic=lambda: same.logic)
         context, node = self.project.context, self._as_written(old, is_new=False)
         model = convert(node, context.engine_of(old.model_gateway), stored=holds, gaps=gaps)

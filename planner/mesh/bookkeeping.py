@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from sqlmesh.core.snapshot import Snapshot
 from sqlmesh.utils.date import now_timestamp
 
-from planner.domain.records import Provenance, Records, TableId, Watch
+from planner.domain.records import HistoryCheck, Provenance, Records, TableId, Watch
 from planner.domain.times import Times
 from planner.mesh import internals
 from planner.mesh.deployed import Deployed
@@ -62,15 +62,36 @@ class Bookkeeping:
             reused=provenance.reused | others,
         )
         self._records.set_provenance({table_id(snapshot): provenance})
+        source = self._of(table_id(old))
+        if inherited := source.kept & times:
+            self.kept(snapshot, inherited, for_now=source.is_kept_for_now)
+
+    def kept(self, snapshot: Snapshot, times: Times, *, for_now: bool) -> None:
+        provenance = self._of(table_id(snapshot))
+        for_now |= provenance.is_kept_for_now
+        provenance = replace(provenance, kept=provenance.kept | times, is_kept_for_now=for_now)
+        self._records.set_provenance({table_id(snapshot): provenance})
+
+    def checked(self, checks: Mapping[TableId, HistoryCheck]) -> None:
+        self._records.set_provenance(
+            {table: replace(self._of(table), check=c) for table, c in checks.items()}
+        )
 
     def computing(self, intervals: Mapping[Snapshot, Times]) -> None:
         updates = {}
         for snapshot, times in intervals.items():
             provenance = self._of(table_id(snapshot))
-            if times and (provenance.carried or provenance.reused) and not snapshot.is_paused_forward_only:
+            if (
+                times
+                and (provenance.carried or provenance.reused or provenance.kept)
+                and not snapshot.is_paused_forward_only
+            ):
                 gone = times if snapshot.is_incremental else provenance.carried | provenance.reused
                 updates[table_id(snapshot)] = replace(
-                    provenance, carried=provenance.carried - gone, reused=provenance.reused - gone
+                    provenance,
+                    carried=provenance.carried - gone,
+                    reused=provenance.reused - gone,
+                    kept=provenance.kept - times,
                 )
         self._records.set_provenance(updates)
 
@@ -94,7 +115,9 @@ class Bookkeeping:
     def after_promotion(self) -> None:
         if not self.proposal.plan.is_dev:
             tables = map(table_id, self.proposal.analysis.order)
-            self._records.set_provenance({table: replace(self._of(table), watch=None) for table in tables})
+            self._records.set_provenance(
+                {table: replace(self._of(table), watch=None, is_kept_for_now=False) for table in tables}
+            )
 
     def _counterpart(self, snapshot: Snapshot) -> TableId | None:
         old, watch = self.proposal.analysis.predecessor(snapshot.name), self._of(table_id(snapshot)).watch

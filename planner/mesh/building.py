@@ -27,7 +27,7 @@ from planner.mesh.effort import Effort
 from planner.mesh.failures import lost_connection, message_of
 from planner.mesh.history_guard import HistoryGuard
 from planner.mesh.keeping import put_back
-from planner.mesh.losses import Loss
+from planner.mesh.loss_search import Loss
 from planner.mesh.outdated import replayable
 from planner.mesh.production import stored
 from planner.mesh.proposal import Proposal
@@ -188,8 +188,11 @@ class Build:
         pending, unchecked = self._pending, self._unchecked
         self._pending, self._unchecked, self._unfinished, self._unsettled = {}, [], set(), set()
         self._compute(pending)
-        with self._effort.timed("checking"):
-            return all([self._check(key) for key in unchecked])  # noqa: C419
+        try:
+            with self._effort.timed("checking"):
+                return all([self._check(key) for key in unchecked])  # noqa: C419
+        finally:
+            self._books.checked(self._guard.take_checks())
 
     def _compute(self, pending: dict[str, Times]) -> None:
         work = {}
@@ -281,10 +284,10 @@ class Build:
             self._forget_readers(key, empty)
             self._compute({key: empty})
             pair = self._succession(key)
-        with guard.replays() as replays:
+        with guard.replays(key) as replays:
             loss, settled = guard.find_loss(pair, replays) or (None, None)
             if loss and settled in (Settlement.KEPT, Settlement.PRESERVED):
-                self._keep(pair, loss)
+                self._keep(pair, loss, is_choice=settled is Settlement.KEPT)
                 pair = self._succession(key)
             guard.findings.seen.add(name)
             return not guard.find_moves(pair, replays)
@@ -292,13 +295,16 @@ class Build:
     def _succession(self, key: str) -> Succession:
         return Succession(self._proposal, self._stages, key, self._stand_ins.by_key.get(key))
 
-    def _keep(self, pair: Succession, loss: Loss) -> None:
+    def _keep(self, pair: Succession, loss: Loss, *, is_choice: bool) -> None:
         key, stand_in = pair.key, pair.stand_in
         target = stand_in.table if stand_in else pair.new
         # What a model that reads itself computed after the gap has built on the gap.
         later = (stored(pair.new) & loss.times.onward()) - loss.times if target.depends_on_self else NEVER
         self._forget_readers(key, (loss.times | later) or ALWAYS)
         self._forget({} if stand_in else {key: later})
+        self._books.kept(
+            self._analysis.snapshots[key], loss.times or stored(target), for_now=is_choice and not stand_in
+        )
         with self._effort.timed("copying"):
             put_back(pair, loss, target, self._analysis.backfill.projection(key) if pair.has_edit else None)
         if stand_in:

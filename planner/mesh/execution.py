@@ -23,6 +23,7 @@ from planner.mesh.effort import Effort
 from planner.mesh.failures import explained
 from planner.mesh.history_guard import Findings, HistoryChoices, HistoryGuard
 from planner.mesh.kept_views import views_kept
+from planner.mesh.preview_range import with_rows
 from planner.mesh.production import stored
 from planner.mesh.production_definitions import put_back
 from planner.mesh.promotion import Promotion
@@ -80,6 +81,7 @@ class Execution:
         for key, times in proposal.placement.preview(whole=whole and not is_dev).items():
             if self._can_preview(tables[key]):
                 with self.effort.timed("checking"):
+                    times |= with_rows(proposal, stages, key, times, tables)
                     times = self._previews.prepare(proposal, stages, key, times, tables)
                     stages.compute(
                         {key: times}, {**tables, key: self._previews.by_key[key].table}, PRODUCTION

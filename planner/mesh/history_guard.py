@@ -12,29 +12,34 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from sqlmesh.core.snapshot import Snapshot
+from sqlmesh.utils.date import now_timestamp
 
-from planner.backfill.history import doubted, emptied
+from planner.backfill.history import doubted, emptied, inputs_of
 from planner.domain.model import Kind
+from planner.domain.records import HistoryCheck, TableId
 from planner.domain.times import ALWAYS, NEVER, Times
 from planner.domain.verdicts import LossKind, Settlement
 from planner.mesh.failures import lost_connection
-from planner.mesh.losses import Loss, LossSearch
+from planner.mesh.loss_search import Loss, Risks
+from planner.mesh.losses import find_loss
 from planner.mesh.production import stored, table_id
 from planner.mesh.proposal import Proposal
 from planner.mesh.replay import Replay
 from planner.mesh.stages import Stages
 from planner.mesh.succession import Succession, holds_history
+from planner.report.documents import LossExtent
+from planner.report.entries import spans
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class HistoryChoices:
-    """What people have decided. Each field holds keys of models."""
+    """What people have decided, by the keys of models."""
 
     keep: Collection[str] = ()
-    accept: Collection[str] = ()
-    recomputable: Collection[str] = ()
+    accept: Mapping[str, LossExtent | None] = field(default_factory=dict)
+    """With the most that may go, where the choice has a limit."""
 
 
 @dataclass
@@ -46,6 +51,8 @@ class Findings:
     """Where late or corrected rows came in. Always or never, for a table that is not cut by time."""
     seen: set[str] = field(default_factory=set)
     """The names of the tables that were checked."""
+    first_moments: dict[tuple[str, str], int] = field(default_factory=dict)
+    """When the rows of each input begin, by its table and column."""
 
 
 class HistoryGuard:
@@ -54,6 +61,7 @@ class HistoryGuard:
     ) -> None:
         self._proposal, self._stages, self._choices, self.findings = proposal, stages, choices, findings
         self._analysis, self._backfill = proposal.analysis, proposal.analysis.backfill
+        self._checks: dict[TableId, HistoryCheck] = {}
         self._children: dict[str, list[Snapshot]] = {}
         for snapshot in self._analysis.order:
             for parent in snapshot.parents:
@@ -63,7 +71,7 @@ class HistoryGuard:
     def concerns(self, key: str) -> bool:
         """Whether the model's new table replaces one that has history, or whose readers keep their rows."""
         snapshot, old = self._analysis.snapshots[key], self._analysis.predecessor(key)
-        if not snapshot.is_model or snapshot.is_symbolic or snapshot.is_seed:
+        if not snapshot.is_model or snapshot.is_external or snapshot.is_seed:
             return False
         if key in self._proposal.placement.published:
             old = old or snapshot
@@ -71,7 +79,7 @@ class HistoryGuard:
             old is None
             or table_id(old) == table_id(snapshot)
             or not stored(old)
-            or key in self._proposal.placement.late
+            or (key in self._proposal.placement.late and not snapshot.is_embedded)
             or not self._proposal.index.is_deployable(snapshot)
         ):
             return False
@@ -82,16 +90,31 @@ class HistoryGuard:
         return holds_history(before.models[old.name]) or bool(snapshot.is_materialized and self._readers(key))
 
     @contextmanager
-    def replays(self) -> Iterator[list[Replay]]:
+    def replays(self, reader: str) -> Iterator[list[Replay]]:
         """Of production's code, and of the other code that has written since the release to return to."""
         analysis, damage = self._analysis, self._proposal.damage
         new_tables = self._proposal.placement.published | {
             old.name
             for key, snapshot in analysis.snapshots.items()
-            if (old := analysis.predecessor(key)) and table_id(old) != table_id(snapshot)
+            if (old := analysis.predecessor(key))
+            and table_id(old) != table_id(snapshot)
+            and not analysis.carried(snapshot, old)
+        }
+        # Rows that a merging table has picked up are late rows to a model that reads it by date.
+        impacts = self._backfill.impacts
+        dated = {key for key, _ in inputs_of(impacts.after, impacts.after.models[reader]).dated}
+        new_tables -= {
+            key for key in dated if key in analysis.snapshots and analysis.snapshots[key].is_incremental
         }
         codes = [analysis.old_snapshots, *(damage.writers if damage else ())]
-        replays = [Replay(self._stages, code, new_tables, f"replay {n}") for n, code in enumerate(codes)]
+        lost = {
+            old.name: times
+            for key, times in self._lost_to(reader).items()
+            if (old := analysis.predecessor(key) or analysis.snapshots[key])
+        }
+        replays = [
+            Replay(self._stages, code, f"replay {n}", new_tables, lost) for n, code in enumerate(codes)
+        ]
         try:
             yield replays
         finally:
@@ -105,7 +128,7 @@ class HistoryGuard:
         times = earlier & emptied(*pair.counts, pair.before.unit).aligned(pair.after.unit)
         if not times or self._backfill.depends_on_batches(pair.impact.model):
             return NEVER
-        replay = Replay(self._stages, tables, (), "trial")
+        replay = Replay(self._stages, tables, "trial")
         try:
             today = replay.run(pair.after, pair.key, times, [pair.after.axis or ""]).counts(times)
             return (Times.union(today) - Times.union(pair.counts[1])).aligned(pair.after.unit)
@@ -117,13 +140,20 @@ class HistoryGuard:
 
     def find_loss(self, pair: Succession, replays: list[Replay]) -> tuple[Loss, Settlement | None] | None:
         key = pair.key
-        if key in self._choices.recomputable or not holds_history(pair.old_model):
+        if not holds_history(pair.old_model):
             return None
-        loss = LossSearch(pair, replays, self._suspect(pair), self._bereft(key)).loss()
+        is_unreached = key in self._doubted and not self._is_forced(key)
+        risks = Risks(
+            suspect=self._suspect(pair),
+            bereft=self._bereft(key),
+            followed=ALWAYS if is_unreached else NEVER,
+        )
+        loss = find_loss(pair, replays, risks, self.findings.first_moments)
+        self._note_check(pair, loss)
         if loss is None:
             return None
         settled = None
-        if key in self._choices.accept:
+        if key in self._choices.accept and _is_within(loss, pair, self._choices.accept[key]):
             settled = Settlement.ACCEPTED
         elif loss.can_keep and key in self._choices.keep:
             settled = Settlement.KEPT
@@ -131,6 +161,23 @@ class HistoryGuard:
             settled = Settlement.PRESERVED
         self.findings.losses[key] = loss, settled
         return loss, settled
+
+    def take_checks(self) -> dict[TableId, HistoryCheck]:
+        """What is to be recorded of the tables that were checked since the last call."""
+        checks, self._checks = self._checks, {}
+        return checks
+
+    def _note_check(self, pair: Succession, loss: Loss | None) -> None:
+        snapshot, lost = self._analysis.snapshots[pair.key], (loss.times or ALWAYS) if loss else NEVER
+        intact = pair.computed - lost if pair.is_by_time and not pair.stand_in else NEVER
+        self._checks[table_id(snapshot)] = HistoryCheck(
+            snapshot.identifier,
+            table_id(pair.old),
+            now_timestamp(),
+            intact,
+            lost,
+            loss.rows if loss else None,
+        )
 
     def find_moves(self, pair: Succession, replays: list[Replay]) -> bool:
         """Whether rows came in that a reader would miss, unless the plan is made again."""
@@ -181,11 +228,7 @@ class HistoryGuard:
 
     def _bereft(self, key: str) -> Times:
         """The model's intervals that read, at any distance, history that is lost upstream."""
-        lost = {
-            name: loss.times or ALWAYS
-            for name, (loss, settled) in self.findings.losses.items()
-            if settled in (None, Settlement.ACCEPTED) and loss.kind is not LossKind.UNCHECKED
-        }
+        lost = self._lost_to(key)
         models = self._backfill.impacts.after.models
         for snapshot in self._analysis.order if lost else ():
             name = snapshot.name
@@ -195,6 +238,26 @@ class HistoryGuard:
             if snapshot.is_full and self._backfill.spread(models[name], lambda table: lost.get(table, NEVER)):
                 lost[name] = ALWAYS
         return NEVER
+
+    def _lost_to(self, reader: str) -> dict[str, Times]:
+        """The history that other tables have lost. Kept rows are lost too, to a reader of a new column."""
+        lost = {}
+        for key, (loss, settled) in self.findings.losses.items():
+            if key == reader or loss.kind is LossKind.UNCHECKED:
+                continue
+            if settled in (None, Settlement.ACCEPTED) or self._reads_unfilled(reader, key):
+                lost[key] = loss.times or ALWAYS
+        return lost
+
+    def _reads_unfilled(self, reader: str, key: str) -> bool:
+        impact = self._backfill.impacts.by_key.get(key)
+        if impact is None:
+            return False
+        derived = self._backfill.projection(key) or {}
+        return any(
+            not impact.origin(name) and name not in derived
+            for name in self._backfill.reads(reader, key) or ()
+        )
 
     def _is_still_right(self, pair: Succession, times: Times) -> bool:
         """Whether the new code is not known to give other rows there than the old table holds."""
@@ -231,7 +294,9 @@ class HistoryGuard:
         key, proposal = snapshot.name, self._proposal
         if key in proposal.placement.afresh or not proposal.plan.is_selected_for_backfill(key):
             return False
-        if not proposal.mode.repairs and self._analysis.changes_in_place(snapshot):
+        if not proposal.mode.repairs and (
+            self._analysis.changes_in_place(snapshot) or snapshot.disable_restatement
+        ):
             return False
         old, task = self._analysis.predecessor(key), proposal.tasks.get(key)
         is_shared = proposal.placement.is_live(snapshot) or (
@@ -247,6 +312,11 @@ class HistoryGuard:
                 return pair.columns.values()
             names |= read
         return names
+
+
+def _is_within(loss: Loss, pair: Succession, limit: LossExtent | None) -> bool:
+    unit = pair.impact.model.unit
+    return limit is None or limit.covers(LossExtent(intervals=spans(loss.times, unit), rows=loss.rows))
 
 
 def _pass_over(error: Exception, pair: Succession) -> None:

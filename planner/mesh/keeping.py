@@ -10,7 +10,7 @@ from planner.domain.errors import PlannerError
 from planner.mesh import scratch
 from planner.mesh.carry import overwrite_intervals
 from planner.mesh.failures import lost_connection
-from planner.mesh.losses import Loss
+from planner.mesh.loss_search import Loss
 from planner.mesh.old_rows import old_rows
 from planner.mesh.stored_table import StoredTable
 from planner.mesh.succession import Succession

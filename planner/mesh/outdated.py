@@ -1,11 +1,12 @@
 """Finds the intervals that an earlier apply built and that can no longer be believed.
 
-Only tables outside production are looked at. Three things outdate them:
+Only tables outside production are looked at. Four things outdate them:
 
 - Production was restated. SQLMesh then clears other versions only by name, and only in live environments.
 - A parent gains earlier intervals, which it lacked when its child read it.
 - `sqlmesh run` in a dev environment wrote a reused parent's new days to a side table that its
   children do not read.
+- Old rows were kept in them by a choice that production has not taken. Each apply needs its own choice.
 """
 
 from __future__ import annotations
@@ -54,6 +55,7 @@ class Outdated:
                 same_days |= restated
             if key in self._analysis.options.rebuild:
                 stale |= self._never_computed(snapshot)
+            stale |= self._kept_for_now(snapshot)
         if stale:
             self.intervals[key] = stale
         is_entering = self._analysis.diff.environment == "prod" and snapshot.is_paused
@@ -67,6 +69,16 @@ class Outdated:
     def _never_computed(self, snapshot: Snapshot) -> Times:
         provenance = self._analysis.records.provenance().get(table_id(snapshot), Provenance())
         return replayable(snapshot, provenance.carried | provenance.reused)
+
+    def _kept_for_now(self, snapshot: Snapshot) -> Times:
+        provenance = self._analysis.records.provenance().get(table_id(snapshot), Provenance())
+        if not (
+            provenance.is_kept_for_now
+            and provenance.kept
+            and snapshot.name in self._analysis.backfill.recipes
+        ):
+            return NEVER
+        return replayable(snapshot, provenance.kept) or stored(snapshot)
 
     def _reads_of_changes(self, snapshot: Snapshot, watch: Watch | None) -> Times:
         def changes(key: str) -> Times:

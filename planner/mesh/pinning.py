@@ -14,14 +14,17 @@ from sqlmesh.core.environment import Environment
 from sqlmesh.core.snapshot import Node
 from sqlmesh.utils.date import is_date, to_datetime, to_timestamp
 
+from planner.domain.records import Provenance
 from planner.domain.request import Request
-from planner.domain.times import NEVER
+from planner.domain.times import ALWAYS, NEVER
 from planner.domain.times import to_datetime as moment_to_datetime
 from planner.mesh.deployed import Deployed
 from planner.mesh.models import unit_of
-from planner.mesh.production import stored
+from planner.mesh.production import stored, table_id
 from planner.mesh.project import Project
 from planner.mesh.proposal import Proposal
+from planner.report.documents import LossExtent
+from planner.report.entries import spans
 from planner.report.saved import Bound, Code, ModelBound, Origin, Pins, digest, to_ranges
 from planner.report.scope import Pace
 
@@ -96,7 +99,7 @@ def bound(proposal: Proposal | None) -> Bound:
             action=recipe.action if recipe else None,
             run=to_ranges(task.work.run) if task and snapshot.is_materialized else [],
             due_from=moment_to_datetime(known.end) if known else None,
-            inputs=model.revision if model and (model.changed_inputs or model.seed) else None,
+            inputs=model.revision if model and model.changed_inputs else None,
         )
     for impact in backfill.impacts:
         if impact.new is None:
@@ -118,6 +121,17 @@ def paces(proposal: Proposal | None) -> dict[str, Pace]:
         for s in (proposal.analysis.order if proposal else ())
         if s.is_materialized
     }
+
+
+def loss_shown(proposal: Proposal, name: str) -> LossExtent | None:
+    """The loss that the last apply of this very code found in a model, if it found one."""
+    analysis = proposal.analysis
+    snapshot = analysis.snapshots[analysis.project.key(name)]
+    check = analysis.records.provenance().get(table_id(snapshot), Provenance()).check
+    if check is None or check.identifier != snapshot.identifier or not check.lost:
+        return None
+    intervals = [] if check.lost == ALWAYS else spans(check.lost, unit_of(snapshot.node))
+    return LossExtent(intervals=intervals, rows=check.lost_rows)
 
 
 def with_absolute_times(request: Request) -> Request:

@@ -165,7 +165,7 @@ class Proposal:
                 task = found[key] = self._described(snapshot, tasks.get(key, Task()), missing.get(key, NEVER))
                 if is_below and snapshot.is_materialized and task.total - task.work.run:
                     is_in_place = self.analysis.changes_in_place(snapshot)
-                    found[key] = replace(task, may_follow=not is_in_place)
+                    found[key] = replace(task, may_follow=not (is_in_place or snapshot.disable_restatement))
                 old = self.analysis.predecessor(key)
                 is_below |= bool(old and snapshot.is_materialized and task.work.run & stored(old))
             recomputed.update([key] if is_below and not snapshot.is_seed else [])

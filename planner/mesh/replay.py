@@ -24,17 +24,30 @@ from planner.mesh.stored_table import StoredTable
 class Replay:
     """The queries of one version of the project, each over that version's own tables.
 
-    `refreshed` are the full tables that the plan computes again. What they held before says nothing about
-    today's sources, so their queries are replayed too.
+    What a parent's old table holds says nothing about today's sources. So the queries of the `refreshed`
+    tables, which the plan computes whole, are replayed too. And the intervals that a table has `lost` are
+    left out of it.
     """
 
     def __init__(
-        self, stages: Stages, snapshots: Mapping[str, Snapshot], refreshed: Collection[str], purpose: str
+        self,
+        stages: Stages,
+        snapshots: Mapping[str, Snapshot],
+        purpose: str,
+        refreshed: Collection[str] = (),
+        lost: Mapping[str, Times] | None = None,
     ) -> None:
         self.snapshots = snapshots
-        self._stages, self._refreshed, self._purpose = stages, refreshed, purpose
+        self._stages, self._purpose, self._refreshed, self._lost = stages, purpose, refreshed, lost or {}
         self._twins: dict[str, Snapshot] = {}
+        self._views: dict[str, Snapshot] = {}
         self._whole: set[str] = set()
+
+    def for_purpose(self, purpose: str, *, as_stored: bool = False) -> Replay:
+        """The same queries, with scratch tables of their own. `as_stored` reads each parent as it is."""
+        if as_stored:
+            return Replay(self._stages, self.snapshots, purpose)
+        return Replay(self._stages, self.snapshots, purpose, self._refreshed, self._lost)
 
     def run(self, like: StoredTable, key: str, times: Times, columns: Sequence[str]) -> StoredTable:
         """A table with the shape of `like`, in which these columns hold the query's rows."""
@@ -81,9 +94,9 @@ class Replay:
         return like.named(exp.to_table(twin.table_name()))
 
     def drop(self) -> None:
-        for twin in self._twins.values():
-            scratch.drop(self._stages.adapter(twin), twin)
-        self._twins, self._whole = {}, set()
+        for twin in (*self._views.values(), *self._twins.values()):
+            scratch.drop(self._stages.adapter(twin), twin, is_view=twin is self._views.get(twin.name))
+        self._twins, self._views, self._whole = {}, {}, set()
 
     def _inputs(self, snapshot: Snapshot) -> tuple[dict[str, Snapshot], set[str]]:
         """The snapshots that its query can name, and the views to inline on the way to a replayed table."""
@@ -95,11 +108,31 @@ class Replay:
             if parent.is_view or parent.is_embedded:
                 above, inlined = self._inputs(parent)
                 found |= above
-                expanded |= inlined | ({key} if self._whole & above.keys() else set())
-            elif key in self._refreshed and parent.is_full and not parent.depends_on_self and stored(parent):
+                expanded |= inlined | ({key} if {*self._whole, *self._views} & above.keys() else set())
+            elif key in self._refreshed and _can_be_replayed_whole(parent):
                 if key not in self._whole:
                     table = StoredTable.of(self._stages.adapter(parent), parent)
                     self.run(table, key, stored(parent), list(table.types))
                     self._whole.add(key)
                 found[key] = self._twins[key]
+            elif key in self._lost:
+                found[key] = self._without(parent, self._lost[key])
         return found, expanded
+
+    def _without(self, snapshot: Snapshot, times: Times) -> Snapshot:
+        """A view of the snapshot's table that lacks these intervals, or all rows if it is not cut by time."""
+        if snapshot.name not in self._views:
+            table = StoredTable.of(self._stages.adapter(snapshot), snapshot)
+            view = self._views[snapshot.name] = scratch.twin(snapshot, f"{self._purpose} view")
+            others = during(snapshot.model, table.types, times).not_() if table.axis else exp.false()
+            self._stages.snapshot_evaluator.create_physical_schemas([view], PRODUCTION)
+            table.adapter.create_view(view.table_name(), table.rows(list(table.types)).where(others))
+        return self._views[snapshot.name]
+
+
+def _can_be_replayed_whole(snapshot: Snapshot) -> bool:
+    """Whether its table is just its query's rows, and is not cut by time."""
+    is_special = snapshot.is_incremental_by_time_range or snapshot.is_scd_type_2 or snapshot.is_seed
+    return (
+        bool(stored(snapshot)) and snapshot.is_materialized and not (is_special or snapshot.depends_on_self)
+    )

@@ -33,6 +33,11 @@ def risks(proposal: Proposal, request: Request) -> Iterator[Risk]:
         name = analysis.snapshots[min(both)].node.name
         raise PlannerError(f"{name} is named by both --keep-history and --accept-loss. Choose one.")
     for key in (key for key in analysis.snapshots if key in keep | accept):
+        if analysis.snapshots[key].is_external:
+            name = analysis.snapshots[key].node.name
+            raise PlannerError(
+                f"{name} is a source, whose history no apply touches. Name the model that reads it."
+            )
         kind: DecisionKind = "keep_history" if key in keep else "accept_loss"
         yield Risk(analysis.snapshots[key].node.name, kind, needs_reason=True)
     forced = set(analysis.options.rebuild)

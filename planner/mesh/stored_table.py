@@ -13,8 +13,8 @@ from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.snapshot import Snapshot
 
 from planner import queries
-from planner.backfill.history import RowCounts
-from planner.domain.times import ALWAYS, Times, Unit, to_moment
+from planner.backfill.history import RowCounts, Size
+from planner.domain.times import ALWAYS, DOOM, Times, Unit, to_moment
 from planner.mesh.models import unit_of
 from planner.queries.volumes import counts_by_bucket, row_count
 
@@ -60,6 +60,29 @@ class StoredTable:
             if stretch := self._stretch(value) & times:
                 found[stretch] += count
         return found
+
+    def sizes(self, times: Times, columns: Sequence[str], numbers: Sequence[str]) -> dict[Times, Size]:
+        """By interval, for those that have rows."""
+        assert self.axis is not None
+        dialect, axis = self.adapter.dialect, self.axis
+        query = counts_by_bucket(
+            dialect, self.name, axis, self.types[axis], self.unit, self._within(times), columns, numbers
+        )
+        found: dict[Times, Size] = {}
+        for value, rows, *figures in self.adapter.fetchall(query, quote_identifiers=True):
+            amounts = tuple(float(each or 0) for each in figures[len(columns) :])
+            size = Size(rows, tuple(figures[: len(columns)]), amounts)
+            if interval := self._stretch(value).aligned(self.unit) & times:
+                found[interval] = found[interval] + size if interval in found else size
+        return found
+
+    def first_moment(self) -> int:
+        """When its rows begin along its time column: the end of time if it has none, the start if unknown."""
+        query = exp.select(exp.Min(this=exp.column(self.axis or "", quoted=True))).from_(self.name.copy())
+        ((value,),) = self.adapter.fetchall(query, quote_identifiers=True)
+        if isinstance(value, datetime):
+            return to_moment(value)
+        return DOOM if value is None else self._stretch(value).start
 
     def obstacle(self, new: StoredTable, pairs: queries.Pairs) -> str | None:
         """Why these columns of the two tables cannot be compared."""

@@ -13,6 +13,7 @@ from planner.backfill.history import RowCounts, gathers, shrunk
 from planner.backfill.staleness import Drift
 from planner.domain.model import Kind, Model
 from planner.domain.modes import Mode
+from planner.domain.records import Provenance
 from planner.domain.times import ALWAYS, NEVER, Times
 from planner.domain.verdicts import Category
 from planner.mesh.intervals import IntervalLog
@@ -32,6 +33,8 @@ class Succession:
     key: str
     stand_in: StandIn | None
     """Where the new rows wait, for a model whose real table must not change before the promotion."""
+    substitute: StoredTable | None = None
+    """For a model that becomes embedded, and so has no new table: what its old query gives today."""
 
     @cached_property
     def old(self) -> Snapshot:
@@ -71,6 +74,8 @@ class Succession:
     @cached_property
     def after(self) -> StoredTable:
         """A table of another kind is cut by the column that continues the old time column."""
+        if self.substitute:
+            return self.substitute
         table = StoredTable.of(self.stages.adapter(self.new), self.new)
         if table.axis or not self.before.axis:
             return table
@@ -95,7 +100,20 @@ class Succession:
         if not self.is_by_time:
             return ALWAYS if times else NEVER
         # A dev environment may be asked for less than all of history.
-        return (times & stored(self.new) if self.proposal.plan.is_dev else times) - self.impact.history
+        is_partial = self.proposal.plan.is_dev and not self.new.is_symbolic
+        return (times & stored(self.new) if is_partial else times) - self.impact.history
+
+    @cached_property
+    def intact(self) -> Times:
+        """The intervals in which an earlier apply found no loss, and that nothing has written to since."""
+        old, new = table_id(self.old), table_id(self.new)
+        check = self.proposal.analysis.records.provenance().get(new, Provenance()).check
+        if check is None or self.stand_in or (check.against, check.identifier) != (old, self.new.identifier):
+            return NEVER
+        log = IntervalLog(self.stages.state_sync)
+        return check.intact - Times.union(
+            w.times for table in (old, new) for w in log.writes(table, check.at)
+        )
 
     @cached_property
     def computed(self) -> Times:

@@ -65,7 +65,9 @@ class Verification:
 
     def _unrun(self, snapshot: Snapshot) -> tuple[Times, Times]:
         """The intervals that were carried into its table, and those that it took over with the table."""
-        provenance, holds = self._records.provenance().get(table_id(snapshot), Provenance()), stored(snapshot)
+        provenance = self._records.provenance().get(table_id(snapshot), Provenance())
+        # Rows that were kept are known to differ from what the query gives today.
+        holds = stored(snapshot) - provenance.kept
         if not borrows_table(snapshot):
             return provenance.carried & holds, NEVER
         # SQLMesh keeps no record of what a table held when it let a new snapshot have it.

@@ -20,9 +20,20 @@ def any_row(table: exp.Table) -> exp.Select:
 
 
 def counts_by_bucket(
-    engine: str, table: exp.Table, column: str, type: exp.DataType, unit: Unit, where: exp.Expr | None
+    engine: str,
+    table: exp.Table,
+    column: str,
+    type: exp.DataType,
+    unit: Unit,
+    where: exp.Expr | None,
+    counted: Sequence[str] = (),
+    summed: Sequence[str] = (),
 ) -> exp.Select:
-    """The rows for each interval, or for each day where intervals are longer. See `bucket_times`."""
+    """The rows for each interval, or for each day where intervals are longer. See `bucket_times`.
+
+    After the bucket and its rows come the values in each `counted` column, and the sum of the absolute
+    values in each `summed` one.
+    """
     value: exp.Expr = exp.column(column, quoted=True)
     if engine in ENGINES:
         value = bucket(
@@ -30,10 +41,16 @@ def counts_by_bucket(
         )
     elif type.is_type(*exp.DataType.TEMPORAL_TYPES):
         value = exp.cast(value, "date")
-    buckets = exp.select(value.as_("bucket")).from_(table.copy()).where(where)
-    return (
-        exp.select("bucket", exp.Count(this=exp.Star())).from_(buckets.subquery("buckets")).group_by("bucket")
-    )
+    inputs: list[exp.Expr] = [exp.column(name, quoted=True) for name in counted]
+    inputs += [exp.Abs(this=exp.cast(exp.column(name, quoted=True), "double")) for name in summed]
+    named = [each.as_(f"value_{place}") for place, each in enumerate(inputs)]
+    figures = [
+        (exp.Count if place < len(counted) else exp.Sum)(this=exp.column(f"value_{place}"))
+        for place in range(len(inputs))
+    ]
+    buckets = exp.select(value.as_("bucket"), *named).from_(table.copy()).where(where)
+    totals = exp.select("bucket", exp.Count(this=exp.Star()), *figures)
+    return totals.from_(buckets.subquery("buckets")).group_by("bucket")
 
 
 def counts_by_interval(

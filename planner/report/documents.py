@@ -51,6 +51,23 @@ class TotalEstimate(Estimate):
     """The models that have intervals to run, and are missing from that sum."""
 
 
+class LossExtent(Document):
+    """How much history a person saw at stake."""
+
+    intervals: list[Span] = []
+    """Empty for a table that is not cut by time."""
+    rows: int | None = None
+
+    def covers(self, other: LossExtent) -> bool:
+        if other.intervals:
+            return all(
+                any(a <= first and last <= b for a, b in self.intervals) for first, last in other.intervals
+            )
+        return not self.intervals and (
+            self.rows is None or (other.rows is not None and other.rows <= self.rows)
+        )
+
+
 class Decision(Document):
     """A choice that leaves a model's history unrepaired, keeps it as it was, or destroys it."""
 
@@ -61,6 +78,8 @@ class Decision(Document):
     by: str
     at: str
     """In UTC, as ISO 8601."""
+    limit: LossExtent | None = None
+    """For a loss that is accepted ahead of the apply: what had been shown of it. A greater one stops."""
 
 
 class LossEntry(Document):
@@ -79,6 +98,10 @@ class LossEntry(Document):
     """Whether the new table can take the old rows, as `keep_history` asks."""
     settled: Settlement | None = None
     """None while nobody has decided."""
+
+    @property
+    def extent(self) -> LossExtent:
+        return LossExtent(intervals=self.intervals, rows=self.rows)
 
 
 class DueEntry(Document):

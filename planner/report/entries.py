@@ -183,7 +183,7 @@ def _warnings(impact: Impact, action: Action, task: Task) -> Iterator[str]:
             "Its old table gathered rows run by run, and a rebuild sees only what its sources hold today. "
             "If any would be lost, the apply stops before the promotion."
         )
-    elif old and old.stored and task.work.run & old.stored and _is_on(model, "disable_restatement"):
+    elif old and old.stored and task.work.run & old.stored and model.disables_restatement:
         yield "Its restatement is disabled, which suggests that its history cannot be computed again."
     yield from _task_warnings(model, task)
 
@@ -195,10 +195,6 @@ def _task_warnings(model: Model, task: Task) -> Iterator[str]:
         yield f"{_described(model, task.held)} must wait: production has yet to compute it upstream."
     if task.outdated:
         yield f"{_described(model, task.outdated)} was built earlier, but its inputs have been written since."
-
-
-def _is_on(model: Model, setting: str) -> bool:
-    return setting in model.settings and model.settings[setting].text == "True"
 
 
 def _described(model: Model, times: Times) -> str:

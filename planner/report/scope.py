@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from typing import Final
 
 from planner.backfill import Backfill, Task
+from planner.domain.model import Model
 from planner.domain.phrases import listed
 from planner.domain.times import DAWN, DOOM, NEVER, Times, Unit
 from planner.domain.verdicts import Action, Category
-from planner.reach import Impact
 from planner.report.entries import spans
 from planner.report.parts import Document
 
@@ -66,7 +66,7 @@ class Pace:
     """Whether one new interval has all of it computed again."""
 
 
-def scope_of(backfill: Backfill, tasks: Mapping[str, Task]) -> Scope:
+def scope_of(backfill: Backfill, tasks: Mapping[str, Task], written: Mapping[str, Model]) -> Scope:
     """The whole change. A model whose data and table both stay is left out."""
     scope = {}
     for impact in backfill.impacts:
@@ -78,7 +78,7 @@ def scope_of(backfill: Backfill, tasks: Mapping[str, Task]) -> Scope:
         scope[model.name] = ModelScope(
             category=impact.category,
             action=action,
-            code=_code(impact),
+            code=_code(impact.old, written[model.key]) if impact.new else None,
             run=task.work.run.ranges if known and action in _EFFORT[1:] else (),
             due_from=known.end if known else None,
         )
@@ -131,9 +131,8 @@ def _within(value: str | None, given: Iterable[str | None], ladder: Sequence[str
     return any(each in covering for each in given)
 
 
-def _code(impact: Impact) -> str | None:
-    model = impact.new
-    if model is None or (impact.old and model.is_written_like(impact.old)):
+def _code(old: Model | None, model: Model) -> str | None:
+    if old and model.is_written_like(old):
         return None
     written = json.dumps([model.source, dict(model.environment), dict(model.seed)], sort_keys=True)
     return hashlib.sha256(written.encode()).hexdigest()[:32]

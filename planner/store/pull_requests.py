@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Final, TypeVar
 
+from pydantic import Field
 from sqlglot import exp
 
 from planner.domain.errors import PlannerError
 from planner.domain.records import Database
+from planner.report.documents import LossExtent
 from planner.report.parts import Document
 from planner.report.scope import ModelScope
 from planner.store.tables import Layout, Tables, read_document
@@ -40,6 +42,10 @@ class PullRecord(_Versioned):
     """By the rules at its last check. False lifts only the limits on size, and only within `scope`."""
     required_approvers: tuple[str, ...] | None = None
     """As of its last check. An approver must be among these, and among those at the promotion."""
+    losses: dict[str, LossExtent] = Field(default_factory=dict)
+    """By model, the history that its comment has shown at stake. A review accepts no more than that."""
+    void_decisions: tuple[int, ...] = ()
+    """Reviews that accepted a loss which has grown since."""
 
 
 class _Promotion(_Versioned):

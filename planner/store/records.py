@@ -9,7 +9,7 @@ from typing import Final
 
 from sqlglot import exp
 
-from planner.domain.records import Database, Provenance, SnapshotKey, TableId, Watch
+from planner.domain.records import Database, HistoryCheck, Provenance, SnapshotKey, TableId, Watch
 from planner.domain.times import Times
 from planner.store.tables import Layout, Tables, batches
 
@@ -78,7 +78,7 @@ class Store:
 
 
 def _encode(provenance: Provenance) -> str:
-    watch = provenance.watch
+    watch, check = provenance.watch, provenance.check
     return json.dumps(
         {
             "carried": provenance.carried.ranges,
@@ -86,18 +86,40 @@ def _encode(provenance: Provenance) -> str:
             "reused": provenance.reused.ranges,
             "watch": watch
             and {"counterpart": watch.counterpart, "since": watch.since, "plan_id": watch.plan_id},
+            "kept": provenance.kept.ranges,
+            "is_kept_for_now": provenance.is_kept_for_now,
+            "check": check
+            and {
+                "identifier": check.identifier,
+                "against": check.against,
+                "at": check.at,
+                "intact": check.intact.ranges,
+                "lost": check.lost.ranges,
+                "lost_rows": check.lost_rows,
+            },
         }
     )
 
 
 def _decode(text: str) -> Provenance:
     document = json.loads(text)
-    watch = document["watch"]
+    watch, check = document["watch"], document.get("check")
     return Provenance(
         carried=Times.of(document["carried"]),
         carried_from=_table_id(document["carried_from"]),
         reused=Times.of(document["reused"]),
         watch=watch and Watch(_table_id(watch["counterpart"]), watch["since"], watch["plan_id"]),
+        kept=Times.of(document.get("kept", ())),
+        is_kept_for_now=document.get("is_kept_for_now", False),
+        check=check
+        and HistoryCheck(
+            check["identifier"],
+            TableId(*check["against"]),
+            check["at"],
+            Times.of(check["intact"]),
+            Times.of(check["lost"]),
+            check["lost_rows"],
+        ),
     )
 
 

@@ -133,14 +133,17 @@ def _history_choices(session: Session, decisions: list[Decision], rules: Setting
     project = session.project
     keep = {project.key(each.model) for each in decisions if each.kind == "keep_history"}
     # Whoever forces a rebuild of a table that gathers its rows has given a reason for losing them.
-    accept = {project.key(each.model) for each in decisions if each.kind in ("accept_loss", "rebuild")}
+    accept = {
+        project.key(each.model): each.limit for each in decisions if each.kind in ("accept_loss", "rebuild")
+    }
     patterns = [pattern.casefold() for pattern in rules.recomputable]
     recomputable = {
         key
         for key, model in project.context.models.items()
         if any(fnmatchcase(model.name.casefold(), pattern) for pattern in patterns)
     }
-    return HistoryChoices(keep, accept - keep, recomputable | set(map(project.key, rules.recomputable)))
+    accept |= dict.fromkeys({*recomputable, *map(project.key, rules.recomputable)})
+    return HistoryChoices(keep, {key: limit for key, limit in accept.items() if key not in keep})
 
 
 def _report(

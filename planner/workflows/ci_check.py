@@ -16,7 +16,7 @@ from planner.render import words
 from planner.report.ci import CiStatus
 from planner.store.pull_requests import PullRecord, PullRecords
 from planner.workflows.against import plan_against
-from planner.workflows.ci_history import decided_in, end_history, with_decisions
+from planner.workflows.ci_history import decided_in, end_history, with_decisions, with_losses
 from planner.workflows.ci_rules import Rules, loosened_approvers, loosened_settings, review_reasons
 from planner.workflows.ci_run import (
     Change,
@@ -93,8 +93,10 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
 
     run.begin("backfill")
     has_text = any(review.approves and review.body for review in reviews)
-    decided = decided_in(votes().approvals if has_text else (), change.planned)
+    decided = decided_in(((each, record) for each in (votes().approvals if has_text else ())), change.planned)
     applied = apply_change(run, session, change, with_decisions(change.planned, decided), rules.settings)
+    if (stored := records.get(pull.number)) and (shown := with_losses(stored, applied, decided)) != stored:
+        records.put(shown)
     if ends_on_promises(run, applied):
         return "failed"
     run.end("passed", f"Built in {environment}, and every blocking audit passed.")
@@ -184,6 +186,8 @@ def _next_record(
         return record, []
     is_same_commit = shown.commit == pull.head.sha
     growth = list(change.beyond([shown.scope]).values()) if is_same_commit else []
+    if is_same_commit:
+        record = record.model_copy(update={"losses": shown.losses, "void_decisions": shown.void_decisions})
     void = set(shown.void_reviews)
     if growth or not is_same_commit:
         # Every approval of that commit so far was given before this plan could be seen.

@@ -11,43 +11,67 @@ from planner.domain.errors import PlannerError
 from planner.domain.verdicts import DecisionKind
 from planner.github.reviews import Review
 from planner.render import words
-from planner.report.documents import Decision, LossEntry
+from planner.report.documents import Decision, LossEntry, PlanReport
+from planner.store.pull_requests import PullRecord
 from planner.workflows.ci_run import Run
 from planner.workflows.history import now
 from planner.workflows.review import checked_reason
 from planner.workflows.session import Planned
 
-_LINE: Final = re.compile(
-    r"^[ \t`]*/?planner[ \t]+(keep-history|accept-loss)[ \t]+`?([^\s:`]+)`?[ \t]*:?(.*)$", re.I | re.M
-)
+_LINE: Final = re.compile(r"^[ \t]*/?planner[ \t]+(keep-history|accept-loss)[ \t]+(.*)$", re.I | re.M)
+_QUOTED: Final = re.compile(r"<!--.*?(-->|\Z)|^ *(```|~~~).*?(^ *\2|\Z)", re.S | re.M)
+_PLACEHOLDER: Final = "REASON"
 
 
 @dataclass
 class Decided:
     decisions: dict[str, Decision] = field(default_factory=dict)
-    """By model name."""
+    reviews: dict[str, int] = field(default_factory=dict)
+    """The id of the review that made each decision. Both are by model name."""
     passed_over: list[str] = field(default_factory=list)
     """A sentence for each line that does not count."""
 
 
-def decided_in(approvals: Iterable[Review], planned: Planned) -> Decided:
+def decided_in(approvals: Iterable[tuple[Review, PullRecord]], planned: Planned) -> Decided:
     """`approvals` are the reviews that count. Where they disagree, the old rows are kept."""
-    names, found = {entry.name.casefold(): entry.name for entry in planned.report.models}, Decided()
-    for review in approvals:
+    names, found = sorted((entry.name for entry in planned.report.models), key=len, reverse=True), Decided()
+    for review, record in approvals:
         login = review.user.login if review.user else "unknown"
-        for choice, typed, rest in _LINE.findall(review.body or ""):
-            try:
-                if (name := names.get(typed.casefold())) is None:
-                    raise PlannerError("The plan has no such model.")
-                reason = checked_reason(rest.strip().rstrip("`"))
-            except PlannerError as error:
-                found.passed_over.append(f"What {login} decided for {typed[:200]} does not count. {error}")
-                continue
+        for choice, rest in _LINE.findall(_QUOTED.sub("", review.body or "").replace("`", "")):
             is_kept = choice.lower() == "keep-history"
+            try:
+                name, reason = _parts(rest, names)
+                if not is_kept and review.id in record.void_decisions:
+                    raise PlannerError("The loss has grown since, so it needs a new review.")
+            except PlannerError as error:
+                said = rest.partition(": ")[0].strip()[:200]
+                found.passed_over.append(f"What {login} decided for {said} does not count. {error}")
+                continue
             if is_kept or name not in found.decisions:
                 kind: DecisionKind = "keep_history" if is_kept else "accept_loss"
-                found.decisions[name] = Decision(model=name, kind=kind, reason=reason, by=login, at=now())
+                limit = None if is_kept else record.losses.get(name)
+                found.decisions[name] = Decision(
+                    model=name, kind=kind, reason=reason, by=login, at=now(), limit=limit
+                )
+                found.reviews[name] = review.id
     return found
+
+
+def _parts(text: str, names: Sequence[str]) -> tuple[str, str]:
+    """The model that a line names, and its reason. The longest of `names` comes first."""
+    for name in names:
+        if match := re.match(rf"{re.escape(name)}\s*(:|\s|$)(.*)", text.strip(), re.I):
+            return name, checked_reason("" if match[2].strip() == _PLACEHOLDER else match[2])
+    raise PlannerError("The plan has no such model.")
+
+
+def with_losses(record: PullRecord, applied: PlanReport, decided: Decided) -> PullRecord:
+    """The record, once the comment shows what this apply found."""
+    settled = {loss.model: loss.extent for loss in (applied.outcome.history if applied.outcome else ())}
+    undecided = {loss.model: loss.extent for loss in applied.losses}
+    void = {*record.void_decisions, *(decided.reviews[name] for name in undecided if name in decided.reviews)}
+    losses = {**settled, **record.losses, **undecided}
+    return record.model_copy(update={"losses": losses, "void_decisions": tuple(sorted(void))})
 
 
 def with_decisions(planned: Planned, decided: Decided) -> Planned:
@@ -71,7 +95,9 @@ def end_history(run: Run, losses: Sequence[LossEntry], decided: Decided) -> None
     lines = []
     for loss in losses:
         if loss.can_keep:
-            lines.append(f"To keep the old rows: planner keep-history {loss.model}: REASON")
-        lines.append(f"To let them go: planner accept-loss {loss.model}: REASON")
-    opening = "Approve this commit in a review whose text has one of these lines for each model."
+            lines.append(f"To keep the old rows: planner keep-history {loss.model}: {_PLACEHOLDER}")
+        lines.append(f"To let them go: planner accept-loss {loss.model}: {_PLACEHOLDER}")
+    opening = (
+        "Approve this commit in a review whose text has one of these lines for each model, as plain text."
+    )
     run.end("waiting", summary, [*decided.passed_over, opening, *lines])

@@ -163,15 +163,17 @@ def _votes(client: Client, rules: Rules, pull: PullRequest, record: PullRecord) 
     return tally(client.reviews(pull.number), pull, client.can_write, required, record.void_reviews)
 
 
-def _deciding(client: Client, rules: Rules, merged: Merged) -> Iterator[Review]:
+def _deciding(client: Client, rules: Rules, merged: Merged) -> Iterator[tuple[Review, PullRecord]]:
     """The approvals that can decide on history. If they cannot be read, a loss stops the promotion."""
     for pull, record in merged:
         with suppress(PlannerError):
             if record.commit == pull.head.sha and (votes := _votes(client, rules, pull, record)).is_approved:
-                yield from votes.approvals
+                yield from ((review, record) for review in votes.approvals)
 
 
-def _apply(run: Run, session: Session, rules: Rules, change: Change, approvals: Iterable[Review]) -> bool:
+def _apply(
+    run: Run, session: Session, rules: Rules, change: Change, approvals: Iterable[tuple[Review, PullRecord]]
+) -> bool:
     decided = decided_in(approvals, change.planned)
     applied = apply_change(run, session, change, with_decisions(change.planned, decided), rules.settings)
     if applied.losses:

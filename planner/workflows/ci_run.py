@@ -160,7 +160,9 @@ def plan_change(run: Run, session: Session, environment: str) -> Change | None:
     report = planned.report.model_copy(update={"models": whole.models, "totals": whole.totals})
     report = estimated(session, replace(planned, report=report))
     end_plan(run, report)
-    return Change(planned, report, scope_of(backfill, tasks), pinning.paces(proposal))
+    return Change(
+        planned, report, scope_of(backfill, tasks, proposal.analysis.written), pinning.paces(proposal)
+    )
 
 
 def _check_contracts_alone(run: Run, planned: Planned) -> None:

@@ -10,7 +10,7 @@ from planner.backfill import Options
 from planner.domain.errors import RefusedError
 from planner.domain.request import Request
 from planner.project.plan_file import write_plan
-from planner.report.documents import DueEntry
+from planner.report.documents import Decision, DueEntry
 from planner.report.entries import spans
 from planner.report.moves import exceeded, foreign, moved
 from planner.report.releases import Approval
@@ -35,7 +35,7 @@ def save_plan(
         saved_by=who(),
         saved_at=now(),
         choices=Choices.model_validate({**choices, "without": sorted(without)}),
-        decisions=planned.report.decisions,
+        decisions=[_limited(decision, planned) for decision in planned.report.decisions],
         reason=planned.approval.reason,
         bound=pinning.bound(planned.proposal),
         pins=pins.model_copy(update={"environments": dict(plan_ids)}),
@@ -85,6 +85,15 @@ def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, o
     update = {"decisions": decisions_for(planned, saved.decisions), "came_due": due}
     approval = Approval(how="saved_plan", by=[saved.saved_by], reason=saved.reason)
     return replace(planned, report=report.model_copy(update=update), approval=approval)
+
+
+def _limited(decision: Decision, planned: Planned) -> Decision:
+    """A loss is accepted as far as an earlier apply has shown it, since the sources may purge more."""
+    from planner.mesh.pinning import loss_shown
+
+    if decision.kind != "accept_loss" or planned.proposal is None:
+        return decision
+    return decision.model_copy(update={"limit": loss_shown(planned.proposal, decision.model)})
 
 
 def _refuse_if_stale(path: Path, moves: Iterable[str]) -> None:

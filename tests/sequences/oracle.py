@@ -107,12 +107,16 @@ class Oracle:
             if not self._has_moved(project, name) and not _is_below_forward_only(project, project[name]):
                 raise Violation(1, "needless question", f"w.{name} can be computed again from its sources.")
 
-    def check_history(self, before, after, accepted=()):
+    def check_history(self, before, after, accepted=(), is_rollback=False):
         """Rule 2, which is also what `keep_history` promises."""
         for model in after.project.models:
             if model.name in accepted or model.kind in (Kind.FULL, Kind.VIEW):
                 continue
             lost = _units(model, before.tables[model.name]) - _units(model, after.tables[model.name])
+            if lost and is_rollback:
+                # The old table never had a late row that the undone release picked up, and the sources still do.
+                (today,) = from_scratch([after.project], self.moves, after.now)
+                lost -= _units(model, today[model.name]) - self._held_under(after.project, model)
             if lost := self._unexplained(after, model, lost, [_unit(model)]):
                 kind = "interval emptied" if model.has_intervals else "gathered key gone"
                 raise Violation(2, kind, f"{model.table} lost {_listed(lost)}.")
@@ -138,7 +142,7 @@ class Oracle:
             if missing:
                 raise Violation(2, "less history than stock", f"{model.table} lacks {_listed(missing)}.")
 
-    def check_consistent(self, before, after, stock, kept):
+    def check_consistent(self, before, after, stock, kept, kept_intervals):
         """Rule 3, and rule 1 for the tables that may be behind: weekly ones, and those at or below a forward-only one."""
         for model in after.project.models:
             if not self._must_follow_parent(after.project, model):
@@ -148,6 +152,8 @@ class Oracle:
                 # Kept rows are meant to outlive their parent's, and a snapshot's kept past to differ from it.
                 is_kept_whole = _is_below_snapshot(after.project, model)
                 gaps &= set() if is_kept_whole else _units(model, after.recomputed[model.name])
+            spans = kept_intervals.get(model.table, ())
+            gaps = {u for u in gaps if not any(a <= _as_text(u)[: len(a)] <= b for a, b in spans)}
             if gaps:
                 raise Violation(3, "further apart than after stock", after.shown(model, gaps))
 
@@ -166,6 +172,10 @@ class Oracle:
             rewritten = {row for row in rewritten if not self._is_restored(after, model, row[0])}
         if rewritten := self._unexplained(after, model, rewritten, key):
             raise Violation(2, "past values rewritten", f"{model.table} at {_listed(rewritten)}.")
+
+    def _held_under(self, project, model):
+        states = (state for state in self.states if state.project == project)
+        return set().union(*(_units(model, state.tables[model.name]) for state in states))
 
     def _is_restored(self, after, model, unit):
         """Whether the interval or key is again just as this same code had it, before another release rewrote it."""
@@ -299,6 +309,10 @@ def _unit(model):
 
 def _units(model, table):
     return {row[_unit(model)] for row in table.rows}
+
+
+def _as_text(unit):
+    return unit.isoformat() if hasattr(unit, "isoformat") else str(unit)
 
 
 def _listed(units):

@@ -152,6 +152,8 @@ class _Player:
         while True:
             report = self._attempt(step, partial(command, **_decisions(kept, accepted)))
             if report and report.outcome.status != "stopped":
+                chosen = (loss for loss in report.outcome.history if loss.settled == "kept")
+                self.kept_intervals = {loss.model: loss.intervals for loss in chosen}
                 return kept, accepted
             check_unchanged(before, self.ours.production(self.live))
             if report is None or (step.breaks_audit and not report.losses):
@@ -185,7 +187,7 @@ class _Player:
         after = self._state()
         self.oracle.check_right(after)
         check_audits(after)
-        self.oracle.check_history(before, after, accepted)
+        self.oracle.check_history(before, after, accepted, is_rollback)
         for name in kept:
             check_kept(before, after, self.live[name])
         # History that is kept in a parent can save a child whose loss was accepted.
@@ -196,7 +198,7 @@ class _Player:
         if self.is_stock_in_step:
             stock = self._state(self.stock)
             self.oracle.check_history_against_stock(after, stock, accepted, is_rollback)
-            self.oracle.check_consistent(before, after, stock, kept)
+            self.oracle.check_consistent(before, after, stock, kept, self.kept_intervals)
             self.tally["comparisons with stock"] += 1
         self.oracle.remember(after)
         self.tally.update({"histories kept": len(kept), "losses accepted": len(accepted)})

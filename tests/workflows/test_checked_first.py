@@ -159,3 +159,11 @@ def test_views_and_standalone_audits_below_a_change_in_place_go_along(warehouse,
     assert warehouse.apply().outcome.status == "applied"
     warehouse.run_until(12)
     warehouse.assert_right()
+
+
+def test_a_preview_goes_back_until_its_audits_have_rows_to_judge(warehouse):
+    warehouse.day = 8
+    warehouse.build(sales=FORWARD)
+    warehouse.write(sales=FORWARD.replace("day, units", "day, NULLIF(units, units) AS units"))
+    with pytest.raises(planner.RefusedError, match="fails its audit"):
+        warehouse.apply()

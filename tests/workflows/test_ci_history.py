@@ -57,3 +57,27 @@ def test_an_accepted_loss_is_promoted(team):
     body = "\n".join(f"planner accept-loss w.{name}: Nobody reads them." for name in ("sales", "per_day"))
     assert team.approve(1, body=body).status == "passed"
     assert (team.promote(team.merge(1)).status, early(team.warehouse)) == ("promoted", (0,))
+
+
+def test_a_review_accepts_no_more_than_the_comment_showed(team):
+    team.warehouse.sql(PURGE)
+    team.open(1, sales=WIDER, per_day=None)
+    team.check(1)
+    assert team.approve(1, body="planner accept-loss w.sales: Nobody reads them.").status == "passed"
+    team.warehouse.run_until(13)
+    team.warehouse.sql("DELETE FROM src.sales WHERE day < '2025-03-12'")
+    assert [team.check(1).status, team.check(1).status] == ["waiting", "waiting"]
+    assert team.promote(team.merge(1)).status == "stopped"
+
+
+def test_quoted_or_unfilled_lines_decide_nothing_and_any_name_can_be_decided(team):
+    line = 'planner accept-loss w."a: b"'
+    odd = {"models/odd.sql": SALES.replace("$NAME", '"a: b"')}
+    team.warehouse.build(odd)
+    team.publish(team.commit())
+    team.warehouse.sql(PURGE)
+    team.open(1, {"models/odd.sql": WIDER.replace("$NAME", '"a: b"')})
+    team.check(1)
+    body = f"```\n{line}: Not this.\n```\n<!--\n{line}: Nor this.\n-->\n{line}: REASON"
+    assert team.approve(1, body=body).status == "waiting"
+    assert team.approve(1, body=f"{line}: Nobody reads it.").status == "passed"
