@@ -153,7 +153,7 @@ def moves_rows_in_time(impacts: Impacts, impact: Impact) -> bool:
         return False
     sides = ((impacts.before.meaning(old.key), old), (impacts.after.meaning(new.key), new))
     clocks = [
-        meaning.by_name[model.time_column]
+        meaning.by_name[model.time_column or ""]
         for meaning, model in sides
         if meaning and not meaning.obstacle and model.time_column in meaning.by_name
     ]
