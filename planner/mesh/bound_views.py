@@ -89,7 +89,8 @@ def _changes(proposal: Proposal) -> Iterator[_Change]:
     def gateway(name: str | None) -> str | None:
         return name if plan.environment.gateway_managed else None
 
-    views = {Relation.of(view): key for key in before.infos if (view := before.published(key))}
+    models = (key for key, info in before.infos.items() if not info.is_symbolic)
+    views = {Relation.of(view): key for key in models if (view := before.published(key))}
     for info in plan.environment.promoted_snapshots:
         if info.is_model and not info.is_symbolic:
             snapshot, dialect = analysis.snapshots[info.name], analysis.project.context.engine_of(None)

@@ -116,6 +116,14 @@ class Succession:
         )
 
     @cached_property
+    def as_released(self) -> Times:
+        """For a table that returns to production: the intervals that it has held since before it left."""
+        if self.stand_in or self.new.is_paused:
+            return NEVER
+        writes = IntervalLog(self.stages.state_sync).writes(table_id(self.new), self.old.created_ts)
+        return stored(self.new) - Times.union(write.times for write in writes)
+
+    @cached_property
     def computed(self) -> Times:
         """The part of `times` that both tables hold, less what a rollback merely brings back."""
         if not self.is_by_time:

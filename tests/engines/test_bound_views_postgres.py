@@ -221,3 +221,11 @@ def test_a_models_own_grants_and_description_have_the_last_word_and_row_security
         "relrowsecurity, (SELECT qual FROM pg_policies), obj_description('w.priced'::regclass) "
         "FROM pg_class WHERE oid = 'w.sales'::regclass"
     ) == [(False, True, True, "(id > 5)", None)]
+
+
+def test_a_view_on_a_declared_source_is_in_nobodys_way(postgres):
+    postgres.write(**MODELS)
+    postgres.apply()
+    postgres.sql("CREATE VIEW src.names AS SELECT name FROM src.shops")
+    postgres.write(**without_method())
+    assert postgres.apply().outcome.status == "applied"
