@@ -47,6 +47,6 @@ def real_reports(template):
     with open_session(Location((warehouse.root,))) as session:
         reports["plan"] = session.plan(request, Options()).report
         apply_plan(session, session.plan(replace(request, environment="dev"), Options()))
-        reports["compare"] = compare_in(session, "dev", session.settings.gates, samples=2)
+        reports["compare"] = compare_in(session.project, "dev", session.settings.gates, samples=2)
         reports["apply"] = apply_plan(session, session.plan(request, Options()))
     return reports

@@ -4,10 +4,11 @@ import duckdb
 from sqlglot import exp
 
 from planner.backfill.staleness import Drift
+from planner.domain.errors import UnreadableError
 from planner.domain.times import ALWAYS, DAY, Times, Unit
 from planner.project.gate_settings import Gates
 from planner.queries import Side
-from planner.release.versions import Standing, Tables, UnreadableError, Versions
+from planner.release.versions import Standing, Tables, Versions
 from planner.workflows.gates import Comparison
 
 MARCH_1 = 1_740_787_200_000

@@ -19,8 +19,9 @@ from planner.domain.errors import DestructiveChangeError, PlannerError
 from planner.domain.model import Kind
 from planner.domain.request import Request
 from planner.domain.verdicts import Action, Category
-from planner.render import plan_text, words
+from planner.render import words
 from planner.render.approval import consequence, list_text, model_text
+from planner.render.plan import plan_text
 from planner.report.documents import ModelEntry, PlanReport
 from planner.workflows.review import Review
 

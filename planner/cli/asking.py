@@ -7,8 +7,8 @@ import sys
 import click
 
 from planner.cli.terminal import show, width
-from planner.render import clean
 from planner.render.approval import sentences_text
+from planner.render.page import clean
 
 
 def ask(question: str) -> str:

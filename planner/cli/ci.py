@@ -42,12 +42,11 @@ def ci(
 
     The exit status is 1 if a check failed, a review is awaited or a promotion was stopped.
     """
-    from planner.domain.request import Request
+    from planner.domain.request import Request, location_of
     from planner.github.runner import commands, defused
-    from planner.render import clean
+    from planner.render.page import clean
     from planner.workflows.ci import annotations_of
     from planner.workflows.ci import ci as run
-    from planner.workflows.plan import location_of
 
     try:
         report = run(

@@ -36,9 +36,9 @@ def init(
 
     It promises the model's columns, types and grain, and what its audits enforce.
     """
+    from planner.domain.request import location_of
     from planner.render.contracts import written_text
     from planner.workflows.contracts import init as write
-    from planner.workflows.plan import location_of
 
     report = write(model, location_of(paths, gateway, config), name=name, owner=owner, progress=progress)
     emit(report, lambda: written_text(report, width=width()), form, output)
@@ -69,7 +69,7 @@ def validate(
     """
     from planner.domain.request import Location
     from planner.render.contracts import validation_text
-    from planner.workflows.contracts import validate as check_registry
+    from planner.workflows.validate_contracts import validate as check_registry
 
     location = Location(tuple(map(Path, paths or ["."])), gateway, config)
     report = check_registry(location, against=against, execution_time=execution_time, skip_models=skip_models)

@@ -65,7 +65,8 @@ def plan(
         raise click.UsageError("A plan made --against a git ref knows no warehouse, so it cannot be saved.")
     _check_apart(save, output)
 
-    from planner.render import plan_text, words
+    from planner.render import words
+    from planner.render.plan import plan_text
     from planner.workflows.plan import plan as make_plan
 
     if against is None:
@@ -113,7 +114,8 @@ def apply(
 
     from rich.text import Text
 
-    from planner.render import outcome_text, plan_text
+    from planner.render.outcome import outcome_text
+    from planner.render.plan import plan_text
 
     is_live = form == "text" and output is None
     is_shown = False
@@ -168,9 +170,10 @@ def apply(
 
 
 def _plan_against(ref: str, environment: str | None, arguments: Any) -> PlanReport:
+    from planner.domain.request import location_of
     from planner.project.settings import load_settings
     from planner.workflows.against import plan_against
-    from planner.workflows.plan import location_of, options_of, request_of
+    from planner.workflows.plan import options_of, request_of
 
     location = location_of(arguments["paths"], arguments["gateway"], arguments["config"])
     savings = options_of(load_settings(location.paths[0]), arguments["without"])

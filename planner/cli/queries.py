@@ -20,7 +20,7 @@ from planner.cli.terminal import emit, width
 @options.reporting
 def diff(old: str, new: str, dialect: str, schema: str | None, form: str, output: Path | None) -> None:
     """Classify the change between two queries or model files."""
-    from planner.render import diff_text
+    from planner.render.plan import diff_text
     from planner.workflows.diff import diff as classify
 
     report = classify(old, new, dialect=dialect, schema=schema)

@@ -56,8 +56,8 @@ def releases(
     if everything and limit:
         raise click.UsageError("Pass either --limit or --all.")
 
+    from planner.domain.request import location_of
     from planner.render.releases import releases_text
-    from planner.workflows.plan import location_of
     from planner.workflows.releases import releases as read
 
     report = read(
@@ -127,11 +127,11 @@ def rollback(
     from rich.text import Text
 
     from planner.cli.losses import ask_about
-    from planner.render.releases import rollback_headline, rollback_outcome_text, rollback_plan_text
+    from planner.domain.request import location_of
+    from planner.render.rollback import rollback_headline, rollback_outcome_text, rollback_plan_text
     from planner.report.releases import Approval
     from planner.workflows.default_environment import refuse_unnamed_production, target_environment
     from planner.workflows.ledger import LAST
-    from planner.workflows.plan import location_of
     from planner.workflows.rollback import rollback as go_back
 
     if not (environment or dry_run) and (release or undo or LAST) == LAST:

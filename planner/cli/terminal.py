@@ -64,12 +64,12 @@ def _rendered(document: Any, form: str) -> str:
 
 
 def progress(message: str) -> None:
-    from planner.render import clean
+    from planner.render.page import clean
 
     click.echo(clean(redacted(message)), err=True)
 
 
 def complain(message: str) -> None:
-    from planner.render import clean
+    from planner.render.page import clean
 
     click.echo("\n".join(map(clean, f"Error: {redacted(message)}".splitlines())), err=True)

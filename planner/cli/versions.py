@@ -34,8 +34,8 @@ def versions(
     It needs no warehouse. The exit status is 1 if a consumer is broken, a reader has outstayed a notice,
     or a view does not follow the latest version.
     """
+    from planner.domain.request import location_of
     from planner.render.versions import versions_text
-    from planner.workflows.plan import location_of
     from planner.workflows.versions import versions as listed
 
     report = listed(
@@ -57,8 +57,8 @@ def add_version(
     It copies the newest version's model and contract, for you to edit. The first time, that model also
     gets its version in its name, and a view takes the plain name. It writes files, and builds nothing.
     """
+    from planner.domain.request import location_of
     from planner.render.versions import edit_text
-    from planner.workflows.plan import location_of
     from planner.workflows.versions import add_version as add
 
     report = add(name, location_of(paths, gateway, config), progress=progress)
@@ -83,8 +83,8 @@ def set_latest(
 
     It writes the registry and the view's file, and builds nothing.
     """
+    from planner.domain.request import location_of
     from planner.render.versions import edit_text
-    from planner.workflows.plan import location_of
     from planner.workflows.versions import set_latest as move
 
     report = move(name, version, location_of(paths, gateway, config), progress=progress)

@@ -2,89 +2,39 @@
 
 from __future__ import annotations
 
-import datetime
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import groupby
-from typing import Final, Literal
-
-from pydantic import BaseModel
+from typing import Final
 
 from planner.consumers.consumer import Consumer, Pin
 from planner.contracts.contract import Bound, Column, Contract, Metric, Reference, Version
 from planner.contracts.registry import Deprecation, Entry, Registry
+from planner.report.dbt import Constraint, DbtModel, Declarations
 
 _NONE: Final = Bound(Decimal(0))
 
 
-class Constraint(BaseModel):
-    type: str
-    columns: list[str] = []
-    expression: str | None = None
-    to: str | None = None
-    """For a foreign key: the name of the model or source, as SQLMesh has it."""
-    to_columns: list[str] = []
+def declared_registry(declared: Declarations) -> Registry:
+    ordered = sorted(declared.models, key=lambda model: (model.name, _major(model)))
+    entries = {name: _entry([*versions]) for name, versions in groupby(ordered, lambda model: model.name)}
+    return Registry(entries, path=next((model.path for model in ordered), "dbt_project.yml"))
 
 
-class DbtModel(BaseModel):
-    name: str
-    version: int | None = None
-    latest_version: int | None = None
-    model: str
-    """As SQLMesh names it."""
-    owner: str
-    columns: dict[str, str | None] = {}
-    """With their types. Only an enforced contract has any, or any constraints."""
-    constraints: list[Constraint] = []
-    deprecation_date: datetime.date | None = None
-    path: str
-    line: int | None = None
-
-
-class Exposure(BaseModel):
-    name: str
-    owner: str
-    kind: str
-    url: str | None = None
-    refs: list[tuple[str, int | None]] = []
-    """Those to a `DbtModel`, each with the version that it names."""
-    models: list[str] = []
-    path: str
-    line: int | None = None
-
-
-class Declarations(BaseModel):
-    """What a dbt project promises, and to whom. It is recorded in this form."""
-
-    format_version: Literal[1] = 1
-    models: list[DbtModel] = []
-    exposures: list[Exposure] = []
-
-    def registry(self) -> Registry:
-        ordered = sorted(self.models, key=lambda model: (model.name, _major(model)))
-        entries = {name: _entry([*versions]) for name, versions in groupby(ordered, lambda model: model.name)}
-        return Registry(entries, path=next((model.path for model in ordered), "dbt_project.yml"))
-
-    def with_earlier(self, earlier: Declarations | None, names: Collection[str]) -> Declarations:
-        """In which the models of these names are as `earlier` declares them."""
-        models = [model for model in self.models if model.name not in names]
-        models += [model for model in (earlier.models if earlier else ()) if model.name in names]
-        return self.model_copy(update={"models": models})
-
-    def consumers(self) -> tuple[Consumer, ...]:
-        return tuple(
-            Consumer(
-                exposure.name,
-                exposure.owner,
-                pins=tuple(Pin(name, version) for name, version in exposure.refs),
-                models=tuple(exposure.models),
-                kind=exposure.kind,
-                url=exposure.url,
-                path=exposure.path,
-                line=exposure.line,
-            )
-            for exposure in self.exposures
+def declared_consumers(declared: Declarations) -> tuple[Consumer, ...]:
+    return tuple(
+        Consumer(
+            exposure.name,
+            exposure.owner,
+            pins=tuple(Pin(name, version) for name, version in exposure.refs),
+            models=tuple(exposure.models),
+            kind=exposure.kind,
+            url=exposure.url,
+            path=exposure.path,
+            line=exposure.line,
         )
+        for exposure in declared.exposures
+    )
 
 
 def _major(model: DbtModel) -> int:

@@ -9,6 +9,9 @@ from datetime import timedelta
 from decimal import Decimal
 from enum import IntEnum
 
+from sqlglot import exp
+from sqlglot.expressions import DType
+
 Value = str | Decimal | bool
 """Dates and times are text, as the file spells them."""
 
@@ -158,3 +161,25 @@ class Contract:
         """In any case of letters, though an exact match wins."""
         alike = [column for column in self.columns if column.name.casefold() == name.casefold()]
         return next((column for column in alike if column.name == name), alike[0] if alike else None)
+
+
+@dataclass(frozen=True)
+class Relation:
+    source: exp.Expr
+    """A table, a subquery or a macro such as `@this_model`."""
+    types: Mapping[str, exp.DataType | None] = field(default_factory=dict)
+    """Its columns as the engine names them, where they are known."""
+
+    def name_of(self, column: str) -> str | None:
+        alike = (name for name in self.types if name.casefold() == column.casefold())
+        return column if column in self.types else next(alike, None)
+
+    def type_of(self, column: str) -> exp.DataType | None:
+        type_ = self.types.get(self.name_of(column) or column)
+        return None if type_ is None or type_.is_type(DType.UNKNOWN) else type_
+
+    def called(self, alias: str) -> exp.Expr:
+        source = self.source.copy()
+        holder = source if isinstance(source, exp.Table | exp.Subquery) else exp.Table(this=source)
+        holder.set("alias", exp.TableAlias(this=exp.to_identifier(alias)))
+        return holder

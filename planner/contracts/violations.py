@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Final
@@ -14,7 +14,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.expressions import DType
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
-from planner.contracts.contract import Bound, Column, Freshness, Metric, Reference, Value
+from planner.contracts.contract import Bound, Column, Freshness, Metric, Reference, Relation, Value
 from planner.contracts.promises import Kind, Promise
 from planner.domain.errors import PlannerError
 
@@ -23,28 +23,6 @@ ROW: Final = "checked"
 
 _OBJECT: Final = "planner_object"
 _ZONED: Final = (DType.TIMESTAMPTZ, DType.TIMESTAMPLTZ)
-
-
-@dataclass(frozen=True)
-class Relation:
-    source: exp.Expr
-    """A table, a subquery or a macro such as `@this_model`."""
-    types: Mapping[str, exp.DataType | None] = field(default_factory=dict)
-    """Its columns as the engine names them, where they are known."""
-
-    def name_of(self, column: str) -> str | None:
-        alike = (name for name in self.types if name.casefold() == column.casefold())
-        return column if column in self.types else next(alike, None)
-
-    def type_of(self, column: str) -> exp.DataType | None:
-        type_ = self.types.get(self.name_of(column) or column)
-        return None if type_ is None or type_.is_type(DType.UNKNOWN) else type_
-
-    def called(self, alias: str) -> exp.Expr:
-        source = self.source.copy()
-        holder = source if isinstance(source, exp.Table | exp.Subquery) else exp.Table(this=source)
-        holder.set("alias", exp.TableAlias(this=exp.to_identifier(alias)))
-        return holder
 
 
 @dataclass(frozen=True)

@@ -11,3 +11,7 @@ class RefusedError(PlannerError):
 
 class DestructiveChangeError(RefusedError):
     """A forward-only change would drop stored values, and nobody has allowed that."""
+
+
+class UnreadableError(PlannerError):
+    """Data could not be read or compared. The message is a phrase, and holds no secret."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 
@@ -43,3 +45,11 @@ class Request:
     """Not SQLMesh's: models that may lose such history."""
     repair: str | None = None
     """Not SQLMesh's: a bad release. What was written wrong since is computed again."""
+
+
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+def location_of(paths: Paths, gateway: str | None, config: str | None) -> Location:
+    folders = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    return Location(tuple(map(Path, folders or ["."])), gateway, config)

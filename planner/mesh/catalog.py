@@ -10,13 +10,13 @@ from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlmesh.core.dialect import schema_
 
+from planner.domain.catalog import Catalog, Shape
+from planner.domain.errors import UnreadableError
 from planner.domain.model import Kind, Model
-from planner.mesh.comparison_tables import Gateway
 from planner.mesh.deployed import Deployed, gateway_of
+from planner.mesh.gateway import Gateway
 from planner.mesh.models import Models, convert
 from planner.mesh.project import Project
-from planner.release.catalog import Catalog, Shape
-from planner.release.versions import UnreadableError
 
 
 @dataclass

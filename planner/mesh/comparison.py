@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 from sqlmesh.core.snapshot import Snapshot
 
 from planner.backfill.staleness import Drift, Staleness
-from planner.domain.errors import PlannerError
+from planner.domain.errors import PlannerError, UnreadableError
 from planner.domain.model import Kind, Model
 from planner.domain.phrases import did_you_mean
 from planner.domain.times import ALWAYS
@@ -20,7 +20,7 @@ from planner.mesh.models import Models, convert
 from planner.mesh.production import stored
 from planner.mesh.project import Project
 from planner.reach import Impact, Impacts, assess
-from planner.release.versions import Standing, UnreadableError, Versions
+from planner.release.versions import Standing, Versions
 
 
 class Snapshots:

@@ -2,80 +2,33 @@
 
 from __future__ import annotations
 
-import logging
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Final
 
 from sqlglot import exp
-from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.snapshot import Snapshot, start_date
 from sqlmesh.utils.date import make_exclusive, to_timestamp
 
+from planner.domain.errors import UnreadableError
 from planner.domain.times import DOOM, NEVER, Times, Unit
 from planner.mesh.batches import during
-from planner.mesh.failures import message_of
+from planner.mesh.gateway import Gateway
 from planner.mesh.models import unit_of
 from planner.mesh.production import stored
 from planner.mesh.project import Project
 from planner.queries import Side
-from planner.release.versions import Standing, Tables, UnreadableError
+from planner.release.versions import Standing, Tables
 
 if TYPE_CHECKING:
     from planner.mesh.deployed import Deployed
 
-logger = logging.getLogger(__name__)
 
-_ABOUT_NAMES: Final = re.compile(
-    r"(Binder|Catalog|Parser) Error|(column|relation|function) .* does not exist"
-)
-_VALUE: Final = re.compile(r"""['"].*['"]|['"].*|(?<![A-Za-z\d])\d[\d.:-]*""")
 _OUT_OF_STEP: Final = (
     "The two versions have not run up to the same time, and it cannot be cut into intervals. "
     "Some differences may come from that."
 )
-
-
-@dataclass(frozen=True)
-class Gateway:
-    adapter: EngineAdapter
-    with_values: bool
-
-    @property
-    def dialect(self) -> str:
-        return self.adapter.dialect
-
-    def fetch(self, query: exp.Query) -> Sequence[tuple[Any, ...]]:
-        with self.reading():
-            return self.adapter.fetchall(query, quote_identifiers=True)
-
-    def column_names(self, query: exp.Query) -> Sequence[str]:
-        with self.reading():
-            empty = exp.select("*").from_(query.subquery("result")).limit(0)
-            self.adapter.fetchall(empty, quote_identifiers=True)
-            cursor = self.adapter.cursor
-            if hasattr(cursor, "description"):
-                return [column[0] for column in cursor.description]
-            # A Spark session's cursor keeps its last DataFrame instead.
-            return list(cursor.fetchdf().columns)
-
-    def types(self, table: exp.Table) -> Mapping[str, exp.DataType]:
-        with self.reading():
-            return self.adapter.columns(table)
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            logger.info("A comparison failed", exc_info=True)
-            cause = message_of(error).partition("\n")[0].rstrip("!.")
-            # An engine quotes the value that it choked on.
-            is_safe = self.with_values or _ABOUT_NAMES.match(cause)
-            raise UnreadableError(cause if is_safe else _VALUE.sub("...", cause)) from error
 
 
 @dataclass(frozen=True)

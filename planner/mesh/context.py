@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from sqlmesh.core.context import Context
 from sqlmesh.core.context_diff import IGNORED_PACKAGES, ContextDiff
@@ -25,19 +25,32 @@ from planner.mesh import internals
 from planner.mesh.properties import RESTAMP
 
 if TYPE_CHECKING:
-    from planner.consumers.dbt import Declarations
-    from planner.mesh.unseen import Unseen
+    from planner.report.dbt import Declarations
 
 Revision = Callable[[ContextDiff, Sequence[Snapshot]], Collection[SnapshotId]]
 """Is given every snapshot, parents first, after SQLMesh has had its say about each. Returns those that
 lose no stored value, although SQLMesh takes their change for a destructive one."""
 
 
+class SnapshotChooser(Protocol):
+    """Has the last word on which snapshots a plan is made of. `Unseen` is the one that exists."""
+
+    def choose(
+        self,
+        nodes: Mapping[str, internals.Node],
+        statements: Sequence[EnvironmentStatements],
+        to_snapshots: Callable[[dict[str, internals.Node]], dict[str, Snapshot]],
+        stock: Callable[[], dict[str, Snapshot]],
+    ) -> dict[str, Snapshot]: ...
+
+    def restore(self, snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]: ...
+
+
 @dataclass(frozen=True)
 class Basis:
     """Which snapshots a plan is made of, and which it is compared with."""
 
-    unseen: Unseen
+    unseen: SnapshotChooser
     """Restamps the models whose inputs changed in a way that SQLMesh does not see."""
     from_production: bool = False
     """Whether a dev environment is planned afresh from production, rather than from what it holds."""

@@ -13,10 +13,10 @@ from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.model.common import ParsableSql
 from sqlmesh.core.snapshot import Snapshot, SnapshotEvaluator
 
-from planner.contracts.violations import Relation
+from planner.contracts.contract import Relation
 from planner.domain.times import Times
-from planner.mesh.comparison_tables import Gateway
 from planner.mesh.deployed import Deployed
+from planner.mesh.gateway import Gateway
 from planner.mesh.production import stored
 from planner.mesh.project import Project
 from planner.mesh.proposal import Proposal

@@ -22,8 +22,8 @@ from planner.mesh.models import kind_of
 from planner.mesh.production import stored, table_id
 from planner.mesh.project import Project
 from planner.mesh.releases import difference, snapshots_of
+from planner.mesh.renames import renames
 from planner.mesh.replaced import replaced_table
-from planner.mesh.reshaping import renames
 from planner.reach import Impacts
 from planner.release.repair import UNKNOWN_HARM, Evidence, Harm, Repair, harm_of, repairs
 

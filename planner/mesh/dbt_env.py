@@ -13,7 +13,7 @@ from jinja2 import TemplateSyntaxError, nodes
 from sqlmesh.core.model import Model, SqlModel
 from sqlmesh.utils.jinja import ENVIRONMENT, JinjaMacroRegistry
 
-from planner.mesh.dbt_jinja import is_dbt
+from planner.mesh.internals import is_dbt
 
 _LEAVES_DATA_ALONE: Final = re.compile(
     r"(JINJA_STATEMENT_BEGIN;)?\s*(grant|revoke|comment)\b[^;]*;?\s*(JINJA_END;?)?\s*", re.IGNORECASE

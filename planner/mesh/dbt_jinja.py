@@ -11,9 +11,8 @@ from sqlglot import exp
 from sqlmesh.core.audit import StandaloneAudit
 from sqlmesh.core.model import Model
 from sqlmesh.core.snapshot import SnapshotId
-from sqlmesh.utils.jinja import SQLMESH_JINJA_PACKAGE
 
-from planner.mesh.internals import Node
+from planner.mesh.internals import Node, is_dbt
 from planner.mesh.python_macros import TIME_VARIABLE
 
 # What the snapshot stores, and functions of their arguments. `is_incremental` is rendered both ways.
@@ -49,10 +48,6 @@ BUILT: Final = SimpleNamespace(
     is_incremental=True, intervals=[(0, 1)], snapshot_id=SnapshotId(name="", identifier="")
 )
 """As much of a snapshot as makes `is_incremental()` true."""
-
-
-def is_dbt(node: Node) -> bool:
-    return node.jinja_macros.create_builtins_module != SQLMESH_JINJA_PACKAGE
 
 
 def obstacles(node: Node, trees: Sequence[nodes.Template]) -> Iterator[str]:

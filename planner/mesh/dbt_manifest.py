@@ -10,13 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from planner.consumers.dbt import Constraint, DbtModel, Declarations, Exposure
+from sqlmesh.core.context import Context
+
 from planner.domain.secrets import redacted
 from planner.mesh import internals
-from planner.mesh.context import PlannerContext
+from planner.report.dbt import Constraint, DbtModel, Declarations, Exposure
 
 
-def declarations(context: PlannerContext) -> dict[Path, Declarations]:
+def declarations(context: Context) -> dict[Path, Declarations]:
     """For each dbt project that declares any, by its folder."""
     names = {
         model.dbt_node_info.unique_id: model.name for model in context.models.values() if model.dbt_node_info

@@ -13,7 +13,7 @@ from sqlglot import exp
 from sqlmesh.core.console import get_console
 from sqlmesh.core.renderer import QueryRenderer
 
-from planner.mesh.dbt_jinja import is_dbt
+from planner.mesh.internals import is_dbt
 from planner.sql import table_key
 
 

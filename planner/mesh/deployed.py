@@ -18,17 +18,16 @@ from sqlmesh.utils.date import to_timestamp
 
 from planner.domain.model import Kind, Model
 from planner.domain.records import SnapshotKey, TableId
+from planner.domain.runs import ModelRun, Pace, Status, pace
 from planner.domain.times import DOOM, Times
 from planner.mesh.clock import moment_of as moment_of
-from planner.mesh.comparison_tables import Gateway
 from planner.mesh.environments import environment_name, no_such_environment
+from planner.mesh.gateway import Gateway
 from planner.mesh.intervals import IntervalLog
 from planner.mesh.models import Models, convert, unit_of
 from planner.mesh.production import AnySnapshot, borrows_table, snapshot_key, table_id
 from planner.mesh.project import Project
 from planner.reach.lineage_names import display_names
-from planner.release.runs import ModelRun, Status
-from planner.release.time_axes import Pace, pace
 
 
 def load_snapshots(project: Project, ids: Iterable[SnapshotIdLike]) -> dict[str, Snapshot]:

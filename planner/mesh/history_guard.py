@@ -28,7 +28,7 @@ from planner.mesh.replay import Replay
 from planner.mesh.stages import Stages
 from planner.mesh.succession import Succession, holds_history
 from planner.report.documents import LossExtent
-from planner.report.entries import spans
+from planner.report.intervals import spans
 
 logger = logging.getLogger(__name__)
 

@@ -21,6 +21,7 @@ from sqlmesh.core.scheduler import Scheduler
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
 from sqlmesh.core.snapshot.evaluator import MaterializableStrategy, _evaluation_strategy
 from sqlmesh.core.state_sync import CachingStateSync, EngineAdapterStateSync, StateSync
+from sqlmesh.utils.jinja import SQLMESH_JINJA_PACKAGE
 
 from planner.domain.errors import PlannerError
 
@@ -118,3 +119,7 @@ def mark_restorable(state: StateSync, snapshots: Collection[SnapshotId]) -> None
 def mark_unrestorable(state: StateSync, snapshots: Collection[SnapshotId]) -> None:
     """From now on SQLMesh, too, restamps these models instead of returning to the snapshots."""
     state_database(state).snapshot_state._update_snapshots(snapshots, unrestorable=True)
+
+
+def is_dbt(node: Node) -> bool:
+    return node.jinja_macros.create_builtins_module != SQLMESH_JINJA_PACKAGE

@@ -9,7 +9,7 @@ from planner.domain.history import Measurement
 from planner.mesh.execution import Execution
 from planner.mesh.production import stored
 from planner.mesh.proposal import Proposal
-from planner.report.entries import count, unit_name
+from planner.report.intervals import count, unit_name
 
 
 def measurements(execution: Execution) -> list[Measurement]:

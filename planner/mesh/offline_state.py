@@ -16,7 +16,7 @@ from planner.domain.times import Times
 from planner.mesh.offline_config import refuse_to_connect
 
 if TYPE_CHECKING:
-    from planner.consumers.dbt import Declarations
+    from planner.report.dbt import Declarations
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,10 @@ from planner.mesh.models import unit_of
 from planner.mesh.production import stored, table_id
 from planner.mesh.project import Project
 from planner.mesh.proposal import Proposal
+from planner.report.approval import Cadence
 from planner.report.documents import LossExtent
-from planner.report.entries import spans
+from planner.report.intervals import spans
 from planner.report.saved import Bound, Code, ModelBound, Origin, Pins, digest, to_ranges
-from planner.report.scope import Pace
 
 # Lists of what is pinned, so that no credential can be, and another user may apply the plan.
 _ADDRESS: Final = (
@@ -115,9 +115,9 @@ def bound(proposal: Proposal | None) -> Bound:
     )
 
 
-def paces(proposal: Proposal | None) -> dict[str, Pace]:
+def paces(proposal: Proposal | None) -> dict[str, Cadence]:
     return {
-        s.node.name: Pace(unit_of(s.node), s.model.lookback, is_whole=not s.is_incremental)
+        s.node.name: Cadence(unit_of(s.node), s.model.lookback, is_whole=not s.is_incremental)
         for s in (proposal.analysis.order if proposal else ())
         if s.is_materialized
     }

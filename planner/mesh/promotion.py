@@ -21,8 +21,7 @@ from planner.mesh.effort import Effort
 from planner.mesh.models import unit_of
 from planner.mesh.production import stored
 from planner.mesh.proposal import Proposal
-from planner.mesh.publishing import publish
-from planner.mesh.replaced import keep_replaced
+from planner.mesh.publishing import keep_replaced, publish
 from planner.mesh.reshaping import Reshaper, rename_columns
 from planner.mesh.stages import PRODUCTION, Stages
 from planner.mesh.stand_ins import StandIn, StandIns

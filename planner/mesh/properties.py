@@ -18,8 +18,7 @@ from sqlmesh.core.model.kind import TimeColumn
 from sqlmesh.utils.metaprogramming import Executable
 
 from planner.domain.model import Setting
-from planner.mesh.dbt_jinja import is_dbt
-from planner.mesh.internals import Node
+from planner.mesh.internals import Node, is_dbt
 
 RESTAMP: Final = "revert to "
 """How SQLMesh begins the stamp that it adds to get a new snapshot of unchanged code."""

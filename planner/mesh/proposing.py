@@ -30,7 +30,7 @@ from planner.mesh.outdated import Outdated
 from planner.mesh.production import table_id
 from planner.mesh.project import Project
 from planner.mesh.proposal import Order, Proposal, find_missing
-from planner.mesh.reshaping import only_renames
+from planner.mesh.renames import only_renames
 from planner.mesh.schedule import Schedule
 from planner.mesh.unseen import Unseen
 from planner.mesh.unviewed import Tables, preview_all
@@ -74,14 +74,13 @@ def _propose(project: Project, order: Order) -> Proposal | None:
         or production.takes_on_trust(target.snapshots if target else (), order.records.vouched())
     )
     selected = context.selected(request.select_models)
-    basis = Basis(
-        Unseen(project, environment.name, selected, from_production=from_production), from_production
-    )
+    unseen = Unseen(project, environment.name, selected, from_production=from_production)
+    basis = Basis(unseen, from_production)
 
     for _ in range(_MOST_RESTAMPS):
         try:
             plan, analysis, versions, seconds = _build(
-                project, replace(order, request=request), production, basis
+                project, replace(order, request=request), production, basis, unseen
             )
         except NoChangesPlanError:
             if target is None or request.include_unmodified:
@@ -122,7 +121,7 @@ def _mode(analysis: Analysis, past: Past | None) -> Mode:
 
 
 def _build(
-    project: Project, order: Order, production: Deployed, basis: Basis
+    project: Project, order: Order, production: Deployed, basis: Basis, unseen: Unseen
 ) -> tuple[Plan, Analysis, Versions, float]:
     request, options, past, context = order.request, order.options, order.past, project.context
     builder = context.plan_builder_on(
@@ -152,9 +151,7 @@ def _build(
 
     def revise(diff: ContextDiff, snapshots: Sequence[Snapshot]) -> Collection[SnapshotId]:
         started = time.perf_counter()
-        analysis = Analysis(
-            project, order.records, options, diff, snapshots, basis.unseen, tables, order.moved
-        )
+        analysis = Analysis(project, order.records, options, diff, snapshots, unseen, tables, order.moved)
         revised.append((analysis, Versions(analysis, production, in_place), time.perf_counter() - started))
         impacts = analysis.backfill.impacts.by_key
         return [

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
-from planner.domain.errors import PlannerError
-from planner.mesh.comparison_tables import Gateway
+from planner.domain.errors import PlannerError, UnreadableError
 from planner.mesh.deployed import Deployed, gateway_of
+from planner.mesh.gateway import Gateway
 from planner.mesh.project import Project
-from planner.release.versions import UnreadableError
 
 
 @dataclass(frozen=True)

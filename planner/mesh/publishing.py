@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from sqlglot import exp
 from sqlmesh.core.macros import RuntimeStage
-from sqlmesh.core.snapshot import Snapshot
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
 
 from planner.changes.settings import Effect, effect_of
 from planner.changes.statements import is_harmless
@@ -14,7 +15,8 @@ from planner.mesh import internals
 from planner.mesh.analysis import Analysis
 from planner.mesh.carry import overwrite_intervals
 from planner.mesh.old_rows import old_rows
-from planner.mesh.production import stored
+from planner.mesh.production import stored, table_id
+from planner.mesh.replaced import keeper_of
 from planner.mesh.stages import Stages
 from planner.mesh.stand_ins import StandIn
 from planner.mesh.stored_table import StoredTable
@@ -85,3 +87,17 @@ def _fits(analysis: Analysis, source: StoredTable, snapshot: Snapshot) -> bool:
     if impact and any(effect_of(name, impact.model) is not Effect.NONE for name in settings):
         return False
     return list(adapter.columns(snapshot.table_name()).items()) == list(source.types.items())
+
+
+def keep_replaced(analysis: Analysis, stages: Stages, old: Snapshot) -> None:
+    """`old` is the snapshot whose table is about to be overwritten."""
+    adapter, keeper = stages.adapter(old), keeper_of(analysis, old)
+    if not old.is_materialized or not adapter.table_exists(old.table_name()):
+        return
+    analysis.log.forget(table_id(keeper))
+    internals.store_snapshot(stages.state_sync, keeper)
+    stages.snapshot_evaluator.create_physical_schemas([keeper], DeployabilityIndex.all_deployable())
+    adapter.drop_table(keeper.table_name())
+    adapter.ctas(keeper.table_name(), exp.select("*").from_(exp.to_table(old.table_name())))
+    stages.record(keeper, stored(old))
+    analysis.project.listener.progress(f"{old.node.name}: kept its old rows in {keeper.table_name()}")

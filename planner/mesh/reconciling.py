@@ -14,15 +14,15 @@ from sqlmesh.core.model import create_sql_model
 from sqlmesh.core.model.kind import IncrementalUnmanagedKind
 from sqlmesh.utils.errors import SQLMeshError
 
+from planner.domain.errors import UnreadableError
 from planner.domain.model import Kind
 from planner.domain.times import NEVER, Times
 from planner.mesh.batches import during
-from planner.mesh.comparison_tables import Gateway
 from planner.mesh.deployed import Deployed, gateway_of
 from planner.mesh.failures import message_of
-from planner.release.named_queries import only_reads
+from planner.mesh.gateway import Gateway
+from planner.queries.read_only import only_reads
 from planner.release.reconciliation import Figure, Reconciliation, figure
-from planner.release.versions import UnreadableError
 
 _START: Final = re.compile(r"@\{?start_", re.IGNORECASE)
 

@@ -8,32 +8,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from sqlglot import exp
 from sqlmesh.core.config.common import VirtualEnvironmentMode
-from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotChangeCategory
+from sqlmesh.core.snapshot import Snapshot, SnapshotChangeCategory
 
 from planner.domain.releases import Past
 from planner.domain.times import NEVER, Times
-from planner.mesh import internals
 from planner.mesh.analysis import Analysis
 from planner.mesh.production import stored, table_id
 
 if TYPE_CHECKING:
-    from planner.mesh.stages import Stages
-
-
-def keep_replaced(analysis: Analysis, stages: Stages, old: Snapshot) -> None:
-    """`old` is the snapshot whose table is about to be overwritten."""
-    adapter, keeper = stages.adapter(old), _keeper(analysis, old)
-    if not old.is_materialized or not adapter.table_exists(old.table_name()):
-        return
-    analysis.log.forget(table_id(keeper))
-    internals.store_snapshot(stages.state_sync, keeper)
-    stages.snapshot_evaluator.create_physical_schemas([keeper], DeployabilityIndex.all_deployable())
-    adapter.drop_table(keeper.table_name())
-    adapter.ctas(keeper.table_name(), exp.select("*").from_(exp.to_table(old.table_name())))
-    stages.record(keeper, stored(old))
-    analysis.project.listener.progress(f"{old.node.name}: kept its old rows in {keeper.table_name()}")
+    pass
 
 
 def replaced_table(
@@ -45,7 +29,7 @@ def replaced_table(
     """
     if not snapshot.virtual_environment_mode.is_dev_only or past is None or not snapshot.is_materialized:
         return None
-    keeper = _keeper(analysis, snapshot)
+    keeper = keeper_of(analysis, snapshot)
     if not analysis.log.writes(table_id(keeper), past.since):
         return None
     context = analysis.project.context
@@ -62,7 +46,7 @@ def restorable(analysis: Analysis, missing: Mapping[str, Times], past: Past) -> 
     return {key: stored(copy) for key, copy in copies.items() if copy}
 
 
-def _keeper(analysis: Analysis, old: Snapshot) -> Snapshot:
+def keeper_of(analysis: Analysis, old: Snapshot) -> Snapshot:
     changes = {"stamp": f"replaced {old.identifier}", "virtual_environment_mode": VirtualEnvironmentMode.FULL}
     model = old.model.copy(update={**changes, "physical_version": None})
     config = analysis.project.context.config_for_node(old.node)

@@ -12,7 +12,7 @@ from planner.domain.request import Request
 from planner.domain.verdicts import Action, ColumnChange, DecisionKind
 from planner.mesh.production import stored
 from planner.mesh.proposal import Proposal
-from planner.mesh.reshaping import only_renames
+from planner.mesh.renames import only_renames
 
 _LOSSES: Final = (ColumnChange.REMOVED, ColumnChange.RENAMED, ColumnChange.RETYPED)
 

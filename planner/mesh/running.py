@@ -18,9 +18,10 @@ from sqlmesh.core.snapshot import Snapshot
 from sqlmesh.utils.date import now_timestamp
 from sqlmesh.utils.errors import CircuitBreakerError, NodeAuditsErrors
 
-from planner.domain.errors import PlannerError
+from planner.domain.errors import PlannerError, UnreadableError
 from planner.domain.model import Kind
 from planner.domain.phrases import did_you_mean
+from planner.domain.runs import ModelRun, Status
 from planner.domain.times import NEVER, Times
 from planner.mesh import internals
 from planner.mesh.batches import during
@@ -31,8 +32,6 @@ from planner.mesh.models import unit_of
 from planner.mesh.project import Project
 from planner.mesh.row_counts import counting_rows
 from planner.queries.volumes import row_count
-from planner.release.runs import ModelRun, Status
-from planner.release.versions import UnreadableError
 
 _LONGEST_ERROR: Final = 500
 

@@ -29,7 +29,7 @@ from planner.mesh.production import borrows_table, snapshot_key, stored, table_i
 from planner.mesh.verification_scratch import Scratch
 from planner.queries.engines import ENGINES
 from planner.reach import Side
-from planner.report.entries import spans
+from planner.report.intervals import spans
 from planner.report.verification import VerifiedModel
 from planner.sql import batch_dependence
 

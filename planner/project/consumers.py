@@ -9,10 +9,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, mo
 
 from planner.consumers.consumer import Consumer, Pin
 from planner.domain.errors import PlannerError
+from planner.project.contract_paths import CONSUMERS
 from planner.project.files import decode_text
 from planner.project.gate_settings import Gates
 from planner.project.git import Repository
-from planner.project.registry import CONSUMERS
 from planner.project.yaml import MAX_BYTES, Versioned, YamlFile, load_yaml, parse_yaml, suggest
 
 FORMAT_VERSION: Final = 1

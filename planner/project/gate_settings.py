@@ -8,7 +8,7 @@ from typing import Annotated, Any, Final
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from planner.release.gates import Gate, Rule, Tolerance
+from planner.domain.gates import Gate, Rule, Tolerance
 
 _TOLERANCE: Final = re.compile(r"(\d{1,30}(?:\.\d{1,30})?(?:e[-+]?\d{1,2})?) ?(%?)", re.ASCII | re.IGNORECASE)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+from planner.project.contract_paths import REGISTRIES
 from planner.project.files import decode_text, read_text
 from planner.project.yaml import MAX_BYTES
 
@@ -16,9 +17,6 @@ if TYPE_CHECKING:
     from planner.contracts.registry import Registry
     from planner.project.git import Repository
 
-REGISTRIES: Final = ("contracts/registry.yml", "contracts/registry.yaml")
-CONSUMERS: Final = ("contracts/consumers.yml", "contracts/consumers.yaml")
-WAIVERS: Final = ("contracts/waivers.yml", "contracts/waivers.yaml")
 _EARLIER: Final = "unreleased:"
 
 

@@ -16,7 +16,7 @@ from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import CHANGELOG, FOLDER, Deprecation, Entry, Registry
 from planner.contracts.standard import Reading
 from planner.domain.errors import PlannerError
-from planner.project.registry import REGISTRIES, WAIVERS
+from planner.project.contract_paths import REGISTRIES, WAIVERS
 from planner.project.registry_file import EntryKeys, ServedKeys, entries_of, waivers_of
 from planner.project.yaml import Place, parse_yaml
 

@@ -8,6 +8,7 @@ from typing import Final
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from planner.domain.errors import PlannerError
+from planner.domain.request import Location
 from planner.project.ci_settings import Ci
 from planner.project.gate_settings import Gates
 from planner.project.operation_settings import ReconciliationRule, Triage
@@ -68,3 +69,15 @@ def load_settings(root: Path) -> Settings:
     from planner.project.consumers import with_consumer_queries
 
     return settings.model_copy(update={"gates": with_consumer_queries(settings.gates, root, file)})
+
+
+def settings_of(location: Location) -> Settings:
+    first, *others = location.paths
+    settings = load_settings(first)
+    for path in others:
+        if not set(load_settings(path).gates.rules) <= set(settings.gates.rules):
+            raise PlannerError(
+                f"The planner.yaml in {path} has gates that would not run, since only the first project's "
+                f"settings are read. Copy them to the planner.yaml in {first}, or name {path} first."
+            )
+    return settings

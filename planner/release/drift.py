@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from planner.domain.catalog import Catalog, Change
 from planner.domain.model import Kind, Model
 from planner.reach.lineage import Graph, Node
 from planner.reach.lineage_search import Route, downstream
 from planner.reach.side import Side
-from planner.release.catalog import Catalog, Change, Difference
+from planner.release.catalog import Difference
 from planner.sql import Slot, Table, analyze
 
 

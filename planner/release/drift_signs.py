@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from planner.domain.catalog import Catalog, Change, Shape, parsed_type
+from planner.domain.signs import Check, Symptom, Weight
 from planner.reach.lineage import Graph, Node
-from planner.release.catalog import Catalog, Change, Difference, Shape, differences, parsed_type
+from planner.release.catalog import Difference, differences
 from planner.release.drift import traced
-from planner.release.triage import Check, Sign, Symptom, Weight
+from planner.release.triage import Sign
 from planner.sql import widens
 
 

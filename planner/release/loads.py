@@ -12,9 +12,10 @@ from itertools import pairwise
 from statistics import median_low
 from typing import Final
 
+from planner.domain.signs import Check, Symptom, Weight
 from planner.domain.times import DAY, to_moment
 from planner.reach.lineage_names import parts_of
-from planner.release.triage import Check, Sign, Symptom, Weight
+from planner.release.triage import Sign
 from planner.release.volumes import volume
 
 RUNS_KEPT: Final = 30

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Final, TypeGuard
+from typing import Final
 
 import sqlglot
 from sqlglot import exp
@@ -12,14 +12,11 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.scope import traverse_scope
 
-from planner.release.versions import Tables, UnreadableError
+from planner.domain.errors import UnreadableError
+from planner.queries.read_only import only_reads
+from planner.release.versions import Tables
 
-_WRITING: Final = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
 _UNKNOWN_FUNCTIONS: Final = (exp.Anonymous, exp.AnonymousAggFunc)
-
-
-def only_reads(tree: exp.Expr | None) -> TypeGuard[exp.Query]:
-    return isinstance(tree, exp.Query) and not tree.find(*_WRITING)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Final
 
-from planner.release.gates import Tolerance
-from planner.release.versions import UnreadableError
+from planner.domain.errors import UnreadableError
+from planner.domain.gates import Tolerance
 
 # Two sums of the same floats differ with the order in which they were added.
 _ROUNDING: Final = Fraction(1, 10**9)

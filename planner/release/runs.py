@@ -3,53 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
 
-from planner.domain.times import Times, to_datetime
-from planner.release.triage import Check, Sign, Symptom, Weight
+from planner.domain.runs import ModelRun, Status
+from planner.domain.signs import Check, Symptom, Weight
+from planner.release.triage import Sign
 from planner.release.volumes import volume
-
-
-class Status(StrEnum):
-    """The values are stored and appear in JSON, so they never change."""
-
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    AUDIT_FAILED = "audit_failed"
-    SKIPPED = "skipped"
-    """Something upstream failed."""
-    WAITING = "waiting"
-    """A signal said that its data is not ready."""
-    INTERRUPTED = "interrupted"
-
-
-@dataclass(frozen=True, slots=True)
-class ModelRun:
-    key: str
-    version: str
-    """Of the table that it wrote to."""
-    status: Status
-    times: Times
-    """The intervals that were due."""
-    intervals: int = 1
-    rows: int | None = None
-    seconds: float = 0.0
-    error: str | None = None
-    run: int = 0
-    at: int = 0
-    """Its execution time."""
-    ended: int = 0
-    """By the clock."""
-
-    def __str__(self) -> str:
-        return f"Run {self.run} ({to_datetime(self.at):%Y-%m-%d %H:%M})"
-
-    def is_current(self, version: str, held: Times) -> bool:
-        """Whether neither an apply nor stock SQLMesh has taken the table further since."""
-        if version != self.version:
-            return False
-        return held.end <= self.times.end if self.status is Status.SUCCEEDED else bool(self.times - held)
 
 
 def run_signs(runs: Sequence[ModelRun], *, is_whole: bool, judges_rows: bool) -> Iterator[Sign]:

@@ -8,11 +8,12 @@ from typing import Final
 
 from sqlglot import exp
 
+from planner.domain.signs import Check, Symptom, Weight
 from planner.domain.times import Unit, to_datetime
 from planner.queries.volumes import any_row, counts_by_interval
 from planner.reach.side import ISO_DATE
 from planner.release.time_axes import TimeAxis, Types
-from planner.release.triage import Check, Sign, Symptom, Weight
+from planner.release.triage import Sign
 from planner.release.versions import Warehouse
 from planner.release.volumes import volume
 

@@ -13,7 +13,8 @@ from typing import Final
 from sqlglot import exp
 
 from planner.domain.model import Kind, Model
-from planner.domain.times import DAWN, DAY, DOOM, HOUR, Times, Unit
+from planner.domain.runs import Pace
+from planner.domain.times import DAWN, DOOM, Times, Unit
 from planner.queries.axis import Axis
 from planner.reach.lineage import Graph, Node
 from planner.sql import reaches
@@ -33,16 +34,6 @@ _INTERVALS: Final = {Unit.HOUR: 73, Unit.DAY: 22, Unit.MONTH: 7, Unit.YEAR: 4}
 _LONGEST_LAG: Final = 7
 
 Types = Mapping[str, exp.DataType]
-
-
-@dataclass(frozen=True, slots=True)
-class Pace:
-    """How far a model has run, and how far it should have."""
-
-    unit: Unit
-    """What one run adds; an hour at least."""
-    held: int
-    due: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,13 +58,6 @@ class TimeAxis:
         for _ in range(_INTERVALS[self.unit]):
             edges.append(edges[-1] - self.unit.length if self.unit.length else self.unit.floor(edges[-1] - 1))
         return list(zip(edges[:0:-1], edges[-2::-1], strict=True))
-
-
-def pace(unit: Unit, cron_step: int, held: int, due: int) -> Pace:
-    """Hours that are computed once a day are looked at by the day."""
-    if unit.length and unit.length < DAY:
-        unit = Unit.DAY if cron_step > HOUR else Unit.HOUR
-    return Pace(unit, unit.floor(held), unit.floor(max(held, due)))
 
 
 def time_axes(

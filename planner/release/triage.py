@@ -5,46 +5,10 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from graphlib import TopologicalSorter
 from typing import Final
 
-
-class Check(StrEnum):
-    """The values of these three appear in JSON, so they never change."""
-
-    RUN = "run"
-    ROWS = "rows"
-    FRESHNESS = "freshness"
-    DRIFT = "drift"
-    RELEASES = "releases"
-    RECONCILIATION = "reconciliation"
-
-
-class Weight(StrEnum):
-    FAULT = "fault"
-    HINT = "hint"
-    """Odd, but known to be harmless at times. It counts once a fault right below has no other reason."""
-    FINE = "fine"
-
-
-class Symptom(StrEnum):
-    """Of several at one table, the first tells most."""
-
-    MISSING = "missing"
-    DRIFT = "drift"
-    UNKNOWN_COLUMN = "unknown_column"
-    RELEASE = "release"
-    UNREADABLE = "unreadable"
-    FAILED = "failed"
-    AUDIT_FAILED = "audit_failed"
-    LOAD_FAILED = "load_failed"
-    NOT_LOADED = "not_loaded"
-    BEHIND = "behind"
-    EMPTY = "empty"
-    LOW = "low"
-    HIGH = "high"
-    UNRECONCILED = "unreconciled"
+from planner.domain.signs import Check, Symptom, Weight
 
 
 @dataclass(frozen=True, slots=True)

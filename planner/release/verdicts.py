@@ -10,15 +10,16 @@ from typing import Final, Literal
 
 from sqlglot import exp
 
+from planner.domain.errors import UnreadableError
+from planner.domain.gates import Gate, Rule
 from planner.domain.phrases import counted, did_you_mean
 from planner.queries import Side, rows
 from planner.queries.fields import Family, Field
-from planner.release.gates import Gate, Rule
 from planner.release.measure import Matches, Measurement, Profile, matches, unmatched
 from planner.release.named_queries import NamedQuery
 from planner.release.patterns import number_pattern
 from planner.release.samples import Sample, whole_rows
-from planner.release.versions import Candidate, Standing, Tables, UnreadableError, Versions
+from planner.release.versions import Candidate, Standing, Tables, Versions
 
 _FLOAT_NOISE: Final = Fraction(1, 10**12)
 """Of a sum of floats, the share that the order of adding them can change."""

@@ -11,14 +11,9 @@ from typing import Any, Protocol
 from sqlglot import exp
 
 from planner.backfill.staleness import Drift
-from planner.domain.errors import PlannerError
 from planner.domain.times import NEVER, Times, Unit
 from planner.queries import Side
 from planner.queries.fields import Field
-
-
-class UnreadableError(PlannerError):
-    """Data could not be read or compared. The message is a phrase, and holds no secret."""
 
 
 class Warehouse(Protocol):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import median_low
 from typing import Final
 
-from planner.release.triage import Symptom, Weight
+from planner.domain.signs import Symptom, Weight
 
 _LOW: Final = 0.55
 """Of the fewest rows in recent times. Losing one of two equal feeds must count."""

@@ -5,7 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from planner.render import comparison, words
-from planner.render.markdown_syntax import Detail, blocks, bullets, code, folded, prose, sentences, table
+from planner.render.comparison import verdict
+from planner.render.markdown_syntax import (
+    Detail,
+    blocks,
+    bullets,
+    code,
+    fitted,
+    folded,
+    heading,
+    prose,
+    sentences,
+    table,
+)
 from planner.report.comparison import (
     ComparedColumn,
     ComparedInterval,
@@ -14,6 +26,12 @@ from planner.report.comparison import (
     GateEntry,
 )
 from planner.report.without_rows import without_rows
+
+
+def comparison_markdown(report: CompareReport, limit: int | None) -> str:
+    return fitted(
+        [heading(verdict(report))], lambda detail: comparison_body(report, detail, fold=False), limit
+    )
 
 
 def comparison_body(report: CompareReport, detail: Detail, *, fold: bool) -> Iterator[str]:

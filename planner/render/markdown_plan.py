@@ -16,15 +16,25 @@ from planner.render.markdown_syntax import (
     bullets,
     code,
     fenced,
+    fitted,
     folded,
+    heading,
     prose,
     sentences,
     table,
 )
+from planner.render.outcome import outcome_headline
 from planner.render.page import one_line
 from planner.render.tree import STYLES
 from planner.report.consumers import ConsumerEntry
 from planner.report.documents import FindingEntry, ModelEntry, ModelOutcome, PlanReport
+
+
+def plan_markdown(report: PlanReport, limit: int | None) -> str:
+    lead = [heading(words.verdict(report)), savings(report), owners(report)]
+    if report.outcome:
+        lead.insert(0, heading(outcome_headline(report)))
+    return fitted(lead, lambda detail: plan_body(report, detail), limit)
 
 
 def savings(report: PlanReport) -> str:
@@ -196,3 +206,8 @@ def _work(entry: ModelEntry, detail: Detail) -> list[str]:
 def _done(model: ModelOutcome) -> list[str]:
     figures = (words.amount(count, model.unit) for count in (model.computed, model.carried, model.skipped))
     return [code(model.name), *map(prose, figures)]
+
+
+def owners(report: PlanReport) -> str:
+    """In the lead, so that it outlasts the detail."""
+    return prose(Detail(characters=4000).cut(consumers.owners(report.consumers, 40)))

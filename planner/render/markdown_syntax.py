@@ -119,3 +119,10 @@ def folded(summary: str, *parts: str) -> str:
 
 def _longest_ticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
+
+
+LEAD: Final = Detail(characters=600)
+
+
+def heading(sentence: str) -> str:
+    return f"### {prose(LEAD.cut(sentence))}"

@@ -7,7 +7,7 @@ from typing import Final
 
 from rich.text import Text
 
-from planner.release.runs import Status
+from planner.domain.runs import Status
 from planner.render import words
 from planner.render.drift import draw_findings, draw_warnings, drift_lines
 from planner.render.page import Page

@@ -7,7 +7,7 @@ from typing import Final
 
 from rich.text import Text
 
-from planner.release.triage import Symptom, Weight
+from planner.domain.signs import Symptom, Weight
 from planner.render import words
 from planner.render.drift import draw_warnings, when
 from planner.render.page import Page, one_line

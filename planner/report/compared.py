@@ -26,7 +26,7 @@ from planner.report.comparison import (
     Pattern,
     SampleRow,
 )
-from planner.report.entries import spans
+from planner.report.intervals import spans
 
 MAX_INTERVALS: Final = 400
 _PREVIEW: Final = "This is a preview. Production keeps its history, and gets new data only after promotion."

@@ -6,33 +6,14 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from planner.backfill import Backfill, Task
-from planner.changes.edit import ColumnEdit
-from planner.changes.rules import column_rule, findings
-from planner.domain.model import Kind, Model
-from planner.domain.times import DAY, NEVER, Times, Unit, to_datetime
-from planner.domain.verdicts import Action, Category, ColumnChange, Finding
+from planner.changes.rules import findings
+from planner.domain.model import Model
+from planner.domain.times import NEVER, Times
+from planner.domain.verdicts import Action, Category, Finding
 from planner.reach import Impact, Impacts
-from planner.report.documents import ColumnEntry, FindingEntry, ModelEntry, Span, Step
-
-
-def spans(times: Times, unit: Unit) -> list[Span]:
-    form = "%Y-%m-%dT%H:%M:%S" if unit.length and unit.length < DAY else "%Y-%m-%d"
-    return [(f"{to_datetime(start):{form}}", f"{to_datetime(end - 1):{form}}") for start, end in times]
-
-
-def count(model: Model, times: Times) -> int:
-    """Views, seeds and audits run no query into a table, and a model that is computed whole counts once."""
-    if not model.kind.has_table or model.kind is Kind.SEED:
-        return 0
-    return times.count(model.unit) if model.is_incremental else int(bool(times))
-
-
-def counted_spans(model: Model, times: Times) -> list[Span]:
-    return spans(times, model.unit) if count(model, times) else []
-
-
-def unit_name(model: Model) -> str:
-    return model.unit.value if model.is_incremental else "run"
+from planner.report.column_entries import column_entry, path_to_edit
+from planner.report.documents import FindingEntry, ModelEntry, Step
+from planner.report.intervals import count, counted_spans, spans, unit_name
 
 
 def finding_entry(finding: Finding) -> FindingEntry:
@@ -65,7 +46,7 @@ def model_entry(impact: Impact, backfill: Backfill, task: Task) -> ModelEntry:
             old_sql=impact.old.source or None if impact.edit and impact.old else None,
             new_sql=model.source or None if impact.edit and impact.new else None,
             first_line=_first_line(model) if impact.edit and impact.new else None,
-            rows_via=_path(model.key, None, impacts),
+            rows_via=path_to_edit(model.key, None, impacts),
             reads=_reads(impact, impacts),
             reason="An earlier apply built it." if task.is_built and not task.missing else recipe.reason,
             not_understood=_obstacle(impact, impacts),
@@ -114,32 +95,10 @@ def with_work(entry: ModelEntry, model: Model, task: Task) -> ModelEntry:
     )
 
 
-def column_entry(edit: ColumnEdit, impact: Impact, impacts: Impacts) -> ColumnEntry:
-    if impact.edit and edit in impact.edit.columns:
-        rule = column_rule(impact.edit, edit)
-    elif edit.change in (ColumnChange.MODIFIED, ColumnChange.RETYPED):
-        rule = "reads-changed-column"
-    else:
-        rule = "star-expansion-changed"
-    return ColumnEntry(
-        name=edit.name,
-        change=edit.change,
-        rule=rule,
-        old_name=edit.old_name if edit.change is ColumnChange.RENAMED else None,
-        via=_path(impact.model.key, edit.name, impacts),
-    )
-
-
 def _first_line(model: Model) -> int | None:
     text = model.text or ""
     start = text.find(model.source.replace("\r\n", "\n")) if model.source else -1
     return text.count("\n", 0, start) + 1 if start >= 0 else None
-
-
-def _path(key: str, column: str | None, impacts: Impacts) -> list[Step]:
-    return [
-        Step(model=impacts.by_key[c.model].model.name, column=c.column) for c in impacts.path(key, column)
-    ]
 
 
 def _inherited(impact: Impact, backfill: Backfill) -> Iterator[Finding]:

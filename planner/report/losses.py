@@ -7,7 +7,7 @@ from planner.domain.phrases import counted
 from planner.domain.times import Times
 from planner.domain.verdicts import LossKind, Settlement
 from planner.report.documents import LossEntry
-from planner.report.entries import spans, unit_name
+from planner.report.intervals import spans, unit_name
 
 _MOST_SPANS = 4
 _GATHERED = {Kind.PARTITION: "partition", Kind.UNIQUE_KEY: "key", Kind.SCD: "key"}

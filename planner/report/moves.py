@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Final
 
 from planner.domain.phrases import listed
+from planner.report.approval import Cadence
 from planner.report.saved import Bound, Pins
-from planner.report.scope import Pace, excess
+from planner.report.scope import excess
 
 _MOST_NAMES: Final = 8
 
@@ -53,7 +54,7 @@ def moved(saved: Pins, now: Pins) -> Iterator[str]:
             yield f"The environment {name} has taken another plan, or this one already."
 
 
-def exceeded(saved: Bound, now: Bound, paces: Mapping[str, Pace]) -> Iterator[str]:
+def exceeded(saved: Bound, now: Bound, paces: Mapping[str, Cadence]) -> Iterator[str]:
     """What the plan would now do, beyond what was approved and what came due."""
     if saved.statements != now.statements:
         yield "The before_all or after_all statements changed."

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Literal, TypeVar
 
+from planner.domain.catalog import Change
+from planner.domain.runs import Status
+from planner.domain.signs import Check, Symptom, Weight
 from planner.domain.times import to_datetime
-from planner.release.catalog import Change
-from planner.release.runs import Status
-from planner.release.triage import Check, Symptom, Weight
 from planner.report.consumers import ConsumerLink, ContractLink
 from planner.report.lineage import Link
 from planner.report.parts import Document, Span

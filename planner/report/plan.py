@@ -8,7 +8,8 @@ from planner.backfill import Backfill, Task, Work
 from planner.domain.times import NEVER
 from planner.domain.verdicts import Finding
 from planner.report.documents import ModelOutcome, PlanReport, Totals
-from planner.report.entries import count, counted_spans, due_entry, finding_entry, model_entry, unit_name
+from planner.report.entries import due_entry, finding_entry, model_entry
+from planner.report.intervals import count, counted_spans, unit_name
 from planner.report.lineage_builder import plan_lineage
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Final
 
 from planner.domain.verdicts import Action, Category, ColumnChange
 from planner.reach import Impacts
-from planner.report.entries import column_entry
+from planner.reach.lineage import Node
+from planner.report.column_entries import column_entry
 from planner.report.releases import ColumnChangeEntry, ColumnHistory, Contents, Release, ReleasedModel
 
 
@@ -61,3 +63,16 @@ def _changes(releases: Sequence[Release], key: str, column: str) -> Iterator[Col
             return
         column = next((entry.old_name for entry in entries if entry.old_name), column)
         key = model.old_key or key
+
+
+_KEEP_VALUES: Final = (ColumnChange.ADDED, ColumnChange.RENAMED, ColumnChange.REMOVED, ColumnChange.REORDERED)
+
+
+def changed_by(model: ReleasedModel) -> list[Node]:
+    """What its own edit changed, its rows first."""
+    if model.category is None:
+        return [Node(model.key)]
+    if not model.edited:
+        return []
+    columns = [Node(model.key, c.name) for c in model.columns if not c.via and c.change not in _KEEP_VALUES]
+    return [Node(model.key), *columns] if model.category is Category.BREAKING else columns

@@ -5,31 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from planner.backfill import Task
-from planner.domain.model import Model
-from planner.domain.times import NEVER
 from planner.reach import Impacts
 from planner.release.repair import Repair
 from planner.report.consumers import ConsumerLink
-from planner.report.entries import count, counted_spans, spans, unit_name
+from planner.report.intervals import count, counted_spans, unit_name
 from planner.report.releases import Contents, Limit, Release, ReturnEntry
+from planner.report.repair_entries import repair_entry
 from planner.report.repairs import RepairEntry
-
-
-def repair_entries(models: Mapping[str, Model], repairs: Mapping[str, Repair]) -> list[RepairEntry]:
-    return [_repair_entry(models[key], repair) for key, repair in repairs.items()]
-
-
-def _repair_entry(model: Model, repair: Repair) -> RepairEntry:
-    return RepairEntry(
-        name=model.name,
-        action="unrepaired" if repair.is_banned else "restate" if repair.is_whole else "repair",
-        unit=unit_name(model),
-        intervals=counted_spans(model, repair.times),
-        interval_count=count(model, repair.times),
-        columns=sorted(repair.harm.columns),
-        rows=repair.harm.rows,
-        reason=repair.reason,
-    )
 
 
 def return_entries(
@@ -52,7 +34,7 @@ def return_entries(
             total_interval_count=count(model, task.total),
         )
         if key in repairs:
-            repair = _repair_entry(model, repairs[key])
+            repair = repair_entry(model, repairs[key])
             entry = entry.model_copy(update={"action": repair.action, "reason": repair.reason})
         elif model.name in unfinished and entry.interval_count:
             said = {"action": unfinished[model.name], "reason": "An earlier attempt left this unfinished."}
@@ -64,40 +46,6 @@ def return_entries(
     return entries + [
         ReturnEntry(name=impact.model.name, action="remove") for impact in impacts if not impact.new
     ]
-
-
-def data_limits(
-    impacts: Impacts, repairs: Mapping[str, Repair], dropped: Mapping[str, Sequence[str]]
-) -> Iterator[Limit]:
-    models = impacts.after.models
-    for key, repair in repairs.items():
-        model, name = models[key], models[key].name
-        if repair.is_banned:
-            days = spans(repair.times if model.is_incremental else NEVER, model.unit)
-            message = f"{name} keeps what was written" + (
-                f" for {days[0][0]} to {days[-1][1]}." if days else "."
-            )
-            if model.seed:
-                message += " Revert its file, and apply."
-            else:
-                message += f" If its sources still hold that history, pass --force-repair {name}."
-            yield Limit(kind="history", models=[name], message=message)
-    whole = (models[key] for key, repair in repairs.items() if repair.is_whole)
-    if names := [model.name for model in whole if model.is_incremental]:
-        message = (
-            f"A restatement of {', '.join(names)} reads what the sources hold today. If they have dropped "
-            "some of that history, the rollback stops and asks."
-        )
-        yield Limit(kind="restated", models=names, message=message)
-    for key, columns in dropped.items():
-        name, noun = models[key].name, "column" if len(columns) == 1 else "columns"
-        message = f"{name} loses the {noun} {', '.join(columns)}, with all values."
-        yield Limit(kind="column", models=[name], message=message)
-    for impact in impacts:
-        if impact.old and impact.old.has_statements and not impact.has_same_output:
-            name = impact.old.name
-            message = f"What the statements of {name} wrote outside its table stays."
-            yield Limit(kind="statements", models=[name], message=message)
 
 
 def release_limits(

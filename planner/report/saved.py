@@ -10,9 +10,9 @@ from pydantic import AwareDatetime, ConfigDict
 
 from planner.domain.times import Times, to_datetime, to_moment
 from planner.domain.verdicts import Action
+from planner.report.approval import ModelScope
 from planner.report.documents import Decision
 from planner.report.parts import Document
-from planner.report.scope import ModelScope
 
 DOCUMENT: Final = "sqlmesh-planner/saved-plan"
 FORMAT_VERSION: Final = 1

@@ -8,16 +8,15 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Final
 
 from planner.backfill import Backfill, Task
 from planner.domain.model import Model
 from planner.domain.phrases import listed
-from planner.domain.times import DAWN, DOOM, NEVER, Times, Unit
+from planner.domain.times import DAWN, DOOM, NEVER, Times
 from planner.domain.verdicts import Action, Category
-from planner.report.entries import spans
-from planner.report.parts import Document
+from planner.report.approval import Cadence, ModelScope, Scope
+from planner.report.intervals import spans
 
 _EFFORT: Final = (Action.REUSE, Action.DERIVE, Action.PATCH, Action.REBUILD)
 _SEVERITY: Final = (
@@ -40,32 +39,6 @@ _VERBS: Final = {
 }
 
 
-class ModelScope(Document):
-    category: Category | None = None
-    action: Action | None = None
-    """None for a model that the change does not concern."""
-    code: str | None = None
-    """A digest of what has changed in the model itself."""
-    run: tuple[tuple[int, int], ...] = ()
-    """The intervals that it may compute, in milliseconds since 1970, each end excluded."""
-    due_from: int | None = None
-    """Where its history ended. Later intervals come due with time, and need no approval."""
-
-
-Scope = Mapping[str, ModelScope]
-"""By model name."""
-
-
-@dataclass(frozen=True, slots=True)
-class Pace:
-    """How the passing of time adds to a table's work."""
-
-    unit: Unit
-    lookback: int = 0
-    is_whole: bool = False
-    """Whether one new interval has all of it computed again."""
-
-
 def scope_of(backfill: Backfill, tasks: Mapping[str, Task], written: Mapping[str, Model]) -> Scope:
     """The whole change. A model whose data and table both stay is left out."""
     scope = {}
@@ -85,7 +58,7 @@ def scope_of(backfill: Backfill, tasks: Mapping[str, Task], written: Mapping[str
     return scope
 
 
-def excess(needed: Scope, approved: Sequence[Scope], paces: Mapping[str, Pace]) -> dict[str, str]:
+def excess(needed: Scope, approved: Sequence[Scope], paces: Mapping[str, Cadence]) -> dict[str, str]:
     """For each model that the approved scopes do not cover, a sentence that says what more it needs."""
     found = {}
     for name, need in needed.items():
@@ -95,7 +68,7 @@ def excess(needed: Scope, approved: Sequence[Scope], paces: Mapping[str, Pace]) 
     return found
 
 
-def came_due(need: ModelScope, given: Sequence[ModelScope], pace: Pace) -> Times:
+def came_due(need: ModelScope, given: Sequence[ModelScope], pace: Cadence) -> Times:
     """The work that time alone has added. A new interval takes its lookback with it."""
     start = max(each.due_from or DAWN for each in given)
     if Times.of(need.run).end <= start:
@@ -105,7 +78,7 @@ def came_due(need: ModelScope, given: Sequence[ModelScope], pace: Pace) -> Times
     return _added(need, given) & Times.between(DAWN if pace.is_whole else start, DOOM)
 
 
-def _beyond(need: ModelScope, given: Sequence[ModelScope], pace: Pace | None) -> str | None:
+def _beyond(need: ModelScope, given: Sequence[ModelScope], pace: Cadence | None) -> str | None:
     if not given:
         return f"is {_word(need.category)} ({_word(need.action)}), and was not part of the plan"
     # As days come due, one action can turn into a dearer one. Where intervals are known, they decide.

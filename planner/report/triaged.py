@@ -9,15 +9,16 @@ from datetime import datetime
 from typing import Final
 
 from planner.domain.model import Kind
+from planner.domain.signs import Check, Symptom, Weight
 from planner.domain.times import to_datetime, to_moment
-from planner.domain.verdicts import Category, ColumnChange
+from planner.domain.verdicts import Category
 from planner.reach.lineage import Graph, Node
 from planner.reach.lineage_search import downstream
-from planner.release.triage import Cause, Check, Diagnosis, Sign, Symptom, Weight
+from planner.release.triage import Cause, Diagnosis, Sign
 from planner.report.operations import CauseEntry, Evidence, ReconciliationEntry, TriageNode
-from planner.report.releases import Release, ReleasedModel
+from planner.report.released import changed_by
+from planner.report.releases import Release
 
-_KEEP_VALUES: Final = (ColumnChange.ADDED, ColumnChange.RENAMED, ColumnChange.REMOVED, ColumnChange.REORDERED)
 _RELOAD: Final = "Mend its load. Then compute again what was built without it"
 _REMEDIES: Final = {
     Symptom.MISSING: "Restore the table, or change the models that read it. To see what it reaches",
@@ -84,16 +85,6 @@ def _named(release: Release) -> str:
         release.commit and f"commit {release.commit[:8]}",
     ]
     return f"Release {release.id} ({', '.join(filter(None, facts))})"
-
-
-def changed_by(model: ReleasedModel) -> list[Node]:
-    """What its own edit changed, its rows first."""
-    if model.category is None:
-        return [Node(model.key)]
-    if not model.edited:
-        return []
-    columns = [Node(model.key, c.name) for c in model.columns if not c.via and c.change not in _KEEP_VALUES]
-    return [Node(model.key), *columns] if model.category is Category.BREAKING else columns
 
 
 def reconciliation_signs(entries: Sequence[ReconciliationEntry]) -> Iterator[Sign]:

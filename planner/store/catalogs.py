@@ -8,9 +8,9 @@ from typing import Final
 
 from sqlglot import exp
 
+from planner.domain.catalog import Catalog, Shape
 from planner.domain.errors import PlannerError
 from planner.domain.records import Database
-from planner.release.catalog import Catalog, Shape
 from planner.report.operations import CaptureEntry, stamp
 from planner.store.tables import Layout, Tables
 

@@ -10,9 +10,9 @@ from sqlglot import exp
 
 from planner.domain.errors import PlannerError
 from planner.domain.records import Database
+from planner.report.approval import ModelScope
 from planner.report.documents import LossExtent
 from planner.report.parts import Document
-from planner.report.scope import ModelScope
 from planner.store.tables import Layout, Tables, read_document
 
 FORMAT_VERSION: Final = 1

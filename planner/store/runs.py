@@ -10,8 +10,8 @@ from typing import Final, NamedTuple
 from sqlglot import exp
 
 from planner.domain.records import Database
+from planner.domain.runs import ModelRun, Status
 from planner.domain.times import Times
-from planner.release.runs import ModelRun, Status
 from planner.report.operations import ReconciliationEntry
 from planner.store.tables import Layout, Tables, batches
 

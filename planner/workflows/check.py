@@ -15,8 +15,9 @@ from planner.contracts.contract import Contract, Version
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
 from planner.domain.times import stamp, to_datetime, to_moment
+from planner.project.contract_paths import REGISTRIES
 from planner.project.git import checked_out
-from planner.project.registry import REGISTRIES, load_registry
+from planner.project.registry import load_registry
 from planner.report.checks import CheckHistory, CheckReport
 from planner.store.checks import CheckRuns
 from planner.workflows.check_findings import Assignment, Findings

@@ -12,11 +12,11 @@ from typing import Final
 import duckdb
 from sqlglot import exp
 
-from planner.contracts.contract import Column, Reference
+from planner.contracts.contract import Column, Reference, Relation
 from planner.contracts.promises import promises
 from planner.contracts.schema import declared_type
-from planner.contracts.violations import ROW, Relation, Scope
-from planner.domain.errors import PlannerError
+from planner.contracts.violations import ROW, Scope
+from planner.domain.errors import PlannerError, UnreadableError
 from planner.project.data import DataFile, Engine, Spelling, find_file, load, scratch_engine
 from planner.project.data.engine import quoted
 from planner.project.data.quarantine import split
@@ -24,7 +24,6 @@ from planner.project.data.reading import LINE, PROBLEM
 from planner.project.data.sources import form_of
 from planner.project.data.spelling import AmbiguityError
 from planner.project.data.values import is_time
-from planner.release.versions import UnreadableError
 from planner.render.words import counted
 from planner.report.checks import CheckEntry, Quarantine
 from planner.workflows.check_findings import UNSPLIT, Assignment, Findings, flaws

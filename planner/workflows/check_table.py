@@ -9,9 +9,9 @@ from typing import Final
 
 from sqlglot import exp
 
-from planner.contracts.contract import Reference
+from planner.contracts.contract import Reference, Relation
 from planner.contracts.promises import promises
-from planner.contracts.violations import ROW, Relation, Scope
+from planner.contracts.violations import ROW, Scope
 from planner.domain.errors import PlannerError
 from planner.mesh.failures import explained
 from planner.mesh.project import Project

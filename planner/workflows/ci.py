@@ -19,9 +19,9 @@ from planner.github.client import COMMENT_LIMIT, Client, State, connect
 from planner.github.event import Check, Close, Ignore, Promote, PullRequest, read_event
 from planner.github.runner import Annotation, Level
 from planner.project.git import find_repository
-from planner.render import clean
 from planner.render.ci import CHECKS, headline
-from planner.render.markdown import markdown
+from planner.render.markdown_ci import ci_markdown
+from planner.render.page import clean
 from planner.report.ci import CiReport, CiStatus
 from planner.report.documents import FindingEntry
 from planner.workflows.ci_check import OUTDATED, check, check_fork, is_current
@@ -157,7 +157,7 @@ def _expect_checkout(run: Run, job: Check | Promote) -> None:
 
 
 def _summarize(run: Run, variables: Mapping[str, str]) -> None:
-    runner.write_summary(variables, markdown(run.report, limit=runner.SUMMARY_LIMIT))
+    runner.write_summary(variables, ci_markdown(run.report, runner.SUMMARY_LIMIT))
 
 
 def _set_status(run: Run, client: Client, pull: PullRequest) -> None:
@@ -176,7 +176,7 @@ def _publish(run: Run, client: Client, job: Check | Promote | Close) -> None:
     if report.status == "ignored":
         return
     marker = f"<!-- sqlmesh-planner {digest(*sorted(run.folders), gateway)} -->\n"
-    body = markdown(report, limit=COMMENT_LIMIT - len(marker))
+    body = ci_markdown(report, COMMENT_LIMIT - len(marker))
     try:
         for number in report.pull_requests:
             client.comment(number, marker, body, only_if=lambda: _still_applies(client, job))

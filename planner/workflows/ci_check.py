@@ -109,7 +109,7 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
     if not rules.settings.gates:
         run.end("skipped", f"None are set on {rules.branch}.")
         return "passed"
-    comparison = compare_in(session, environment, rules.settings.gates)
+    comparison = compare_in(session.project, environment, rules.settings.gates)
     assert run.report.plan is not None
     run.note(plan=run.report.plan.model_copy(update={"comparison": comparison}))
     end_gates(run, comparison)

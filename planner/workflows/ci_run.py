@@ -15,12 +15,13 @@ from planner.github.event import Event
 from planner.project.git import Repository
 from planner.project.settings import Settings
 from planner.render import contracts, words
+from planner.report.approval import Cadence, Scope
 from planner.report.ci import CheckName, CheckStatus, CiCheck, CiReport, CiStatus
 from planner.report.comparison import CompareReport
 from planner.report.documents import ModelEntry, PlanReport, Totals
 from planner.report.plan import plan_report
 from planner.report.releases import Approval
-from planner.report.scope import Pace, Scope, excess, scope_of
+from planner.report.scope import excess, scope_of
 from planner.report.without_rows import without_rows
 from planner.store.pull_requests import PullRecords
 from planner.workflows.applying import apply_plan
@@ -36,7 +37,7 @@ class Change:
     report: PlanReport
     scope: Scope
     """These two are about the whole change, whatever has been built of it."""
-    paces: Mapping[str, Pace]
+    paces: Mapping[str, Cadence]
 
     def beyond(self, approved: Sequence[Scope]) -> dict[str, str]:
         return excess(self.scope, approved, self.paces)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from planner.domain.errors import PlannerError
+from planner.domain.request import Paths, location_of
+from planner.mesh.project import Project, open_project
 from planner.project.gate_settings import Gates
+from planner.project.settings import settings_of
 from planner.release.samples import MAX_SAMPLES
 from planner.release.versions import Standing
 from planner.report.comparison import CompareReport
 from planner.workflows.gates import Comparison
-from planner.workflows.plan import Paths, location_of
-from planner.workflows.session import Session, open_session
 
 
 def compare(
@@ -27,18 +28,20 @@ def compare(
 
     With no `environment`, SQLMesh's `default_target_environment` is used.
     """
-    with open_session(location_of(paths, gateway, config), progress) as session:
-        return compare_in(session, environment, session.settings.gates, samples=samples)
+    location = location_of(paths, gateway, config)
+    gates = settings_of(location).gates
+    with open_project(location, progress) as project:
+        return compare_in(project, environment, gates, samples=samples)
 
 
-def compare_in(session: Session, environment: str | None, gates: Gates, *, samples: int = 0) -> CompareReport:
+def compare_in(project: Project, environment: str | None, gates: Gates, *, samples: int = 0) -> CompareReport:
     if not 0 <= samples <= MAX_SAMPLES:
         raise PlannerError(f"{samples} samples cannot be taken. Ask for 0 to {MAX_SAMPLES}.")
 
     from planner.mesh.comparison import environment_beside_production
 
-    name, candidate = environment_beside_production(session.project, environment, with_values=bool(samples))
-    report = Comparison(candidate, gates.rules, session.project.listener.progress, samples).report(name)
+    name, candidate = environment_beside_production(project, environment, with_values=bool(samples))
+    report = Comparison(candidate, gates.rules, project.listener.progress, samples).report(name)
     # A deferred model has no data to compare. Any other that was not compared could not be read.
     deferred = {versions.name for versions in candidate.changed if versions.standing is Standing.DEFERRED}
     unreadable = [m.name for m in report.models if m.status == "not_compared" and m.name not in deferred]

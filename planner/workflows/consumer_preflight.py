@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cache
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -13,20 +13,19 @@ from planner.consumers.audience import Audience
 from planner.consumers.judgement import Change, Judgement, judge_change, name_in
 from planner.consumers.migrations import disagreement, incomparable
 from planner.consumers.versions import is_served
+from planner.contracts.candidate import Candidate
 from planner.contracts.findings import ContractFinding, Severity
 from planner.contracts.registry import Registry
+from planner.domain.errors import UnreadableError
 from planner.domain.request import Request
 from planner.project.binder import bind
 from planner.reach import Impacts, Side
 from planner.reach.lineage import Graph
-from planner.release.versions import UnreadableError
 from planner.report.consumer_links import consumer_entry, migration_entry
 from planner.report.consumers import ConsumerEntry
 from planner.report.documents import PlanReport
 from planner.workflows.consumers import consumers_of, earlier_consumers
-
-if TYPE_CHECKING:
-    from planner.workflows.preflight import Preflight
+from planner.workflows.registries import Registries
 
 
 @dataclass(frozen=True)
@@ -55,14 +54,22 @@ class ConsumerPreflight:
                 yield disagreement(replace(migration, differing_rows=differing), self.registry, severity)
 
 
-def consumer_preflight(checked: Preflight, request: Request) -> ConsumerPreflight:
-    from planner.mesh.consumers import count_stored, schema_of
+def consumer_preflight(
+    registries: Registries,
+    registry: Registry,
+    base: Registry | None,
+    candidate: Candidate,
+    today: date,
+    request: Request,
+) -> ConsumerPreflight:
+    from planner.mesh.consumers import count_stored
     from planner.mesh.offline import models_of
+    from planner.workflows.consumers import schema_of
 
-    project, registry, models = checked.registries.project, checked.registry, checked.candidate.side.models
+    project, models = registries.project, candidate.side.models
     # The registry and the consumers can change where no model does.
-    impacts = checked.candidate.impacts or Impacts(Side(models), Side(models))
-    whole = checked.registries.current or registry
+    impacts = candidate.impacts or Impacts(Side(models), Side(models))
+    whole = registries.current or registry
     # One that is pinned to a version which the selection leaves out waits for that version.
     consumers = [
         consumer
@@ -80,12 +87,12 @@ def consumer_preflight(checked: Preflight, request: Request) -> ConsumerPrefligh
     audience = Audience(schema_of(project, Graph(impacts.after), impacts.before.models), registry, consumers)
     change = Change(
         impacts,
-        checked.base,
+        base,
         bind,
         lambda m: count_stored(project, m.key, m.differs),
         left_out,
-        earlier_consumers(project, checked.registries.since),
+        earlier_consumers(project, registries.since),
     )
-    judgement = judge_change(audience, change, checked.today)
+    judgement = judge_change(audience, change, today)
     entries = [consumer_entry(hit, name_in(audience, impacts, hit.read.key)) for hit in judgement.hits]
     return ConsumerPreflight(registry, judgement, entries)

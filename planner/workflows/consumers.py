@@ -1,12 +1,21 @@
-"""Finds a project's contracts and consumers. A project that has neither imports none of their code."""
+"""Finds a project's contracts and consumers."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import cache
 from os.path import lexists
 from typing import TYPE_CHECKING
 
+from planner.consumers.dbt import declared_consumers
+from planner.consumers.schema import Schema
 from planner.domain.errors import PlannerError
-from planner.project.registry import CONSUMERS
+from planner.mesh.contracts import key_of
+from planner.mesh.offline import models_of
+from planner.mesh.project import Project
+from planner.project.contract_paths import CONSUMERS
+from planner.reach import Side
+from planner.reach.lineage import Graph
 from planner.workflows.registries import Registries, Since
 
 if TYPE_CHECKING:
@@ -18,7 +27,9 @@ if TYPE_CHECKING:
 
 def consumers_of(project: Project) -> tuple[Consumer, ...]:
     roots = [root for root in project.context.configs if any(lexists(root / n) for n in CONSUMERS)]
-    exposures = tuple(each for dbt in project.context.dbt_declarations.values() for each in dbt.consumers())
+    exposures = tuple(
+        each for dbt in project.context.dbt_declarations.values() for each in declared_consumers(dbt)
+    )
     if not roots:
         return exposures
 
@@ -51,6 +62,20 @@ def audience_of(project: Project, graph: Graph | None = None) -> Audience | None
 
     from planner.consumers.audience import Audience
     from planner.contracts.registry import Registry
-    from planner.mesh.consumers import schema_of
 
     return Audience(schema_of(project, graph), registry or Registry(), consumers)
+
+
+def schema_of(
+    project: Project, graph: Graph | None = None, earlier: Mapping[str, object] | None = None
+) -> Schema:
+    """Of the project's own models, unless a graph is given. A name can also be that of an `earlier` model."""
+    context, graph = project.context, graph or Graph(Side(models_of(project)))
+
+    @cache
+    def key(name: str) -> str:
+        if found := key_of(project, graph.models, name) or (earlier and key_of(project, earlier, name)):
+            return found
+        return project.key(name)
+
+    return Schema(graph, key, context.default_dialect or "", context.engine_of(None))

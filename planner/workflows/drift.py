@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from planner.domain.catalog import Catalog
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
+from planner.domain.request import Paths, location_of
 from planner.reach.lineage import Graph, Node
 from planner.reach.lineage_names import display_names
-from planner.release.catalog import Catalog, differences, released
+from planner.release.catalog import differences, released
 from planner.release.drift import Drift, graph_over, traced
 from planner.report.lineage_answers import links_of
 from planner.report.operations import CaptureList, DriftFinding, DriftReport, stamp
 from planner.store.catalogs import Capture, Catalogs
-from planner.workflows.plan import Paths, location_of
 
 if TYPE_CHECKING:
     from planner.mesh.catalog import LiveCatalog

@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from planner.release.gates import Gate
+from planner.domain.errors import UnreadableError
+from planner.domain.gates import Gate
 from planner.release.measure import Measurement, is_plainly_equal, measure
 from planner.release.samples import samples
 from planner.release.verdicts import judge, summed_columns
-from planner.release.versions import Candidate, Standing, UnreadableError, Versions
+from planner.release.versions import Candidate, Standing, Versions
 from planner.report.compared import compared_entry, sample_rows, unread_entry
 from planner.report.comparison import ComparedModel, CompareReport, GateEntry
 

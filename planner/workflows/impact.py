@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from planner.domain.errors import PlannerError
+from planner.domain.request import Paths, location_of
 from planner.reach import Side
 from planner.reach.lineage import Graph
 from planner.reach.lineage_names import resolve
 from planner.report.lineage import ImpactReport
 from planner.report.lineage_answers import downstream_report, unread_report, upstream_report
 from planner.workflows.consumers import audience_of
-from planner.workflows.plan import Paths, location_of
 
 
 def impact(

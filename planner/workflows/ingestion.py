@@ -11,9 +11,8 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
-from planner.domain.errors import PlannerError
+from planner.domain.errors import PlannerError, UnreadableError
 from planner.release.loads import RUNS_KEPT, Load
-from planner.release.versions import UnreadableError
 
 if TYPE_CHECKING:
     from planner.mesh.project import Project

@@ -9,8 +9,9 @@ from difflib import get_close_matches
 from graphlib import TopologicalSorter
 from typing import Final
 
-from planner.domain.errors import PlannerError
+from planner.domain.errors import PlannerError, UnreadableError
 from planner.domain.model import Kind
+from planner.domain.signs import Check, Symptom, Weight
 from planner.domain.times import DAY, Times, Unit, to_datetime
 from planner.mesh.catalog import declared_catalog, live_catalog
 from planner.mesh.deployed import Deployed
@@ -22,9 +23,8 @@ from planner.release.loads import Load, load_signs
 from planner.release.runs import run_signs
 from planner.release.table_signs import Measured, measured, stragglers
 from planner.release.time_axes import TimeAxis, Types, time_axes
-from planner.release.triage import Check, Sign, Stop, Symptom, Weight
-from planner.release.versions import UnreadableError
-from planner.report.entries import spans
+from planner.release.triage import Sign, Stop
+from planner.report.intervals import spans
 from planner.report.operations import stamp
 from planner.report.triaged import reconciliation_signs, release_signs
 from planner.store.catalogs import Catalogs

@@ -11,7 +11,7 @@ from typing import Literal, TypedDict, Unpack
 
 from planner.backfill import Options
 from planner.domain.errors import PlannerError
-from planner.domain.request import Location, Request
+from planner.domain.request import Paths, Request, location_of
 from planner.project.plan_file import read_plan
 from planner.project.settings import Settings
 from planner.report.documents import PlanReport
@@ -21,7 +21,6 @@ from planner.workflows.review import Review
 from planner.workflows.saved import plan_again
 from planner.workflows.session import open_session
 
-Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 Saving = Literal["reuse", "derive", "patch", "cutoff"]
 
 
@@ -138,11 +137,6 @@ def open_review(environment: str | None = None, **arguments: Unpack[PlanArgument
         if request.repair is not None and not environment:
             refuse_unnamed_production(request.environment, "--repair", "pass prod as ENV")
         yield Review(session, request, options, without, arguments.get("reason"))
-
-
-def location_of(paths: Paths, gateway: str | None, config: str | None) -> Location:
-    folders = [paths] if isinstance(paths, str | PathLike) else list(paths)
-    return Location(tuple(map(Path, folders or ["."])), gateway, config)
 
 
 def options_of(settings: Settings, without: Collection[str] = ()) -> Options:

@@ -85,7 +85,9 @@ def preflight(registries: Registries, request: Request, proposal: Proposal | Non
     compared = revisions(registry, base, lambda: project.context.default_dialect or "")
     moment = moment_of(request.execution_time)
     checked = Preflight(registries, registry, base, candidate, compared, moment)
-    consumers = consumer_preflight(checked, request)
+    consumers = consumer_preflight(
+        checked.registries, checked.registry, checked.base, checked.candidate, checked.today, request
+    )
     findings = waived(
         [*_findings(checked, bool(proposal and proposal.refusals)), *consumers.judgement.findings],
         registry.waivers,

@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from planner.contracts.contract import Reference
+from planner.contracts.contract import Reference, Relation
 from planner.contracts.findings import ContractFinding, Severity, waived
 from planner.contracts.promises import Kind, Promise, promises
 from planner.contracts.revisions import Revision
 from planner.contracts.schema import compare_columns
-from planner.contracts.violations import Relation, Scope, breaches, violations
-from planner.domain.errors import PlannerError
+from planner.contracts.violations import Scope, breaches, violations
+from planner.domain.errors import PlannerError, UnreadableError
 from planner.domain.times import to_datetime
-from planner.release.versions import UnreadableError
 from planner.report.contract_entries import contract_finding_entry
 from planner.report.contracts import ContractsReport
 from planner.report.documents import Outcome, PlanReport

@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
+from planner.domain.errors import UnreadableError
+from planner.domain.runs import ModelRun, Status
 from planner.domain.times import NEVER, Times
 from planner.release.reconciliation import Figure, Reconciliation, agrees
-from planner.release.runs import ModelRun, Status
-from planner.release.versions import UnreadableError
-from planner.report.entries import spans
+from planner.report.intervals import spans
 from planner.report.operations import ReconciliationEntry
 from planner.store.runs import Runs, Verdict
 

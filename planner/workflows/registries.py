@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+from planner.consumers.dbt import declared_registry
 from planner.domain.errors import PlannerError
+from planner.domain.times import to_datetime
 from planner.project.git import Repository
 from planner.project.registry import load_registry, registry_at, registry_from, with_earlier_contracts
 from planner.store.contracts import KEPT, ReleasedContracts
 
 if TYPE_CHECKING:
-    from planner.consumers.dbt import Declarations
     from planner.contracts.registry import Registry
     from planner.mesh.project import Project
+    from planner.report.dbt import Declarations
 
 _DBT: Final = "dbt_project.yml"
 
@@ -97,7 +101,7 @@ class Registries:
         if not self._dbt_roots:
             return {}
 
-        from planner.consumers.dbt import Declarations
+        from planner.report.dbt import Declarations
 
         recorded = ((root, files) for root in self._dbt_roots for files in self._records(root, _DBT).latest())
         return {root: Declarations.model_validate_json(files[_DBT]) for root, files in recorded if files}
@@ -122,7 +126,7 @@ class Registries:
         found = [
             _seen_from(self.project.root, root, each) for root, each in by_root.items() if each is not None
         ]
-        found += [_seen_from(self.project.root, root, each.registry()) for root, each in dbt.items()]
+        found += [_seen_from(self.project.root, root, declared_registry(each)) for root, each in dbt.items()]
         return _joined(found) if found else None
 
 
@@ -168,3 +172,13 @@ def _joined(registries: Sequence[Registry]) -> Registry:
             files={**whole.files, **other.files},
         )
     return whole
+
+
+def today_of(execution_time: str | None) -> date:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(execution_time) if execution_time else datetime.now(UTC)
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+
+    from planner.mesh.offline import moment_of
+
+    return to_datetime(moment_of(execution_time)).date()

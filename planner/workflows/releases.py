@@ -8,11 +8,11 @@ from planner.domain.errors import PlannerError
 from planner.domain.phrases import did_you_mean
 from planner.domain.request import Location
 from planner.domain.verdicts import Category
+from planner.mesh.project import open_project
 from planner.reach.lineage_names import parts_of
 from planner.report.released import column_history
 from planner.report.releases import ColumnHistory, Release, ReleasesReport
 from planner.workflows.ledger import Releases, identifiers, named
-from planner.workflows.session import open_session
 
 
 def releases(
@@ -28,17 +28,17 @@ def releases(
     from planner.mesh.environments import environment_name
     from planner.mesh.lock import is_applying
 
-    with open_session(location, load=False) as session:
-        known = Releases(session.project, environment_name(session.project, environment))
+    with open_project(location, lambda _: None, load=False) as project:
+        known = Releases(project, environment_name(project, environment))
         if release and environment is None:
             homes = (head.environment for head in known.all_heads if head.plan_id.startswith(release.lower()))
-            known = Releases(session.project, next(homes, known.environment))
+            known = Releases(project, next(homes, known.environment))
         if known.environment != "prod" and not known.newest(1):
             others = sorted({head.environment for head in known.all_heads})
             hint = f" The ledger knows {', '.join(others)}. Name one with --environment." if others else ""
             raise PlannerError(f"There is no release of {known.environment}.{hint}")
         found = known.newest()
-        if found and found[0].ended_at is None and is_applying(session.project):
+        if found and found[0].ended_at is None and is_applying(project):
             found[0] = found[0].model_copy(update={"status": "running"})
         current = next((each for each in found if each.promoted), None)
         report = ReleasesReport(

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from planner.domain.verdicts import Action, Category
 from planner.reach import Impact
 from planner.report.documents import PlanReport
+from planner.report.released import changed_by
 from planner.report.releases import Release
-from planner.report.triaged import changed_by
 from planner.workflows.ledger import moment, recent_releases
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def with_repairs(report: PlanReport, proposal: Proposal) -> PlanReport:
     if proposal.damage is None:
         return report.model_copy(update={"warnings": [*report.warnings, *_offer(proposal)]})
 
-    from planner.report.returning import data_limits, repair_entries
+    from planner.report.repair_entries import data_limits, repair_entries
 
     impacts, repairs = proposal.analysis.backfill.impacts, proposal.damage.repairs
     entries = repair_entries(impacts.after.models, repairs)

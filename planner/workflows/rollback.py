@@ -15,8 +15,9 @@ from planner.report.consumer_links import consumer_links
 from planner.report.consumers import ConsumerLink
 from planner.report.documents import Outcome
 from planner.report.releases import Approval, Limit, RollbackReport
+from planner.report.repair_entries import data_limits
 from planner.report.repairs import RepairEntry
-from planner.report.returning import data_limits, release_limits, return_entries
+from planner.report.returning import release_limits, return_entries
 from planner.workflows.applying import apply_plan
 from planner.workflows.consumers import audience_of
 from planner.workflows.history import decisions_for, require_reasons

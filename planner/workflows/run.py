@@ -9,15 +9,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from planner.domain.errors import PlannerError
-from planner.domain.request import Request
+from planner.domain.request import Paths, Request, location_of
+from planner.domain.runs import ModelRun, Status
 from planner.project.settings import load_settings
-from planner.release.runs import ModelRun, Status
-from planner.report.entries import spans
+from planner.report.intervals import spans
 from planner.report.operations import DriftReport, ModelRunEntry, RunReport, stamp
 from planner.store.catalogs import Catalogs
 from planner.store.runs import Runs
 from planner.workflows.drift import compared, record
-from planner.workflows.plan import Paths, location_of
 from planner.workflows.reconcile import reconcile
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from planner.domain.errors import RefusedError
 from planner.domain.request import Request
 from planner.project.plan_file import write_plan
 from planner.report.documents import Decision, DueEntry
-from planner.report.entries import spans
+from planner.report.intervals import spans
 from planner.report.moves import exceeded, foreign, moved
 from planner.report.releases import Approval
 from planner.report.saved import Choices, SavedPlan

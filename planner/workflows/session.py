@@ -10,10 +10,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from planner.backfill import Options
-from planner.domain.errors import PlannerError
 from planner.domain.releases import Past
 from planner.domain.request import Location, Request
-from planner.project.settings import Settings, load_settings
+from planner.project.settings import Settings, settings_of
 from planner.report.documents import PlanReport
 from planner.report.plan import plan_report
 from planner.report.releases import Approval, Release
@@ -130,24 +129,12 @@ class Session:
         return replace(request, select_models=expand_selectors(request.select_models, self.registry))
 
 
-def _settings(location: Location) -> Settings:
-    first, *others = location.paths
-    settings = load_settings(first)
-    for path in others:
-        if not set(load_settings(path).gates.rules) <= set(settings.gates.rules):
-            raise PlannerError(
-                f"The planner.yaml in {path} has gates that would not run, since only the first project's "
-                f"settings are read. Copy them to the planner.yaml in {first}, or name {path} first."
-            )
-    return settings
-
-
 @contextmanager
 def open_session(
     location: Location, progress: Callable[[str], None] = lambda _: None, *, load: bool = True
 ) -> Iterator[Session]:
     started = time.perf_counter()
-    settings = _settings(location)
+    settings = settings_of(location)
 
     from planner.mesh.project import open_project
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Final
 
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind
+from planner.domain.request import Paths, location_of
 from planner.domain.times import to_datetime
 from planner.project.operation_settings import Triage
 from planner.project.settings import load_settings
@@ -20,7 +21,6 @@ from planner.release.triage import diagnose
 from planner.report.operations import TriageReport, stamp
 from planner.report.triaged import cause_entry, node_entries
 from planner.workflows.ingestion import read_log
-from planner.workflows.plan import Paths, location_of
 
 if TYPE_CHECKING:
     from planner.mesh.deployed import Deployed

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from planner.domain.errors import PlannerError
+from planner.domain.request import Paths, location_of
 from planner.report.verification import VerifiedModel, VerifyReport
 from planner.store import Store
-from planner.workflows.plan import Paths, location_of
 
 SAMPLE: Final = 3
 

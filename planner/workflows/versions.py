@@ -22,8 +22,9 @@ from planner.domain.model import Model
 from planner.domain.request import Location
 from planner.project import version_files
 from planner.project.consumers import read_consumers
+from planner.project.contract_paths import REGISTRIES
 from planner.project.edits import Edits
-from planner.project.registry import REGISTRIES, load_registry
+from planner.project.registry import load_registry
 from planner.project.registry_reading import read_registry
 from planner.report.consumer_links import migration_entry
 from planner.report.contract_entries import contract_finding_entry
@@ -37,7 +38,7 @@ from planner.report.versions import (
     VersionsReport,
 )
 from planner.workflows.consumers import audience_of
-from planner.workflows.contracts import today_of
+from planner.workflows.registries import today_of
 
 Progress = Callable[[str], None]
 

@@ -7,9 +7,18 @@ import duckdb
 import pytest
 from sqlglot import exp, parse_one
 
-from planner.contracts.contract import Bound, Column, Contract, Freshness, Metric, Reference, Version
+from planner.contracts.contract import (
+    Bound,
+    Column,
+    Contract,
+    Freshness,
+    Metric,
+    Reference,
+    Relation,
+    Version,
+)
 from planner.contracts.promises import promises
-from planner.contracts.violations import Relation, Scope, violations
+from planner.contracts.violations import Scope, violations
 from planner.domain.errors import PlannerError
 
 TABLE = """

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from planner.cli.notifying import notify
-from planner.notify import VARIABLE, Delivery, Notice, Webhook, WebhookError, webhook_in
+from planner.notify.webhook import VARIABLE, Delivery, Notice, Webhook, WebhookError, webhook_in
 from tests.webhook import SECRET, SILENCE, receiver
 
 NOTICE = Notice(

@@ -7,7 +7,7 @@ from planner.contracts.contract import Bound, Freshness, Reference, Version
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
 from planner.project.registry import load_registry
-from planner.workflows.contracts import validate
+from planner.workflows.validate_contracts import validate
 from tests.contract_files import contract_of, odcs, registered, registry_of, waiver
 from tests.repository import Repo
 

@@ -5,10 +5,12 @@ from datetime import datetime
 import pytest
 from sqlglot import exp
 
+from planner.domain.catalog import Shape
+from planner.domain.runs import Pace
 from planner.domain.times import DAY, Unit, to_moment
-from planner.release.catalog import Shape, differences
+from planner.release.catalog import differences
 from planner.release.drift import graph_over, traced
-from planner.release.time_axes import Pace, time_axes
+from planner.release.time_axes import time_axes
 from tests.sketch import SALES, judged
 
 KEY = '"src"."sales"'

@@ -4,8 +4,8 @@ from datetime import date, datetime
 
 import pytest
 
+from planner.domain.signs import Weight
 from planner.release.loads import Load, by_table, load_signs
-from planner.release.triage import Weight
 
 ORDERS, OLD_ORDERS, MODEL = '"db"."raw"."orders"', '"db"."old"."orders"', '"db"."w"."refunds"'
 REFUNDS = '"db"."raw"."refunds"'

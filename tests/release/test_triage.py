@@ -2,7 +2,8 @@
 
 import pytest
 
-from planner.release.triage import Check, Sign, Stop, Symptom, Weight, diagnose
+from planner.domain.signs import Check, Symptom, Weight
+from planner.release.triage import Sign, Stop, diagnose
 from planner.release.volumes import volume
 
 # a -> b -> d -> e, c -> d, and a straight to e.

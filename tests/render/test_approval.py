@@ -1,8 +1,8 @@
 import pytest
 
 from planner.domain.history import Measurement
-from planner.render import plan_text
 from planner.render.approval import estimate_sentence, model_text
+from planner.render.plan import plan_text
 from planner.report.documents import Decision, DueEntry
 from planner.report.estimates import with_estimates
 from tests.render.samples import REBUILD, edited, entry, large, plan

@@ -3,11 +3,11 @@ import pytest
 from planner.consumers.audience import Audience
 from planner.consumers.schema import Schema
 from planner.reach.lineage import Graph, Node
-from planner.render import plan_text
 from planner.render.html import html
 from planner.render.html.nodes import impact_nodes, plan_nodes
 from planner.render.impact import impact_text
 from planner.render.markdown import markdown
+from planner.render.plan import plan_text
 from planner.report.ci import CiReport
 from planner.report.consumer_links import with_audience
 from planner.report.consumers import ConsumerEntry

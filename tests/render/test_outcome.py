@@ -1,6 +1,7 @@
 import pytest
 
-from planner.render import outcome_text, verify_text
+from planner.render.outcome import outcome_text
+from planner.render.verification import verify_text
 from planner.report.documents import Outcome
 from planner.report.verification import VerifyReport
 from tests.render.samples import small

@@ -1,7 +1,6 @@
 import pytest
 
-from planner.render import clean
-from planner.render.page import wrap
+from planner.render.page import clean, wrap
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from planner.render import diff_text, plan_text, refusals_text, words
+from planner.render import words
+from planner.render.plan import diff_text, plan_text, refusals_text
 from planner.report.documents import DiffReport, FindingEntry, Step
 from tests.render.samples import (
     FINDING,

@@ -3,9 +3,10 @@ from datetime import UTC, datetime
 import pytest
 
 from planner.domain.times import Unit
+from planner.report.approval import Cadence
 from planner.report.moves import exceeded
 from planner.report.saved import Bound, ModelBound, to_ranges
-from planner.report.scope import Pace, came_due
+from planner.report.scope import came_due
 
 
 def day(number):
@@ -17,7 +18,11 @@ def days(*pairs):
 
 
 SAVED = ModelBound(action="patch", run=days((3, 4)), due_from=day(11))
-DAILY, LOOKING_BACK, WHOLE = Pace(Unit.DAY), Pace(Unit.DAY, lookback=2), Pace(Unit.DAY, is_whole=True)
+DAILY, LOOKING_BACK, WHOLE = (
+    Cadence(Unit.DAY),
+    Cadence(Unit.DAY, lookback=2),
+    Cadence(Unit.DAY, is_whole=True),
+)
 
 
 @pytest.mark.parametrize(

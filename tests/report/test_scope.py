@@ -1,7 +1,8 @@
 import pytest
 
 from planner.domain.times import Unit
-from planner.report.scope import ModelScope, Pace, excess
+from planner.report.approval import Cadence, ModelScope
+from planner.report.scope import excess
 
 PATCH = {"category": "column_level", "action": "patch", "code": "a", "run": [(20, 40)], "due_from": 100}
 
@@ -39,5 +40,5 @@ def scope(**fields):
     ],
 )
 def test_an_approval_covers_less_work_and_days_that_came_due_and_nothing_else(needed, approved, said):
-    found = excess(needed, approved, {"m": Pace(Unit.DAY)})
+    found = excess(needed, approved, {"m": Cadence(Unit.DAY)})
     assert [said in sentence for sentence in found.values()] == ([True] if said else [])

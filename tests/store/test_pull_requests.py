@@ -6,7 +6,7 @@ from sqlmesh.core.engine_adapter import create_engine_adapter
 
 from planner.domain.errors import PlannerError
 from planner.mesh.database import AdapterDatabase
-from planner.report.scope import ModelScope
+from planner.report.approval import ModelScope
 from planner.store.pull_requests import PullRecord, PullRecords
 
 RECORD = PullRecord(

@@ -6,10 +6,10 @@ import duckdb
 import pytest
 from sqlmesh.core.engine_adapter import DuckDBEngineAdapter
 
+from planner.domain.catalog import Shape
+from planner.domain.runs import ModelRun, Status
 from planner.domain.times import Times
 from planner.mesh.database import AdapterDatabase
-from planner.release.catalog import Shape
-from planner.release.runs import ModelRun, Status
 from planner.store import catalogs, runs
 
 

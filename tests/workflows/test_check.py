@@ -2,7 +2,7 @@
 
 import json
 
-from planner.notify import VARIABLE
+from planner.notify.webhook import VARIABLE
 from tests.checking import (
     CONTRACT,
     FILES,

@@ -7,8 +7,8 @@ import pytest
 
 import planner
 from planner.domain.errors import PlannerError
-from planner.render import outcome_text
 from planner.render.comparison import comparison_text, verdict
+from planner.render.outcome import outcome_text
 from planner.workflows.compare import compare
 from tests.warehouse import EXTERNAL, Warehouse, daily, full, keyed, model, view
 

@@ -11,10 +11,12 @@ from planner.cli import planner as cli
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
 from planner.project.registry import load_registry
-from planner.render import outcome_text, plan_text
 from planner.render.html import html
 from planner.render.markdown import markdown
-from planner.workflows.contracts import init, validate
+from planner.render.outcome import outcome_text
+from planner.render.plan import plan_text
+from planner.workflows.contracts import init
+from planner.workflows.validate_contracts import validate
 from tests.contract_files import odcs, registered, waiver
 from tests.github.server import GitHub
 from tests.github.team import Team, checks
