@@ -38,7 +38,7 @@ class LostIntervals:
         gone = self._emptied()
         filled = (pair.computed - pair.intact - gone) & Times.union(pair.counts[0]).aligned(pair.before.unit)
         rewritten = self._rewritten(filled) | self._bereft(filled)
-        rewritten |= self._cut_short(filled - rewritten - pair.as_released, gone)
+        rewritten |= self._cut_short(filled - rewritten - pair.predating, gone)
         times = (gone | rewritten).aligned(pair.after.unit)
         if not times:
             return None

@@ -116,9 +116,13 @@ class Succession:
         )
 
     @cached_property
-    def as_released(self) -> Times:
-        """For a table that returns to production: the intervals that it has held since before it left."""
-        if self.stand_in or self.new.is_paused:
+    def predating(self) -> Times:
+        """For a table that is older than production's: the intervals that it has held since before that one.
+
+        No purge since then can have reached them. That holds unless an earlier apply found a loss there.
+        """
+        check = self.proposal.analysis.records.provenance().get(table_id(self.new), Provenance()).check
+        if self.stand_in or self.new.created_ts >= self.old.created_ts or (check and check.lost):
             return NEVER
         writes = IntervalLog(self.stages.state_sync).writes(table_id(self.new), self.old.created_ts)
         return stored(self.new) - Times.union(write.times for write in writes)
