@@ -23,8 +23,8 @@ test: $(INSTALLED)
 
 test-engines: $(ENGINES) $(DBT)/.installed
 	scripts/install-engines
-	$(BIN)/python -m pytest tests/engines --ignore-glob='tests/engines/test_dbt*.py'
-	$(DBT)/bin/python -m pytest tests/engines/test_dbt*.py
+	$(BIN)/python -m pytest tests/real_engines --ignore-glob='tests/real_engines/test_dbt*.py'
+	$(DBT)/bin/python -m pytest tests/real_engines/test_dbt*.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -20,11 +20,11 @@ from benchmarks.browser import NO_CHROMIUM, READY, find_chromium, open_browser
 from benchmarks.layered import HUB_EDIT, NOW, layered_project
 from benchmarks.tables import machine, markdown
 from benchmarks.workspace import DEFAULT_WORK, scratch, write_files
-from planner.backfill import Options
+from planner.analysis.backfill import Options
+from planner.documents.plan import PlanReport
 from planner.domain.request import Location, Request
-from planner.render.html import html
-from planner.report.documents import PlanReport
-from planner.workflows.against import plan_against
+from planner.html_report import html
+from planner.planning.against import plan_against
 
 MOST_SECONDS = 3
 MOST_BYTES = 10_000_000

@@ -6,14 +6,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from planner.compare.command import compare
+    from planner.documents.comparison import CompareReport
+    from planner.documents.lineage import ImpactReport
+    from planner.documents.plan import DiffReport, PlanReport
     from planner.domain.errors import PlannerError, RefusedError
-    from planner.report.comparison import CompareReport
-    from planner.report.documents import DiffReport, PlanReport
-    from planner.report.lineage import ImpactReport
-    from planner.workflows.compare import compare
-    from planner.workflows.diff import diff
-    from planner.workflows.impact import impact
-    from planner.workflows.plan import apply, apply_saved, plan
+    from planner.impact.command import impact
+    from planner.planning.commands import apply, apply_saved, plan
+    from planner.planning.diff import diff
 
 __all__ = [
     "CompareReport",
@@ -32,18 +32,18 @@ __all__ = [
 
 # Imported on first use, so that `planner --help` loads none of the libraries.
 _HOMES = {
-    "CompareReport": "report.comparison",
-    "DiffReport": "report.documents",
-    "ImpactReport": "report.lineage",
-    "PlanReport": "report.documents",
+    "CompareReport": "documents.comparison",
+    "DiffReport": "documents.plan",
+    "ImpactReport": "documents.lineage",
+    "PlanReport": "documents.plan",
     "PlannerError": "domain.errors",
     "RefusedError": "domain.errors",
-    "apply": "workflows.plan",
-    "apply_saved": "workflows.plan",
-    "compare": "workflows.compare",
-    "diff": "workflows.diff",
-    "impact": "workflows.impact",
-    "plan": "workflows.plan",
+    "apply": "planning.commands",
+    "apply_saved": "planning.commands",
+    "compare": "compare.command",
+    "diff": "planning.diff",
+    "impact": "impact.command",
+    "plan": "planning.commands",
 }
 
 

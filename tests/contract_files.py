@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from planner.project.registry_reading import read_registry
+from planner.contracts.registry.reading import read_registry
 
 
 def odcs(*columns, version="1.0", model="w.sales", table="", top="team: {name: finance}"):

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from functools import cache
 
-from planner.backfill import Options
+from planner.analysis.backfill import Options
+from planner.compare.command import compare_in
 from planner.domain.request import Location, Request
-from planner.workflows.applying import apply_plan
-from planner.workflows.compare import compare_in
-from planner.workflows.impact import impact
-from planner.workflows.session import open_session
+from planner.impact.command import impact
+from planner.planning.apply import apply_plan
+from planner.planning.session import open_session
 from tests.warehouse import Warehouse, daily, full
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--{{7*7}}&amp;"

@@ -8,10 +8,10 @@ from datetime import datetime
 
 from sqlglot.schema import MappingSchema
 
-from planner.backfill import Backfill, Options
+from planner.analysis.backfill import Backfill, Options
+from planner.analysis.graph import assess
 from planner.domain.times import Times, to_moment
-from planner.mesh.models import convert
-from planner.reach import assess
+from planner.mesh.convert.models import convert
 
 # isort: split
 # After `planner.mesh`, which turns SQLMesh's telemetry off.

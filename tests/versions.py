@@ -3,13 +3,13 @@
 import duckdb
 from sqlglot import exp
 
-from planner.backfill.staleness import Drift
+from planner.analysis.backfill.staleness import Drift
+from planner.compare.comparison import Comparison
 from planner.domain.errors import UnreadableError
 from planner.domain.times import ALWAYS, DAY, Times, Unit
-from planner.project.gate_settings import Gates
-from planner.queries import Side
-from planner.release.versions import Standing, Tables, Versions
-from planner.workflows.gates import Comparison
+from planner.engines import Side
+from planner.files.gate_settings import Gates
+from planner.mesh.features.model_pair import Standing, Tables, Versions
 
 MARCH_1 = 1_740_787_200_000
 

@@ -14,7 +14,7 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from benchmarks.evidence.edits import REWRITES, mutants
 from benchmarks.evidence.samples import Result, Sample, Schema
-from planner.sql import Meaning, Slot, Table, analyze
+from planner.analysis.sql import Meaning, Slot, Table, analyze
 
 
 def parsed(sql: str) -> exp.Expr | None:

@@ -15,15 +15,15 @@ from rich.text import Text
 from planner.cli.asking import ask, say
 from planner.cli.losses import ask_about
 from planner.cli.terminal import show, width
+from planner.documents.plan import ModelEntry, PlanReport
 from planner.domain.errors import DestructiveChangeError, PlannerError
 from planner.domain.model import Kind
 from planner.domain.request import Request
 from planner.domain.verdicts import Action, Category
-from planner.render import words
-from planner.render.approval import consequence, list_text, model_text
-from planner.render.plan import plan_text
-from planner.report.documents import ModelEntry, PlanReport
-from planner.workflows.review import Review
+from planner.output import words
+from planner.planning.output.approval import consequence, list_text, model_text
+from planner.planning.output.text import plan_text
+from planner.planning.review import Review
 
 MAX_LISTED: Final = 30
 DEFAULT_FILE: Final = "plan.json"

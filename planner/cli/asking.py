@@ -7,8 +7,8 @@ import sys
 import click
 
 from planner.cli.terminal import show, width
-from planner.render.approval import sentences_text
-from planner.render.page import clean
+from planner.output.page import clean
+from planner.planning.output.approval import sentences_text
 
 
 def ask(question: str) -> str:

@@ -80,11 +80,11 @@ def check(
     if flags["into"] and not flags["quarantine"]:
         raise click.UsageError("--into says where --quarantine writes. Pass that too.")
 
+    from planner.contracts.checks.command import CheckRequest
+    from planner.contracts.checks.command import check as run
+    from planner.contracts.checks.text import check_findings, check_summary, check_text
     from planner.domain.request import location_of
-    from planner.render.checks import check_findings, check_summary, check_text
-    from planner.workflows.check import CheckRequest
-    from planner.workflows.check import check as run
-    from planner.workflows.default_environment import target_environment
+    from planner.planning.default_environment import target_environment
 
     location, environment = location_of(paths, gateway, config), flags.pop("environment")
     if not (environment or flags["data"]):
@@ -129,9 +129,9 @@ def history(
     if everything and limit:
         raise click.UsageError("Pass either --limit or --all.")
 
+    from planner.contracts.checks.command import history as recorded
+    from planner.contracts.checks.text import history_text
     from planner.domain.request import location_of
-    from planner.render.checks import history_text
-    from planner.workflows.check import history as recorded
 
     found = recorded(
         location_of(paths, gateway, config), name, None if everything else limit or _LISTED, progress

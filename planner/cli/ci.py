@@ -13,7 +13,7 @@ from planner.cli.terminal import emit, width
 from planner.domain.errors import PlannerError
 
 if TYPE_CHECKING:
-    from planner.report.ci import CiReport
+    from planner.documents.ci import CiReport
 
 _EXIT: Final = {"waiting": 1, "failed": 1, "stopped": 1, "error": 2}
 
@@ -42,11 +42,11 @@ def ci(
 
     The exit status is 1 if a check failed, a review is awaited or a promotion was stopped.
     """
+    from planner.ci.command import annotations_of
+    from planner.ci.command import ci as run
+    from planner.ci.github.runner import commands, defused
     from planner.domain.request import Request, location_of
-    from planner.github.runner import commands, defused
-    from planner.render.page import clean
-    from planner.workflows.ci import annotations_of
-    from planner.workflows.ci import ci as run
+    from planner.output.page import clean
 
     try:
         report = run(
@@ -64,8 +64,8 @@ def ci(
 
 
 def _print(report: CiReport, form: str, output: Path | None) -> None:
-    from planner.github.runner import defused
-    from planner.render.ci import ci_text
+    from planner.ci.github.runner import defused
+    from planner.ci.text import ci_text
 
     if output is not None:
         emit(report, lambda: ci_text(report, width=width()), form, output)

@@ -41,8 +41,8 @@ def compare(
     It compares the models as the two environments hold them, and writes nothing. The exit status is 1
     if a gate fails or cannot run, or if a model cannot be read.
     """
-    from planner.render.comparison import comparison_text
-    from planner.workflows.compare import compare as run
+    from planner.compare.command import compare as run
+    from planner.compare.text import comparison_text
 
     if samples is None:
         samples = _AT_A_TERMINAL if form == "text" and output is None and sys.stdout.isatty() else 0

@@ -36,9 +36,9 @@ def init(
 
     It promises the model's columns, types and grain, and what its audits enforce.
     """
+    from planner.contracts.commands import init as write
+    from planner.contracts.text import written_text
     from planner.domain.request import location_of
-    from planner.render.contracts import written_text
-    from planner.workflows.contracts import init as write
 
     report = write(model, location_of(paths, gateway, config), name=name, owner=owner, progress=progress)
     emit(report, lambda: written_text(report, width=width()), form, output)
@@ -67,9 +67,9 @@ def validate(
     With --against it computes the bump that each change needs, and holds the edited models to their
     contracts. It needs no warehouse. The exit status is 1 if something is wrong.
     """
+    from planner.contracts.text import validation_text
     from planner.domain.request import Location
-    from planner.render.contracts import validation_text
-    from planner.workflows.validate_contracts import validate as check_registry
+    from planner.planning.validate_contracts import validate as check_registry
 
     location = Location(tuple(map(Path, paths or ["."])), gateway, config)
     report = check_registry(location, against=against, execution_time=execution_time, skip_models=skip_models)

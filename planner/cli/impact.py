@@ -26,8 +26,8 @@ def impact(name: str | None, form: str, output: Path | None, verbose: bool, **fl
     It lists the columns that take their value from it, the models whose rows it decides and the audits
     that read it, each with its path.
     """
-    from planner.render.impact import impact_text
-    from planner.workflows.impact import impact as look_up
+    from planner.impact.command import impact as look_up
+    from planner.impact.text import impact_text
 
     report = look_up(name, progress=progress, **flags)
     emit(report, lambda: impact_text(report, width=width(), verbose=verbose), form, output)

@@ -8,9 +8,9 @@ from typing import Final, NamedTuple
 import click
 
 from planner.cli.asking import ask, say
+from planner.documents.plan import LossEntry
 from planner.domain.errors import PlannerError
-from planner.report.documents import LossEntry
-from planner.workflows.review import checked_reason
+from planner.planning.review import checked_reason
 
 _ANSWERS: Final = {"k": "keep", "a": "accept", "q": "quit", "n": "quit", "no": "quit"}
 _ANSWERS.update({word: word for word in ("keep", "accept", "quit")})

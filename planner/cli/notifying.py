@@ -23,8 +23,8 @@ def notify(
     variable: str | None, event: str, summary: str, findings: Sequence[str], report: BaseModel | None = None
 ) -> None:
     """With no findings nothing is sent. A fault of the webhook is a warning, and changes no status."""
-    from planner.notify.webhook import Notice, WebhookError, webhook_in
-    from planner.render.words import counted
+    from planner.output.webhook import Notice, WebhookError, webhook_in
+    from planner.output.words import counted
 
     try:
         target = webhook_in(variable)

@@ -45,8 +45,8 @@ def run(webhook_env: str | None, verbose: bool, form: str, output: Path | None, 
     It is `sqlmesh run`, which also records each model's status, rows and duration and captures the
     catalog. The exit status is 1 if a model or a reconciliation rule of planner.yaml fails.
     """
-    from planner.render.run import run_headline, run_lines, run_text
-    from planner.workflows.run import run as execute
+    from planner.operations.run.command import run as execute
+    from planner.operations.run.text import run_headline, run_lines, run_text
 
     report = execute(progress=progress, **flags)
     emit(report, lambda: run_text(report, width=width(), verbose=verbose), form, output)
@@ -77,9 +77,9 @@ def drift(
     It compares the live catalog with its last capture, and shows the columns, contracts and consumers
     that each finding reaches. The exit status is 1 if there are findings.
     """
-    from planner.render.drift import captures_text, drift_headline, drift_lines, drift_text
-    from planner.workflows.drift import drift as compare
-    from planner.workflows.drift import list_captures
+    from planner.operations.drift.command import drift as compare
+    from planner.operations.drift.command import list_captures
+    from planner.operations.drift.text import captures_text, drift_headline, drift_lines, drift_text
 
     if click.get_current_context().args:
         raise click.UsageError("It takes one environment. Name captures as in --from 1 --to 2.")
@@ -113,8 +113,8 @@ def triage(webhook_env: str | None, verbose: bool, form: str, output: Path | Non
     It walks upstream, checks each table's latest run, rows, freshness, drift and releases, and names
     the deepest ones that explain the model's state. The exit status is 1 if it finds a cause.
     """
-    from planner.render.triage import triage_headline, triage_lines, triage_text
-    from planner.workflows.triage import triage as investigate
+    from planner.operations.triage.command import triage as investigate
+    from planner.operations.triage.text import triage_headline, triage_lines, triage_text
 
     report = investigate(progress=progress, **flags)
     emit(report, lambda: triage_text(report, width=width(), verbose=verbose), form, output)

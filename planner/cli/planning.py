@@ -17,7 +17,7 @@ from planner.domain.errors import PlannerError
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from planner.report.documents import PlanReport
+    from planner.documents.plan import PlanReport
 
 _GRAVITY: Final = ("metadata", "equivalent", "added", "non_breaking", "column_level", "breaking", "removed")
 _WITH_A_SAVED_PLAN: Final = ("paths", "gateway", "config", "execution_time", "skip_tests", "skip_linter")
@@ -65,9 +65,9 @@ def plan(
         raise click.UsageError("A plan made --against a git ref knows no warehouse, so it cannot be saved.")
     _check_apart(save, output)
 
-    from planner.render import words
-    from planner.render.plan import plan_text
-    from planner.workflows.plan import plan as make_plan
+    from planner.output import words
+    from planner.planning.commands import plan as make_plan
+    from planner.planning.output.text import plan_text
 
     if against is None:
         report = make_plan(environment, save=save, **_arguments(flags, form))
@@ -114,8 +114,8 @@ def apply(
 
     from rich.text import Text
 
-    from planner.render.outcome import outcome_text
-    from planner.render.plan import plan_text
+    from planner.planning.output.outcome import outcome_text
+    from planner.planning.output.text import plan_text
 
     is_live = form == "text" and output is None
     is_shown = False
@@ -133,7 +133,7 @@ def apply(
         return Text("\n\n").join(parts)
 
     if saved:
-        from planner.workflows.plan import apply_saved
+        from planner.planning.commands import apply_saved
 
         report = apply_saved(
             saved,
@@ -145,7 +145,7 @@ def apply(
         )
     else:
         from planner.cli.approval import Prompt
-        from planner.workflows.plan import open_review
+        from planner.planning.commands import open_review
 
         with open_review(environment, **_arguments(flags, form)) as review:
             if yes:
@@ -171,9 +171,9 @@ def apply(
 
 def _plan_against(ref: str, environment: str | None, arguments: Any) -> PlanReport:
     from planner.domain.request import location_of
-    from planner.project.settings import load_settings
-    from planner.workflows.against import plan_against
-    from planner.workflows.plan import options_of, request_of
+    from planner.files.settings import load_settings
+    from planner.planning.against import plan_against
+    from planner.planning.commands import options_of, request_of
 
     location = location_of(arguments["paths"], arguments["gateway"], arguments["config"])
     savings = options_of(load_settings(location.paths[0]), arguments["without"])

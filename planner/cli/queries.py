@@ -20,8 +20,8 @@ from planner.cli.terminal import emit, width
 @options.reporting
 def diff(old: str, new: str, dialect: str, schema: str | None, form: str, output: Path | None) -> None:
     """Classify the change between two queries or model files."""
-    from planner.render.plan import diff_text
-    from planner.workflows.diff import diff as classify
+    from planner.planning.diff import diff as classify
+    from planner.planning.output.text import diff_text
 
     report = classify(old, new, dialect=dialect, schema=schema)
     emit(report, lambda: diff_text(report, width=width()), form, output)
@@ -32,8 +32,8 @@ def diff(old: str, new: str, dialect: str, schema: str | None, form: str, output
 @options.reporting
 def explain(rule: str | None, form: str, output: Path | None) -> None:
     """Say what a rule means, with an example; or list the rules."""
-    from planner.render.rules import rules_text
-    from planner.workflows.explain import explain as look_up
+    from planner.planning.explain import explain as look_up
+    from planner.planning.output.rules import rules_text
 
     report = look_up(rule)
     emit(report, lambda: rules_text(report, width=width(), in_full=rule is not None), form, output)

@@ -16,7 +16,7 @@ from planner.domain.errors import PlannerError
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from planner.report.releases import Approval, RollbackReport
+    from planner.documents.releases import Approval, RollbackReport
 
 _LISTED: Final = 20
 
@@ -57,8 +57,8 @@ def releases(
         raise click.UsageError("Pass either --limit or --all.")
 
     from planner.domain.request import location_of
-    from planner.render.releases import releases_text
-    from planner.workflows.releases import releases as read
+    from planner.ledger.command import releases as read
+    from planner.ledger.text import releases_text
 
     report = read(
         location_of(**flags),
@@ -127,12 +127,12 @@ def rollback(
     from rich.text import Text
 
     from planner.cli.losses import ask_about
+    from planner.documents.releases import Approval
     from planner.domain.request import location_of
-    from planner.render.rollback import rollback_headline, rollback_outcome_text, rollback_plan_text
-    from planner.report.releases import Approval
-    from planner.workflows.default_environment import refuse_unnamed_production, target_environment
-    from planner.workflows.ledger import LAST
-    from planner.workflows.rollback import rollback as go_back
+    from planner.ledger.reading import LAST
+    from planner.planning.default_environment import refuse_unnamed_production, target_environment
+    from planner.rollback.command import rollback as go_back
+    from planner.rollback.text import rollback_headline, rollback_outcome_text, rollback_plan_text
 
     if not (environment or dry_run) and (release or undo or LAST) == LAST:
         default = target_environment(location_of(**flags), None)

@@ -53,23 +53,23 @@ def emit(document: BaseModel, draw: Callable[[], Text], form: str, output: Path 
 
 def _rendered(document: Any, form: str) -> str:
     if form == "markdown":
-        from planner.render.markdown import markdown
+        from planner.cli.markdown import markdown
 
         return markdown(document).rstrip("\n")
     if form == "html":
-        from planner.render.html import html
+        from planner.html_report import html
 
         return html(document).rstrip("\n")
     return str(document.model_dump_json(indent=2))
 
 
 def progress(message: str) -> None:
-    from planner.render.page import clean
+    from planner.output.page import clean
 
     click.echo(clean(redacted(message)), err=True)
 
 
 def complain(message: str) -> None:
-    from planner.render.page import clean
+    from planner.output.page import clean
 
     click.echo("\n".join(map(clean, f"Error: {redacted(message)}".splitlines())), err=True)

@@ -43,9 +43,9 @@ def verify(
     if everything and sample:
         raise click.UsageError("Pass either --sample or --all.")
 
-    from planner.render.verification import verify_text
-    from planner.workflows.verify import SAMPLE
-    from planner.workflows.verify import verify as check
+    from planner.planning.output.verification import verify_text
+    from planner.planning.verify import SAMPLE
+    from planner.planning.verify import verify as check
 
     report = check(environment, sample=None if everything else sample or SAMPLE, progress=progress, **flags)
     emit(report, lambda: verify_text(report, width=width()), form, output)

@@ -34,9 +34,9 @@ def versions(
     It needs no warehouse. The exit status is 1 if a consumer is broken, a reader has outstayed a notice,
     or a view does not follow the latest version.
     """
+    from planner.contracts.versions.commands import versions as listed
+    from planner.contracts.versions.text import versions_text
     from planner.domain.request import location_of
-    from planner.render.versions import versions_text
-    from planner.workflows.versions import versions as listed
 
     report = listed(
         name, location_of(paths, gateway, config), execution_time=execution_time, progress=progress
@@ -57,9 +57,9 @@ def add_version(
     It copies the newest version's model and contract, for you to edit. The first time, that model also
     gets its version in its name, and a view takes the plain name. It writes files, and builds nothing.
     """
+    from planner.contracts.versions.commands import add_version as add
+    from planner.contracts.versions.text import edit_text
     from planner.domain.request import location_of
-    from planner.render.versions import edit_text
-    from planner.workflows.versions import add_version as add
 
     report = add(name, location_of(paths, gateway, config), progress=progress)
     emit(report, lambda: edit_text(report, width=width()), form, output)
@@ -83,9 +83,9 @@ def set_latest(
 
     It writes the registry and the view's file, and builds nothing.
     """
+    from planner.contracts.versions.commands import set_latest as move
+    from planner.contracts.versions.text import edit_text
     from planner.domain.request import location_of
-    from planner.render.versions import edit_text
-    from planner.workflows.versions import set_latest as move
 
     report = move(name, version, location_of(paths, gateway, config), progress=progress)
     emit(report, lambda: edit_text(report, width=width()), form, output)
@@ -113,8 +113,8 @@ def check_pins(
     FILE has the form of contracts/consumers.yml. Of the project only contracts/ is read. The exit status
     is 1 if a pin is not served, a column is not promised, or a notice has ended.
     """
-    from planner.render.versions import pins_text
-    from planner.workflows.versions import check_pins as check
+    from planner.contracts.versions.commands import check_pins as check
+    from planner.contracts.versions.text import pins_text
 
     report = check(file, root, dialect=dialect, execution_time=execution_time)
     emit(report, lambda: pins_text(report, width=width()), form, output)

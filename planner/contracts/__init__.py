@@ -1,1 +1,1 @@
-"""What contracts promise, whether a project keeps to them, and the bump that a change needs."""
+"""Contracts and their consumers: what is promised, who relies on it, and whether a change keeps it."""

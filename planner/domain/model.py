@@ -82,7 +82,7 @@ class Logic:
 
     query: exp.Expr | None = None
     """Macros expanded and optimized as SQLMesh does it, with time macros left as placeholders
-    (see `planner.sql.clock`). None for seeds, external models and Python models."""
+    (see `planner.analysis.sql.time_macros`). None for seeds, external models and Python models."""
     written: exp.Expr | None = None
     """`query` before the optimizer, which reads more like the file."""
     obstacle: str | None = None

@@ -1,7 +1,7 @@
 """The secrets that this process has met, and the one function that takes them out of a text.
 
-`planner.mesh.secret_sources` adds them while a project is open. Every report, record, error, progress line
-and log line then passes through `redacted`. docs/secrets.md describes the rules.
+`planner.mesh.project.secret_sources` adds them while a project is open. Every report, record, error, progress
+line and log line then passes through `redacted`. docs/secrets.md describes the rules.
 """
 
 from __future__ import annotations

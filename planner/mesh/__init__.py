@@ -5,6 +5,6 @@ import os
 # SQLMesh starts its telemetry when it is first imported, unless this is already set.
 os.environ["SQLMESH__DISABLE_ANONYMIZED_ANALYTICS"] = "true"
 
-from planner.mesh.compatibility import check_version
+from planner.mesh.compat.supported import check_version
 
 check_version()

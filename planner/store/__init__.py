@@ -1,5 +1,5 @@
 """What the planner records, in a schema of its own beside SQLMesh's state."""
 
-from planner.store.records import Store
+from planner.store.provenance import Store
 
 __all__ = ["Store"]

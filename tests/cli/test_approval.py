@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from planner import RefusedError
 from planner.cli import planner as command
 from planner.cli.approval import Prompt
-from planner.workflows.plan import apply_saved, open_review
+from planner.planning.commands import apply_saved, open_review
 from tests.shop import MORE_UNITS, NO_PRICE, REFACTORED, built_shop, everything, recorded
 from tests.warehouse import actions, daily, full
 

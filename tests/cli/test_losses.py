@@ -2,10 +2,10 @@
 
 import pytest
 
+from tests.applies.test_history import FILTERED, PER_DAY, PURGE, QUERY, SALES, early
+from tests.applies.test_rollback import ledger
 from tests.cli.test_approval import QUESTION, Terminal
 from tests.warehouse import daily
-from tests.workflows.test_history import FILTERED, PER_DAY, PURGE, QUERY, SALES, early
-from tests.workflows.test_rollback import ledger
 
 CHOICE = r"\[a\]ccept the loss or \[q\]uit\? "
 

@@ -1,7 +1,7 @@
 import pytest
 
-from planner.contracts.bumps import changes, required
-from planner.contracts.changelog import versions_in
+from planner.contracts.rules.bumps import changes, required
+from planner.contracts.rules.changelog import versions_in
 from tests.contract_files import contract_of
 
 

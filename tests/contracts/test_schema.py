@@ -1,8 +1,8 @@
 import pytest
 from sqlglot import exp
 
-from planner.contracts.contract import Column, Contract, Version
-from planner.contracts.schema import compare_columns
+from planner.contracts.rules.columns import compare_columns
+from planner.domain.contract import Column, Contract, Version
 
 
 def compared(columns, dialect="duckdb", **actual):

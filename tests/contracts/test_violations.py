@@ -7,18 +7,9 @@ import duckdb
 import pytest
 from sqlglot import exp, parse_one
 
-from planner.contracts.contract import (
-    Bound,
-    Column,
-    Contract,
-    Freshness,
-    Metric,
-    Reference,
-    Relation,
-    Version,
-)
-from planner.contracts.promises import promises
-from planner.contracts.violations import Scope, violations
+from planner.contracts.rules.promises import promises
+from planner.contracts.rules.violations import Scope, violations
+from planner.domain.contract import Bound, Column, Contract, Freshness, Metric, Reference, Relation, Version
 from planner.domain.errors import PlannerError
 
 TABLE = """

@@ -4,7 +4,7 @@ import pytest
 from sqlmesh.core.environment import EnvironmentStatements
 from sqlmesh.utils.metaprogramming import Executable
 
-from planner.mesh.before_all import definitions
+from planner.mesh.unseen.before_all import definitions
 
 
 def defined(statement, dialect="duckdb", **python):

@@ -1,8 +1,8 @@
-"""tests/engines has the lock itself, which needs Postgres."""
+"""tests/real_engines has the lock itself, which needs Postgres."""
 
 from unittest import mock
 
-from planner.mesh.lock import is_applying, locked
+from planner.mesh.state.lock import is_applying, locked
 
 
 def test_a_state_with_no_lock_is_named_in_a_warning():

@@ -6,8 +6,8 @@ from sqlmesh.core.model import load_sql_based_model
 from sqlmesh.utils.jinja import JinjaMacroRegistry, MacroExtractor
 from sqlmesh.utils.metaprogramming import Executable, ExecutableKind
 
-from planner.mesh.rendering import logic_of
-from planner.sql import display
+from planner.analysis.sql import display
+from planner.mesh.convert.rendering import logic_of
 
 HEADER = "MODEL (name w.a, kind INCREMENTAL_BY_TIME_RANGE (time_column day), dialect duckdb);\n"
 

@@ -10,9 +10,9 @@ from sqlmesh import Context
 from sqlmesh.core.console import NoopConsole, set_console
 
 import planner
+from planner.documents.releases import Approval
 from planner.domain.request import Location
-from planner.report.releases import Approval
-from planner.workflows.rollback import rollback
+from planner.rollback.command import rollback
 from tests.sequences.sources import CREATE, EXTERNAL_MODELS, START
 from tests.sequences.tables import read_tables
 

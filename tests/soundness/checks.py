@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from planner import queries
-from planner.backfill import Backfill, Options, split
+from planner import engines
+from planner.analysis.backfill import Backfill, Options, split
+from planner.analysis.graph import assess
 from planner.domain.model import Kind
 from planner.domain.times import ALWAYS, Times, Unit, to_datetime
 from planner.domain.verdicts import Action, Category
-from planner.mesh.edges import with_safe_edges
-from planner.reach import assess
+from planner.mesh.plan.batch_edges import with_safe_edges
 from tests.soundness.sources import HISTORY, Data
 from tests.soundness.warehouse import ENGINE, Warehouse
 
@@ -125,20 +125,20 @@ def _differences(question, impact, old, new, warehouse):
     def side(table, column):
         types = table.data_types
         where = (
-            queries.within(column, types[column], question.bound, time_format) if column in types else None
+            engines.within(column, types[column], question.bound, time_format) if column in types else None
         )
-        return queries.Side(exp.to_table(table.name), types, column, where)
+        return engines.Side(exp.to_table(table.name), types, column, where)
 
     before = side(old.tables[impact.old.key], axis and impact.origin(axis))
     after = side(new.tables[model.key], axis)
-    if queries.obstacle(ENGINE, before, after, ()):
+    if engines.obstacle(ENGINE, before, after, ()):
         axis, before, after = None, replace(before, axis=None), replace(after, axis=None)
     pairs = tuple((impact.origin(name) or name, name) for name in sorted(question.columns))
-    if queries.obstacle(ENGINE, before, after, pairs):
+    if engines.obstacle(ENGINE, before, after, pairs):
         return ALWAYS
     unit = Unit.DAY if axis else None
-    rows = warehouse.fetch(queries.differences(ENGINE, before, after, [pairs], unit, time_format))
-    return Times.union(queries.bucket_times(row[0], unit, time_format) if unit else ALWAYS for row in rows)
+    rows = warehouse.fetch(engines.differences(ENGINE, before, after, [pairs], unit, time_format))
+    return Times.union(engines.bucket_times(row[0], unit, time_format) if unit else ALWAYS for row in rows)
 
 
 def _expect(claim, detail, planned, scratch):

@@ -1,15 +1,15 @@
 import pytest
 from sqlglot import exp
 
-from planner import queries
-from planner.sql import operators
-from planner.sql.joins import kind_of
+from planner import engines
+from planner.analysis.sql.translate import operators
+from planner.analysis.sql.translate.joins import kind_of
 from tests.soundness.checks import UnsoundError, check
 from tests.soundness.graphs import TimelyWriter, Writer
 from tests.soundness.search import search
 from tests.soundness.shrinking import reproduction, shrunk
 
-differences = queries.differences
+differences = engines.differences
 
 
 def test_whatever_is_called_unchanged_or_carried_equals_a_build_from_scratch():
@@ -35,37 +35,37 @@ UNCHANGED = {"same output", "unchanged columns", "untouched columns", "reuse"}
 # What is replaced and by what, the edits that can show it, and the claims that it makes false.
 SABOTAGE = {
     "distinct is ignored": (
-        "planner.sql.operators.distinct",
+        "planner.analysis.sql.translate.operators.distinct",
         lambda relation, *_: relation,
         ("toggle_distinct",),
         UNCHANGED,
     ),
     "a left join is an inner join": (
-        "planner.sql.sources.kind_of",
+        "planner.analysis.sql.translate.sources.kind_of",
         lambda node: kind_of(node).replace("left", "inner"),
         ("change_join", "move_between_on_and_where", "swap_join"),
         UNCHANGED,
     ),
     "a changed column does not reach its readers": (
-        "planner.reach.judge._reached_columns",
+        "planner.analysis.graph.verdict._reached_columns",
         lambda *_: frozenset(),
         ("change_formula",),
         UNCHANGED,
     ),
     "a look-back reads its own day only": (
-        "planner.sql.reach.Reach.__call__",
+        "planner.analysis.sql.time.reach.Reach.__call__",
         lambda _, changed: changed,
         ("bound_the_rows",),
         {"patch", "cutoff"},
     ),
     "a derived column needs no formula": (
-        "planner.backfill.derive.formula",
+        "planner.analysis.backfill.derive.formula",
         lambda old, new, name, dialect: exp.column(name) if name in [c.name for c in old.columns] else None,
         ("change_formula",),
         {"derive", "patch"},
     ),
     "cutoff only counts rows": (
-        "planner.queries.differences",
+        "planner.engines.differences",
         lambda engine, old, new, groups, *rest: differences(engine, old, new, [()], *rest),
         ("mutate", "bound_a_value"),
         {"cutoff"},

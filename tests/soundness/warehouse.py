@@ -15,7 +15,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.schema import MappingSchema
 
 from planner.domain.model import Kind
-from planner.mesh.models import convert
+from planner.mesh.convert.models import convert
 from tests.soundness.sources import HISTORY, SCHEMAS
 
 # isort: split

@@ -7,7 +7,7 @@ from sqlglot import exp, parse_one
 from sqlmesh.core.engine_adapter import DuckDBEngineAdapter
 
 from planner.domain.errors import PlannerError
-from planner.mesh.database import AdapterDatabase
+from planner.mesh.project.state_database import AdapterDatabase
 from planner.store.tables import Layout, Tables, read_document
 
 FIRST = Layout("notes", "notes_format", {"notes": {"order": "bigint", "body": "long_text"}})

@@ -6,18 +6,18 @@ from pathlib import Path
 import pytest
 
 import planner
+from planner.ci.records import PullRecords
+from planner.contracts.checks.records import CheckRuns
+from planner.contracts.release.records import ReleasedContracts
+from planner.documents.releases import Approval
 from planner.domain.request import Location
 from planner.domain.secrets import SECRETS
-from planner.report.releases import Approval
-from planner.store.catalogs import Catalogs
-from planner.store.checks import CheckRuns
-from planner.store.contracts import ReleasedContracts
-from planner.store.history import History
-from planner.store.pull_requests import PullRecords
-from planner.store.runs import Runs
-from planner.workflows.releases import releases
-from planner.workflows.rollback import rollback
-from planner.workflows.session import open_session
+from planner.ledger.command import releases
+from planner.operations.drift.records import Catalogs
+from planner.operations.run.records import Runs
+from planner.planning.records import History
+from planner.planning.session import open_session
+from planner.rollback.command import rollback
 from tests.stored import project
 from tests.warehouse import SOURCES, Warehouse, entries
 

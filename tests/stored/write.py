@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.github.server import GitHub
-from tests.github.team import Team
+from tests.ci.github.server import GitHub
+from tests.ci.github.team import Team
 from tests.stored import project
 from tests.warehouse import SOURCES, Warehouse
 

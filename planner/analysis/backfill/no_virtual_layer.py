@@ -1,0 +1,43 @@
+"""The actions that remain where production has no view layer, so that each model has just one table."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from planner.analysis.backfill.recipe import Recipe
+from planner.analysis.graph import Impact
+from planner.domain.verdicts import Action
+
+
+@dataclass(frozen=True)
+class Unviewed:
+    """Each field holds keys of models."""
+
+    models: Collection[str] = ()
+    """Those whose production table bears their own name."""
+    irreplaceable: Collection[str] = ()
+    """Those with a history that their query may not bring back."""
+    adopted: Collection[str] = ()
+    """The irreplaceable ones that are new to SQLMesh, and have a table already."""
+
+    def revised(self, impact: Impact, recipe: Recipe) -> Recipe:
+        key, action = impact.model.key, recipe.action
+        if key not in self.models:
+            return recipe
+        if key in self.adopted:
+            return Recipe(
+                Action.FORWARD_ONLY,
+                "Its table exists already, and may hold history that cannot be computed again.",
+            )
+        if action is Action.DROP:
+            return replace(recipe, reason="It leaves the environment. Its table stays until you drop it.")
+        if action is Action.FORWARD_ONLY and key in self.irreplaceable:
+            return replace(
+                recipe,
+                reason="A rebuild would overwrite the only copy of its history, so its rows stay.",
+            )
+        if action in (Action.DERIVE, Action.PATCH):
+            return Recipe(Action.REBUILD, f"Production has no view layer, so {action.value} is not used.")
+        # With no projection, cutoff has nothing to carry.
+        return Recipe(action, recipe.reason) if action is Action.REBUILD else recipe

@@ -1,0 +1,368 @@
+"""Gives each model the cheapest action that is right."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+
+from sqlglot import exp
+
+from planner.analysis.backfill.derive import DerivedSide, formulas
+from planner.analysis.backfill.no_virtual_layer import Unviewed
+from planner.analysis.backfill.recipe import Options, Projection, Recipe
+from planner.analysis.backfill.staleness import Comparison, Drift, Question, Staleness
+from planner.analysis.backfill.stored_data import StoredData
+from planner.analysis.changes.settings import Effect, effect_of
+from planner.analysis.graph import Impact, Impacts
+from planner.analysis.graph.project_version import has_side_effects
+from planner.analysis.sql import Input, Meaning
+from planner.domain.model import Kind, Model
+from planner.domain.phrases import capitalized
+from planner.domain.times import ALWAYS, NEVER, Times
+from planner.domain.verdicts import Action
+from planner.engines.profiles import ENGINES
+
+
+class Backfill:
+    """The recipes for one plan.
+
+    `in_place` names the models that SQLMesh changes within their old table (forward-only ones), and
+    `kept` those in which it sees only metadata change.
+    `moved` has the intervals in which recomputed tables turned out to differ by more than the edit.
+    """
+
+    def __init__(
+        self,
+        impacts: Impacts,
+        options: Options,
+        in_place: Collection[str] = (),
+        kept: Collection[str] = (),
+        data: StoredData | None = None,
+        unviewed: Unviewed | None = None,
+        moved: Mapping[str, Times] | None = None,
+    ) -> None:
+        self.impacts, self.options = impacts, options
+        self._in_place, self._kept, self._data = in_place, kept, data or StoredData()
+        refreshed = [key for key in moved or () if not impacts.after.models[key].is_incremental]
+        self._of_edit = Staleness(
+            impacts, bounded=options.patch, distrusted=options.rebuild, refreshed=refreshed
+        )
+        self._staleness = self._of_edit.with_moved(moved) if moved else self._of_edit
+        self._recipes: dict[str, Recipe] = {}
+        self._derived = DerivedSide(impacts, self._recipes, self._staleness)
+        self._below_formulas: set[str] = set()
+        for impact in impacts:
+            model = impact.model
+            recipe = self._recipes[model.key] = (unviewed or Unviewed()).revised(impact, self._recipe(impact))
+            if recipe.action in (Action.DERIVE, Action.PATCH, Action.REBUILD) and model.kind.has_table:
+                again = recipe.stale | self._data.computed(model.key)
+                self._staleness.recomputed[model.key] = again & _stored(impact)
+            if recipe.action is Action.DERIVE or (
+                model.kind.is_inlined and model.parents & self._below_formulas
+            ):
+                self._below_formulas.add(model.key)
+            if impact.new is not None:
+                # Parents first, so that no later question has to climb the whole graph.
+                self._of_edit.drift(impact, None)
+                self._staleness.drift(impact, None)
+
+    @property
+    def recipes(self) -> Mapping[str, Recipe]:
+        return self._recipes
+
+    def differs(self, key: str) -> bool:
+        """Whether a model's data can differ, be it only because a parent is computed again."""
+        impact = self.impacts.by_key.get(key)
+        return impact is not None and (
+            not impact.has_same_output or bool(self._staleness.drift(impact, None))
+        )
+
+    def is_raised(self, key: str) -> bool:
+        """Whether a model that no edit reaches needs a table of its own all the same."""
+        return self._recipes[key].action is not Action.REUSE and self._is_reached(self.impacts.by_key[key])
+
+    def drift(self, key: str, *, edit_only: bool = False) -> Drift:
+        """Where a model's new table is expected to differ from its old one, along its time column."""
+        impact = self.impacts.by_key[key]
+        return (self._of_edit if edit_only else self._staleness).drift(impact, _clock(impact.model))
+
+    def follows(self, key: str) -> Times:
+        """The intervals of a model that read late or corrected rows, which a table upstream picked up."""
+        impact, meaning = self.impacts.by_key[key], self.impacts.after.meaning(key)
+        if meaning is None or self._staleness is self._of_edit:
+            return NEVER
+        asked = (impact, _clock(impact.model), _all_inputs(meaning))
+        return self._staleness.inherited(*asked) - self._of_edit.inherited(*asked)
+
+    def reads(self, reader: str, key: str) -> set[str] | None:
+        """The columns of a changed model that another one reads, also through views. None for any."""
+        model, parent = self.impacts.after.models[reader], self.impacts.by_key[key]
+        meaning, table = self.impacts.after.meaning(reader), (parent.old or parent.model).key
+        if meaning is None or meaning.obstacle or meaning.reads_unnamed(table):
+            return None
+        inputs = _all_inputs(meaning) | self._staleness.row_inputs(model, meaning)
+        names = (
+            self.impacts.name_of(parent, read.column)
+            for read in inputs
+            if read.table == table and read.column
+        )
+        return set(filter(None, names))
+
+    def depends_on_batches(self, model: Model) -> bool:
+        return self._staleness.instability(model) is not None
+
+    def projection(self, key: str) -> Projection | None:
+        """How to copy from a model's old table. A model that could share that table can have its own too."""
+        recipe, impact = self._recipes[key], self.impacts.by_key[key]
+        if recipe.action is not Action.REUSE or not impact.model.kind.has_table:
+            return recipe.projection
+        names = self.impacts.after.columns(key)
+        if not names or key in self._in_place or _cannot_carry(impact) or self._data.is_behind(impact):
+            return None
+        return {name: exp.column(name, quoted=True) for name in names}
+
+    def narrowed(self, key: str, compare: Comparison) -> Times:
+        """The recipe's stale times, once `compare` has said where the model's parents really differ."""
+        recipe, impact = self._recipes[key], self.impacts.by_key[key]
+        meaning = self.impacts.after.meaning(key)
+        if not self.may_shrink(key) or meaning is None:
+            return recipe.stale
+        inherited = self._staleness.inherited(impact, _clock(impact.model), _all_inputs(meaning), compare)
+        return recipe.stale & self._widened(impact.model, _stored(impact), recipe.certain | inherited)
+
+    def questions(self, key: str) -> list[Question]:
+        """What `narrowed` will ask."""
+        asked: list[Question] = []
+
+        def note(question: Question) -> Times:
+            asked.append(question)
+            return NEVER
+
+        self.narrowed(key, note)
+        return asked
+
+    def may_shrink(self, key: str) -> bool:
+        recipe = self._recipes[key]
+        return self.options.cutoff and recipe.projection is not None and recipe.stale != recipe.certain
+
+    def spread(self, model: Model, changes: Callable[[str], Times]) -> Times:
+        """The model's intervals that read what changed, given by table and along each table's time column."""
+        return self._widened(model, ALWAYS, self._staleness.spread(model, changes))
+
+    def _recipe(self, impact: Impact) -> Recipe:
+        old, model = impact.old, impact.model
+        if impact.new is None:
+            return Recipe(
+                Action.DROP, "It leaves the environment. Its table stays until the janitor's time is up."
+            )
+        if old is None:
+            return Recipe(Action.REBUILD, "It is new.")
+        is_same = impact.has_same_output and not self._is_reached(impact)
+        if not model.kind.has_table:
+            return Recipe(Action.REUSE if is_same else Action.REBUILD, "It holds no data.")
+        if model.key in self._in_place and not impact.has_same_output:
+            return Recipe(
+                Action.FORWARD_ONLY, "The change is forward-only: stored intervals stay as they are."
+            )
+        if model.key in self._in_place:
+            return Recipe(Action.REUSE, "It keeps its table, as a forward-only change does.", stale=NEVER)
+        if obstacle := self._needs_a_rebuild(impact):
+            return _rebuild(obstacle)
+        if is_same and not _statements_changed(impact):
+            is_reusable = self.options.reuse and old.stored != NEVER and model.kind is not Kind.SEED
+            if is_reusable and model.key not in self._kept and (mismatch := self._mismatch(impact)):
+                return _rebuild(mismatch)
+            if is_reusable or model.key in self._kept:
+                return Recipe(Action.REUSE, "Its rows are the same for every possible input.", stale=NEVER)
+            if not self.options.reuse:
+                return _rebuild("reuse is switched off")
+        if obstacle := _cannot_carry(impact):
+            return _rebuild(obstacle)
+        recipe = self._carry(impact)
+        if recipe.projection and self._data.is_behind(impact):
+            return _rebuild("its parents have run since its old table was computed")
+        if recipe.projection and (mismatch := self._mismatch(impact)):
+            return _rebuild(mismatch)
+        return recipe
+
+    def _is_reached(self, impact: Impact) -> bool:
+        """Whether it reads anything that differs, if only by random values or a filled gap."""
+        if not self._staleness.is_below_drift(impact):
+            return False
+        meaning = self.impacts.after.meaning(impact.model.key)
+        if meaning is None:
+            return False
+        inputs = _all_inputs(meaning) | self._staleness.row_inputs(impact.model, meaning)
+        return bool(self._staleness.inherited(impact, None, inputs))
+
+    def _needs_a_rebuild(self, impact: Impact) -> str | None:
+        model = impact.model
+        if model.key in self.options.rebuild:
+            return "a rebuild was asked for"
+        if impact.upheaval:
+            return impact.upheaval
+        for name in impact.edit.settings if impact.edit else ():
+            if effect_of(name, model) is Effect.LAYOUT:
+                return f"its {name} changed"
+        if model.kind is Kind.MATERIALIZED_VIEW and any(self._is_replaced(key) for key in model.parents):
+            return "a materialized view is bound to its parents' tables, and one of them is replaced"
+        return None
+
+    def _is_replaced(self, key: str) -> bool:
+        recipe = self._recipes.get(key)
+        if recipe is None:
+            return False
+        return recipe.action is not Action.REUSE or (
+            self.impacts.by_key[key].model.kind.is_inlined and key not in self._kept
+        )
+
+    def _carry(self, impact: Impact) -> Recipe:
+        old, model = impact.old, impact.model
+        assert old is not None
+        before, after = self.impacts.before.meaning(old.key), self.impacts.after.meaning(model.key)
+        names = self.impacts.after.columns(model.key)
+        if before is None or after is None or names is None:
+            return _rebuild("its columns are not known; declare its sources in external_models.yaml")
+        follows_a_formula = not impact.history and model.parents & self._below_formulas
+        if follows_a_formula and (whole := self._derived.projection(impact)):
+            unfilled = self._widened(model, _stored(impact), self._unfilled(impact, whole))
+            return self._labelled(impact, whole, unfilled, unfilled)
+
+        derived = formulas(impact, before, after) if self.options.derive else {}
+        projection: dict[str, exp.Expr] = {}
+        for name in names:
+            origin = impact.origin(name)
+            if name not in derived and origin is None:
+                return _rebuild(f"its new column {name} does not follow from the stored ones")
+            projection[name] = derived.get(name) or exp.column(origin or name, quoted=True)
+        if not self.options.derive and not _is_copy(impact, projection, self.impacts):
+            return _rebuild("derive is switched off")
+
+        axis = _clock(model)
+        own = self._staleness.own(impact, axis, (name for name in names if name not in derived))
+        if own == ALWAYS and self._staleness.is_too_large(model, axis):
+            return _rebuild("its query is too large to work out which intervals the edit reaches")
+        if own == ALWAYS:
+            return _rebuild(_why_all(impact, after, derived))
+        own |= self._unfilled(impact, projection)
+        inherited = self._staleness.inherited(impact, axis, _all_inputs(after))
+        if inherited and not self.options.patch:
+            inherited = ALWAYS
+        stale, certain = (self._widened(model, _stored(impact), times) for times in (own | inherited, own))
+        return self._labelled(impact, projection, stale, certain)
+
+    def _mismatch(self, impact: Impact) -> str | None:
+        assert impact.old is not None
+        # Asking for the columns would have every unaffected model's query analysed.
+        is_plain = (
+            impact.origins is None and impact.old.columns is not None and all(impact.old.columns.values())
+        )
+        return self._data.mismatch(
+            impact, impact.old.columns if is_plain else self.impacts.before.columns(impact.old.key)
+        )
+
+    def _unfilled(self, impact: Impact, projection: Projection) -> Times:
+        formulas = (value for value in projection.values() if not isinstance(value, exp.Column))
+        used = {column.name for value in formulas for column in value.find_all(exp.Column)}
+        return self._data.unfilled(impact, used) if used else NEVER
+
+    def _widened(self, model: Model, stored: Times, stale: Times) -> Times:
+        """What must be computed again so that `stale` comes out as in a build from scratch."""
+        if model.kind is not Kind.TIME_RANGE:
+            return ALWAYS if stale else NEVER
+        if stale & stored and self._staleness.instability(model):
+            return ALWAYS
+        return (stale.onward() if model.reads_itself else stale).aligned(model.unit)
+
+    def _labelled(self, impact: Impact, projection: Projection, stale: Times, certain: Times) -> Recipe:
+        model = impact.model
+        stored = _stored(impact)
+        if not stale & stored and not _is_copy(impact, projection, self.impacts):
+            return Recipe(Action.DERIVE, "Its columns follow from its old table.", projection, stale, certain)
+        if not stale & stored:
+            reason = "Its stored rows are right, but the two versions must not write to one table."
+            return Recipe(Action.PATCH, reason, projection, stale, certain)
+        if stored - stale:
+            return Recipe(Action.PATCH, "Only some of its intervals can differ.", projection, stale, certain)
+        if impact.has_same_output:
+            reason = "a parent that is computed again can come out differently, even where it was not edited"
+        elif model.kind is Kind.TIME_RANGE and (instability := self._staleness.instability(model)):
+            reason = f"one interval cannot be computed alone: {instability}"
+        else:
+            reason = "what it reads can differ in all of its history"
+        return Recipe(Action.REBUILD, _sentence(reason), projection, stale, certain)
+
+
+def _cannot_carry(impact: Impact) -> str | None:
+    model = impact.model
+    if model.kind is Kind.SEED:
+        return "a seed is loaded from its file"
+    if model.kind in (Kind.MATERIALIZED_VIEW, Kind.OTHER):
+        return "its table is not filled by a plain insert"
+    if has_side_effects(model):
+        return "its statements can read or change anything"
+    if impact.old is not None and impact.old.stored == NEVER:
+        return "its old table holds nothing"
+    engine = ENGINES.get(model.engine)
+    if engine is None:
+        return f"the planner does not know how to carry or compare tables on {model.engine}"
+    if engine.overwrites_partitions and model.kind is Kind.TIME_RANGE and not _is_partitioned_by_time(model):
+        return f"{model.engine} replaces whole partitions, and it is not partitioned by its time column"
+    return None
+
+
+def _is_partitioned_by_time(model: Model) -> bool:
+    partitioning = model.settings.get("partitioned_by")
+    return partitioning is not None and model.time_column in partitioning.columns
+
+
+def _why_all(impact: Impact, meaning: Meaning, derived: Collection[str]) -> str:
+    if meaning.obstacle:
+        return f"the analysis does not see into {meaning.obstacle}"
+    if not impact.same_rows:
+        return "which rows it has can change in any interval"
+    name = min(impact.unproven - set(derived), default=None)
+    return f"its column {name} does not follow from the stored ones" if name else "its history moved"
+
+
+def _is_copy(impact: Impact, projection: Projection, impacts: Impacts) -> bool:
+    assert impact.old is not None
+    plain = all(isinstance(value, exp.Column) and value.name == name for name, value in projection.items())
+    return (
+        plain
+        and not impact.is_renamed
+        and list(projection) == list(impacts.before.columns(impact.old.key) or ())
+    )
+
+
+def _statements_changed(impact: Impact) -> bool:
+    """Whether a harmless statement, such as an index, has yet to run on a table."""
+
+    def around_the_query(model: Model) -> list[tuple[str, list[str] | str]]:
+        statements = model.logic.statements if model.has_statements else ()
+        return [
+            (s.stage, s.text if s.rendered is None else [part.sql(comments=False) for part in s.rendered])
+            for s in statements
+            if s.stage != "on_virtual_update" and s.rendered != ()
+        ]
+
+    return bool(impact.edit and impact.old and around_the_query(impact.old) != around_the_query(impact.model))
+
+
+def _stored(impact: Impact) -> Times:
+    return (impact.old and impact.old.stored) or ALWAYS
+
+
+def _all_inputs(meaning: Meaning) -> frozenset[Input]:
+    return meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
+
+
+def _clock(model: Model) -> str | None:
+    return model.time_column if model.kind is Kind.TIME_RANGE else None
+
+
+def _rebuild(reason: str) -> Recipe:
+    return Recipe(Action.REBUILD, _sentence(reason))
+
+
+def _sentence(phrase: str) -> str:
+    return f"{capitalized(phrase)}."

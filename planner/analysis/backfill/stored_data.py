@@ -1,0 +1,28 @@
+"""What the choice of actions needs to know about the tables in the warehouse."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from planner.analysis.graph import Impact
+from planner.domain.times import NEVER, Times
+
+
+class StoredData:
+    """With no warehouse, every table is taken to be what its code says. `mesh` overrides the answers."""
+
+    def computed(self, key: str) -> Times:
+        """The intervals that a new table already got from its own query, in an earlier apply."""
+        return NEVER
+
+    def mismatch(self, impact: Impact, columns: Collection[str] | None) -> str | None:
+        """How the old table differs from its code, which gives it these columns, as a phrase."""
+        return None
+
+    def is_behind(self, impact: Impact) -> bool:
+        """Whether the old table is computed whole, and its parents have run since it last was."""
+        return False
+
+    def unfilled(self, impact: Impact, columns: Collection[str]) -> Times:
+        """The intervals in which a forward-only change left one of these old columns empty."""
+        return NEVER

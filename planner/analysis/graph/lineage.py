@@ -1,0 +1,176 @@
+"""What each column, row set and audit reads of the models directly above it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Final, NamedTuple
+
+from sqlglot import exp
+
+from planner.analysis.changes.settings import key_columns, mixes_columns
+from planner.analysis.graph.project_version import Side, has_side_effects
+from planner.analysis.sql import Input, Meaning, Table, analyze, table_key
+from planner.domain.model import Audit, Kind, Model
+
+OPEN_STAR: Final = "a * over a table whose columns are not declared"
+
+
+class Node(NamedTuple):
+    model: str
+    """The key of a model, or of a table that no model declares."""
+    column: str | None = None
+    """None for its rows."""
+
+    @property
+    def order(self) -> tuple[str, bool, str]:
+        return self.model, self.column is None, self.column or ""
+
+
+@dataclass(frozen=True)
+class Reads:
+    columns: Mapping[str, frozenset[Node]] = field(default_factory=dict)
+    rows: frozenset[Node] = frozenset()
+    keys: frozenset[str] = frozenset()
+    """Its own columns that decide which rows its table keeps."""
+    whole: frozenset[str] = frozenset()
+    """Tables of which it may read any column, even one whose name is not known."""
+    obstacle: str | None = None
+
+    @cached_property
+    def everything(self) -> frozenset[Node]:
+        return self.rows.union(*self.columns.values())
+
+
+class Graph:
+    """Analyses each model when it is first asked about."""
+
+    def __init__(self, side: Side) -> None:
+        self.side, self.models = side, side.models
+        self._reads: dict[str, Reads] = {}
+        self._names: dict[str, dict[str, list[str]]] = {}
+
+    @cached_property
+    def children(self) -> Mapping[str, list[str]]:
+        """For each model, and each table that one reads."""
+        found: dict[str, list[str]] = {key: [] for key in self.models}
+        for key in sorted(self.models):
+            for parent in self.models[key].parents:
+                found.setdefault(parent, []).append(key)
+        return found
+
+    def columns(self, key: str) -> list[str] | None:
+        """None where the names are not known."""
+        table = self.side.table(key)
+        return None if table is None or table.columns is None else list(table.columns)
+
+    def reads(self, key: str) -> Reads:
+        if key not in self._reads:
+            self._reads[key] = self._analyze(self.models[key]) if key in self.models else Reads()
+        return self._reads[key]
+
+    def audit_reads(self, model: Model, audit: Audit) -> Reads:
+        if audit.query is None:
+            return self._everything_of([model.key], "an audit that can only be rendered at run time")
+        tables = {table_key(table) for table in audit.query.find_all(exp.Table) if table.db}
+        meaning = analyze(audit.query, self.side.table, model.engine)
+        if meaning.obstacle:
+            return self._everything_of(tables, meaning.obstacle)
+        # An audit passes or fails by its rows, so the columns of its `SELECT *` do not count.
+        rows = self._nodes(meaning.rows.inputs, self._by_table(tables))
+        return Reads(rows=rows | self._named(audit.query, model.engine, tables, rows))
+
+    def mentions(self, key: str) -> frozenset[Node]:
+        """The parents' columns that a model's query needs in order to run, though nothing depends on them."""
+        model, reads = self.models[key], self.reads(key)
+        if not model.parents or model.logic.obstacle or model.logic.written is None:
+            return frozenset()
+        return self._named(model.logic.written, model.engine, model.parents, reads.everything)
+
+    def needs(
+        self, query: exp.Expr, meaning: Meaning, dialect: str, tables: Collection[str]
+    ) -> frozenset[Node]:
+        """All that a query from outside the project depends on or names. It must be understood."""
+        inputs = meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
+        live = self._nodes(inputs, self._by_table(tables))
+        return live | self._named(query, dialect, tables, live)
+
+    def _analyze(self, model: Model) -> Reads:
+        meaning = self.side.direct(model.key)
+        keys = frozenset(self.columns(model.key) or ()) if mixes_columns(model) else key_columns(model)
+        if meaning is None:
+            return Reads(keys=keys)
+        if meaning.obstacle:
+            return replace(self._everything_of(model.parents, meaning.obstacle), keys=keys)
+        tables = self._by_table(model.parents)
+        rows = self._nodes(meaning.rows.inputs, tables)
+        if model.kind is Kind.AUDIT:
+            written = model.logic.written
+            named = self._named(written, model.engine, model.parents, rows) if written else frozenset()
+            return Reads(rows=rows | named)
+        columns = {}
+        for column in meaning.columns or ():
+            nodes = self._nodes(column.inputs, tables)
+            # A table that only a subquery of this column reads can change it by its rows, too.
+            columns[column.name] = nodes | ({Node(node.model) for node in nodes} - rows)
+        undeclared = [parent for parent in model.parents if self.columns(parent) is None]
+        if has_side_effects(model):
+            blind = self._everything_of(model.parents, "statements that can read or change anything")
+        elif undeclared and (meaning.columns is None or _compares_whole_rows(model.logic.query)):
+            blind = self._everything_of(undeclared, OPEN_STAR)
+        else:
+            blind = Reads()
+        return Reads(columns, rows | blind.rows, keys, blind.whole, blind.obstacle)
+
+    def _everything_of(self, tables: Iterable[str], obstacle: str) -> Reads:
+        whole = frozenset(tables)
+        rows = frozenset(Node(key, name) for key in whole for name in (None, *(self.columns(key) or ())))
+        return Reads(rows=rows, whole=whole, obstacle=obstacle)
+
+    def _by_table(self, keys: Iterable[str]) -> dict[str, str]:
+        """In a plan, a meaning calls a renamed model by its old key."""
+        return {table.key: key for key in keys if (table := self.side.table(key))}
+
+    def _nodes(self, inputs: Iterable[Input], tables: Mapping[str, str]) -> frozenset[Node]:
+        found: set[Node] = set()
+        for table, slot in inputs:
+            key = tables.get(table, table)
+            names = self._slot_names(key).get(slot) if slot is not None and table in tables else None
+            found.update([Node(key, name) for name in names] if names else [Node(key, slot)])
+        return frozenset(found)
+
+    def _slot_names(self, key: str) -> Mapping[str, list[str]]:
+        if key not in self._names:
+            names, table = self._names.setdefault(key, {}), self.side.table(key)
+            for name, slot in (table.columns or {}).items() if table else ():
+                names.setdefault(slot.key, []).append(name)
+        return self._names[key]
+
+    def _named(
+        self, query: exp.Expr, dialect: str, tables: Iterable[str], live: frozenset[Node]
+    ) -> frozenset[Node]:
+        """Takes away the columns that are not `live`, and sees which of them the query then misses."""
+        spelled = {identifier.name for identifier in query.find_all(exp.Identifier)}
+        idle = {
+            Node(key, name) for key in tables for name in self.columns(key) or () if name in spelled
+        } - live
+        if not idle:
+            return frozenset()
+
+        def without_idle(key: str) -> Table | None:
+            table = self.side.table(key)
+            if table is None or table.columns is None:
+                return table
+            return Table(
+                table.key, {n: slot for n, slot in table.columns.items() if Node(key, n) not in idle}
+            )
+
+        missed = analyze(query, without_idle, dialect).unresolved
+        return frozenset(node for node in idle if node.column in missed)
+
+
+def _compares_whole_rows(query: exp.Expr | None) -> bool:
+    """Whether a star lets columns decide about rows, so that no input can name those that are unknown."""
+    selects = query.find_all(exp.Select) if query else ()
+    return any(s.is_star and (s.args.get("distinct") or s.find_ancestor(exp.SetOperation)) for s in selects)

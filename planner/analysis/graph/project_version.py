@@ -1,0 +1,159 @@
+"""One version of a project, as the analysis sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Final
+
+from sqlglot import exp
+
+from planner.analysis.changes.statements import is_harmless
+from planner.analysis.sql import Catalog, Meaning, Slot, Source, Table, analyze, as_stored, as_view, opaque
+from planner.domain.model import Kind, Model
+
+Columns = Mapping[str, exp.DataType | None]
+
+ISO_DATE: Final = "%Y-%m-%d"
+_TIME_TYPES: Final = (exp.DType.DATE, exp.DType.TIMESTAMP)
+_WITHOUT_QUERY: Final = (Kind.SEED, Kind.EXTERNAL)
+
+
+class Side:
+    """Gives each model's meaning over the tables that it reads, analysing it when first asked.
+
+    A table's columns appear in a meaning by slot, not by name. `tables` holds the slots of the
+    models that changed, so that a reader of a renamed column or model compares equal to its old self.
+    """
+
+    def __init__(self, models: Mapping[str, Model]) -> None:
+        self.models = models
+        self.tables: dict[str, Table] = {}
+        self._meanings: dict[str, Meaning | None] = {}
+        self._direct: dict[str, Meaning | None] = {}
+
+    def table(self, key: str) -> Table | None:
+        if key not in self.tables and key in self.models:
+            self.tables[key] = table_of(self.models[key], self.columns(key))
+        return self.tables.get(key)
+
+    def columns(self, key: str) -> Columns | None:
+        """With what the analysis knows and SQLMesh does not: a final star's names, and which are dates."""
+        model = self.models[key]
+        meaning, listed = self.meaning(key) if _needs_analysis(model) else None, _listed_columns(model)
+        if meaning is None or meaning.columns is None or meaning.obstacle:
+            return listed
+        if listed is None:
+            return {column.name: column.type for column in meaning.columns}
+        # Other types stay open: an edit that made one uncertain would cost the readers their cutoff.
+        dates = {c.name: c.type for c in meaning.columns if c.type and c.type.this in _TIME_TYPES}
+        return {name: dates.get(name) for name in listed}
+
+    def source(self, key: str) -> Source | None:
+        return self.meaning(key) if self.sees_through(key) else self.table(key)
+
+    def sees_through(self, key: str) -> bool:
+        model = self.models.get(key)
+        return model is not None and model.kind.is_inlined and not has_side_effects(model)
+
+    def meaning(self, key: str) -> Meaning | None:
+        """What the model stores, with views seen through. None for seeds and external models."""
+        # Parents first and without recursion: views can be stacked deeper than Python's stack.
+        pending = [key]
+        while key not in self._meanings:
+            model = self.models[pending[-1]]
+            if needed := [
+                p for p in model.parents if p not in self._meanings and self._is_read_by_meaning(p)
+            ]:
+                pending += needed
+            elif (done := pending.pop()) not in self._meanings:
+                self._meanings[done] = self._analyze(model, self.source)
+        return self._meanings[key]
+
+    def direct(self, key: str) -> Meaning | None:
+        """What the model stores, over its direct parents: a view counts as a table."""
+        model = self.models[key]
+        if not any(map(self.sees_through, model.parents)):
+            return self.meaning(key)
+        if key not in self._direct:
+            self._direct[key] = self._analyze(model, self.table)
+        return self._direct[key]
+
+    def shows_all_of(self, view: str, key: str) -> bool | None:
+        """Whether a model is `SELECT *` of another, however it is spelled. None where that is not known."""
+        model = self.models[view]
+        if not self.sees_through(view) or model.parents != {key}:
+            return False
+        meaning = self.direct(view)
+        whole = analyze(exp.select("*").from_(exp.to_table(key)), self.table, model.engine)
+        if meaning is None or meaning.obstacle or meaning.columns is None or whole.columns is None:
+            return None
+        own, wanted = ([(c.name, c.fingerprint) for c in each] for each in (meaning.columns, whole.columns))
+        return meaning.rows.fingerprint == whole.rows.fingerprint and own == wanted
+
+    def adopt(self, key: str, other: Side) -> None:
+        """Take the other side's meanings for a model that is known to be the same there."""
+        self._meanings[key], self._direct[key] = other.meaning(key), other.direct(key)
+
+    def _is_read_by_meaning(self, key: str) -> bool:
+        return key in self.models and (_needs_analysis(self.models[key]) or self.sees_through(key))
+
+    def _analyze(self, model: Model, catalog: Catalog) -> Meaning | None:
+        if model.kind in _WITHOUT_QUERY:
+            return None
+        logic, listed = model.logic, _listed_columns(model)
+        if logic.query is None or logic.obstacle:
+            text = repr((model.source, sorted(model.environment.items())))
+            sources = {key: catalog(key) or Table(key) for key in sorted(model.parents)}
+            names = None if listed is None else list(listed)
+            meaning = opaque(text, logic.obstacle or "Python code", sources, names)
+        else:
+            # Its own table is the same on both sides, whatever became of its columns.
+            itself = table_of(model, listed) if model.reads_itself else None
+            meaning = analyze(logic.query, lambda k: itself if k == model.key else catalog(k), model.engine)
+        if listed is None or meaning.columns is None or model.kind is Kind.EMBEDDED:
+            return meaning
+        if model.kind in (Kind.VIEW, Kind.MATERIALIZED_VIEW):
+            fits = len(listed) == len(meaning.columns)
+            return as_view(meaning, list(listed)) if fits else meaning
+        return as_stored(meaning, listed, model.engine)
+
+
+def _needs_analysis(model: Model) -> bool:
+    """Whether only its query can tell which columns it has, or of what types."""
+    if model.kind in (Kind.SCD, Kind.OTHER):
+        return False
+    listed = _listed_columns(model)
+    return listed is None or (model.kind.has_table and not any(listed.values()))
+
+
+def _listed_columns(model: Model) -> Columns | None:
+    """SQLMesh's list of the model's columns, unless the table or view can have more.
+
+    For a UNION BY NAME it lists those of the first branch. If it casts to that list, it drops the rest.
+    """
+    if model.columns is None or model.kind in _WITHOUT_QUERY or any(model.columns.values()):
+        return model.columns
+    # For a dbt model with two queries, `written` is the one that creates the table.
+    query = model.logic.written
+    while isinstance(query, exp.Subquery | exp.SetOperation):
+        if query.args.get("by_name"):
+            return None
+        query = query.this
+    return model.columns
+
+
+def table_of(model: Model, columns: Columns | None) -> Table:
+    if columns is None:
+        return Table(model.key)
+    return Table(model.key, {name: slot_of(model, name, type_, name) for name, type_ in columns.items()})
+
+
+def slot_of(model: Model, name: str, type_: exp.DataType | None, key: str) -> Slot:
+    is_time = model.kind is Kind.TIME_RANGE and name == model.time_column
+    is_text = type_ is not None and type_.is_type(*exp.DataType.TEXT_TYPES)
+    return Slot(key, type_, not_null=is_time, iso_date=is_time and is_text and model.time_format == ISO_DATE)
+
+
+def has_side_effects(model: Model) -> bool:
+    """Whether its statements can read or change anything."""
+    return model.has_statements and not all(map(is_harmless, model.logic.statements))

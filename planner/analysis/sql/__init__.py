@@ -1,0 +1,46 @@
+"""One query's meaning: what each column and the row set depend on, and their fingerprints."""
+
+from planner.analysis.sql.analyze import analyze, as_stored, as_view, opaque
+from planner.analysis.sql.batch_dependence import batch_dependence
+from planner.analysis.sql.formula import formula
+from planner.analysis.sql.meaning import Catalog, Column, Meaning, Rows, Slot, Source, Table, table_key
+from planner.analysis.sql.parsing import parse_as_written
+from planner.analysis.sql.stable_keys import repeats_keys
+from planner.analysis.sql.syntax import TOO_DEEP
+from planner.analysis.sql.terms.relation import Clause
+from planner.analysis.sql.terms.term import Input
+from planner.analysis.sql.time.difference import Difference, difference
+from planner.analysis.sql.time.reach import Reach, reaches
+from planner.analysis.sql.time_macros import display, placeholder, template
+from planner.analysis.sql.types.datatypes import same_type, widens
+
+__all__ = [
+    "TOO_DEEP",
+    "Catalog",
+    "Clause",
+    "Column",
+    "Difference",
+    "Input",
+    "Meaning",
+    "Reach",
+    "Rows",
+    "Slot",
+    "Source",
+    "Table",
+    "analyze",
+    "as_stored",
+    "as_view",
+    "batch_dependence",
+    "difference",
+    "display",
+    "formula",
+    "opaque",
+    "parse_as_written",
+    "placeholder",
+    "reaches",
+    "repeats_keys",
+    "same_type",
+    "table_key",
+    "template",
+    "widens",
+]

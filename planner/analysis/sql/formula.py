@@ -1,0 +1,172 @@
+"""A new column as an expression over the columns that a table already stores.
+
+The expression is the user's own, with stored columns in place of some of its parts. Terms only say which
+parts those are. No SQL is made from a term, since a term has lost the order and the form of what was written.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Final
+
+from sqlglot import ErrorLevel, exp
+
+from planner.analysis.sql.dialects import STRICT_CASTS
+from planner.analysis.sql.functions import packs_names
+from planner.analysis.sql.meaning import Meaning
+from planner.analysis.sql.terms.algebra import COMPARISONS, negate
+from planner.analysis.sql.terms.term import Op, Term, Written
+from planner.analysis.sql.types.datatypes import BOOLEAN, Type, holds
+
+# Terms share their parts and SQL does not, so a small term can be a vast expression.
+_MOST_NODES: Final = 10_000
+# sqlglot must be able to write the formula, and it recurses to do so.
+_MOST_DEPTH: Final = 64
+# Besides the calls of scalar functions, these need only the values of one row.
+_ROW_WISE: Final = COMPARISONS | {
+    *(Op.NULL, Op.BOOL, Op.NUMBER, Op.STRING, Op.FIXED, Op.SYNTAX, Op.NAMED),
+    *(Op.AND, Op.OR, Op.NOT, Op.IS_NULL, Op.IN, Op.PLUS, Op.TIMES, Op.CASE, Op.CAST),
+}
+
+
+class _NotStored(Exception):
+    """The value needs something that the table does not keep."""
+
+
+def formula(old: Meaning, new: Meaning, name: str, dialect: str) -> exp.Expr | None:
+    """An expression over `old`'s stored columns that gives exactly `new`'s stored column `name`."""
+    if old.rows.fingerprint != new.rows.fingerprint or old.columns is None or new.columns is None:
+        return None
+    if name not in new.by_name:
+        return None
+    target = new.column(name).term
+    if name in old.by_name and old.column(name).term == target:
+        return exp.column(name, quoted=True)
+    try:
+        stored = _stored(old, dialect)
+        if isinstance(copy := stored.get(target), exp.Column):
+            return copy.copy()
+        written = _Writer(stored).value(target)
+        written.sql(dialect or None, unsupported_level=ErrorLevel.IGNORE)
+        return written
+    except Exception:
+        # Besides what is not stored, sqlglot may be unable to write it. The model is then computed.
+        return None
+
+
+def _stored(old: Meaning, dialect: str) -> Mapping[Term, exp.Expr]:
+    """Each value that the table keeps, and how to read it."""
+    if dialect not in old.readings:
+        stored: dict[Term, exp.Expr] = {}
+        columns = [(c.term, exp.column(c.name, quoted=True)) for c in old.columns or ()]
+        for term, column in columns:
+            source = term.args[0] if term.op == Op.CAST else None
+            if source and source.type and _kept(source.type, term.data, dialect):
+                stored[source] = exp.Cast(this=column.copy(), to=source.type.to_node())
+            if term.type == BOOLEAN:
+                stored[negate(term, dialect)] = exp.Not(this=column.copy())
+        old.readings[dialect] = stored | dict(reversed(columns))
+    return old.readings[dialect]
+
+
+class _Writer:
+    """Copies the user's expression, and puts a stored column wherever the table holds a part of it."""
+
+    def __init__(self, stored: Mapping[Term, exp.Expr]) -> None:
+        self.budget = _MOST_NODES
+        self.stored = stored
+
+    def value(self, term: Term, depth: int = 0) -> exp.Expr:
+        """For a column of the query, or of a subquery below it."""
+        if reading := self._reading(term):
+            return reading
+        if term.written is None:
+            raise _NotStored
+        self._check(term)
+        return self._copy(term.written.node, term.written, depth)
+
+    def _reading(self, term: Term) -> exp.Expr | None:
+        # A constant is written out: a column would not adapt its type as a literal does.
+        is_constant = not term.atoms and not term.volatile and not term.inputs
+        return self.stored[term].copy() if term in self.stored and not is_constant else None
+
+    def _check(self, term: Term) -> None:
+        """Raise unless the term follows from its operands alone, and gives the same value each time."""
+        if term.op not in _ROW_WISE and not term.op[0].isupper():
+            raise _NotStored
+        pending = {term} if term.volatile else set()
+        while pending:
+            self._spend()
+            sources = {arg for arg in pending.pop().args if arg.volatile}
+            if not sources:
+                raise _NotStored
+            pending |= {source for source in sources if source not in self.stored}
+
+    def _spend(self) -> None:
+        self.budget -= 1
+        if self.budget < 0:
+            raise _NotStored
+
+    def _copy(self, node: exp.Expr, written: Written, depth: int) -> exp.Expr:
+        self._spend()
+        # A lambda's parameter could hide a stored column of the same name.
+        if depth > _MOST_DEPTH or isinstance(node, exp.Lambda):
+            raise _NotStored
+        if (term := written.term_of(node)) is not None:
+            if type(node) is exp.Column:
+                return _in_place_of(node, self._column(term, depth))
+            if reading := self._reading(term):
+                return _in_place_of(node, reading)
+            self._check(term)
+        # sqlglot writes some calls in the order of their keys, and some by the types that it guessed.
+        copy = type(node)()
+        for key, part in node.args.items():
+            if isinstance(part, exp.Expr):
+                copy.set(key, self._copy(part, written, depth + 1))
+            elif isinstance(part, list):
+                copy.set(
+                    key, [self._copy(p, written, depth + 1) if isinstance(p, exp.Expr) else p for p in part]
+                )
+            else:
+                copy.args[key] = part
+        copy.type = node.type
+        copy.meta.update(node.meta)
+        return copy
+
+    def _column(self, term: Term, depth: int) -> exp.Expr:
+        value = self.value(term, depth + 1)
+        if term.op != Op.FIXED:
+            return value
+        if term.type is None:
+            raise _NotStored
+        return exp.Cast(this=value, to=term.type.to_node())
+
+
+def _in_place_of(node: exp.Expr, value: exp.Expr) -> exp.Expr:
+    """`value`, made fit to stand where `node` does."""
+    outer = node
+    while isinstance(outer.parent, exp.Paren):
+        outer = outer.parent
+    parent = outer.parent
+    is_column = isinstance(value, exp.Column)
+    if parent is not None and packs_names(parent) and not (is_column and value.name == node.name):
+        raise _NotStored
+    # A stored subquery is one value, and here the subquery stands for all of its rows.
+    if isinstance(node, exp.Query) and isinstance(parent, exp.In | exp.Any | exp.All | exp.Array):
+        raise _NotStored
+    # sqlglot shifts a subscript or not by the type of what is subscripted, which it would guess anew.
+    is_subscripted = isinstance(parent, exp.Bracket) and outer.arg_key == "this"
+    if is_subscripted and node.type is None and not (is_column and isinstance(node, exp.Column)):
+        raise _NotStored
+    if isinstance(node.parent, exp.Dot) or not is_column:
+        value = exp.Paren(this=value)
+    value.type = node.type
+    return value
+
+
+def _kept(real: Type, stored: Type, dialect: str) -> bool:
+    if holds(real, stored, dialect):
+        return True
+    if dialect not in STRICT_CASTS or not (real.is_exact and stored.is_exact) or stored.is_unsized:
+        return False
+    return stored.scale == real.places if real.is_unsized else stored.scale >= real.scale

@@ -1,0 +1,109 @@
+"""What a query means: its columns and its row set, each with a fingerprint and its inputs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Final
+
+from sqlglot import exp
+
+from planner.analysis.sql.terms.relation import Clause, Relation
+from planner.analysis.sql.terms.term import BATCH, Input, Op, Term, walk
+
+EVERY_COLUMN: Final = "every column of"
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One column of a stored table. Equal keys mean the same column, whatever it is called."""
+
+    key: str
+    type: exp.DataType | None = None
+    not_null: bool = False
+    # Text that is known to hold 'YYYY-MM-DD'.
+    iso_date: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """A stored table. With no `columns` its schema is unknown, and any name resolves."""
+
+    key: str
+    columns: Mapping[str, Slot] | None = None
+
+    @cached_property
+    def relations(self) -> dict[str, Relation]:
+        """Its scan in each dialect, kept so that all of its readers share one."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    # Decides. It can be compared only between meanings whose rows have one fingerprint.
+    fingerprint: str
+    # Explains. It is blind to filters, joins and grouping, so it can always be compared.
+    shape: str
+    inputs: frozenset[Input]
+    # Why two runs on the same input can differ, as words that follow "it": "is random".
+    volatile: str | None
+    # The engine's real type, where that is certain.
+    type: exp.DataType | None
+    term: Term = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Rows:
+    fingerprint: str
+    inputs: frozenset[Input]
+    volatile: str | None
+    # The shapes of the parts of each kind of clause. Every kind is present.
+    clauses: Mapping[Clause, frozenset[str]]
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """Equal row fingerprints pair up the rows so that equal column fingerprints have equal values."""
+
+    # None where the names are unknown. The rows' fingerprint and inputs then cover the whole output.
+    columns: tuple[Column, ...] | None
+    rows: Rows
+    obstacle: str | None
+    unresolved: frozenset[str]
+    relation: Relation = field(repr=False, compare=False)
+    block: Term = field(repr=False, compare=False)
+    # How many random calls of each shape it has numbered, so that a reader numbers its own after them.
+    draws: Counter[bytes] = field(repr=False, compare=False)
+
+    def column(self, name: str) -> Column:
+        return self.by_name[name]
+
+    def reads_unnamed(self, table: str) -> bool:
+        """Whether it reads columns of a table of unknown schema that its inputs do not name."""
+        terms = walk([self.block, *(output.term for output in self.relation.outputs)], deep=True)
+        return any(term.op == Op.NAMED and term.data == (EVERY_COLUMN, table) for term in terms)
+
+    @property
+    def reads_the_batch(self) -> bool:
+        """Whether its rows or its values can depend on when the batch starts or ends."""
+        return any(term.marks & BATCH for term in (self.block, *(o.term for o in self.relation.outputs)))
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Column]:
+        return {column.name: column for column in reversed(self.columns or ())}
+
+    @cached_property
+    def readings(self) -> dict[str, Mapping[Term, exp.Expr]]:
+        """By dialect, how its table gives each value, kept so that the formulas of all columns share it."""
+        return {}
+
+
+Source = Table | Meaning
+Catalog = Callable[[str], Source | None]
+
+
+def table_key(table: exp.Table) -> str:
+    return ".".join('"' + part.name.replace('"', '""') + '"' for part in table.parts)

@@ -1,0 +1,1 @@
+"""Turns sqlglot's syntax tree into terms and relations, clause by clause."""

@@ -1,0 +1,97 @@
+"""From a dotted name to the column, and the struct fields, that it means."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Final
+
+from sqlglot import exp
+
+from planner.analysis.sql.syntax import Obstacle, check, unknown
+from planner.analysis.sql.terms.term import Op, Term
+from planner.analysis.sql.translate.scope import Scope, fold
+
+_HAS_KEYS: Final = re.compile(r"\b(JSONB?|MAP|VARIANT|OBJECT|SUPER)\b")
+_PSEUDO_COLUMNS: Final = frozenset(
+    {
+        "rowid",
+        "rownum",
+        "ctid",
+        "oid",
+        "level",
+        "user",
+        "sysdate",
+        "localtime",
+        "localtimestamp",
+        "session_user",
+    }
+)
+
+
+@dataclass
+class Findings:
+    """What one analysis gathers on its way."""
+
+    dialect: str
+    is_reparsed: bool = False
+    # The query's names as they were typed, if it runs as text and their case was folded.
+    casing: tuple[str, ...] = ()
+    obstacles: list[str] = field(default_factory=list)
+    unresolved: set[str] = field(default_factory=set)
+    draws: Counter[bytes] = field(default_factory=Counter)
+
+
+def resolve(node: exp.Column, scope: Scope, findings: Findings, lambda_names: Sequence[str]) -> Term:
+    check(node)
+    if not isinstance(node.this, exp.Identifier):
+        raise unknown(type(node.this).__name__)
+    written = [part.name for part in node.parts]
+    parts = [fold(name, findings.dialect) for name in written]
+    if parts[0] in lambda_names:
+        return fields(Term(Op.SYNTAX, data=parts[0]), written[1:])
+    if findings.dialect == "snowflake" and len(parts) > 1 and parts[-1].upper() == "NEXTVAL":
+        raise Obstacle("a sequence")
+    for length in range(len(parts) - 1, 0, -1):
+        if term := scope.qualified(parts[:length], parts[length]):
+            return _within(term, node, written, length + 1)
+    tables = [length for length in range(1, len(parts)) if scope.knows_table(parts[:length])]
+    is_column = not tables or scope.visible.find(parts[0])
+    if is_column and (found := scope.unqualified(parts[0])):
+        if len(parts) == 1 and scope.knows_table(parts) and not _is_sure_column(parts[0], scope):
+            return with_names(found.term, findings)
+        return _within(found.term, node, written, 1)
+    name = written[tables[-1] if tables else 0]
+    pseudo = name.lower() in _PSEUDO_COLUMNS or name.lower().startswith(
+        ("_", "current_", "metadata$", "unnamed_subquery")
+    )
+    # Outside DuckDB, a word such as DAY in a call that sqlglot does not know is parsed as a column.
+    keyword = findings.dialect != "duckdb" and len(parts) == 1 and isinstance(node.parent, exp.Anonymous)
+    if not (pseudo or keyword or scope.is_loose()):
+        findings.unresolved.add(name)
+    raise Obstacle(f"the name {name}, which no source is known to have")
+
+
+def _is_sure_column(name: str, scope: Scope) -> bool:
+    found = scope.visible.find(name)
+    return found is not None and found.sure
+
+
+def with_names(term: Term, findings: Findings) -> Term:
+    """For a value that holds names of columns, such as a whole row: their case is then part of it."""
+    return Term(Op.NAMED, (term,), ("casing", *findings.casing)) if findings.casing else term
+
+
+def _within(term: Term, node: exp.Column, names: list[str], first: int) -> Term:
+    """Unlike a struct's fields, the keys of a JSON value or a map keep their case."""
+    if first < len(names) and (term.type is None or _HAS_KEYS.search(term.type.name)):
+        names = node.meta.get("dot_parts", names)[: len(names)]
+    return fields(term, names[first:])
+
+
+def fields(term: Term, names: list[str]) -> Term:
+    for name in names:
+        term = Term(Op.NAMED, (term,), ("dot", name))
+    return term

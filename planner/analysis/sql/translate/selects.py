@@ -1,0 +1,332 @@
+"""One SELECT, clause by clause in the order in which an engine evaluates it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlglot import exp
+
+from planner.analysis.sql.syntax import Obstacle, check, spelling
+from planner.analysis.sql.terms.algebra import NULL, TRUE
+from planner.analysis.sql.terms.relation import Clause, Output, Outputs, Relation, Star, whole
+from planner.analysis.sql.terms.term import AGGREGATE, OVER, SPREAD, Op, Rewrite, Term, walk
+from planner.analysis.sql.translate import operators
+from planner.analysis.sql.translate.expressions import Translator
+from planner.analysis.sql.translate.scope import fold
+from planner.analysis.sql.translate.sources import Place, from_clause
+
+
+@dataclass
+class _Pending:
+    """The clauses that are translated and not yet applied."""
+
+    having: Term = TRUE
+    qualify: Term = TRUE
+    order: list[Term] = field(default_factory=list)
+    distinct_on: list[Term] = field(default_factory=list)
+    calls: list[Term] = field(default_factory=list)
+
+    def rewrite(self, rewrite: Rewrite) -> None:
+        self.having, self.qualify = rewrite(self.having), rewrite(self.qualify)
+        for terms in (self.order, self.distinct_on, self.calls):
+            terms[:] = map(rewrite, terms)
+
+    def terms(self, relation: Relation) -> list[Term]:
+        outputs = [output.term for output in relation.outputs]
+        return [*outputs, self.having, self.qualify, *self.order, *self.distinct_on]
+
+    def hold(self, relation: Relation, mark: int) -> bool:
+        return any(term.marks & mark for term in self.terms(relation))
+
+
+def select(node: exp.Select, place: Place) -> Relation:
+    sources = from_clause(node, place)
+    grouping = node.args.get("group")
+    if grouping and _has_sets(grouping):
+        # A subtotal row has NULL even for a key that is a constant below, so nothing is inlined here.
+        sources = sources.becomes(*sources.relation.wrapped())
+    reader = place.translator(sources)
+    reader.windows = {fold(window.name, place.dialect): window for window in node.args.get("windows") or ()}
+    outputs, written = _select_list(node, reader)
+    pending = _Pending(calls=list(reader.unknown_calls))
+    unnamed = any(not isinstance(item, exp.Alias | exp.Column | exp.Star) for item in node.expressions)
+    starred = any(item.is_star for item in node.expressions)
+    relation = replace(
+        sources.relation, outputs=outputs, loose=unnamed or (starred and sources.relation.loose)
+    )
+
+    scope = reader.scope
+    aliases = scope.aliases
+    scope.aliases = {
+        name: term for name, term in aliases.items() if not term.marks & (AGGREGATE | OVER | SPREAD)
+    }
+    if where := node.args.get("where"):
+        relation = relation.where(_row_wise(reader.term(where.this), "WHERE"))
+    scope.contested = place.dialect not in ("duckdb", "postgres")
+    keys = _group_keys(grouping, outputs, written, reader) if grouping else []
+    scope.aliases = aliases
+    _translate_rest(node, pending, keys, outputs, reader)
+
+    aggregated = bool(grouping) or pending.hold(relation, AGGREGATE)
+    if aggregated:
+        relation = _aggregate(relation, grouping, keys, pending)
+    elif node.args.get("having"):
+        raise Obstacle("HAVING in a query that does not aggregate")
+    by_name = grouping and not grouping.args.get("all")
+    plain = bool(pending.calls) and any(o.term.atoms and not _draws([o.term]) for o in outputs)
+    relation = _finish(relation, pending, node, may_aggregate=not (by_name or (plain and not grouping)))
+    if not relation.atoms and _draws(output.term for output in relation.outputs):
+        # With no FROM there is no atom to tell one use of this row from another.
+        relation = relation.wrapped()[0]
+    return limited(relation, node, reader)
+
+
+def _draws(terms: Iterable[Term]) -> bool:
+    return any(term.op == Op.DRAW for term in walk(terms))
+
+
+def _translate_rest(
+    node: exp.Select, pending: _Pending, keys: Sequence[Term], outputs: Outputs, reader: Translator
+) -> None:
+    scope = reader.scope
+    if having := node.args.get("having"):
+        scope.keys, scope.contested = frozenset(_leaves(keys)), True
+        pending.having = reader.term(having.this)
+        scope.keys = None
+        if pending.having.marks & (OVER | SPREAD):
+            raise Obstacle("a window or an UNNEST in HAVING")
+    scope.contested = reader.dialect != "duckdb" or bool(keys)
+    if qualify := node.args.get("qualify"):
+        pending.qualify = reader.term(qualify.this)
+        if pending.qualify.marks & SPREAD:
+            raise Obstacle("an UNNEST in QUALIFY")
+    scope.contested = True
+    reader.unknown_calls.clear()
+    pending.order = sort_keys(node, outputs, reader)
+    if distinct := node.args.get("distinct"):
+        check(distinct)
+        if on := distinct.args.get("on"):
+            items = on.expressions if isinstance(on, exp.Tuple) else [on]
+            pending.distinct_on = [_output_or_term(item, outputs, reader) for item in items]
+    pending.calls += reader.unknown_calls
+
+
+def _aggregate(
+    relation: Relation, grouping: exp.Expr | None, keys: list[Term], pending: _Pending
+) -> Relation:
+    if grouping and _has_sets(grouping):
+        relation, lift = operators.rollup(relation, Term(Op.LIST, keys), _leaves(keys))
+    else:
+        relation, lift = operators.group(relation, keys, Clause.GROUPING)
+    if grouping and grouping.args.get("all"):
+        node = relation.atoms[0].inner[0]
+        for term in walk(output.term for output in relation.outputs):
+            if term.op == Op.REF and term.inner[0].op != Op.AGG and term.inner[0] not in node.inner[1].args:
+                raise Obstacle("GROUP BY ALL over a value that mixes aggregates and columns")
+    pending.rewrite(lift)
+    return relation.where(pending.having)
+
+
+def _finish(relation: Relation, pending: _Pending, node: exp.Select, *, may_aggregate: bool) -> Relation:
+    if pending.hold(relation, OVER):
+        close = operators.windows(relation)
+        relation = relation.rewritten(close)
+        pending.rewrite(close)
+    if pending.qualify != TRUE:
+        relation = relation.where(pending.qualify)
+    if pending.hold(relation, SPREAD):
+        relation, rewrite = operators.spread(relation, pending.terms(relation))
+        pending.rewrite(rewrite)
+    if pending.order:
+        relation = replace(relation, order=(Term(Op.LIST, pending.order), *relation.order))
+    if pending.distinct_on:
+        # It rides along as the last column while the steps below rewrite the others.
+        relation = replace(
+            relation, outputs=(*relation.outputs, Output("", Term(Op.SET, pending.distinct_on)))
+        )
+    if pending.calls:
+        calls = Term(Op.YIELDS, (Term(Op.SET, pending.calls),))
+        if may_aggregate:
+            relation = operators.pick(relation, calls, Clause.OTHER)
+        else:
+            relation = replace(relation, conjuncts=relation.conjuncts | {calls}).noting(
+                Clause.OTHER, calls.shape
+            )
+    if pending.distinct_on:
+        *outputs, keys = relation.outputs
+        return operators.pick(replace(relation, outputs=tuple(outputs)), keys.term, Clause.DISTINCT)
+    return operators.distinct(relation) if node.args.get("distinct") else relation
+
+
+def limited(relation: Relation, node: exp.Expr, reader: Translator) -> Relation:
+    limit, offset = node.args.get("limit"), node.args.get("offset")
+    if not limit and not offset:
+        return relation
+    counts = []
+    for clause, key in (
+        (limit, "count" if isinstance(limit, exp.Fetch) else "expression"),
+        (limit, "offset"),
+    ):
+        counts.append(clause.args.get(key) if clause else None)
+    for clause in (limit, offset):
+        if clause:
+            check(clause)
+    terms = [reader.term(count) if count else NULL for count in (*counts, offset and offset.expression)]
+    if any(term.atoms for term in terms):
+        raise Obstacle("a LIMIT that reads a column")
+    options = limit.args.get("limit_options") if limit else None
+    flags = [bool(options and options.args.get(key)) for key in ("percent", "with_ties")]
+    how = ("limit", *flags, bool(limit), bool(node.args.get("order")))
+    return operators.pick(relation, Term(Op.NAMED, terms, how), Clause.LIMIT)
+
+
+def sort_keys(node: exp.Expr, outputs: Outputs, reader: Translator) -> list[Term]:
+    order = node.args.get("order")
+    if not order:
+        return []
+    check(order)
+    return [
+        reader.sort_key(
+            item, _output_or_term(item.this if isinstance(item, exp.Ordered) else item, outputs, reader)
+        )
+        for item in order.expressions
+    ]
+
+
+def _output_or_term(node: exp.Expr, outputs: Outputs, reader: Translator) -> Term:
+    """In ORDER BY and DISTINCT ON, a bare name or a number means an output column before anything else."""
+    if isinstance(node, exp.Var) and node.name.upper() == "ALL":
+        return (
+            whole(outputs)
+            if any(isinstance(o, Star) for o in outputs)
+            else Term(Op.LIST, [o.term for o in outputs])
+        )
+    bare = node.unnest() if isinstance(node, exp.Paren) else node
+    if isinstance(bare, exp.Column) and not bare.table:
+        name = fold(bare.name, reader.dialect)
+        matches = [o.term for o in outputs if isinstance(o, Output) and fold(o.name, reader.dialect) == name]
+        if matches:
+            return matches[0] if len(set(matches)) == 1 else Term(Op.NAMED, matches, "one of")
+    return _ordinal(bare, outputs) or reader.term(node)
+
+
+def _ordinal(node: exp.Expr, outputs: Outputs) -> Term | None:
+    if not (isinstance(node, exp.Literal) and node.is_int):
+        return None
+    first = outputs[: int(node.name)]
+    if not first or len(first) < int(node.name) or any(isinstance(output, Star) for output in first):
+        raise Obstacle("a position that is not that of a known column")
+    return first[-1].term
+
+
+def _select_list(node: exp.Select, reader: Translator) -> tuple[Outputs, list[exp.Expr]]:
+    """The columns, and for each the item that it came from."""
+    outputs: list[Output | Star] = []
+    written: list[exp.Expr] = []
+    for item in node.expressions:
+        if isinstance(item, exp.Star) or (isinstance(item, exp.Column) and isinstance(item.this, exp.Star)):
+            outputs += _star(item, reader)
+        elif isinstance(item, exp.Alias):
+            term = reader.output(item.this)
+            outputs.append(Output(item.alias, term))
+            reader.scope.aliases[fold(item.alias, reader.dialect)] = term
+        else:
+            outputs.append(Output(item.output_name or f"_col_{len(outputs)}", reader.output(item)))
+        written += [item] * (len(outputs) - len(written))
+    return tuple(outputs), written
+
+
+def _star(item: exp.Expr, reader: Translator) -> list[Output | Star]:
+    dialect = reader.dialect
+    star = item if isinstance(item, exp.Star) else item.this
+    check(star)
+    binding = reader.scope.visible
+    if isinstance(item, exp.Column):
+        table = reader.scope.binding([fold(part.name, dialect) for part in item.parts[:-1]])
+        if table is None:
+            raise Obstacle("a star over something other than a table")
+        binding = table
+    excluded, replaced, new_names = (star.args.get(key) or [] for key in ("except_", "replace", "rename"))
+    if not (excluded or replaced or new_names):
+        return list(binding.outputs)
+    if not all(isinstance(entry, exp.Alias) for entry in (*replaced, *new_names)):
+        raise Obstacle("a REPLACE or RENAME with no name")
+    targets = [*excluded, *(entry.this for entry in new_names)]
+    if (
+        len(reader.scope.bindings) > 1
+        and binding is reader.scope.visible
+        and any(t.text("table") for t in targets)
+    ):
+        raise Obstacle("a star over several tables that leaves out or renames a column of one")
+    dropped = {fold(entry.name, dialect) for entry in excluded}
+    values = {fold(entry.alias, dialect): reader.output(entry.this) for entry in replaced}
+    names = {fold(entry.this.name, dialect): entry.alias for entry in new_names}
+    known = [fold(output.name, dialect) for output in binding.outputs if isinstance(output, Output)]
+    if any(known.count(name) > 1 for name in (*values, *names)):
+        raise Obstacle("a REPLACE or RENAME of a name that two tables have")
+    guessed = sorted({*dropped, *values, *names}.difference(known))
+    result: list[Output | Star] = []
+    for output in binding.outputs:
+        if isinstance(output, Star):
+            rest = output.without(guessed)
+            in_place = ("in place", *sorted({*values, *names}.intersection(guessed)))
+            result.append(rest._replace(term=Term(Op.NAMED, (rest.term,), in_place)))
+        elif (key := fold(output.name, dialect)) not in dropped:
+            result.append(Output(names.get(key, output.name), values.get(key, output.term)))
+    for key in guessed:
+        found = binding.find(key)
+        if found is None:
+            if not reader.scope.loose and (key not in names or dialect != "duckdb"):
+                reader.findings.unresolved.add(key)
+            raise Obstacle(f"the name {key}, which no source is known to have")
+        if key not in dropped:
+            result.append(Output(names.get(key, key), values.get(key, found.term)))
+    return result
+
+
+def _has_sets(grouping: exp.Expr) -> bool:
+    nested = any(isinstance(item, exp.Rollup | exp.Cube | exp.GroupingSets) for item in grouping.expressions)
+    return nested or any(grouping.args.get(key) for key in ("rollup", "cube", "grouping_sets"))
+
+
+def _group_keys(
+    grouping: exp.Expr, outputs: Outputs, written: list[exp.Expr], reader: Translator
+) -> list[Term]:
+    check(grouping)
+    if grouping.args.get("all"):
+        if grouping.expressions or _has_sets(grouping):
+            raise Obstacle("GROUP BY ALL beside other keys")
+        items = [
+            (o.term, item)
+            for o, item in zip(outputs, written, strict=True)
+            if not o.term.marks & (AGGREGATE | OVER)
+        ]
+        keys = [_row_wise(term, "GROUP BY") for term, _ in items if term.atoms]
+        # A lone constant is a key, and gives no row for an empty input, only if it is read from a column.
+        constants = tuple(spelling(item.unalias()) for _, item in items)
+        return keys or ([Term(Op.NAMED, (Term(Op.SET, reader.scope.row),), constants)] if items else [])
+
+    def key(node: exp.Expr) -> Term:
+        if isinstance(node, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
+            return Term(Op.NAMED, map(key, node.expressions), ("grouping", type(node).__name__))
+        bare = node.unnest() if isinstance(node, exp.Paren) else node
+        return _row_wise(_ordinal(bare, outputs) or reader.term(node), "GROUP BY")
+
+    sets = [item for name in ("rollup", "cube", "grouping_sets") for item in grouping.args.get(name) or ()]
+    keys = [key(item) for item in (*grouping.expressions, *sets)]
+    return keys if _has_sets(grouping) else list(_leaves(keys))
+
+
+def _leaves(keys: Sequence[Term]) -> Iterator[Term]:
+    for key in keys:
+        if key.op == Op.NAMED and key.data[0] == "grouping":
+            yield from _leaves(key.args)
+        else:
+            yield key
+
+
+def _row_wise(term: Term, clause: str) -> Term:
+    if term.marks & (AGGREGATE | OVER | SPREAD):
+        raise Obstacle(f"an aggregate, a window or an UNNEST in {clause}")
+    return term

@@ -1,0 +1,1 @@
+"""`planner ci`: checks pull requests on GitHub, and promotes what is merged."""

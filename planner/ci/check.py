@@ -1,0 +1,207 @@
+"""Checks an open pull request, from the cheapest check to the dearest. Production is only read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from planner.ci.github.client import Client
+from planner.ci.github.event import PullRequest
+from planner.ci.github.reviews import Review, Tally, tally
+from planner.ci.history import decided_in, end_history, with_decisions, with_losses
+from planner.ci.records import PullRecord, PullRecords
+from planner.ci.rules import Rules, loosened_approvers, loosened_settings, review_reasons
+from planner.ci.run import (
+    Change,
+    Run,
+    apply_change,
+    end_gates,
+    end_plan,
+    ends_on_promises,
+    lint_and_test,
+    plan_change,
+)
+from planner.compare.command import compare_in
+from planner.contracts.release.registries import Since
+from planner.documents.ci import CiStatus
+from planner.domain.errors import PlannerError
+from planner.files.settings import load_settings
+from planner.output import words
+from planner.planning.against import plan_against
+from planner.planning.commands import options_of
+from planner.planning.session import Session, open_session
+
+OUTDATED = "The pull request has moved on or is closed, so this run is left to a newer one."
+
+
+def is_current(client: Client, pull: PullRequest) -> bool:
+    now = client.pull(pull.number)
+    return now.is_open and now.head.sha == pull.head.sha
+
+
+def check_fork(run: Run, rules: Rules) -> None:
+    """With no secrets there is no warehouse."""
+    with run.reporting_failure():
+        run.begin("plan")
+        settings = load_settings(run.location.paths[0])
+        run.note(rule_changes=loosened_settings(rules.settings, settings))
+        options = options_of(settings, run.without)
+        ref = run.first_known(f"origin/{rules.branch}") or rules.commit
+        report = plan_against(ref, run.location, options, run.progress, request=run.request)
+        end_plan(run, report)
+        run.note(status="failed" if report.refusals else "planned")
+
+
+def check(run: Run, client: Client, pull: PullRequest, rules: Rules) -> None:
+    run.note(environment=run.environment_of(pull.number))
+    if not run.contains("HEAD", rules.commit):
+        run.warn(
+            f"This checkout lacks the latest commits of {rules.branch}, so the plan may seem to undo them. "
+            "Update the branch."
+        )
+    with run.reporting_failure(), open_session(run.location, run.progress) as session:
+        _note_rule_changes(run, session, rules)
+        # Commits that the branch gained since this one left it are no part of the change.
+        base = rules.commit if run.contains("HEAD", rules.commit) else run.repository.merge_base(rules.commit)
+        since = Since(run.repository, base, f"{rules.branch} at {base[:7]}")
+        status = _climb(run, replace(session, since=since), client, pull, rules)
+        run.note(status=status)
+
+
+def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules: Rules) -> CiStatus:
+    from planner.mesh.state.environments import remove_environment
+
+    environment = run.environment_of(pull.number)
+    lint_and_test(run, session)
+    change = plan_change(run, session, environment)
+    if change is None:
+        remove_environment(session.project, environment)
+        return "failed" if run.has_failed else "unchanged"
+    if change.report.refusals or not _rehearse(run, change, environment):
+        return "failed"
+    run.begin("review")
+    if not is_current(client, pull):
+        run.note(reason=OUTDATED)
+        return "ignored"
+    records, reviews = run.records(session), client.reviews(pull.number)
+    record, growth = _next_record(records.get(pull.number), pull, change, reviews)
+    votes = cache(lambda: tally(reviews, pull, client.can_write, rules.approvers, record.void_reviews))
+    if not _review(run, records, record, growth, votes, rules, change):
+        return "waiting"
+
+    run.begin("backfill")
+    has_text = any(review.approves and review.body for review in reviews)
+    decided = decided_in(((each, record) for each in (votes().approvals if has_text else ())), change.planned)
+    applied = apply_change(run, session, change, with_decisions(change.planned, decided), rules.settings)
+    if (stored := records.get(pull.number)) and (shown := with_losses(stored, applied, decided)) != stored:
+        records.put(shown)
+    if ends_on_promises(run, applied):
+        return "failed"
+    run.end("passed", f"Built in {environment}, and every blocking audit passed.")
+    if applied.losses:
+        decided.passed_over += votes().not_counted if has_text else ()
+        end_history(run, applied.losses, decided)
+        return "waiting"
+
+    run.begin("gates")
+    if not rules.settings.gates:
+        run.end("skipped", f"None are set on {rules.branch}.")
+        return "passed"
+    comparison = compare_in(session.project, environment, rules.settings.gates)
+    assert run.report.plan is not None
+    run.note(plan=run.report.plan.model_copy(update={"comparison": comparison}))
+    end_gates(run, comparison)
+    return "passed" if comparison.passed else "failed"
+
+
+def _note_rule_changes(run: Run, session: Session, rules: Rules) -> None:
+    from planner.mesh.features.lint_and_test import required_approvers
+
+    changes = loosened_settings(rules.settings, session.settings)
+    # A pull request may be the one that mends the branch's config. If it needs a review, that fails.
+    with suppress(PlannerError):
+        changes += loosened_approvers(rules.approvers, required_approvers(session.project))
+    run.note(rule_changes=changes)
+
+
+def _rehearse(run: Run, change: Change, environment: str) -> bool:
+    from planner.mesh.features.zero_rows import rehearse
+
+    run.begin("zero_rows")
+    assert change.planned.proposal is not None
+    result = rehearse(change.planned.proposal, f"planner__{environment}_zero_rows")
+    untried = [f"{name} is not proven: {reason}." for name, reason in result.untried.items()]
+    if result.failed:
+        error = "\n\n".join(f"{name}: {said}" for name, said in result.failed.items())
+        summary = f"{words.counted(len(result.failed), 'model')} failed."
+        run.end("failed", summary, untried, error=error, models=list(result.failed))
+    elif result.passed:
+        run.end("passed", f"{words.counted(len(result.passed), 'model')} ran.", untried)
+    else:
+        run.end("skipped", "No query could be tried." if untried else "No query changed.", untried)
+    return not result.failed
+
+
+def _review(
+    run: Run,
+    records: PullRecords,
+    record: PullRecord,
+    growth: Sequence[str],
+    count_votes: Callable[[], Tally],
+    rules: Rules,
+    change: Change,
+) -> bool:
+    """Whether the backfill may start. It records the plan that an approval of this commit stands for."""
+    reasons = review_reasons(change.models, rules.settings.ci.review)
+    if change.planned.preflight and rules.settings.ci.review.categories:
+        # A waiver works at once, so its author alone must not be enough.
+        reasons += [f"A new waiver admits {each.finding}." for each in change.planned.preflight.new_waivers]
+    if not reasons:
+        records.put(record.model_copy(update={"needs_review": False}))
+        run.end("skipped", "None is needed.")
+        return True
+
+    votes = count_votes()
+    approvers = votes.approvers if votes.is_approved else ()
+    required = None if rules.approvers is None else tuple(sorted(rules.approvers))
+    verdict = {"approved_by": approvers, "needs_review": True, "required_approvers": required}
+    records.put(record.model_copy(update=verdict))
+    if approvers:
+        run.note(approved_by=list(approvers))
+        run.end("passed", f"Approved by {words.listed(approvers)}.", reasons)
+    else:
+        moved = [f"The plan has grown since the last run: {sentence}" for sentence in growth]
+        run.end("waiting", _awaited(rules, votes.objectors), [*reasons, *moved, *votes.not_counted])
+    return bool(approvers)
+
+
+def _next_record(
+    shown: PullRecord | None, pull: PullRequest, change: Change, reviews: Sequence[Review]
+) -> tuple[PullRecord, list[str]]:
+    """The record for this run, and how the plan for the same commit has grown since the last."""
+    record = PullRecord(number=pull.number, commit=pull.head.sha, scope=dict(change.scope))
+    if shown is None:
+        return record, []
+    is_same_commit = shown.commit == pull.head.sha
+    growth = list(change.beyond([shown.scope]).values()) if is_same_commit else []
+    if is_same_commit:
+        record = record.model_copy(update={"losses": shown.losses, "void_decisions": shown.void_decisions})
+    void = set(shown.void_reviews)
+    if growth or not is_same_commit:
+        # Every approval of that commit so far was given before this plan could be seen.
+        void |= {review.id for review in reviews if review.approves and review.commit_id == shown.commit}
+    elif shown.approved_by:
+        return shown, []
+    return record.model_copy(update={"void_reviews": tuple(sorted(void))}), growth
+
+
+def _awaited(rules: Rules, objectors: tuple[str, ...]) -> str:
+    if objectors:
+        return f"Changes are requested by {words.listed(objectors)}."
+    if rules.approvers is None:
+        return "Needs an approval of this commit, from someone with write permission."
+    if not rules.approvers:
+        return f"Nobody can approve: give the required approvers a github_username on {rules.branch}."
+    return f"Needs an approval of this commit, from {' or '.join(sorted(rules.approvers))}."

@@ -1,0 +1,103 @@
+"""History that a pull request would lose, and what its approvers decide about it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Final
+
+from planner.ci.github.reviews import Review
+from planner.ci.records import PullRecord
+from planner.ci.run import Run
+from planner.documents.plan import Decision, LossEntry, PlanReport
+from planner.domain.errors import PlannerError
+from planner.domain.verdicts import DecisionKind
+from planner.output import words
+from planner.planning.decisions import now
+from planner.planning.review import checked_reason
+from planner.planning.session import Planned
+
+_LINE: Final = re.compile(r"^[ \t]*/?planner[ \t]+(keep-history|accept-loss)[ \t]+(.*)$", re.I | re.M)
+_QUOTED: Final = re.compile(r"<!--.*?(-->|\Z)|^ *(```|~~~).*?(^ *\2|\Z)", re.S | re.M)
+_PLACEHOLDER: Final = "REASON"
+
+
+@dataclass
+class Decided:
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    reviews: dict[str, int] = field(default_factory=dict)
+    """The id of the review that made each decision. Both are by model name."""
+    passed_over: list[str] = field(default_factory=list)
+    """A sentence for each line that does not count."""
+
+
+def decided_in(approvals: Iterable[tuple[Review, PullRecord]], planned: Planned) -> Decided:
+    """`approvals` are the reviews that count. Where they disagree, the old rows are kept."""
+    names, found = sorted((entry.name for entry in planned.report.models), key=len, reverse=True), Decided()
+    for review, record in approvals:
+        login = review.user.login if review.user else "unknown"
+        for choice, rest in _LINE.findall(_QUOTED.sub("", review.body or "").replace("`", "")):
+            is_kept = choice.lower() == "keep-history"
+            try:
+                name, reason = _parts(rest, names)
+                if not is_kept and review.id in record.void_decisions:
+                    raise PlannerError("The loss has grown since, so it needs a new review.")
+            except PlannerError as error:
+                said = rest.partition(": ")[0].strip()[:200]
+                found.passed_over.append(f"What {login} decided for {said} does not count. {error}")
+                continue
+            if is_kept or name not in found.decisions:
+                kind: DecisionKind = "keep_history" if is_kept else "accept_loss"
+                limit = None if is_kept else record.losses.get(name)
+                found.decisions[name] = Decision(
+                    model=name, kind=kind, reason=reason, by=login, at=now(), limit=limit
+                )
+                found.reviews[name] = review.id
+    return found
+
+
+def _parts(text: str, names: Sequence[str]) -> tuple[str, str]:
+    """The model that a line names, and its reason. The longest of `names` comes first."""
+    for name in names:
+        if match := re.match(rf"{re.escape(name)}\s*(:|\s|$)(.*)", text.strip(), re.I):
+            return name, checked_reason("" if match[2].strip() == _PLACEHOLDER else match[2])
+    raise PlannerError("The plan has no such model.")
+
+
+def with_losses(record: PullRecord, applied: PlanReport, decided: Decided) -> PullRecord:
+    """The record, once the comment shows what this apply found."""
+    settled = {loss.model: loss.extent for loss in (applied.outcome.history if applied.outcome else ())}
+    undecided = {loss.model: loss.extent for loss in applied.losses}
+    void = {*record.void_decisions, *(decided.reviews[name] for name in undecided if name in decided.reviews)}
+    losses = {**settled, **record.losses, **undecided}
+    return record.model_copy(update={"losses": losses, "void_decisions": tuple(sorted(void))})
+
+
+def with_decisions(planned: Planned, decided: Decided) -> Planned:
+    decisions = list(decided.decisions.values())
+    request = replace(
+        planned.request,
+        keep_history=tuple(each.model for each in decisions if each.kind == "keep_history"),
+        accept_loss=tuple(each.model for each in decisions if each.kind == "accept_loss"),
+    )
+    report = planned.report.model_copy(update={"decisions": [*planned.report.decisions, *decisions]})
+    return replace(planned, request=request, report=report)
+
+
+def end_history(run: Run, losses: Sequence[LossEntry], decided: Decided) -> None:
+    """A pull request waits for a decision. A merge that has none is stopped."""
+    run.begin("history")
+    summary = f"{words.counted(len(losses), 'model')} would lose history, and nobody has decided."
+    if run.report.environment == "prod":
+        run.end("failed", summary, decided.passed_over)
+        return
+    lines = []
+    for loss in losses:
+        if loss.can_keep:
+            lines.append(f"To keep the old rows: planner keep-history {loss.model}: {_PLACEHOLDER}")
+        lines.append(f"To let them go: planner accept-loss {loss.model}: {_PLACEHOLDER}")
+    opening = (
+        "Approve this commit in a review whose text has one of these lines for each model, as plain text."
+    )
+    run.end("waiting", summary, [*decided.passed_over, opening, *lines])

@@ -1,0 +1,232 @@
+"""One run of `planner ci`: where it stands, what it has found, and the checks that every job starts with."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from planner.ci.github.event import Event
+from planner.ci.records import PullRecords
+from planner.compare.without_rows import without_rows
+from planner.contracts import text
+from planner.documents.approval import Cadence, Scope
+from planner.documents.ci import CheckName, CheckStatus, CiCheck, CiReport, CiStatus
+from planner.documents.comparison import CompareReport
+from planner.documents.plan import ModelEntry, PlanReport, Totals
+from planner.documents.releases import Approval
+from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.request import Location, Request
+from planner.files.git import Repository
+from planner.files.settings import Settings
+from planner.output import words
+from planner.planning.apply import apply_plan
+from planner.planning.approval_scope import excess, scope_of
+from planner.planning.commands import options_of
+from planner.planning.estimates import estimated
+from planner.planning.report.plan import plan_report
+from planner.planning.session import Planned, Session
+
+
+@dataclass(frozen=True)
+class Change:
+    planned: Planned
+    """What is left to do."""
+    report: PlanReport
+    scope: Scope
+    """These two are about the whole change, whatever has been built of it."""
+    paces: Mapping[str, Cadence]
+
+    def beyond(self, approved: Sequence[Scope]) -> dict[str, str]:
+        return excess(self.scope, approved, self.paces)
+
+    @property
+    def models(self) -> list[ModelEntry]:
+        """Without those that only have intervals due, which are not its doing."""
+        return [model for model in self.report.models if model.edited or model.name in self.scope]
+
+
+@dataclass
+class Run:
+    event: Event
+    repository: Repository
+    location: Location
+    request: Request
+    without: Collection[str]
+    progress: Callable[[str], None]
+    report: CiReport = field(default_factory=lambda: CiReport(status="error"))
+    _check: CheckName = "lint"
+
+    @cached_property
+    def folders(self) -> list[str]:
+        return [self.repository.relative(path).as_posix() for path in self.location.paths]
+
+    @cached_property
+    def project_id(self) -> str:
+        """A digest, so that no name that people choose becomes part of a schema's."""
+        repository = self.event.repository
+        return digest(str(repository.id or repository.full_name.lower()), *sorted(self.folders))
+
+    def environment_of(self, number: int) -> str:
+        return f"pr_{number}_{self.project_id[:6]}"
+
+    @property
+    def has_failed(self) -> bool:
+        return any(check.status == "failed" for check in self.report.checks)
+
+    def records(self, session: Session) -> PullRecords:
+        return PullRecords(session.project.state, session.project.records_schema, self.project_id)
+
+    def note(self, **fields: Any) -> None:
+        if (plan := fields.get("plan")) and plan.comparison:
+            fields["plan"] = plan.model_copy(update={"comparison": without_rows(plan.comparison)})
+        self.report = self.report.model_copy(update=fields)
+
+    def approved(self, planned: Planned) -> Planned:
+        """With what the ledger is to say of its approval."""
+        numbers = ", ".join(map(str, self.report.pull_requests))
+        reason = f"Pull request {numbers}" if numbers else None
+        return replace(
+            planned, approval=Approval(how="pull_request", by=self.report.approved_by, reason=reason)
+        )
+
+    def warn(self, *warnings: str) -> None:
+        self.note(warnings=[*self.report.warnings, *warnings])
+
+    def begin(self, check: CheckName) -> None:
+        self._check = check
+
+    def end(self, status: CheckStatus, summary: str, details: Sequence[str] = (), **fields: Any) -> None:
+        entry = CiCheck(name=self._check, status=status, summary=summary, details=list(details), **fields)
+        self.note(checks=[*self.report.checks, entry])
+
+    @contextmanager
+    def reporting_failure(self, refused: CiStatus = "failed") -> Iterator[None]:
+        """What goes wrong inside becomes the result of the check that was under way."""
+        try:
+            yield
+        except PlannerError as error:
+            self.end("failed", "", error=str(error).replace(f"{self.repository.root}/", ""))
+            self.note(status=refused if isinstance(error, RefusedError) else "error")
+
+    def first_known(self, *refs: str | None) -> str | None:
+        """The first of these that names a commit of this clone."""
+        return next((ref for ref in refs if ref and self.contains(ref, ref)), None)
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        """False too if this clone lacks either."""
+        try:
+            return self.repository.merge_base(ancestor, commit) == self.repository.commit(ancestor)
+        except PlannerError:
+            return False
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()[:16]
+
+
+def lint_and_test(run: Run, session: Session) -> None:
+    from planner.mesh.features import lint_and_test as preflight
+
+    if run.request.skip_linter:
+        run.end("passed", "The project loads; the linter is switched off.")
+    else:
+        run.end("passed", f"{words.counted(preflight.lint(session.project), 'model')} loaded.")
+    run.begin("tests")
+    if run.request.skip_tests:
+        run.end("skipped", "They are switched off.")
+    elif count := preflight.run_tests(session.project):
+        run.end("passed", f"{words.counted(count, 'test')} passed.")
+    else:
+        run.end("skipped", "The project has none.")
+
+
+def plan_change(run: Run, session: Session, environment: str) -> Change | None:
+    """None if the project is what production holds."""
+    from planner.mesh.plan import pinning, whole_change
+
+    run.begin("plan")
+    request = replace(
+        run.request, environment=environment, from_production=True, skip_tests=True, skip_linter=True
+    )
+    planned = session.plan(request, options_of(session.settings, run.without))
+    if (proposal := planned.proposal) is None or not whole_change.changes_project(proposal):
+        run.end("passed", "Production already holds this project.")
+        _check_contracts_alone(run, planned)
+        return None
+    tasks, backfill = whole_change.whole_tasks(proposal), proposal.analysis.backfill
+    whole = plan_report(environment, backfill, tasks, compared_with=None, has_changes=True)
+    report = planned.report.model_copy(update={"models": whole.models, "totals": whole.totals})
+    report = estimated(session, replace(planned, report=report))
+    end_plan(run, report)
+    return Change(
+        planned, report, scope_of(backfill, tasks, proposal.analysis.written), pinning.paces(proposal)
+    )
+
+
+def _check_contracts_alone(run: Run, planned: Planned) -> None:
+    """Contracts can change where no model does."""
+    report, promises = planned.report, planned.promises()
+    if promises is None or report.contracts is None:
+        return
+    run.warn(*(f"A new waiver admits {each.finding}." for each in promises.checked.new_waivers))
+    if report.contracts.passed:
+        report = promises.alone(report)
+    if report.contracts and (
+        report.contracts.changed
+        or report.contracts.findings
+        or not report.contracts.passed
+        or report.consumers
+    ):
+        run.note(plan=report.model_copy(update={"models": [], "totals": Totals(), "has_changes": False}))
+    _end_contracts(run, report)
+
+
+def _end_contracts(run: Run, report: PlanReport) -> None:
+    if report.contracts:
+        run.begin("contracts")
+        run.end("passed" if report.contracts.passed else "failed", text.verdict(report.contracts))
+
+
+def end_plan(run: Run, report: PlanReport) -> None:
+    run.note(plan=report)
+    of_contracts = {finding.id for finding in report.contracts.findings} if report.contracts else set()
+    if problems := sum(finding.rule not in of_contracts for finding in report.refusals):
+        run.end("failed", f"{words.counted(problems, 'problem')} to mend.")
+    else:
+        edited = sum(model.edited for model in report.models)
+        readers = "model" if report.refusals else "reader"
+        run.end("passed", f"{words.counted(edited, 'model')} edited, and no {readers} breaks.")
+    if not problems or (report.contracts and not report.contracts.passed):
+        _end_contracts(run, report)
+
+
+def apply_change(run: Run, session: Session, change: Change, planned: Planned, rules: Settings) -> PlanReport:
+    """The run's report gets the whole change, with what this apply made of it."""
+    applied = apply_plan(session, run.approved(planned), rules)
+    results = ("outcome", "comparison", "decisions", "contracts", "losses")
+    run.note(plan=change.report.model_copy(update={name: getattr(applied, name) for name in results}))
+    return applied
+
+
+def ends_on_promises(run: Run, applied: PlanReport) -> bool:
+    """Whether the built data breaks a contract, which then is the result of the check under way."""
+    if applied.contracts is None or applied.contracts.passed:
+        return False
+    run.end("failed", f"The data breaks a contract: {text.verdict(applied.contracts)}")
+    return True
+
+
+def end_gates(run: Run, comparison: CompareReport) -> None:
+    gates = comparison.gates
+    if stopping := sum(gate.stops_release for gate in gates):
+        run.end("failed", f"{stopping:,} of {words.counted(len(gates), 'gate')} did not pass.")
+    elif comparison.unreadable:
+        run.end("failed", f"{words.counted(len(comparison.unreadable), 'model')} could not be read.")
+    else:
+        late = sum(gate.status == "not_run" for gate in gates)
+        said = f"{words.counted(len(gates) - late, 'gate')} passed"
+        run.end("passed", f"{said}; {late:,} had nothing to compare with." if late else f"{said}.")

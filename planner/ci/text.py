@@ -1,0 +1,106 @@
+"""A run of `planner ci`: its shared phrases, and its terminal text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Final
+
+from rich.text import Text
+
+from planner.documents.ci import CheckName, CiReport, CiStatus
+from planner.documents.plan import PlanReport
+from planner.output import words
+from planner.output.page import Page, clean
+from planner.planning.output.outcome import outcome_text
+from planner.planning.output.text import plan_text
+
+CHECKS: Final[Mapping[CheckName, str]] = {
+    "lint": "Load and lint",
+    "tests": "Unit tests",
+    "plan": "Plan",
+    "contracts": "Contracts",
+    "zero_rows": "Run on zero rows",
+    "review": "Review",
+    "backfill": "Backfill and audits",
+    "history": "History",
+    "gates": "Data gates",
+    "promotion": "Promotion",
+}
+LOOSENED: Final = "This pull request loosens the rules, which takes effect only once it is merged"
+
+_HEADLINES: Final[Mapping[CiStatus, str]] = {
+    "passed": "Ready to merge: the change is built and checked",
+    "unchanged": "No change to production",
+    "planned": "Planned with no warehouse: nothing was built",
+    "waiting": "Waiting for a review: the backfill has not run",
+    "promoted": "Promoted to production",
+    "closed": "Closed: the environment is removed",
+    "ignored": "Nothing to do",
+}
+
+
+def headline(report: CiReport) -> str:
+    """The verdict. It holds no text of the user's."""
+    last = report.checks[-1].name if report.checks else None
+    if report.status == "waiting" and last == "history":
+        return "Waiting for a decision: this change would lose history"
+    if report.status in _HEADLINES:
+        return _HEADLINES[report.status]
+    check = CHECKS[last].lower() if last else "the start"
+    if report.environment != "prod":
+        return f"{'Could not finish' if report.status == 'error' else 'Failed'}: {check}"
+    # A promotion can fail before or after production takes the new versions, and its message says which.
+    return "The promotion failed" if last == "promotion" else f"Not promoted: stopped at {check}"
+
+
+def advice(report: CiReport) -> str:
+    if report.status == "stopped" and report.checks and report.checks[-1].name == "review":
+        return (
+            "Production is unchanged. To go on, run planner apply from the production branch, or have "
+            "another pull request approved and merged: its plan will include this change."
+        )
+    if report.status == "stopped" and report.plan and report.plan.losses:
+        return "Production is unchanged. To decide, run planner apply from the production branch."
+    if report.status == "planned":
+        return (
+            "This pull request gets no secrets. To build it, push its commits to a branch of this repository."
+        )
+    return report.reason
+
+
+def work_done(report: PlanReport) -> str:
+    """What this run computed of the whole change."""
+    models = report.outcome.models if report.outcome else []
+    computed, carried = sum(m.computed for m in models), sum(m.carried for m in models)
+    if not computed and not carried:
+        is_built = report.totals.intervals or report.totals.carried
+        return "Computed nothing: earlier runs built the tables." if is_built else "Computed nothing."
+    said = f"Computed {words.counted(computed, 'interval') if computed else 'nothing'}"
+    said += f" and carried {carried:,}." if carried else "."
+    skipped = sum(model.skipped for model in models)
+    if skipped:
+        said += f" Early cutoff skipped {skipped:,} of those planned."
+    if computed + skipped < report.totals.intervals:
+        said += " Earlier runs built the rest."
+    return said
+
+
+def ci_text(report: CiReport, *, width: int) -> Text:
+    page = Page(width)
+    page.line(f"{headline(report)}.", "bold")
+    if said := advice(report):
+        page.line(said)
+    page.gap()
+    for check in report.checks:
+        page.line(f"{CHECKS[check.name]}: {check.status}. {check.summary}", hang="  ")
+        for sentence in check.details:
+            page.line(sentence, lead="  ", hang="    ")
+    for title, notes in ((LOOSENED, report.rule_changes), ("Warnings", report.warnings)):
+        if notes:
+            page.heading(title)
+        for note in notes:
+            page.line(note, lead="  ", hang="    ")
+    parts = [page.text(), *(Text(clean(check.error)) for check in report.checks if check.error)]
+    if report.plan:
+        parts += [plan_text(report.plan, width=width), outcome_text(report.plan, width=width, advise=False)]
+    return Text("\n\n").join(part for part in parts if part)

@@ -1,0 +1,82 @@
+"""Compares a candidate with production, and judges it by the gates."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from planner.compare.entries import compared_entry, sample_rows, unread_entry
+from planner.compare.gate_verdicts import judge, summed_columns
+from planner.compare.measure import Measurement, is_plainly_equal, measure
+from planner.compare.samples import samples
+from planner.documents.comparison import ComparedModel, CompareReport, GateEntry
+from planner.domain.errors import UnreadableError
+from planner.domain.gates import Gate
+from planner.mesh.features.model_pair import Candidate, Standing, Versions
+
+
+@dataclass(frozen=True)
+class Comparison:
+    candidate: Candidate
+    gates: Sequence[Gate]
+    progress: Callable[[str], None]
+    samples: int = 0
+    _measured: dict[Versions, Measurement | UnreadableError] = field(default_factory=dict)
+
+    def report(self, environment: str, *, only_gated: bool = False) -> CompareReport:
+        started = time.perf_counter()
+        gates = [self._gate(gate) for gate in self.gates]
+        chosen = [
+            versions for versions in self.candidate.changed if not only_gated or versions in self._measured
+        ]
+        entries = {versions.name: self._entry(versions) for versions in chosen}
+        return CompareReport(
+            environment=environment,
+            passed=not any(gate.stops_release for gate in gates),
+            models=[entry for entry in entries.values() if entry],
+            skipped=[name for name, entry in entries.items() if entry is None],
+            gates=gates,
+            has_samples=bool(self.samples),
+            warnings=list(self.candidate.warnings),
+            seconds=round(time.perf_counter() - started, 3),
+        )
+
+    def _gate(self, gate: Gate) -> GateEntry:
+        verdict = judge(gate, self.candidate, self._measure, self.samples)
+        return GateEntry(
+            rule=gate.rule.value,
+            subject=gate.subject,
+            demand=gate.demand,
+            status=verdict.status,
+            message=verdict.message,
+            samples=sample_rows(verdict.samples),
+        )
+
+    def _entry(self, versions: Versions) -> ComparedModel | None:
+        """None for a model that cannot differ."""
+        if versions.standing is Standing.SHARED:
+            return None
+        if versions.standing not in (Standing.SEPARATE, Standing.PREVIEW):
+            return unread_entry(versions)
+        try:
+            if versions not in self._measured and not versions.old_name and is_plainly_equal(versions):
+                return None
+            found = self._measure(versions)
+            return compared_entry(
+                versions, found, samples(found, self.samples), with_values=bool(self.samples)
+            )
+        except UnreadableError as error:
+            return unread_entry(versions, str(error))
+
+    def _measure(self, versions: Versions) -> Measurement:
+        if versions not in self._measured:
+            self.progress(f"Comparing {versions.name}")
+            try:
+                wanted = summed_columns(self.gates, self.candidate, versions)
+                self._measured[versions] = measure(versions, wanted)
+            except UnreadableError as error:
+                self._measured[versions] = error
+        if isinstance(found := self._measured[versions], UnreadableError):
+            raise found
+        return found

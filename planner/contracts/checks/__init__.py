@@ -1,0 +1,1 @@
+"""`contracts check` and `contracts history`: tests a contract on a table or a file."""

@@ -1,0 +1,136 @@
+"""What each consumer reads, and which contracts and consumers a set of columns reaches."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from planner.analysis.graph.lineage import Node
+from planner.analysis.graph.lineage_search import downstream
+from planner.contracts.consumers.schema import BadQueryError, Compiled, Schema
+from planner.contracts.consumers.versions import pinned, view_name
+from planner.contracts.rules.registry import Entry, Registry
+from planner.domain.consumer import Consumer, Pin
+from planner.domain.contract import Contract
+
+
+@dataclass(frozen=True)
+class Read:
+    """One consumer's use of one model."""
+
+    consumer: Consumer
+    key: str
+    pin: Pin | None = None
+    listed: tuple[str, ...] = ()
+    """The columns that it is registered with, whether or not they exist."""
+    queried: tuple[str, ...] = ()
+    is_queried: bool = False
+    is_open: bool = False
+    """Whether it may read any column."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.listed, *self.queried)))
+
+    def among(self, columns: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in columns if self.is_open or name in self.columns)
+
+
+class ReachedContract(NamedTuple):
+    contract: Contract
+    key: str
+    columns: tuple[str, ...]
+    rows: bool
+
+
+class ReachedRead(NamedTuple):
+    read: Read
+    columns: tuple[str, ...]
+    rows: bool
+
+
+@dataclass(frozen=True)
+class Reached:
+    contracts: Sequence[ReachedContract] = ()
+    consumers: Sequence[ReachedRead] = ()
+
+
+@dataclass(frozen=True)
+class Audience:
+    schema: Schema
+    registry: Registry
+    consumers: Sequence[Consumer]
+    _compiled: dict[str, Compiled | BadQueryError] = field(default_factory=dict, init=False)
+
+    def reached(self, nodes: Iterable[Node]) -> Reached:
+        """What reads these columns or rows directly."""
+        touched: dict[str, dict[str | None, None]] = {}
+        for node in nodes:
+            touched.setdefault(node.model, {})[node.column] = None
+        contracts, consumers = [], []
+        for contract in self.registry:
+            if found := touched.get(key := self.schema.key_of(contract.model)):
+                columns = tuple(name for name in found if name and contract.column(name))
+                if columns or None in found:
+                    contracts.append(ReachedContract(contract, key, columns, None in found))
+        for read in self.reads:
+            if found := touched.get(read.key):
+                columns = read.among(filter(None, found))
+                if columns or None in found:
+                    consumers.append(ReachedRead(read, columns, None in found))
+        return Reached(contracts, consumers)
+
+    def downstream(self, nodes: Iterable[Node]) -> Reached:
+        """What they reach, through any number of models. A node with no column is the whole model."""
+        return self.reached(found for node in nodes for found in downstream(self.schema.graph, node))
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        return [read for consumer in self.consumers for read in self.reads_of(consumer)]
+
+    def reads_of(self, consumer: Consumer) -> list[Read]:
+        query = self.query_of(consumer)
+        queried: Mapping[str, tuple[str, ...]] = query.reads if isinstance(query, Compiled) else {}
+        sources: list[tuple[str, Pin | None, str]] = [
+            (key, pin, pin.contract) for pin in consumer.pins if (key := self._table_of(pin, queried))
+        ]
+        sources += [(self.schema.key_of(name), None, name) for name in consumer.models]
+        reads = {}
+        for key, pin, source in sources:
+            listed = tuple(self.schema.column(key, name) or name for name in consumer.columns_of(source))
+            reads[key] = Read(consumer, key, pin, listed, is_open=not listed)
+        for key, columns in queried.items():
+            is_open = isinstance(query, Compiled) and key in query.open
+            read = reads.get(key, Read(consumer, key))
+            reads[key] = replace(read, queried=columns, is_queried=True, is_open=is_open)
+        return list(reads.values())
+
+    def query_of(self, consumer: Consumer) -> Compiled | BadQueryError | None:
+        if consumer.query is not None and consumer.query not in self._compiled:
+            try:
+                self._compiled[consumer.query] = self.schema.compile(consumer.query)
+            except BadQueryError as error:
+                self._compiled[consumer.query] = error
+        return None if consumer.query is None else self._compiled[consumer.query]
+
+    def view_of(self, entry: Entry) -> str | None:
+        """The key of the unversioned view, where that is a model of its own."""
+        key = self.schema.key_of(name) if (name := view_name(entry)) else None
+        is_version = any(self.schema.key_of(contract.model) == key for contract in entry.contracts)
+        return key if key in self.schema.graph.models and not is_version else None
+
+    def tables_of(self, contract: Contract) -> list[str]:
+        """The keys under which a version can be read: its model's, and the view's if it is the latest."""
+        entry = self.registry.entries[contract.name]
+        view = self.view_of(entry) if contract.version.major == entry.latest else None
+        return [self.schema.key_of(contract.model), *filter(None, [view])]
+
+    def _table_of(self, pin: Pin, queried: Collection[str]) -> str | None:
+        if (contract := pinned(pin, self.registry)) is None:
+            return None
+        tables = self.tables_of(contract)
+        if pin.major is None:
+            tables.reverse()
+        return next((key for key in tables if key in queried), None if queried else tables[0])

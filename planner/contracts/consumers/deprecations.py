@@ -1,0 +1,205 @@
+"""Readers of what is deprecated are warned, and nothing goes before its readers and its notice have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import date
+from difflib import get_close_matches
+
+from planner.analysis.graph import Impacts
+from planner.contracts.consumers.audience import Audience
+from planner.contracts.consumers.readers import Reader, readers
+from planner.contracts.consumers.versions import Stage, deprecated, stage_of, versioned_name, view_name
+from planner.contracts.rules.findings import ContractFinding, Severity
+from planner.contracts.rules.registry import Deprecation, Entry, Registry
+from planner.domain.contract import Contract
+
+
+def deprecated_reads(audience: Audience, today: date) -> Iterator[ContractFinding]:
+    """A warning through the last day of the notice, and an error after it."""
+    for entry in audience.registry.entries.values():
+        for deprecation in entry.deprecations:
+            for contract in deprecated(entry, deprecation):
+                key, column = audience.schema.key_of(contract.model), deprecation.column
+                if column is None or audience.schema.column(key, column):
+                    for reader in readers(audience, audience.tables_of(contract), column):
+                        yield _deprecated_read(audience.registry, contract, deprecation, reader, today)
+
+
+def _deprecated_read(
+    registry: Registry, contract: Contract, deprecation: Deprecation, reader: Reader, today: date
+) -> ContractFinding:
+    entry, is_late = registry.entries[contract.name], today > deprecation.date
+    if deprecation.column:
+        thing, successor = f"{contract.model}.{deprecation.column}", deprecation.replaced_by
+    else:
+        newer = [each for each in entry.contracts if each.version > contract.version]
+        best = next((each for each in newer if each.version.major >= entry.latest), None)
+        thing, successor = contract.label, f"{best.label} ({best.model})" if best else None
+    who, reason = str(reader), deprecation.reason.strip().rstrip(".")
+    who = who.replace("the", "The", 1) if reader.is_consumer else who
+    message = (
+        f"{who} {'reads' if reader.is_certain else 'may read'} {thing}, "
+        f"which {deprecation.owner} deprecated{f' ({reason})' if reason else ''}. "
+        f"The notice {'ended' if is_late else 'ends'} on {deprecation.date}. "
+        f"{f'Move it to {successor}' if successor else 'Stop reading it'}"
+        f"{', or extend the date' if is_late else ''}."
+    )
+    return ContractFinding(
+        "deprecated-read",
+        registry.key_of(contract),
+        message,
+        column=deprecation.column,
+        subject=reader.name,
+        severity=Severity.ERROR if is_late and reader.is_certain else Severity.WARNING,
+        model=contract.model,
+        path=reader.path,
+        line=reader.line,
+    )
+
+
+def removals(
+    audience: Audience, impacts: Impacts, base: Registry | None, today: date
+) -> Iterator[ContractFinding]:
+    """The notice counts as it was given, so editing it in the same change hides nothing."""
+    now, before = audience.registry.entries, base.entries if base else {}
+    for name in dict.fromkeys([*now, *before]):
+        entries = [entry for entry in (now.get(name), before.get(name)) if entry]
+        yield from _removed_versions(audience, impacts, entries, before.get(name), today)
+        yield from _removed_view(audience, impacts, entries)
+        yield from _removed_columns(audience, impacts, entries, today)
+        if name in now:
+            yield from _stale(audience, impacts, now[name])
+
+
+def _removed_versions(
+    audience: Audience, impacts: Impacts, entries: list[Entry], before: Entry | None, today: date
+) -> Iterator[ContractFinding]:
+    name, schema = entries[0].name, audience.schema
+    now = audience.registry.entries.get(name)
+    # With no earlier registry, a version is known by its model's name.
+    stem = view_name(entries[0])
+    guesses = range(max((each.version.major for each in entries[0].contracts), default=0)) if stem else ()
+    models = {major: versioned_name(stem or "", major) for major in guesses[-100:]}
+    models |= {each.version.major: each.model for entry in entries for each in entry.contracts}
+    for major, model in sorted(models.items()):
+        key, served = schema.key_of(model), now.major(major) if now else None
+        is_dropped = key in impacts.by_key and impacts.by_key[key].new is None
+        if is_dropped:
+            yield from _still_read(audience, f"{name}@{major}", key, model)
+        if served and schema.key_of(served.model) in schema.graph.models:
+            continue
+        if not is_dropped and (served or before is None or before.major(major) is None):
+            continue
+        notices = [
+            each
+            for entry in entries
+            for each in entry.deprecations
+            if each.column is None and each.major in (None, major)
+        ]
+        was = before.major(major) if before else None
+        if notice := _running(notices, today):
+            yield _too_early(audience.registry, f"{name}@{major}", f"{name}@{major} ({model})", notice, model)
+        elif (
+            is_dropped and not notices and not (before and was and stage_of(before, was) is Stage.PRERELEASE)
+        ):
+            yield ContractFinding(
+                "removed-without-notice",
+                f"{name}@{major}",
+                f"{name}@{major} ({model}) is removed, and was never deprecated. Only registered readers "
+                "are known to have moved: deprecate it first, if there may be others.",
+                severity=Severity.WARNING,
+                model=model,
+                path=audience.registry.path,
+                line=now.line if now else None,
+            )
+
+
+def _removed_view(audience: Audience, impacts: Impacts, entries: list[Entry]) -> Iterator[ContractFinding]:
+    view = view_name(entries[0])
+    impact = impacts.by_key.get(audience.schema.key_of(view)) if view else None
+    is_version = any(each.model == view for entry in entries for each in entry.contracts)
+    if impact and impact.new is None and not is_version:
+        yield from _still_read(audience, entries[0].name, impact.model.key, impact.model.name)
+
+
+def _still_read(audience: Audience, version: str, key: str, model: str) -> Iterator[ContractFinding]:
+    """SQLMesh would take the name for an external table. Consumers are judged with their other breaks."""
+    for reader in readers(audience, [key]):
+        if not reader.is_consumer:
+            yield ContractFinding(
+                "version-still-read",
+                version,
+                f"{reader} reads {model}, which this change removes. Move it to another version first.",
+                subject=reader.name,
+                model=model,
+                path=reader.path,
+            )
+
+
+def _removed_columns(
+    audience: Audience, impacts: Impacts, entries: list[Entry], today: date
+) -> Iterator[ContractFinding]:
+    notices: dict[tuple[str, str], list[Deprecation]] = {}
+    for entry in entries:
+        for deprecation in entry.deprecations:
+            served = [each for each in entry.contracts if deprecation.major in (None, each.version.major)]
+            for contract in served if deprecation.column else ():
+                impact = impacts.by_key.get(audience.schema.key_of(contract.model))
+                for gone in impact.gone if impact and impact.new else ():
+                    if gone.casefold() == (deprecation.column or "").casefold():
+                        notices.setdefault((contract.model, gone), []).append(deprecation)
+    for (model, column), given in notices.items():
+        if notice := _running(given, today):
+            yield _too_early(audience.registry, entries[0].name, f"{model}.{column}", notice, model)
+
+
+def _running(notices: list[Deprecation], today: date) -> Deprecation | None:
+    return max((each for each in notices if today <= each.date), key=lambda each: each.date, default=None)
+
+
+def _too_early(
+    registry: Registry, contract: str, thing: str, notice: Deprecation, model: str
+) -> ContractFinding:
+    return ContractFinding(
+        "notice-running",
+        contract,
+        f"This change removes {thing}, but the notice that {notice.owner} gave runs through {notice.date}. "
+        "Keep it until that day is over.",
+        column=notice.column,
+        model=model,
+        path=registry.path,
+    )
+
+
+def _stale(audience: Audience, impacts: Impacts, entry: Entry) -> Iterator[ContractFinding]:
+    """One for a version that was retired stays as a record, and draws no warning."""
+    for deprecation in entry.deprecations:
+        keys = [audience.schema.key_of(each.model) for each in deprecated(entry, deprecation)]
+        if not keys and deprecation.major is not None and deprecation.major > entry.current.major:
+            yield _unused(
+                audience, entry, deprecation, f"{entry.name} has no version {deprecation.major}. Correct it."
+            )
+        if not (column := deprecation.column) or not keys:
+            continue
+        known = [name for key in keys for name in audience.schema.graph.columns(key) or [column]]
+        known += [name for key in keys if key in impacts.by_key for name in impacts.by_key[key].gone]
+        if column.casefold() not in map(str.casefold, known):
+            near = get_close_matches(column, [name for name in known if name != deprecation.replaced_by], n=1)
+            hint = f"Did you mean {near[0]}? " if near else ""
+            lack = f"{audience.schema.name(keys[0])} has no column {column}"
+            yield _unused(
+                audience, entry, deprecation, f"{lack}. {hint}If it is gone for good, delete the deprecation."
+            )
+
+
+def _unused(audience: Audience, entry: Entry, deprecation: Deprecation, cause: str) -> ContractFinding:
+    return ContractFinding(
+        "deprecation-unused",
+        entry.name,
+        f"This deprecation warns nobody, since {cause}",
+        column=deprecation.column,
+        severity=Severity.WARNING,
+        path=audience.registry.path,
+        line=deprecation.line,
+    )

@@ -1,0 +1,1 @@
+"""Reads and edits the files under a project's `contracts/` folder."""

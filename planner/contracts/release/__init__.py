@@ -1,0 +1,1 @@
+"""Holds a plan to the project's contracts, before it is built and before it is promoted."""

@@ -1,0 +1,81 @@
+"""Finds a project's contracts and consumers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from os.path import lexists
+from typing import TYPE_CHECKING
+
+from planner.analysis.graph import Side
+from planner.analysis.graph.lineage import Graph
+from planner.contracts.consumers.dbt import declared_consumers
+from planner.contracts.consumers.schema import Schema
+from planner.contracts.release.registries import Registries, Since
+from planner.domain.errors import PlannerError
+from planner.files.contract_paths import CONSUMERS
+from planner.mesh.features.contracts import key_of
+from planner.mesh.offline.opening import models_of
+from planner.mesh.project.opening import Project
+
+if TYPE_CHECKING:
+    from planner.analysis.graph.lineage import Graph
+    from planner.contracts.consumers.audience import Audience
+    from planner.domain.consumer import Consumer
+    from planner.mesh.project.opening import Project
+
+
+def consumers_of(project: Project) -> tuple[Consumer, ...]:
+    roots = [root for root in project.context.configs if any(lexists(root / n) for n in CONSUMERS)]
+    exposures = tuple(
+        each for dbt in project.context.dbt_declarations.values() for each in declared_consumers(dbt)
+    )
+    if not roots:
+        return exposures
+
+    from planner.files.consumers import load_consumers
+
+    return (*(consumer for root in roots for consumer in load_consumers(root)), *exposures)
+
+
+def earlier_consumers(project: Project, since: Since | None) -> list[Consumer]:
+    """Only a commit can tell. A file that could not be read then must not block the change that mends it."""
+    roots = project.context.configs
+    try:
+        if since is None or not any(
+            since.repository.read(since.commit, root / name) for root in roots for name in CONSUMERS
+        ):
+            return []
+
+        from planner.files.consumers import consumers_at
+
+        return [each for root in roots for each in consumers_at(since.repository, since.commit, root)]
+    except PlannerError:
+        return []
+
+
+def audience_of(project: Project, graph: Graph | None = None) -> Audience | None:
+    """Over the project's own models, unless a graph is given."""
+    registry, consumers = Registries(project).current, consumers_of(project)
+    if registry is None and not consumers:
+        return None
+
+    from planner.contracts.consumers.audience import Audience
+    from planner.contracts.rules.registry import Registry
+
+    return Audience(schema_of(project, graph), registry or Registry(), consumers)
+
+
+def schema_of(
+    project: Project, graph: Graph | None = None, earlier: Mapping[str, object] | None = None
+) -> Schema:
+    """Of the project's own models, unless a graph is given. A name can also be that of an `earlier` model."""
+    context, graph = project.context, graph or Graph(Side(models_of(project)))
+
+    @cache
+    def key(name: str) -> str:
+        if found := key_of(project, graph.models, name) or (earlier and key_of(project, earlier, name)):
+            return found
+        return project.key(name)
+
+    return Schema(graph, key, context.default_dialect or "", context.engine_of(None))

@@ -1,0 +1,148 @@
+"""Holds a plan to the project's contracts, before anything is written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from planner.contracts.consumers.names import unheld_breaks
+from planner.contracts.entries import contracts_report, refusal
+from planner.contracts.release.consumer_preflight import ConsumerPreflight, consumer_preflight
+from planner.contracts.release.registries import Registries
+from planner.contracts.rules.candidate import (
+    Candidate,
+    hidden_breaks,
+    meaning_findings,
+    reference_findings,
+    schema_findings,
+)
+from planner.contracts.rules.columns import TypedSide
+from planner.contracts.rules.findings import ContractFinding, Severity, Waiver, waived
+from planner.contracts.rules.registry import Registry
+from planner.contracts.rules.revisions import Revision, registry_findings, revisions, version_findings
+from planner.documents.plan import PlanReport
+from planner.domain.request import Request
+from planner.domain.times import to_datetime
+
+if TYPE_CHECKING:
+    from planner.mesh.plan.proposal import Proposal
+
+
+@dataclass(frozen=True)
+class Preflight:
+    registries: Registries
+    registry: Registry
+    """What the candidate is held to."""
+    base: Registry | None
+    candidate: Candidate
+    revisions: Sequence[Revision]
+    moment: int
+    findings: Sequence[ContractFinding] = ()
+    consumers: ConsumerPreflight | None = None
+
+    @property
+    def today(self) -> date:
+        return to_datetime(self.moment).date()
+
+    @property
+    def new_waivers(self) -> list[Waiver]:
+        return [
+            waiver for waiver in self.registry.waivers if not self.base or waiver not in self.base.waivers
+        ]
+
+    def added_to(self, report: PlanReport) -> PlanReport:
+        is_compared = self.base is not None or (
+            self.registries.since is not None and not self.registries.notes
+        )
+        label = self.registries.label if is_compared else None
+        return (self.consumers.added_to(report) if self.consumers else report).model_copy(
+            update={
+                "contracts": contracts_report(self.revisions, self.findings, label),
+                "refusals": [*report.refusals, *(refusal(each) for each in self.findings if each.blocks)],
+                "warnings": [*report.warnings, *self.registries.notes],
+            }
+        )
+
+
+def preflight(registries: Registries, request: Request, proposal: Proposal | None) -> Preflight:
+    from planner.mesh.features.contracts import key_of
+    from planner.mesh.offline.opening import models_of
+    from planner.mesh.project.clock import moment_of
+
+    project, base = registries.project, registries.base
+    impacts = proposal.analysis.backfill.impacts if proposal else None
+    models = impacts.after.models if impacts else models_of(project)
+    candidate = Candidate(TypedSide(models), cache(partial(key_of, project, models)), impacts)
+    whole = registry = registries.current or Registry()
+    if request.select_models:
+        files = models_of(project)
+        registry = _selected(
+            whole, base, candidate, Candidate(TypedSide(files), partial(key_of, project, files))
+        )
+    compared = revisions(registry, base, lambda: project.context.default_dialect or "")
+    moment = moment_of(request.execution_time)
+    checked = Preflight(registries, registry, base, candidate, compared, moment)
+    consumers = consumer_preflight(
+        checked.registries, checked.registry, checked.base, checked.candidate, checked.today, request
+    )
+    findings = waived(
+        [*_findings(checked, bool(proposal and proposal.refusals)), *consumers.judgement.findings],
+        registry.waivers,
+        checked.today,
+    )
+    return replace(checked, findings=findings, consumers=consumers)
+
+
+def _findings(checked: Preflight, has_broken_readers: bool) -> Iterator[ContractFinding]:
+    registry, base, candidate = checked.registry, checked.base, checked.candidate
+    yield from registry_findings(registry, base)
+    for revision in checked.revisions:
+        contract = revision.contract
+        found = [*schema_findings(contract, revision.key, candidate)]
+        if revision.previous and base:
+            found += [
+                _unless_released(f, revision, checked) for f in version_findings(revision, registry, base)
+            ]
+        elif checked.registries.since is None:
+            named = {finding.column for finding in found}
+            found += [f for f in hidden_breaks(contract, revision.key, candidate) if f.column not in named]
+        yield from found
+        yield from reference_findings(contract, registry, candidate)
+        named = {finding.column for finding in found if finding.column}
+        # A query that reads a lost column means nothing, and would seem to change all of its own.
+        if not has_broken_readers:
+            yield from (f for f in meaning_findings(revision, candidate) if f.column not in named)
+    if base:
+        yield from unheld_breaks(registry, base, checked.revisions, candidate)
+
+
+def _unless_released(finding: ContractFinding, revision: Revision, checked: Preflight) -> ContractFinding:
+    """Going back to what production has had is a revert, which must stay possible."""
+    contract = revision.contract
+    if finding.rule != "version-lowered" or not any(
+        contract in past for past in checked.registries.history()
+    ):
+        return finding
+    said = (
+        f"{contract.name} returns to {contract.version}, as it was released before. Tell those who read it."
+    )
+    return replace(finding, message=said, severity=Severity.WARNING)
+
+
+def _selected(registry: Registry, base: Registry | None, planned: Candidate, files: Candidate) -> Registry:
+    """A model that the selection leaves as it was is held to the contract that it had."""
+
+    def revision(candidate: Candidate, model: str) -> str | None:
+        key = candidate.key_of(model)
+        return candidate.side.models[key].revision if key else None
+
+    entries = dict(registry.entries)
+    for name in {c.name for c in registry if revision(planned, c.model) != revision(files, c.model)}:
+        if base and name in base.entries:
+            entries[name] = base.entries[name]
+        else:
+            del entries[name]
+    return replace(registry, entries=entries)

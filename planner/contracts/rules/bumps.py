@@ -1,0 +1,264 @@
+"""What changed between two versions of a contract, and the bump that each change needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from planner.analysis.sql.types import contract_types
+from planner.domain.contract import Bound, Bump, Column, Contract, Metric, Reference
+
+Dialect = Callable[[], str]
+"""Asked only when a type is spelled differently, since the answer can take loading a project's config."""
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    bump: Bump
+    kind: str
+    says: str
+    """A clause: "amount is removed"."""
+    column: str | None = None
+    line: int | None = None
+
+
+def changes(old: Contract, new: Contract, dialect: Dialect) -> list[Change]:
+    """The gravest first. What is not known to keep every promise counts as major."""
+    if old == new:
+        return []
+    found = [*_columns(_with_key(old), _with_key(new), dialect), *_whole(old, new)]
+    if not found and old.wording != new.wording:
+        found.append(Change(Bump.PATCH, "wording", "its wording changed"))
+    return sorted(found, key=lambda change: -change.bump)
+
+
+def required(found: Iterable[Change]) -> Bump:
+    return max((change.bump for change in found), default=Bump.NONE)
+
+
+def _with_key(contract: Contract) -> list[Column]:
+    """A key says that its columns are required, whether or not they repeat it."""
+    is_single = len(contract.grain) == 1
+    return [
+        replace(c, required=True, unique=c.unique or is_single) if c.name in contract.grain else c
+        for c in contract.columns
+    ]
+
+
+def _columns(
+    old: Sequence[Column], new: Sequence[Column], dialect: Dialect, above: str = ""
+) -> Iterator[Change]:
+    added = {column.name: column for column in new if all(column.name != was.name for was in old)}
+    kept = {column.name: column for column in new}
+    for was in old:
+        name = above + was.name
+        if now := kept.get(was.name):
+            yield from (replace(c, column=name, line=now.line) for c in _column(name, was, now, dialect))
+            yield from _columns(was.fields, now.fields, dialect, f"{name}.")
+        elif now := _successor(was, list(added.values())):
+            del added[now.name]
+            yield Change(Bump.MAJOR, "column-renamed", f"{name} is renamed to {now.name}", name, now.line)
+        else:
+            yield Change(Bump.MAJOR, "column-removed", f"{name} is removed", name)
+    for now in added.values():
+        yield Change(Bump.MINOR, "column-added", f"{above}{now.name} is added", above + now.name, now.line)
+
+
+def _successor(old: Column, added: Sequence[Column]) -> Column | None:
+    """This only words the change: a removal is just as grave."""
+    alike = [c for c in added if (old.id and c.id == old.id) or replace(c, name=old.name) == old]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _column(name: str, old: Column, new: Column, dialect: Dialect) -> Iterator[Change]:
+    yield from _type(name, old, new, dialect)
+    for kind, was, now in (("required", old.required, new.required), ("unique", old.unique, new.unique)):
+        if was and not now:
+            yield Change(Bump.MAJOR, f"{kind}-weakened", f"{name} is no longer {kind}")
+        elif now and not was:
+            yield Change(Bump.MINOR, f"{kind}-strengthened", f"{name} is now {kind}")
+    yield from _exact("unit", f"the unit of {name}", old.unit, new.unit)
+    yield from _exact("format", f"the format of {name}", old.format, new.format)
+    yield from _exact("pattern", f"the pattern of {name}", old.pattern, new.pattern)
+    before, after = (None if c.values is None else frozenset(c.values) for c in (old, new))
+    yield from _ordered("values", f"the list of values of {name}", before, after, frozenset.__ge__)
+    yield from _ordered("minimum", f"the minimum of {name}", old.minimum, new.minimum, _keeps_minimum)
+    yield from _ordered("maximum", f"the maximum of {name}", old.maximum, new.maximum, _keeps_maximum)
+    yield from _ordered(
+        "min-length", f"the least length of {name}", old.min_length, new.min_length, int.__le__
+    )
+    yield from _ordered(
+        "max-length", f"the most length of {name}", old.max_length, new.max_length, int.__ge__
+    )
+    yield from _ordered("step", f"the step of {name}", old.multiple_of, new.multiple_of, _divides)
+
+
+def _type(name: str, old: Column, new: Column, dialect: Dialect) -> Iterator[Change]:
+    if old.type is None or new.type is None:
+        yield from _exact("type", f"the type of {name}", old.type, new.type)
+        yield from _exact("logical-type", f"the logical type of {name}", old.logical_type, new.logical_type)
+        return
+    if old.type.casefold() == new.type.casefold():
+        return
+    language, said = dialect(), f"from {old.type} to {new.type}"
+    was, now = contract_types.parse_type(old.type, language), contract_types.parse_type(new.type, language)
+    if was is None or now is None:
+        yield Change(Bump.MAJOR, "type-changed", f"{name} changes {said}")
+    elif contract_types.is_same(was, now, language):
+        # DuckDB ignores the length of a text, and a contract's readers need not.
+        before, after = (
+            contract_types.length_of(contract_types.parse_type(text, "") or was)
+            for text in (old.type, new.type)
+        )
+        if after > before:
+            yield Change(Bump.MINOR, "type-widened", f"{name} widens {said}")
+        elif after < before:
+            yield Change(Bump.MAJOR, "type-narrowed", f"{name} narrows {said}")
+    elif contract_types.is_safe_widening(was, now, language):
+        yield Change(Bump.MINOR, "type-widened", f"{name} widens {said}")
+    elif contract_types.is_safe_widening(now, was, language):
+        yield Change(Bump.MAJOR, "type-narrowed", f"{name} narrows {said}")
+    else:
+        yield Change(Bump.MAJOR, "type-changed", f"{name} changes {said}")
+
+
+def _whole(old: Contract, new: Contract) -> Iterator[Change]:
+    yield from _exact("grain", "the grain", frozenset(old.grain) or None, frozenset(new.grain) or None)
+    if old.owner and not new.owner:
+        yield Change(Bump.MAJOR, "owner-removed", f"the owner, {old.owner}, is removed")
+    elif old.owner != new.owner:
+        yield Change(Bump.PATCH, "owner-changed", f"the owner is now {new.owner}")
+    for name in sorted({*old.terms, *new.terms}):
+        kind = "-".join(name.removeprefix("the ").split())
+        yield from _exact(kind, name, old.terms.get(name), new.terms.get(name))
+
+    before, after = ({_link(r): r for r in contract.references} for contract in (old, new))
+    for ours, theirs, bump, fate in (
+        (before, after, Bump.MAJOR, "removed"),
+        (after, before, Bump.MINOR, "added"),
+    ):
+        for reference in (reference for link, reference in ours.items() if link not in theirs):
+            said = f"the reference from {', '.join(reference.columns)} to {reference.target} is {fate}"
+            yield Change(bump, f"reference-{fate}", said, "+".join(reference.columns))
+
+    for column in sorted({promise.column for promise in (*old.freshness, *new.freshness)}):
+        was, now = (
+            min((p.max_age for p in c.freshness if p.column == column), default=None) for c in (old, new)
+        )
+        found = _ordered("freshness", f"the latency of {column}", was, now, timedelta.__ge__)
+        yield from (replace(change, column=column) for change in found)
+
+    for metric in old.metrics:
+        if not any(_implies(other, metric) for other in new.metrics) and not _is_now_absolute(metric, new):
+            yield _rule(Bump.MAJOR, metric, "weakened", "is weakened or removed")
+    for metric in new.metrics:
+        if not any(_implies(other, metric) for other in old.metrics):
+            yield replace(_rule(Bump.MINOR, metric, "added", "is new or stricter"), line=metric.line)
+
+
+def _rule(bump: Bump, metric: Metric, kind: str, fate: str) -> Change:
+    about = f" of {', '.join(metric.columns)}" if metric.columns else ""
+    said = f"the {metric.name} rule{about} {fate}"
+    return Change(bump, f"{metric.name}-{kind}", said, "+".join(metric.columns) or None)
+
+
+def _exact(kind: str, what: str, old: object, new: object) -> Iterator[Change]:
+    """For a promise that has no stronger and no weaker form."""
+    if old is not None and new is not None and old != new:
+        yield Change(Bump.MAJOR, f"{kind}-changed", f"{what} changes from {_shown(old)} to {_shown(new)}")
+    else:
+        yield from _ordered(kind, what, old, new, lambda *_: True)
+
+
+def _ordered(
+    kind: str, what: str, old: _T | None, new: _T | None, keeps: Callable[[Any, Any], bool]
+) -> Iterator[Change]:
+    """`keeps(old, new)` tells whether data that meets the new promise meets the old one."""
+    if old == new:
+        return
+    if old is None:
+        yield Change(Bump.MINOR, f"{kind}-added", f"{what} is now promised: {_shown(new)}")
+    elif new is None:
+        yield Change(Bump.MAJOR, f"{kind}-removed", f"{what}, {_shown(old)}, is no longer promised")
+    elif not keeps(old, new):
+        yield Change(
+            Bump.MAJOR, f"{kind}-weakened", f"{what} is weakened from {_shown(old)} to {_shown(new)}"
+        )
+    elif not keeps(new, old):
+        yield Change(
+            Bump.MINOR, f"{kind}-strengthened", f"{what} tightens from {_shown(old)} to {_shown(new)}"
+        )
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, Bound):
+        return f"{value.value}{' (exclusive)' if value.is_exclusive else ''}"
+    if isinstance(value, timedelta):
+        return f"{value / timedelta(hours=1):g} h"
+    if isinstance(value, frozenset):
+        first, rest = sorted(map(str, value))[:8], len(value) - 8
+        return f"({', '.join(first)}{f' and {rest} more' if rest > 0 else ''})"
+    return str(value)
+
+
+def _keeps_minimum(old: Bound | None, new: Bound | None) -> bool:
+    return _keeps(old, new, lambda was, now: now > was)
+
+
+def _keeps_maximum(old: Bound | None, new: Bound | None) -> bool:
+    return _keeps(old, new, lambda was, now: now < was)
+
+
+def _keeps(old: Bound | None, new: Bound | None, is_tighter: Callable[[Any, Any], bool]) -> bool:
+    if old is None or new is None:
+        return old is None
+    was, now = _comparable(old.value), _comparable(new.value)
+    if was == now:
+        return new.is_exclusive or not old.is_exclusive
+    return type(was) is type(now) and not isinstance(was, str) and is_tighter(was, now)
+
+
+def _comparable(value: Decimal | str) -> Decimal | datetime | str:
+    if isinstance(value, str):
+        for text in (value, f"2000-01-01 {value}"):
+            with suppress(ValueError):
+                moment = datetime.fromisoformat(text)
+                return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return value
+
+
+def _divides(old: Decimal, new: Decimal) -> bool:
+    return new / old == (new / old).to_integral_value()
+
+
+def _link(reference: Reference) -> object:
+    return reference.target.casefold(), frozenset(
+        zip(reference.columns, reference.target_columns, strict=True)
+    )
+
+
+def _implies(strong: Metric, weak: Metric) -> bool:
+    bare = [replace(metric, minimum=None, maximum=None, is_blocking=True) for metric in (strong, weak)]
+    if bare[0] != bare[1] or (weak.is_blocking and not strong.is_blocking):
+        return False
+    wide, narrow = (strong, weak) if weak.is_negated else (weak, strong)
+    return _keeps_minimum(wide.minimum, narrow.minimum) and _keeps_maximum(wide.maximum, narrow.maximum)
+
+
+def _is_now_absolute(metric: Metric, contract: Contract) -> bool:
+    """Whether a limit on bad rows gave way to a promise that there are none."""
+    column = next((c for c in _with_key(contract) if (c.name,) == metric.columns), None)
+    if column is None or metric.minimum is not None or metric.is_negated:
+        return False
+    if metric.name == "invalidValues":
+        has_values = metric.values is None or (
+            column.values is not None and {*column.values} <= {*metric.values}
+        )
+        return has_values and metric.pattern in (None, column.pattern)
+    return {"nullValues": column.required, "duplicateValues": column.unique}.get(metric.name, False)

@@ -1,0 +1,144 @@
+"""Contracts: the phrases that every format shares, and their terminal text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Final, NamedTuple
+
+from rich.text import Text
+
+from planner.documents.contracts import ContractEntry, ContractFindingEntry, ContractsReport
+from planner.documents.plan import FindingEntry
+from planner.output import words
+from planner.output.findings import draw_finding
+from planner.output.page import Page
+
+CHANGED: Final = "Contracts that change"
+STYLES: Final = {"bad": "bold red", "warning": "bold yellow", "context": "bold"}
+
+_MEANING: Final = ("meaning-changed", "rows-changed")
+
+
+class Group(NamedTuple):
+    title: str
+    tone: str
+    findings: list[FindingEntry]
+
+
+def revisions(report: ContractsReport | None, limit: int | None = 6) -> list[str]:
+    return [_revision(entry, limit) for entry in report.changed] if report else []
+
+
+def cautions(report: ContractsReport | None) -> list[Group]:
+    """What a plan's refusals leave out."""
+    findings = report.findings if report else []
+    warnings = [finding for finding in findings if finding.severity == "warning"]
+    return _groups(
+        ("Possible changes of meaning", "warning", [f for f in warnings if f.rule in _MEANING]),
+        ("Warnings about contracts", "warning", [f for f in warnings if f.rule not in _MEANING]),
+        ("Admitted by a waiver", "context", [f for f in findings if f.severity == "waived"]),
+    )
+
+
+def data_groups(report: ContractsReport | None) -> list[Group]:
+    by_severity = words.grouped(report.data_findings if report else [], lambda finding: finding.severity)
+    return _groups(
+        ("The data breaks a contract", "bad", by_severity.get("error", [])),
+        ("Warnings about the data", "warning", by_severity.get("warning", [])),
+        ("Data admitted by a waiver", "context", by_severity.get("waived", [])),
+    )
+
+
+def tested(report: ContractsReport | None) -> str:
+    """Empty unless promises were tested and all held."""
+    if report is None or not report.promises_tested or report.data_findings:
+        return ""
+    return f"The data keeps the contracts: {words.counted(report.promises_tested, 'promise')} tested."
+
+
+def verdict(report: ContractsReport) -> str:
+    errors = sum(finding.severity == "error" for finding in (*report.findings, *report.data_findings))
+    if errors:
+        return f"{words.counted(errors, 'problem')} to mend."
+    count = len({contract.name for contract in report.contracts})
+    said = f"{words.counted(count, 'contract')} {'is' if count == 1 else 'are'} in order"
+    if report.compared_with:
+        said += f"; {len(report.changed) or 'none'} changed since {report.compared_with}"
+    return f"{said}."
+
+
+def draw_contracts(page: Page, report: ContractsReport | None, *, verbose: bool = False) -> None:
+    if lines := revisions(report, None if verbose else 6):
+        page.heading(CHANGED)
+    for line in lines:
+        page.line(line, lead="  ", hang="    ")
+    _draw(page, cautions(report))
+
+
+def draw_data(page: Page, report: ContractsReport | None) -> None:
+    if said := tested(report):
+        page.heading(said, "")
+    _draw(page, data_groups(report))
+
+
+def validation_text(report: ContractsReport, *, width: int) -> Text:
+    page = Page(width)
+    page.line(verdict(report), "bold" if report.passed else "bold red")
+    if report.contracts:
+        rows = [((e.name, e.version, e.model, e.owner or "-"), "") for e in report.contracts]
+        page.table(("Contract", "version", "model", "owner"), rows)
+    draw_contracts(page, report, verbose=True)
+    _draw(page, _problems(report.findings))
+    return page.text()
+
+
+def draw_findings(page: Page, findings: Sequence[ContractFindingEntry]) -> None:
+    _draw(page, cautions(ContractsReport(passed=True, contracts=[], findings=[*findings])))
+    _draw(page, _problems(findings))
+
+
+def written_text(report: ContractsReport, *, width: int) -> Text:
+    page = Page(width)
+    for entry in report.contracts:
+        page.line(
+            f"Wrote {entry.path} from {entry.model}, and registered it as {entry.name} {entry.version}.",
+            "bold",
+        )
+    page.line("Read it, add what else it promises (units, ranges, references, freshness) and commit it.")
+    _draw(page, cautions(report))
+    return page.text()
+
+
+def _revision(entry: ContractEntry, limit: int | None) -> str:
+    if entry.previous_version is None:
+        return f"{entry.name} {entry.version} is new, for {entry.model}."
+    old, new = entry.previous_version, entry.version
+    head = f"{entry.name} stays at {new}" if old == new else f"{entry.name} {old} to {new}"
+    said = [change.message for change in entry.changes]
+    if limit is not None and len(said) > limit:
+        said[limit:] = [f"and {words.counted(len(said) - limit, 'more change')}"]
+    if not said:
+        return f"{head}: its promises are the same."
+    return f"{head}, a {entry.required_bump} change: {'; '.join(said)}."
+
+
+def _problems(findings: Sequence[ContractFindingEntry]) -> list[Group]:
+    return _groups(("Problems", "bad", [f for f in findings if f.severity == "error"]))
+
+
+def _groups(*groups: tuple[str, str, Sequence[ContractFindingEntry]]) -> list[Group]:
+    return [Group(title, tone, [*map(_plain, found)]) for title, tone, found in groups if found]
+
+
+def _plain(finding: ContractFindingEntry) -> FindingEntry:
+    message, waiver = finding.message, finding.waiver
+    if waiver and finding.severity == "waived":
+        message += f" Waived by {waiver.owner} until {waiver.expires}: {waiver.reason}"
+    return FindingEntry(rule=finding.id, message=message, path=finding.path, line=finding.line)
+
+
+def _draw(page: Page, groups: Sequence[Group]) -> None:
+    for group in groups:
+        page.heading(group.title, STYLES[group.tone])
+        for finding in group.findings:
+            draw_finding(page, finding, "  ", whole=False)

@@ -1,0 +1,1 @@
+"""The commands that list and edit a contract's versions."""

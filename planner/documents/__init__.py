@@ -1,0 +1,1 @@
+"""The JSON reports and the stored formats, as pydantic models. Every renderer reads only these."""

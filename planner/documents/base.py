@@ -1,0 +1,33 @@
+"""What all the documents are built from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from planner.documents.redaction import redacted_fields
+
+Span = tuple[str, str]
+"""The first and last day, both included; or the first and last second, for intervals under a day."""
+
+
+class Document(BaseModel):
+    """Every report and record is made of these. None holds a secret, so no renderer or store need look."""
+
+    # A command uses few of the documents, and building them all would slow its start.
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    def model_post_init(self, context: Any, /) -> None:
+        vars(self).update(redacted_fields(type(self), vars(self)))
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        given = update or {}
+        return super().model_copy(update={**given, **redacted_fields(type(self), given)}, deep=deep)
+
+
+class Step(Document):
+    model: str
+    column: str | None = None
+    """None stands for the model's rows."""

@@ -1,0 +1,78 @@
+"""The JSON Schema of what `--format json` prints. Run this module to print it."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Final
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from planner.documents.ci import CiReport
+from planner.documents.comparison import CompareReport
+from planner.documents.contract_checks import CheckHistory, CheckReport
+from planner.documents.contract_versions import PinsReport, VersionEditReport, VersionsReport
+from planner.documents.contracts import ContractsReport
+from planner.documents.lineage import ImpactReport
+from planner.documents.operations import CaptureList, DriftReport, RunReport, TriageReport
+from planner.documents.plan import DiffReport, PlanReport, RulesReport
+from planner.documents.releases import ReleasesReport, RollbackReport
+from planner.documents.verification import VerifyReport
+
+REPORTS: Final[dict[type[BaseModel], str]] = {
+    PlanReport: "planner plan and planner apply",
+    DiffReport: "planner diff",
+    ImpactReport: "planner impact",
+    CompareReport: "planner compare",
+    CiReport: "planner ci",
+    ContractsReport: "planner contracts init and validate",
+    CheckReport: "planner contracts check",
+    CheckHistory: "planner contracts history",
+    VersionsReport: "planner contracts versions",
+    VersionEditReport: "planner contracts add-version and set-latest",
+    PinsReport: "planner contracts check-pins",
+    ReleasesReport: "planner releases",
+    RollbackReport: "planner rollback",
+    RunReport: "planner run",
+    DriftReport: "planner drift",
+    CaptureList: "planner drift --list",
+    TriageReport: "planner triage",
+    VerifyReport: "planner verify",
+    RulesReport: "planner explain",
+}
+_LISTS: Final = ("models", "links", "gates", "totals", "runs", "releases", "captures", "pins", "versions")
+
+
+class _Generator(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def report_schema() -> dict[str, Any]:
+    """Unknown fields are allowed, since a later release may add some under the same `format_version`."""
+    references, schema = models_json_schema(
+        [(report, "serialization") for report in REPORTS], schema_generator=_Generator
+    )
+    for report in REPORTS:
+        # Each is always printed whole. Asking for its lists keeps one report from passing for another.
+        definition = schema["$defs"][report.__name__]
+        always = {"format_version", *_LISTS, *definition.get("required", ())}
+        definition["required"] = [name for name in definition["properties"] if name in always]
+    return {
+        "$schema": GenerateJsonSchema.schema_dialect,
+        "title": "planner reports",
+        "description": "Within one format_version, fields may be added; none is removed or changes meaning.",
+        "anyOf": [
+            references[report, "serialization"] | {"description": f"Printed by {commands}."}
+            for report, commands in REPORTS.items()
+        ],
+        **schema,
+    }
+
+
+def schema_text() -> str:
+    return json.dumps(report_schema(), indent=2)
+
+
+if __name__ == "__main__":
+    print(schema_text())

@@ -1,0 +1,260 @@
+"""The documents themselves. Fields may be added; none is removed or changes its meaning."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from planner.documents.base import Document as Document
+from planner.documents.base import Span as Span
+from planner.documents.base import Step as Step
+from planner.documents.comparison import CompareReport
+from planner.documents.consumers import ConsumerEntry, MigrationEntry
+from planner.documents.contracts import ContractsReport
+from planner.documents.lineage import Lineage
+from planner.documents.repairs import RepairEntry
+from planner.domain.verdicts import Action, Category, ColumnChange, DecisionKind, LossKind, Settlement
+
+
+class FindingEntry(Document):
+    rule: str
+    message: str
+    column: str | None = None
+    old: str | None = None
+    new: str | None = None
+    path: str | None = None
+    line: int | None = None
+
+
+class ColumnEntry(Document):
+    name: str
+    change: ColumnChange
+    rule: str
+    old_name: str | None = None
+    """Set for a renamed column."""
+    via: list[Step] = []
+    """For a change that came from upstream: the path, from the direct parent back to the edit."""
+
+
+class Estimate(Document):
+    """From what earlier applies measured, for all the intervals that may run."""
+
+    seconds: float | None = None
+    rows: int | None = None
+    """Either is None where nothing was measured."""
+
+
+class TotalEstimate(Estimate):
+    """The sums over the models for which a figure is known."""
+
+    unknown_seconds: list[str] = []
+    unknown_rows: list[str] = []
+    """The models that have intervals to run, and are missing from that sum."""
+
+
+class LossExtent(Document):
+    """How much history a person saw at stake."""
+
+    intervals: list[Span] = []
+    """Empty for a table that is not cut by time."""
+    rows: int | None = None
+
+    def covers(self, other: LossExtent) -> bool:
+        if other.intervals:
+            return all(
+                any(a <= first and last <= b for a, b in self.intervals) for first, last in other.intervals
+            )
+        return not self.intervals and (
+            self.rows is None or (other.rows is not None and other.rows <= self.rows)
+        )
+
+
+class Decision(Document):
+    """A choice that leaves a model's history unrepaired, keeps it as it was, or destroys it."""
+
+    model: str
+    kind: DecisionKind
+    reason: str | None = None
+    """None if none was given."""
+    by: str
+    at: str
+    """In UTC, as ISO 8601."""
+    limit: LossExtent | None = None
+    """For a loss that is accepted ahead of the apply: what had been shown of it. A greater one stops."""
+
+
+class LossEntry(Document):
+    """History that a model's table in production has, and that its recomputed table lacks."""
+
+    model: str
+    kind: LossKind
+    message: str
+    """What would go, as a sentence. It quotes no value of a row."""
+    unit: str = "day"
+    intervals: list[Span] = []
+    """Empty for a table that is not cut by time."""
+    rows: int | None = None
+    """How many of the old rows are concerned. None where they could not be counted."""
+    can_keep: bool = True
+    """Whether the new table can take the old rows, as `keep_history` asks."""
+    settled: Settlement | None = None
+    """None while nobody has decided."""
+
+    @property
+    def extent(self) -> LossExtent:
+        return LossExtent(intervals=self.intervals, rows=self.rows)
+
+
+class DueEntry(Document):
+    name: str
+    unit: str = "day"
+    intervals: list[Span] = []
+    interval_count: int = 0
+
+
+class ModelEntry(Document):
+    name: str
+    category: Category
+    action: Action
+    columns: list[ColumnEntry] = []
+    intervals: list[Span] = []
+    """What its own query will run for, at most."""
+    kind: str
+    edited: bool
+    """False for a model that is here only because of what lies upstream, or because days came due."""
+    path: str | None = None
+    old_name: str | None = None
+    """Set for a renamed model."""
+    parents: list[str] = []
+    """Those of its parents that are in this plan."""
+    findings: list[FindingEntry] = []
+    old_sql: str | None = None
+    new_sql: str | None = None
+    """For an edited model: its query as written, or a Python model's code."""
+    first_line: int | None = None
+    """The line of `path` on which `new_sql` starts."""
+    rows_via: list[Step] = []
+    """Where a change upstream reaches its rows: the path, from the direct parent back to the edit."""
+    reads: list[Step] = []
+    """For an unaffected child of a changed model: the columns that it reads there."""
+    reason: str = ""
+    """Why this action and no cheaper one, as a sentence."""
+    not_understood: str | None = None
+    unit: str = "day"
+    """The length of an interval; `run` for a model that is computed whole, which counts as one."""
+    interval_count: int = 0
+    total_interval_count: int = 0
+    """What a build from scratch would run."""
+    carried: list[Span] = []
+    """What will be copied or derived from the old table, at least."""
+    carried_count: int = 0
+    reused: list[Span] = []
+    """What the table that it will use holds already."""
+    reused_count: int = 0
+    may_shrink: bool = False
+    """Whether early cutoff can still take intervals off."""
+    may_follow: bool = False
+    """Whether it also runs for the intervals in which a recomputed table upstream picks up late rows."""
+    stock_intervals: list[Span] = []
+    stock_interval_count: int = 0
+    stock_misses: bool = False
+    """Whether SQLMesh alone would keep the old table, although its data can change."""
+    audits: list[str] = []
+    """Audits that will run on data that is already stored."""
+    warnings: list[str] = []
+    estimate: Estimate | None = None
+    """Set where it has intervals to run, and the state could be read."""
+
+
+class Totals(Document):
+    intervals: int = 0
+    carried: int = 0
+    stock_intervals: int = 0
+
+
+class ModelOutcome(Document):
+    name: str
+    unit: str = "day"
+    computed: int = 0
+    """Intervals that its own query ran for."""
+    carried: int = 0
+    """Intervals copied or derived from the old table."""
+    skipped: int = 0
+    """Intervals that the plan allowed for and early cutoff spared. They are among the carried."""
+    intervals: list[Span] = []
+    """The computed ones."""
+
+
+class Outcome(Document):
+    status: Literal["applied", "nothing_to_do", "declined", "stopped"]
+    """`stopped`: the tables were built, and lost history, a contract or a gate kept them out."""
+    models: list[ModelOutcome] = []
+    history: list[LossEntry] = []
+    """The history that was at stake, and was kept or let go."""
+    warnings: list[str] = []
+    seconds: dict[str, float] = {}
+    """`total`, and of it `computing`, `copying`, `comparing`, `checking` and `auditing`."""
+
+
+class PlanReport(Document):
+    format_version: Literal[1] = 1
+    environment: str
+    compared_with: str | None = None
+    """The environment or git ref that the project was compared with; None when there is none yet."""
+    base_commit: str | None = None
+    """Set where it was compared with this commit, and no warehouse: all intervals are then assumed."""
+    has_changes: bool = False
+    """Whether applying this plan would do anything."""
+    models: list[ModelEntry] = []
+    """Parents before their children."""
+    consumers: list[ConsumerEntry] = []
+    """Those that read one of the models, or that do not fit the project as it stands."""
+    migrations: list[MigrationEntry] = []
+    contracts: ContractsReport | None = None
+    """Set where the project has contracts, or had."""
+    totals: Totals = Totals()
+    refusals: list[FindingEntry] = []
+    """Why this plan cannot be applied."""
+    warnings: list[str] = []
+    estimate: TotalEstimate | None = None
+    decisions: list[Decision] = []
+    losses: list[LossEntry] = []
+    """Set by an apply: history that would be lost, with no decision yet. It stops a promotion to prod."""
+    repairs: list[RepairEntry] = []
+    """With `--repair`: what a bad release wrote. These intervals are also among the models' own."""
+    came_due: list[DueEntry] = []
+    """For a saved plan: what came due after it was saved, and runs as well."""
+    analysis_seconds: float = 0
+    """How long the analysis took, without loading the project or SQLMesh's own planning."""
+    comparison: CompareReport | None = None
+    """The new data against production's, where release gates ran."""
+    lineage: Lineage | None = None
+    """The columns of the plan's models and of their direct parents, and what each is made from."""
+    outcome: Outcome | None = None
+    """Set by an apply."""
+
+
+class DiffReport(ModelEntry):
+    """One model's entry, standing alone."""
+
+    format_version: Literal[1] = 1
+
+
+class ExampleEntry(Document):
+    path: str
+    before: str
+    after: str
+    """Either is empty where the file is not there."""
+
+
+class RuleEntry(Document):
+    id: str
+    summary: str
+    explanation: str
+    category: Category
+    """What it usually means for the model."""
+    examples: list[ExampleEntry]
+
+
+class RulesReport(Document):
+    format_version: Literal[1] = 1
+    rules: list[RuleEntry]

@@ -1,0 +1,1 @@
+"""Reads what people keep beside their models: YAML, settings and git history."""

@@ -1,0 +1,91 @@
+"""The data that the page's script reads. Models and columns are referred to by their positions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Final, NamedTuple
+
+from planner.html_report.layout import Slot, layout
+from planner.html_report.nodes import SYMBOLS, Column, Node, Nodes, Scope
+from planner.output.page import one_line
+
+CROWD: Final = 30
+"""With more models than this, the graph opens on the reached ones, and draws them on one line each."""
+ROWS: Final = -1
+
+_SCOPES: Final = {Scope.REACHED: "Reached", Scope.UNAFFECTED: "With unaffected", Scope.CONTEXT: "All"}
+
+
+class Choice(NamedTuple):
+    scope: int
+    label: str
+    size: int
+    is_chosen: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    data: Mapping[str, Any]
+    choices: list[Choice]
+
+
+def graph(nodes: Nodes) -> Graph:
+    known = nodes.by_name
+    steps = [edge for edge in nodes.edges if edge[0].model in known and edge[1].model in known]
+    for end in (end for edge in steps for end in edge):
+        known[end.model].column(end.column)
+    models = list(known.values())
+    numbers = {name: number for number, name in enumerate(known)}
+    columns = {
+        node.name: {None: ROWS} | {name: at for at, name in enumerate(node.columns)} for node in models
+    }
+
+    pairs = [(parent, node.name) for node in models for parent in node.parents if parent in known]
+    pairs += [(source.model, target.model) for source, target in steps]
+    arranged = layout(len(models), ((numbers[parent], numbers[child]) for parent, child in pairs))
+    first = min(models, key=lambda node: (not node.edited, node.scope), default=None)
+    data = {
+        "models": [_model(node, slot) for node, slot in zip(models, arranged.slots, strict=True)],
+        "edges": [
+            [number for end in edge for number in (numbers[end.model], columns[end.model][end.column])]
+            for edge in steps
+        ],
+        "routes": arranged.routes,
+        "opening": {"model": numbers[first.name] if first else 0, "crowd": CROWD},
+    }
+    return Graph(data, _choices(models))
+
+
+def _model(node: Node, slot: Slot) -> dict[str, Any]:
+    texts = ("name", "kind", "path", "description", "tone", "meaning", "action", "verb")
+    return {name: one_line(getattr(node, name) or "") for name in texts} | {
+        "label": node.label or node.kind,
+        "symbol": SYMBOLS[node.tone],
+        "edited": node.edited,
+        "scope": node.scope.value,
+        "notes": [*map(one_line, node.notes)],
+        "sections": node.sections,
+        "rows": _column(node.rows),
+        "columns": [*map(_column, node.columns.values())],
+        **slot._asdict(),
+    }
+
+
+def _column(column: Column) -> dict[str, Any]:
+    """What is empty is left out, which halves a large page."""
+    values = {each.name: getattr(column, each.name) for each in fields(column)}
+    return {
+        name: one_line(value) if isinstance(value, str) else [*map(one_line, value)]
+        for name, value in values.items()
+        if value or name == "name"
+    }
+
+
+def _choices(models: list[Node]) -> list[Choice]:
+    sizes = {
+        scope: sum(node.scope <= scope for node in models) for scope in sorted({n.scope for n in models})
+    }
+    readable = [scope for scope, size in sizes.items() if size <= CROWD and scope is not Scope.CONTEXT]
+    chosen = max(readable, default=min(sizes, default=None))
+    return [Choice(scope.value, _SCOPES[scope], size, scope is chosen) for scope, size in sizes.items()]

@@ -1,0 +1,106 @@
+"""Each model's intervals as bars on one shared axis, whose width is 100."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Final, NamedTuple
+
+from planner.documents.plan import ModelEntry, Span
+from planner.output import words
+
+THINNEST: Final = 0.4
+"""One day of ten years must still be seen."""
+MOST_SPANS: Final = 3
+TICKS: Final = 4
+
+
+class Bar(NamedTuple):
+    kind: str
+    start: float
+    width: float
+
+
+class Tick(NamedTuple):
+    position: float
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    entry: ModelEntry
+    bars: list[Bar]
+    caption: str
+    """The bars in words."""
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    lanes: list[Lane]
+    """The models with the most to run come first."""
+    ticks: list[Tick]
+
+
+class _Part(NamedTuple):
+    kind: str
+    spans: Sequence[Span]
+    size: int
+
+
+def timeline(entries: Iterable[ModelEntry]) -> Timeline:
+    drawn = [entry for entry in entries if any(_parts(entry))]
+    drawn.sort(key=lambda entry: (-entry.interval_count, -entry.carried_count, entry.unit == "run"))
+    dated = (part for entry in drawn if entry.unit != "run" for part in _parts(entry))
+    moments = [moment for part in dated for span in part.spans for moment in _bounds(span)]
+    axis = (min(moments), max(moments)) if moments else None
+    lanes = [Lane(entry, list(_bars(entry, axis)), _caption(entry)) for entry in drawn]
+    has_hours = any("T" in first for entry in drawn for part in _parts(entry) for first, _ in part.spans)
+    return Timeline(lanes, _ticks(*axis, has_hours) if axis else [])
+
+
+def _parts(entry: ModelEntry) -> list[_Part]:
+    parts = (
+        _Part("reused", entry.reused, entry.reused_count),
+        _Part("carried", entry.carried, entry.carried_count),
+        _Part("recomputed", entry.intervals, entry.interval_count),
+        _Part("stock", entry.stock_intervals, entry.stock_interval_count),
+    )
+    return [part for part in parts if part.size]
+
+
+def _bounds(span: Span) -> tuple[datetime, datetime]:
+    first, last = span
+    length = timedelta(seconds=1) if "T" in last else timedelta(days=1)
+    return datetime.fromisoformat(first), min(datetime.fromisoformat(last), datetime.max - length) + length
+
+
+def _bars(entry: ModelEntry, axis: tuple[datetime, datetime] | None) -> Iterator[Bar]:
+    for part in _parts(entry):
+        if axis is None or entry.unit == "run":
+            yield Bar(part.kind, 0, 100)
+            continue
+        for span in part.spans:
+            start, end = (100 * ((moment - axis[0]) / (axis[1] - axis[0])) for moment in _bounds(span))
+            width = max(end - start, THINNEST)
+            yield Bar(part.kind, round(min(start, 100 - width), 2), round(width, 2))
+
+
+def _caption(entry: ModelEntry) -> str:
+    def phrase(part: _Part) -> str:
+        if entry.unit == "run":
+            return f"Whole table {part.kind}"
+        amount = f"{words.intervals(part.size, entry.unit)} {part.kind}"
+        return f"{amount}: {words.spans(part.spans, MOST_SPANS)}" if part.kind == "recomputed" else amount
+
+    return "; ".join(phrase(part) for part in _parts(entry) if part.kind != "stock")
+
+
+def _ticks(start: datetime, end: datetime, has_hours: bool) -> list[Tick]:
+    """The last one names the last interval, as spans do; the others stand at the start of theirs."""
+    by_hour = has_hours and end - start <= timedelta(days=TICKS)
+    step, form = (timedelta(minutes=5), "%Y-%m-%d %H:%M") if by_hour else (timedelta(days=1), "%Y-%m-%d")
+    steps = (end - start) // step
+    marks = sorted({start + step * (steps * part // TICKS) for part in range(TICKS)})
+    ticks = [Tick(round(100 * ((mark - start) / (end - start)), 2), f"{mark:{form}}") for mark in marks]
+    return [*ticks, Tick(100, f"{end - timedelta(seconds=1):{form}}")]

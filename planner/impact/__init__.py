@@ -1,0 +1,1 @@
+"""`planner impact`: what reads a model or a column, and what it reads."""

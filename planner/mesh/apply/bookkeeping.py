@@ -1,0 +1,139 @@
+"""What an apply writes down beside the data, each time before the step that it is about."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from sqlmesh.core.snapshot import Snapshot
+from sqlmesh.utils.date import now_timestamp
+
+from planner.domain.records import HistoryCheck, Provenance, Records, TableId, Watch
+from planner.domain.times import Times
+from planner.mesh.compat import private
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.state.deployed import Deployed
+from planner.mesh.state.tables import AnySnapshot, borrows_table, snapshot_key, stored, table_id
+
+
+@dataclass(frozen=True)
+class Bookkeeping:
+    proposal: Proposal
+
+    def begin(self) -> None:
+        """Store what the plan assumed of the state."""
+        proposal, analysis = self.proposal, self.proposal.analysis
+        state = analysis.project.context.state_sync
+        analysis.unseen.record()
+        if proposal.restamped:
+            private.mark_unrestorable(state, proposal.restamped)
+        if proposal.outdated:
+            analysis.log.remove({analysis.snapshots[key]: times for key, times in proposal.outdated.items()})
+
+        # What production holds today is taken as right, also should the project return to it later.
+        believed: list[AnySnapshot] = [*analysis.order, *self._production.infos.values()]
+        self._records.vouch(snapshot_key(snapshot) for snapshot in believed if borrows_table(snapshot))
+
+        updates = {}
+        for snapshot in analysis.order:
+            if not snapshot.is_model or snapshot.is_symbolic or snapshot.is_seed:
+                continue
+            provenance = self._of(table_id(snapshot))
+            if not self._production.has_table_of(snapshot):
+                watch = Watch(self._counterpart(snapshot), proposal.made_at, self._production.plan_id)
+                provenance = replace(provenance, watch=watch)
+            if (
+                snapshot.name in analysis.backfill.recipes
+                and borrows_table(snapshot)
+                and snapshot.is_indirect_non_breaking
+            ):
+                provenance = replace(provenance, reused=provenance.reused | stored(snapshot))
+            updates[table_id(snapshot)] = provenance
+        self._records.set_provenance(updates)
+
+    def carried(self, snapshot: Snapshot, old: Snapshot, times: Times) -> None:
+        provenance = self._of(table_id(snapshot))
+        # Intervals from another table stay on record as carried, but no longer as copies of this one.
+        others = provenance.carried if provenance.carried_from != table_id(old) else Times()
+        provenance = replace(
+            provenance,
+            carried=(provenance.carried - others) | times,
+            carried_from=table_id(old),
+            reused=provenance.reused | others,
+        )
+        self._records.set_provenance({table_id(snapshot): provenance})
+        source = self._of(table_id(old))
+        if inherited := source.kept & times:
+            self.kept(snapshot, inherited, for_now=source.is_kept_for_now)
+
+    def kept(self, snapshot: Snapshot, times: Times, *, for_now: bool) -> None:
+        provenance = self._of(table_id(snapshot))
+        for_now |= provenance.is_kept_for_now
+        provenance = replace(provenance, kept=provenance.kept | times, is_kept_for_now=for_now)
+        self._records.set_provenance({table_id(snapshot): provenance})
+
+    def checked(self, checks: Mapping[TableId, HistoryCheck]) -> None:
+        self._records.set_provenance(
+            {table: replace(self._of(table), check=c) for table, c in checks.items()}
+        )
+
+    def computing(self, intervals: Mapping[Snapshot, Times]) -> None:
+        updates = {}
+        for snapshot, times in intervals.items():
+            provenance = self._of(table_id(snapshot))
+            if (
+                times
+                and (provenance.carried or provenance.reused or provenance.kept)
+                and not snapshot.is_paused_forward_only
+            ):
+                gone = times if snapshot.is_incremental else provenance.carried | provenance.reused
+                updates[table_id(snapshot)] = replace(
+                    provenance,
+                    carried=provenance.carried - gone,
+                    reused=provenance.reused - gone,
+                    kept=provenance.kept - times,
+                )
+        self._records.set_provenance(updates)
+
+    def before_promotion(self) -> None:
+        """Start watching the tables that leave production, in case it returns to them."""
+        plan, analysis, production = self.proposal.plan, self.proposal.analysis, self._production
+        if plan.is_dev:
+            return
+        if not self.proposal.repaired:
+            # To the tables outside production, a repair must look like any other restatement.
+            self._records.add_promotion(plan.plan_id, production.plan_id)
+        successors = {old.name: table_id(s) for s in analysis.order if (old := analysis.predecessor(s.name))}
+        updates = {}
+        for key, info in production.infos.items():
+            stays = key in analysis.snapshots and production.has_table_of(analysis.snapshots[key])
+            if not stays and info.is_model and not info.is_symbolic:
+                watch = Watch(successors.get(key), now_timestamp(), production.plan_id)
+                updates[table_id(info)] = replace(self._of(table_id(info)), watch=watch)
+        self._records.set_provenance(updates)
+
+    def after_promotion(self) -> None:
+        if not self.proposal.plan.is_dev:
+            tables = map(table_id, self.proposal.analysis.order)
+            self._records.set_provenance(
+                {table: replace(self._of(table), watch=None, is_kept_for_now=False) for table in tables}
+            )
+
+    def _counterpart(self, snapshot: Snapshot) -> TableId | None:
+        old, watch = self.proposal.analysis.predecessor(snapshot.name), self._of(table_id(snapshot)).watch
+        # A second edit in a dev environment no longer shows that the first renamed the model.
+        inherited = self._of(table_id(old)).watch if old else None
+        earlier = (w.counterpart.model for w in (watch, inherited) if w and w.counterpart)
+        keys = (snapshot.name, *([old.name] if old else []), *earlier)
+        return next(filter(None, map(self._production.table_id, keys)), None)
+
+    def _of(self, table: TableId) -> Provenance:
+        return self._records.provenance().get(table, Provenance())
+
+    @property
+    def _records(self) -> Records:
+        return self.proposal.analysis.records
+
+    @property
+    def _production(self) -> Deployed:
+        return self.proposal.schedule.production

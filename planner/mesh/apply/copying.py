@@ -1,0 +1,181 @@
+"""Fills a new table from the old one, inside the engine."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from sqlglot import exp
+from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.core.macros import RuntimeStage
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotEvaluator
+from sqlmesh.utils.date import TimeLike
+
+from planner.analysis.backfill.recipe import Projection
+from planner.analysis.sql import Meaning, same_type
+from planner.domain.errors import PlannerError
+from planner.domain.times import Times
+from planner.engines.profiles import ENGINES
+from planner.mesh.compat import private
+from planner.mesh.project.errors import lost_connection
+from planner.mesh.state.batches import during, spans
+from planner.mesh.state.stored_table import StoredTable
+
+logger = logging.getLogger(__name__)
+
+
+class FaultyModelError(PlannerError):
+    """The engine rejects the model itself, so computing it would fail too."""
+
+
+@dataclass(frozen=True)
+class Carrier:
+    """Each step can be repeated after a crash: it replaces what it writes."""
+
+    evaluator: SnapshotEvaluator
+    snapshots: dict[str, Snapshot]
+    index: DeployabilityIndex
+    execution_time: TimeLike | None
+
+    def check(self, old: Snapshot, projection: Projection, assumed: Meaning | None) -> None:
+        """A formula is right only over the types that it was derived for. An old table can have others."""
+        formulas = (value for value in projection.values() if not isinstance(value, exp.Column))
+        used = {column.name for value in formulas for column in value.find_all(exp.Column)}
+        if not used or assumed is None:
+            return
+        adapter = self.evaluator.get_adapter(old.model_gateway)
+        real = adapter.columns(old.table_name())
+        for name in sorted(used):
+            expected = assumed.column(name).type
+            if expected and name in real and not same_type(real[name], expected, adapter.dialect):
+                found, wanted = (type_.sql(adapter.dialect) for type_ in (real[name], expected))
+                raise PlannerError(f"its column {name} is stored as {found}, where the model gives {wanted}.")
+
+    def carry(self, snapshot: Snapshot, old: Snapshot, projection: Projection, times: Times) -> None:
+        adapter, model = self.evaluator.get_adapter(snapshot.model_gateway), snapshot.model
+        is_new = not adapter.table_exists(snapshot.table_name())
+        if is_new and ENGINES[adapter.dialect].clones and _clone(adapter, snapshot, old, projection, times):
+            return
+        columns = (exp.alias_(value, name, quoted=True) for name, value in projection.items())
+        query = exp.select(*columns).from_(exp.to_table(old.table_name()))
+        if is_new:
+            self._create(adapter, snapshot, times)
+        if model.time_column:
+            overwrite_intervals(adapter, snapshot, query, times)
+        else:
+            private.replace_table(adapter, snapshot, query, **self._arguments(adapter, snapshot, times))
+
+    def check_rows(self, snapshot: Snapshot, old: Snapshot, times: Times) -> None:
+        """Raise unless the copy has as many rows as the old table, in each interval."""
+        adapter = self.evaluator.get_adapter(snapshot.model_gateway)
+        had, has = (StoredTable.of(adapter, each).counts(times) for each in (old, snapshot))
+        if had != has:
+            raise PlannerError(
+                f"the old table has {sum(had.values()):,} rows there, and the copy {sum(has.values()):,}."
+            )
+
+    def _create(self, adapter: EngineAdapter, snapshot: Snapshot, times: Times) -> None:
+        """As SQLMesh does before a first batch. It also tries the new query on no rows."""
+        model = snapshot.model
+        try:
+            if model.time_column or snapshot.is_scd_type_2 or model.columns_to_types_:
+                self.evaluator.create_snapshot(snapshot, self._parents(snapshot), self.index, set(), set())
+            elif model.is_sql:
+                adapter.fetchall(model.ctas_query(**self._arguments(adapter, snapshot, times)))
+        except Exception as error:
+            if lost_connection(error):
+                raise
+            raise FaultyModelError(f"{model.name} failed: {str(error).strip()}") from error
+
+    def _parents(self, snapshot: Snapshot) -> dict[str, Snapshot]:
+        """Rendering maps every snapshot that it is given, so all of them would make an apply quadratic."""
+        keys = (snapshot.name, *(parent.name for parent in snapshot.parents))
+        return {key: self.snapshots[key] for key in keys if key in self.snapshots}
+
+    def _arguments(self, adapter: EngineAdapter, snapshot: Snapshot, times: Times) -> dict[str, Any]:
+        return {
+            "start": times.start,
+            "end": times.end,
+            "execution_time": self.execution_time,
+            "engine_adapter": adapter,
+            "snapshots": self._parents(snapshot),
+            "deployability_index": self.index,
+            "runtime_stage": RuntimeStage.CREATING,
+        }
+
+
+def overwrite_intervals(adapter: EngineAdapter, snapshot: Snapshot, rows: exp.Query, times: Times) -> None:
+    """Replace these intervals of a time-range table with the rows that belong to them."""
+    model, types = snapshot.model, adapter.columns(snapshot.table_name())
+    assert model.time_column is not None
+    for start, end in spans(model, times):
+        adapter.insert_overwrite_by_time_partition(
+            snapshot.table_name(),
+            rows.copy(),
+            start=start,
+            end=end,
+            time_formatter=model.convert_to_time_column,
+            time_column=model.time_column,
+            target_columns_to_types=types,
+            snapshot=snapshot,
+        )
+
+
+def _clone(
+    adapter: EngineAdapter, snapshot: Snapshot, old: Snapshot, projection: Projection, times: Times
+) -> bool:
+    """Clone the old table and alter it, where that is all it takes."""
+    model, table = snapshot.model, snapshot.table_name()
+    sources = {value.name: name for name, value in projection.items() if isinstance(value, exp.Column)}
+    old_columns = list(adapter.columns(old.table_name()))
+    if len(sources) < len(projection) or list(sources) != [name for name in old_columns if name in sources]:
+        return False
+    if any(name in old_columns for source, name in sources.items() if name != source):
+        return False
+    # A clone keeps the old table's comments and properties, and runs no statement or grant.
+    comments = {
+        sources.get(name): text
+        for name, text in (old.model.column_descriptions or {}).items()
+        if name in sources
+    }
+    if (model.description, model.column_descriptions or {}) != (old.model.description, comments):
+        return False
+    if model.pre_statements or model.post_statements or model.grants:
+        return False
+    if model.physical_properties and list(sources.values()) != old_columns:
+        # A property can name a column in text, which ALTER would not follow.
+        return False
+
+    actions: list[exp.Expr] = [
+        exp.Drop(this=exp.column(name, quoted=True), kind="COLUMN")
+        for name in old_columns
+        if name not in sources
+    ]
+    actions += [
+        exp.RenameColumn(this=exp.column(source, quoted=True), to=exp.column(name, quoted=True))
+        for source, name in sources.items()
+        if name != source
+    ]
+    # Under another name until it is whole: a table that exists is taken to have the right columns.
+    draft = exp.to_table(table)
+    draft.this.set("this", f"{draft.name}__clone")
+    try:
+        adapter.drop_table(draft)
+        adapter.clone_table(
+            draft,
+            old.table_name(),
+            table_format=model.table_format,
+            rendered_physical_properties=model.render_physical_properties(engine_adapter=adapter),
+        )
+        for action in actions:
+            adapter.execute(exp.Alter(this=draft.copy(), kind="TABLE", actions=[action]))
+        if model.time_column:
+            adapter.delete_from(draft, exp.not_(during(model, adapter.columns(draft), times)))
+        adapter.rename_table(draft, table)
+    except Exception:
+        # Some table formats cannot drop or rename a column. A copy always works.
+        logger.info("Could not clone %s", old.table_name(), exc_info=True)
+        adapter.drop_table(draft)
+        return False
+    return True

@@ -1,0 +1,142 @@
+"""Early cutoff: asks the engine where a new table really differs from the old one."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from sqlglot import exp
+from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotEvaluator
+
+from planner import engines
+from planner.analysis.backfill import Question
+from planner.analysis.graph import Impact
+from planner.domain.model import Kind, Model
+from planner.domain.times import ALWAYS, NEVER, Times, Unit
+from planner.mesh.plan.analysis import Analysis
+from planner.mesh.state.tables import stored, table_id
+
+logger = logging.getLogger(__name__)
+
+
+class Cutoff:
+    """When a table's first child asks, answers for all its children, in one scan of each version."""
+
+    def __init__(
+        self,
+        analysis: Analysis,
+        evaluator: SnapshotEvaluator,
+        index: DeployabilityIndex,
+        questions: Iterable[Question],
+        unbuilt: Collection[str],
+    ) -> None:
+        """`unbuilt` are the models whose own tables get their new rows only at the promotion."""
+        self._analysis, self._evaluator, self._index, self._unbuilt = analysis, evaluator, index, unbuilt
+        self._expected: dict[tuple[str, str | None], set[Question]] = {}
+        for question in questions:
+            self._expected.setdefault((question.model, question.axis), set()).add(question)
+        self._answers: dict[Question, Times] = {}
+        self.warnings: list[str] = []
+
+    def __call__(self, question: Question) -> Times:
+        if question not in self._answers:
+            together = self._expected.pop((question.model, question.axis), set()) | {question}
+            self._answers |= self._answer(question.model, question.axis, together)
+        return self._answers[question]
+
+    def _answer(self, key: str, axis: str | None, questions: set[Question]) -> dict[Question, Times]:
+        analysis = self._analysis
+        snapshot, old, impact = (
+            analysis.snapshots[key],
+            analysis.predecessor(key),
+            analysis.backfill.impacts.by_key[key],
+        )
+        if old is None or not self._has_two_tables(snapshot, old, impact):
+            return {question: question.bound for question in questions}
+        answers = {q: q.bound - self._copied(snapshot, old, impact, q) for q in questions}
+        open_questions = [question for question, bound in answers.items() if bound]
+        if not open_questions:
+            return answers
+        try:
+            found = self._compare(snapshot, old, impact, axis, open_questions, Times.union(answers.values()))
+        except Exception as error:
+            logger.info("Could not compare %s", key, exc_info=True)
+            found = {}
+            self._gave_up(impact.model, str(error).partition("\n")[0])
+        return {q: bound & found.get(q.columns, ALWAYS) for q, bound in answers.items()}
+
+    def _has_two_tables(self, snapshot: Snapshot, old: Snapshot, impact: Impact) -> bool:
+        kinds = (impact.model.kind, impact.old.kind if impact.old else Kind.OTHER)
+        if not all(kind.has_table and kind not in (Kind.MATERIALIZED_VIEW, Kind.OTHER) for kind in kinds):
+            return False
+        if impact.old is None or not impact.old.stored or snapshot.model_gateway != old.model_gateway:
+            return False
+        return (
+            snapshot.name not in self._unbuilt
+            and table_id(snapshot) != table_id(old)
+            and self._index.is_representative(snapshot)
+        )
+
+    def _copied(self, snapshot: Snapshot, old: Snapshot, impact: Impact, question: Question) -> Times:
+        """Where the columns are known to be plain copies."""
+        recipe, model = self._analysis.backfill.recipes[snapshot.name], impact.model
+        names = question.columns | ({question.axis} if question.axis else set())
+        if not all(recipe.keeps(name, impact.origin(name)) for name in names):
+            return NEVER
+        carried = self._analysis.carried(snapshot, old)
+        if model.kind is Kind.TIME_RANGE and question.axis == model.time_column:
+            return carried
+        return ALWAYS if carried and carried == stored(old) == stored(snapshot) else NEVER
+
+    def _compare(
+        self,
+        snapshot: Snapshot,
+        old: Snapshot,
+        impact: Impact,
+        axis: str | None,
+        questions: list[Question],
+        bound: Times,
+    ) -> dict[frozenset[str], Times]:
+        adapter, model = self._evaluator.get_adapter(snapshot.model_gateway), impact.model
+        is_clock = model.kind is Kind.TIME_RANGE and axis == model.time_column
+        time_format = model.time_format if is_clock else None
+        before = _side(adapter, old, axis and impact.origin(axis), bound, time_format)
+        after = _side(adapter, snapshot, axis, bound, time_format)
+        if engines.obstacle(model.engine, before, after, ()):
+            axis, before, after = None, replace(before, axis=None), replace(after, axis=None)
+        unit = None if axis is None else model.unit if is_clock else Unit.DAY
+
+        asked = {question.columns for question in questions}
+        groups: dict[frozenset[str], engines.Pairs] = {}
+        for columns in sorted(asked, key=sorted):
+            pairs = tuple((impact.origin(name) or name, name) for name in sorted(columns))
+            if obstacle := engines.obstacle(model.engine, before, after, pairs):
+                self._gave_up(model, obstacle)
+            else:
+                groups[columns] = pairs
+        if not groups:
+            return {}
+
+        query = engines.differences(model.engine, before, after, list(groups.values()), unit, time_format)
+        rows = adapter.fetchall(query, quote_identifiers=True)
+        spans = [engines.bucket_times(row[0], unit, time_format) if unit else ALWAYS for row in rows]
+        return {
+            columns: Times.union(span for span, row in zip(spans, rows, strict=True) if row[3 + position])
+            for position, columns in enumerate(groups)
+        }
+
+    def _gave_up(self, model: Model, reason: str) -> None:
+        warning = f"{model.name} was not compared with its old table, so its children ran in full: {reason}."
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+
+def _side(
+    adapter: EngineAdapter, snapshot: Snapshot, axis: str | None, bound: Times, time_format: str | None
+) -> engines.Side:
+    table = exp.to_table(snapshot.table_name())
+    types = adapter.columns(table)
+    where = engines.within(axis, types[axis], bound, time_format) if axis and axis in types else None
+    return engines.Side(table, types, axis, where)

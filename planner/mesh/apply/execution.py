@@ -1,0 +1,203 @@
+"""Carries out a proposal, in steps that the caller puts its checks between."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from sqlmesh.core.notification_target import NotificationEvent
+from sqlmesh.core.plan import stages as mesh_stages
+from sqlmesh.core.snapshot import Snapshot
+
+from planner.analysis.backfill import Work
+from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.modes import Mode
+from planner.domain.times import NEVER, Times
+from planner.mesh.apply.auditing import Auditor
+from planner.mesh.apply.bookkeeping import Bookkeeping
+from planner.mesh.apply.building import Build
+from planner.mesh.apply.effort import Effort
+from planner.mesh.apply.history.guard import Findings, HistoryChoices, HistoryGuard
+from planner.mesh.apply.postgres.kept_views import views_kept
+from planner.mesh.apply.postgres.lost_views import refuse_lost_views
+from planner.mesh.apply.preview_range import with_rows
+from planner.mesh.apply.production_definitions import put_back
+from planner.mesh.apply.promotion import Promotion
+from planner.mesh.apply.stages import PRODUCTION, Stages
+from planner.mesh.apply.stand_ins import StandIns
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposing import widened
+from planner.mesh.project.console import describe
+from planner.mesh.project.errors import explained
+from planner.mesh.state.tables import stored
+
+
+class _Built(NamedTuple):
+    stages: Stages
+    auditor: Auditor
+    build: Build
+
+
+class Execution:
+    """One apply, as SQLMesh and the warehouse see it. Call `build`, the checks, and then `promote`."""
+
+    def __init__(self, proposal: Proposal, choices: HistoryChoices, check_lock: Callable[[], None]) -> None:
+        self.proposal, self.effort, self.findings = proposal, Effort(), Findings()
+        self.tables: Mapping[str, Snapshot] = proposal.analysis.snapshots
+        """For each model, the snapshot whose table the checks are to read."""
+        self.left_behind: list[str] = []
+        """Warnings about what `before_all` has defined, which an error repeats."""
+        self._choices, self._check_lock = choices, check_lock
+        self._stand_ins, self._previews = StandIns("staged"), StandIns("preview")
+        self._unaudited: dict[str, Times] = {}
+        self._built: _Built | None = None
+        self._promotion: Promotion | None = None
+
+    def build(self) -> None:
+        """Build every table aside. Where one picks up late rows, the plan is widened to its readers."""
+        while True:
+            is_first, proposal = self._built is None, self.proposal
+            Bookkeeping(proposal).begin()
+            stages = Stages(proposal, self._check_lock)
+            auditor = Auditor(proposal, stages, self.effort, self._unaudited)
+            guard = HistoryGuard(proposal, stages, self._choices, self.findings)
+            build = Build(proposal, stages, self._stand_ins, guard, auditor, self.effort)
+            self._built = _Built(stages, auditor, build)
+            if is_first:
+                stages.run(mesh_stages.BeforeAllStage)
+                auditor.add_stored()
+            if build.run():
+                break
+            self.proposal = widened(proposal, self.findings.moved)
+        self.tables = build.tables
+
+    def preview(self, *, whole: bool) -> None:
+        """Try and audit the forward-only changes. With `whole` all are tried, for later checks to read."""
+        proposal, stages, tables = self.proposal, self._started.stages, dict(self.tables)
+        listener, is_dev = proposal.analysis.project.listener, proposal.plan.is_dev
+        # What a preview takes says nothing about the cost of a backfill.
+        costs, listener.costs = listener.costs, {}
+        for key, times in proposal.placement.preview(whole=whole and not is_dev).items():
+            if self._can_preview(tables[key]):
+                with self.effort.timed("checking"):
+                    times |= with_rows(proposal, stages, key, times, tables)
+                    times = self._previews.prepare(proposal, stages, key, times, tables)
+                    stages.compute(
+                        {key: times}, {**tables, key: self._previews.by_key[key].table}, PRODUCTION
+                    )
+                    tables[key] = self._previews.show(proposal, stages, key)
+        listener.costs = costs
+        # The checks of a dev environment read that environment's own tables.
+        self.tables = self.tables if is_dev else tables
+
+    def _can_preview(self, snapshot: Snapshot) -> bool:
+        """In a dev environment, a parent that has only a dev table cannot be read as production would."""
+        parents = (self.proposal.analysis.snapshots.get(parent.name) for parent in snapshot.parents)
+        return all(
+            parent.is_symbolic
+            or self.proposal.index.is_representative(parent)
+            or parent.name in self._previews.by_key
+            for parent in filter(None, parents)
+        )
+
+    def audit(self) -> None:
+        """Run the audits that no batch has run: those on reused, copied and kept rows."""
+        self._started.auditor.run_the_rest(self._started.build.tables)
+
+    def refuse_gaps(self) -> None:
+        """Raise unless each new table has been computed wherever SQLMesh meant to."""
+        analysis, placement = self.proposal.analysis, self.proposal.placement
+        for key, snapshot in () if self.proposal.plan.is_dev else self._started.build.tables.items():
+            old = analysis.predecessor(key)
+            if (
+                old is None
+                or not snapshot.is_materialized
+                or (key in placement.late and key not in placement.afresh)
+            ):
+                continue
+            if not old.is_model or old.table_name() == snapshot.table_name():
+                continue
+            name = snapshot.node.name
+            if holes := self._started.build.held_back.get(key, NEVER) & stored(old):
+                raise RefusedError(
+                    f"A signal holds back {describe(holes)} of {name}, which production has and would lose. "
+                    "Wait for the signal, or keep the stored rows with --forward-only."
+                )
+            wanted = stored(old) - analysis.backfill.impacts.by_key[key].history
+            if wanted and not stored(snapshot) and not self.effort.done.get(key, Work()).run:
+                raise RefusedError(
+                    f"{name} has no interval to run, so its new table would be empty. "
+                    "Give it a `start` that lies at least one whole interval in the past."
+                )
+
+    def refuse_lost_views(self) -> None:
+        """Raise if other people's views would not survive. No check can read `tables` after this one."""
+        self._previews.drop(self.proposal, self._started.stages)
+        self._stand_ins.drop_views(self._started.stages)
+        refuse_lost_views(self.proposal)
+
+    def promote(self) -> None:
+        self._promotion = Promotion(self.proposal, self._started.stages, self._stand_ins, self.effort)
+        with views_kept(self._started.stages.state_sync, self.proposal.plan.environment):
+            self._promotion.run()
+
+    @property
+    def is_promoted(self) -> bool:
+        return self._promotion is not None and self._promotion.is_recorded
+
+    def close(self) -> None:
+        if self._built:
+            for stand_ins in (self._previews, self._stand_ins):
+                # An error here must not hide the one that led here. The next apply drops what is left.
+                with suppress(Exception):
+                    stand_ins.drop(self.proposal, self._built.stages)
+            self._built.stages.snapshot_evaluator.recycle()
+
+    @property
+    def _started(self) -> _Built:
+        assert self._built is not None
+        return self._built
+
+
+@contextmanager
+def _definitions_kept(execution: Execution) -> Iterator[None]:
+    """What a new `before_all` defines stays in the warehouse only if production takes the plan."""
+    try:
+        yield
+    finally:
+        if execution.proposal.plan.is_dev or not execution.is_promoted:
+            execution.left_behind = put_back(execution.proposal)
+            execution.effort.warnings += execution.left_behind
+
+
+@contextmanager
+def executing(
+    proposal: Proposal, choices: HistoryChoices, check_lock: Callable[[], None]
+) -> Iterator[Execution]:
+    """Scratch tables are dropped at the end, and an error says in which state it leaves the environment."""
+    project, environment = proposal.analysis.project, proposal.plan.environment_naming_info.name
+    project.listener.costs, project.listener.failures = {}, []
+    execution = Execution(proposal, choices, check_lock)
+    notify = project.context.notification_target_manager.notify
+    plan = {"environment": environment, "plan_id": proposal.plan.plan_id}
+    notify(NotificationEvent.APPLY_START, **plan)
+    try:
+        with explained(project.listener), _definitions_kept(execution):
+            yield execution
+    except PlannerError as error:
+        notify(NotificationEvent.APPLY_FAILURE, **plan, exc=str(error))
+        if execution.is_promoted:
+            state = f"{environment} had already taken the new versions."
+        else:
+            state = f"Nothing was promoted to {environment}."
+        state = "\n".join([*execution.left_behind, state])
+        again = "roll back again" if proposal.mode is Mode.ROLLBACK else "apply again"
+        kept = "" if proposal.placement.published else ": finished work is kept"
+        raise type(error)(f"{error}\n{state} Fix the cause and {again}{kept}.") from error
+    finally:
+        execution.close()
+    if execution.is_promoted:
+        notify(NotificationEvent.APPLY_END, **plan)
+    else:
+        notify(NotificationEvent.APPLY_FAILURE, **plan, exc="A check stopped the promotion.")

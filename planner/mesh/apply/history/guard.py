@@ -1,0 +1,325 @@
+"""Holds each recomputed table against the one that it replaces, and settles what it finds.
+
+Two things can turn up. History is lost: a person must decide, unless the edit does not reach those rows,
+and they are simply kept. Or the table has picked up late or corrected rows, which its readers must follow.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from sqlmesh.core.snapshot import Snapshot
+from sqlmesh.utils.date import now_timestamp
+
+from planner.analysis.backfill.history import doubted, emptied, inputs_of
+from planner.documents.intervals import spans
+from planner.documents.plan import LossExtent
+from planner.domain.model import Kind
+from planner.domain.records import HistoryCheck, TableId
+from planner.domain.times import ALWAYS, NEVER, Times
+from planner.domain.verdicts import LossKind, Settlement
+from planner.mesh.apply.history.find import find_loss
+from planner.mesh.apply.history.replay import Replay
+from planner.mesh.apply.history.search import Loss, Risks
+from planner.mesh.apply.history.table_pair import Succession, holds_history
+from planner.mesh.apply.stages import Stages
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.project.errors import lost_connection
+from planner.mesh.state.tables import stored, table_id
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class HistoryChoices:
+    """What people have decided, by the keys of models."""
+
+    keep: Collection[str] = ()
+    accept: Mapping[str, LossExtent | None] = field(default_factory=dict)
+    """With the most that may go, where the choice has a limit."""
+
+
+@dataclass
+class Findings:
+    """What the guard has found in one apply, by key. It outlasts a plan that is made again."""
+
+    losses: dict[str, tuple[Loss, Settlement | None]] = field(default_factory=dict)
+    moved: dict[str, Times] = field(default_factory=dict)
+    """Where late or corrected rows came in. Always or never, for a table that is not cut by time."""
+    seen: set[str] = field(default_factory=set)
+    """The names of the tables that were checked."""
+    first_moments: dict[tuple[str, str], int] = field(default_factory=dict)
+    """When the rows of each input begin, by its table and column."""
+
+
+class HistoryGuard:
+    def __init__(
+        self, proposal: Proposal, stages: Stages, choices: HistoryChoices, findings: Findings
+    ) -> None:
+        self._proposal, self._stages, self._choices, self.findings = proposal, stages, choices, findings
+        self._analysis, self._backfill = proposal.analysis, proposal.analysis.backfill
+        self._checks: dict[TableId, HistoryCheck] = {}
+        self._children: dict[str, list[Snapshot]] = {}
+        for snapshot in self._analysis.order:
+            for parent in snapshot.parents:
+                self._children.setdefault(parent.name, []).append(snapshot)
+        self._doubted = () if proposal.mode.repairs else doubted(self._backfill.impacts, self._is_edited)
+
+    def concerns(self, key: str) -> bool:
+        """Whether the model's new table replaces one that has history, or whose readers keep their rows."""
+        snapshot, old = self._analysis.snapshots[key], self._analysis.predecessor(key)
+        if not snapshot.is_model or snapshot.is_external or snapshot.is_seed:
+            return False
+        if key in self._proposal.placement.published:
+            old = old or snapshot
+        elif (
+            old is None
+            or table_id(old) == table_id(snapshot)
+            or not stored(old)
+            or (key in self._proposal.placement.late and not snapshot.is_embedded)
+            or not self._proposal.index.is_deployable(snapshot)
+        ):
+            return False
+        if not old.is_materialized:
+            return False
+        impacts = self._backfill.impacts
+        before = impacts.after if old is snapshot else impacts.before
+        return holds_history(before.models[old.name]) or bool(snapshot.is_materialized and self._readers(key))
+
+    @contextmanager
+    def replays(self, reader: str) -> Iterator[list[Replay]]:
+        """Of production's code, and of the other code that has written since the release to return to."""
+        analysis, damage = self._analysis, self._proposal.damage
+        new_tables = self._proposal.placement.published | {
+            old.name
+            for key, snapshot in analysis.snapshots.items()
+            if (old := analysis.predecessor(key))
+            and table_id(old) != table_id(snapshot)
+            and not analysis.carried(snapshot, old)
+        }
+        # Rows that a merging table has picked up are late rows to a model that reads it by date.
+        impacts = self._backfill.impacts
+        dated = {key for key, _ in inputs_of(impacts.after, impacts.after.models[reader]).dated}
+        new_tables -= {
+            key for key in dated if key in analysis.snapshots and analysis.snapshots[key].is_incremental
+        }
+        codes = [analysis.old_snapshots, *(damage.writers if damage else ())]
+        lost = {
+            old.name: times
+            for key, times in self._lost_to(reader).items()
+            if (old := analysis.predecessor(key) or analysis.snapshots[key])
+        }
+        replays = [
+            Replay(self._stages, code, f"replay {n}", new_tables, lost) for n, code in enumerate(codes)
+        ]
+        try:
+            yield replays
+        finally:
+            for replay in replays:
+                replay.drop()
+
+    def refillable(self, pair: Succession, earlier: Times, tables: Mapping[str, Snapshot]) -> Times:
+        """Of the intervals that an earlier apply left empty, those for which the new query finds rows now."""
+        if not (pair.is_by_time and pair.new.is_incremental_by_time_range and earlier & pair.times):
+            return NEVER
+        times = earlier & emptied(*pair.counts, pair.before.unit).aligned(pair.after.unit)
+        if not times or self._backfill.depends_on_batches(pair.impact.model):
+            return NEVER
+        replay = Replay(self._stages, tables, "trial")
+        try:
+            today = replay.run(pair.after, pair.key, times, [pair.after.axis or ""]).counts(times)
+            return (Times.union(today) - Times.union(pair.counts[1])).aligned(pair.after.unit)
+        except Exception as error:
+            _pass_over(error, pair)
+            return NEVER
+        finally:
+            replay.drop()
+
+    def find_loss(self, pair: Succession, replays: list[Replay]) -> tuple[Loss, Settlement | None] | None:
+        key = pair.key
+        if not holds_history(pair.old_model):
+            return None
+        is_unreached = key in self._doubted and not self._is_forced(key)
+        risks = Risks(
+            suspect=self._suspect(pair),
+            bereft=self._bereft(key),
+            followed=ALWAYS if is_unreached else NEVER,
+        )
+        loss = find_loss(pair, replays, risks, self.findings.first_moments)
+        self._note_check(pair, loss)
+        if loss is None:
+            return None
+        settled = None
+        if key in self._choices.accept and _is_within(loss, pair, self._choices.accept[key]):
+            settled = Settlement.ACCEPTED
+        elif loss.can_keep and key in self._choices.keep:
+            settled = Settlement.KEPT
+        elif loss.can_keep and self._is_still_right(pair, loss.times or ALWAYS):
+            settled = Settlement.PRESERVED
+        self.findings.losses[key] = loss, settled
+        return loss, settled
+
+    def take_checks(self) -> dict[TableId, HistoryCheck]:
+        """What is to be recorded of the tables that were checked since the last call."""
+        checks, self._checks = self._checks, {}
+        return checks
+
+    def _note_check(self, pair: Succession, loss: Loss | None) -> None:
+        snapshot, lost = self._analysis.snapshots[pair.key], (loss.times or ALWAYS) if loss else NEVER
+        intact = pair.computed - lost if pair.is_by_time and not pair.stand_in else NEVER
+        self._checks[table_id(snapshot)] = HistoryCheck(
+            snapshot.identifier,
+            table_id(pair.old),
+            now_timestamp(),
+            intact,
+            lost,
+            loss.rows if loss else None,
+        )
+
+    def find_moves(self, pair: Succession, replays: list[Replay]) -> bool:
+        """Whether rows came in that a reader would miss, unless the plan is made again."""
+        key, readers = pair.key, self._readers(pair.key)
+        if not pair.new.is_materialized or not (pair.is_by_time or readers):
+            return False
+        names = self._columns_read(pair, readers)
+        try:
+            moved = pair.unexplained(pair.drift(), names) or self._refreshed(pair, names, readers, replays[0])
+        except Exception as error:
+            _pass_over(error, pair)
+            moved = pair.computed
+        loss, settled = self.findings.losses.get(key, (None, None))
+        if loss and settled is not Settlement.ACCEPTED:
+            moved -= loss.times or (NEVER if settled in (Settlement.KEPT, Settlement.PRESERVED) else ALWAYS)
+        if not (moved := moved - self.findings.moved.get(key, NEVER)):
+            return False
+        self.findings.moved[key] = self.findings.moved.get(key, NEVER) | moved
+        return any(map(self._keeps_old_rows, readers))
+
+    def _refreshed(
+        self, pair: Succession, names: Collection[str], readers: Collection[Snapshot], replay: Replay
+    ) -> Times:
+        """A full table with ties can differ by chance. Its old query tells whether its sources moved too."""
+        has_past = any(reader.is_incremental and reader.name in self._doubted for reader in readers)
+        if (
+            pair.impact.model.kind is not Kind.FULL
+            or pair.impact.rows_changed
+            or not (has_past and pair.drift())
+        ):
+            return NEVER
+        pairs = pair.comparable([name for name in names if name not in pair.impact.changed])
+        if not pairs or not pair.before.differences(pair.after, [pairs], ALWAYS)[0]:
+            return NEVER
+        today = replay.run(pair.before, pair.old.name, stored(pair.old), [was for was, _ in pairs])
+        return pair.before.differences(today, [tuple((was, was) for was, _ in pairs)], ALWAYS)[0]
+
+    def _suspect(self, pair: Succession) -> Times:
+        """The intervals that are computed again on a doubt alone, and not in order to follow late rows."""
+        if pair.key not in self._doubted or self._is_forced(pair.key):
+            return NEVER
+        models = self._backfill.impacts.after.models
+        dated = {
+            key: times for key, times in self.findings.moved.items() if models[key].kind is Kind.TIME_RANGE
+        }
+        late = self._backfill.spread(pair.impact.model, lambda key: dated.get(key, NEVER)) if dated else NEVER
+        return ~(late | self._backfill.follows(pair.key)).aligned(pair.after.unit)
+
+    def _bereft(self, key: str) -> Times:
+        """The model's intervals that read, at any distance, history that is lost upstream."""
+        lost = self._lost_to(key)
+        models = self._backfill.impacts.after.models
+        for snapshot in self._analysis.order if lost else ():
+            name = snapshot.name
+            if name == key:
+                return self._backfill.spread(models[key], lambda table: lost.get(table, NEVER))
+            # A table with history of its own is checked itself.
+            if snapshot.is_full and self._backfill.spread(models[name], lambda table: lost.get(table, NEVER)):
+                lost[name] = ALWAYS
+        return NEVER
+
+    def _lost_to(self, reader: str) -> dict[str, Times]:
+        """The history that other tables have lost. Kept rows are lost too, to a reader of a new column."""
+        lost = {}
+        for key, (loss, settled) in self.findings.losses.items():
+            if key == reader or loss.kind is LossKind.UNCHECKED:
+                continue
+            if settled in (None, Settlement.ACCEPTED) or self._reads_unfilled(reader, key):
+                lost[key] = loss.times or ALWAYS
+        return lost
+
+    def _reads_unfilled(self, reader: str, key: str) -> bool:
+        impact = self._backfill.impacts.by_key.get(key)
+        if impact is None:
+            return False
+        derived = self._backfill.projection(key) or {}
+        return any(
+            not impact.origin(name) and name not in derived
+            for name in self._backfill.reads(reader, key) or ()
+        )
+
+    def _is_still_right(self, pair: Succession, times: Times) -> bool:
+        """Whether the new code is not known to give other rows there than the old table holds."""
+        damage = self._proposal.damage
+        if not pair.has_edit or self._is_forced(pair.key) or not self._proposal.schedule.trusts_old_tables:
+            return False
+        if damage and pair.key in damage.repairs:
+            return False
+        recipe = self._backfill.recipes[pair.key]
+        is_unreached = recipe.projection is not None and not recipe.stale & times
+        return pair.impact.has_same_output or pair.key in self._doubted or is_unreached
+
+    def _is_forced(self, key: str) -> bool:
+        return key in self._backfill.options.rebuild
+
+    def _is_edited(self, key: str) -> bool:
+        return self._analysis.diff.directly_modified(key)
+
+    def _readers(self, key: str) -> list[Snapshot]:
+        """The tables that read it, also through views, and that may not be computed from it in full."""
+        found, pending, seen = [], [key], set()
+        while pending:
+            for child in self._children.get(pending.pop(), ()):
+                if child.name in seen or not child.is_model:
+                    continue
+                seen.add(child.name)
+                if not child.is_materialized:
+                    pending.append(child.name)
+                elif self._keeps_old_rows(child) or child.name in self._doubted:
+                    found.append(child)
+        return found
+
+    def _keeps_old_rows(self, snapshot: Snapshot) -> bool:
+        key, proposal = snapshot.name, self._proposal
+        if key in proposal.placement.afresh or not proposal.plan.is_selected_for_backfill(key):
+            return False
+        if not proposal.mode.repairs and (
+            self._analysis.changes_in_place(snapshot) or snapshot.disable_restatement
+        ):
+            return False
+        old, task = self._analysis.predecessor(key), proposal.tasks.get(key)
+        is_shared = proposal.placement.is_live(snapshot) or (
+            old is not None and table_id(old) == table_id(snapshot)
+        )
+        return is_shared or bool(task and task.missing & task.settled)
+
+    def _columns_read(self, pair: Succession, readers: Collection[Snapshot]) -> Collection[str]:
+        impacts, names = self._backfill.impacts, set()
+        for reader in readers:
+            read = self._backfill.reads(reader.name, pair.key) if pair.key in impacts.by_key else None
+            if read is None:
+                return pair.columns.values()
+            names |= read
+        return names
+
+
+def _is_within(loss: Loss, pair: Succession, limit: LossExtent | None) -> bool:
+    unit = pair.impact.model.unit
+    return limit is None or limit.covers(LossExtent(intervals=spans(loss.times, unit), rows=loss.rows))
+
+
+def _pass_over(error: Exception, pair: Succession) -> None:
+    if lost_connection(error):
+        raise error
+    logger.info("Could not compare %s with its old table", pair.key, exc_info=True)

@@ -1,0 +1,120 @@
+"""Finds the keys that a table which gathers its rows has lost, or whose past it has rewritten."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Final
+
+from sqlglot import exp
+
+from planner.analysis.backfill.history import Identity, identity
+from planner.domain.times import NEVER
+from planner.domain.verdicts import LossKind
+from planner.mesh.apply.history.search import NO_EQUALITY, Loss, OldCode, count_rows
+from planner.mesh.apply.history.table_pair import Succession
+from planner.mesh.state.stored_table import StoredTable
+from planner.mesh.state.tables import stored
+
+_SORTS: Final = (exp.DataType.NUMERIC_TYPES, exp.DataType.TEXT_TYPES, exp.DataType.TEMPORAL_TYPES)
+
+
+def lost_keys(pair: Succession, old_code: OldCode) -> Loss | None:
+    known = _identity(pair)
+    key = known.key or tuple(pair.before.types)
+
+    def rows(table: StoredTable | None, names: Sequence[str]) -> exp.Query:
+        """With no `table`, the new table's. Repeated rows are numbered, so that each one counts."""
+        found = table.rows(names) if table else _successors(pair, names)
+        return _numbered(found, names) if known.can_repeat else found
+
+    def missing(names: Sequence[str], table: StoredTable = pair.before) -> exp.Query:
+        found = rows(table, names)
+        return _whole(found.except_(rows(None, names))) if known.is_stable else found
+
+    values = (*key, *known.values) if known.is_stable and known.values else ()
+    gone = missing(key)
+    rewritten = missing(values) if values else None
+    if not _count(pair, known, key, _all_lost(pair, known, key, gone, rewritten)):
+        return None
+    for today in old_code.today(stored(pair.old), values or key) if _may_be_explained(pair, known) else ():
+        gone = _whole(gone.except_(missing(key, today)))
+        rewritten = _whole(rewritten.except_(today.rows(values))) if rewritten else None
+    lost = _all_lost(pair, known, key, gone, rewritten)
+    if not (count := _count(pair, known, key, lost)):
+        return None
+    can_take_rows = pair.new.is_materialized and (pair.new.is_incremental or pair.new.depends_on_self)
+    return Loss(LossKind.GATHERED, NEVER, count, known.is_stable and can_take_rows, _keys(lost, key))
+
+
+def _all_lost(
+    pair: Succession, known: Identity, key: Sequence[str], gone: exp.Query, rewritten: exp.Query | None
+) -> exp.Query:
+    """The keys that are `gone`, those with `rewritten` values, and those that have lost a version."""
+    if known.can_repeat:
+        return gone
+    lost: exp.Query = _keys(gone, key)
+    if rewritten:
+        lost = lost.union(_keys(rewritten, key))
+    if known.is_stable and known.versions:
+        whole = (*key, *known.versions)
+        older = _keys(pair.before.rows(whole).except_(_successors(pair, whole)), key)
+        # A key that the new table lacks altogether has been judged already.
+        lost = lost.union(_whole(older.intersect(_keys(_successors(pair, key), key))))
+    return lost
+
+
+def _count(pair: Succession, known: Identity, key: Sequence[str], lost: exp.Query) -> int:
+    return count_rows(pair.before, lost if known.can_repeat else _keys(lost, key))
+
+
+def _identity(pair: Succession) -> Identity:
+    before, after, impacts = pair.before.types, pair.after.types, pair.proposal.analysis.backfill.impacts
+    columns = {was: now for was, now in pair.columns.items() if not before[was].is_type(*NO_EQUALITY)}
+    converted = [
+        was
+        for was, now in columns.items()
+        if any(before[was].is_type(*sort) != after[now].is_type(*sort) for sort in _SORTS)
+    ]
+    valid_from = getattr(pair.old.model.kind, "valid_from_name", None)
+    meaning = (impacts.before if pair.has_edit else impacts.after).meaning(pair.old_model.key)
+    columns = {
+        was: now
+        for was, now in columns.items()
+        if was not in pair.old.model.managed_columns or (valid_from and was == valid_from.name)
+    }
+    return identity(pair.impact, meaning, columns, converted, valid_from and valid_from.name)
+
+
+def _may_be_explained(pair: Succession, known: Identity) -> bool:
+    """Whether anything but the sources can have taken a key away."""
+    changed = pair.proposal.analysis.backfill.recipes
+    is_reached = pair.impact.rows_changed or not known.is_stable or pair.old_model.parents & changed.keys()
+    return bool(is_reached or pair.proposal.mode.repairs)
+
+
+def _successors(pair: Succession, names: Sequence[str]) -> exp.Select:
+    """The new table's rows, with the old names and types."""
+    values = []
+    for was in names:
+        value: exp.Expr = exp.column(now := pair.columns[was], quoted=True)
+        if pair.after.types[now] != pair.before.types[was]:
+            value = exp.Cast(this=value, to=pair.before.types[was].copy())
+        values.append(exp.alias_(value, was, quoted=True))
+    return exp.select(*values).from_(pair.after.name.copy())
+
+
+def _numbered(rows: exp.Select, names: Sequence[str]) -> exp.Select:
+    columns = [exp.column(name, quoted=True) for name in names]
+    order = exp.Order(expressions=[columns[0].copy()])
+    number = exp.Window(this=exp.RowNumber(), partition_by=[each.copy() for each in columns], order=order)
+    return exp.select(*columns, number.as_("planner_occurrence")).from_(rows.subquery("repeated"))
+
+
+def _whole(rows: exp.Query) -> exp.Select:
+    """So that a set operation can be the operand of another."""
+    return exp.select("*").from_(rows.subquery("operand"))
+
+
+def _keys(rows: exp.Query, key: Sequence[str]) -> exp.Select:
+    columns = (exp.column(name, quoted=True) for name in key)
+    return exp.select(*columns).distinct().from_(rows.subquery("found"))

@@ -1,0 +1,138 @@
+"""Runs a model's query on today's inputs, to tell what an edit did from what the sources did.
+
+The rows go into a scratch table. No statement of the model runs, and nothing is audited or recorded.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from sqlglot import exp
+from sqlmesh.core.context import ExecutionContext
+from sqlmesh.core.macros import RuntimeStage
+from sqlmesh.core.snapshot import Snapshot
+
+from planner.domain.times import Times
+from planner.mesh.apply.stages import PRODUCTION, Stages
+from planner.mesh.state import scratch
+from planner.mesh.state.batches import batches, during
+from planner.mesh.state.stored_table import StoredTable
+from planner.mesh.state.tables import stored
+
+
+class Replay:
+    """The queries of one version of the project, each over that version's own tables.
+
+    What a parent's old table holds says nothing about today's sources. So the queries of the `refreshed`
+    tables, which the plan computes whole, are replayed too. And the intervals that a table has `lost` are
+    left out of it.
+    """
+
+    def __init__(
+        self,
+        stages: Stages,
+        snapshots: Mapping[str, Snapshot],
+        purpose: str,
+        refreshed: Collection[str] = (),
+        lost: Mapping[str, Times] | None = None,
+    ) -> None:
+        self.snapshots = snapshots
+        self._stages, self._purpose, self._refreshed, self._lost = stages, purpose, refreshed, lost or {}
+        self._twins: dict[str, Snapshot] = {}
+        self._views: dict[str, Snapshot] = {}
+        self._whole: set[str] = set()
+
+    def for_purpose(self, purpose: str, *, as_stored: bool = False) -> Replay:
+        """The same queries, with scratch tables of their own. `as_stored` reads each parent as it is."""
+        if as_stored:
+            return Replay(self._stages, self.snapshots, purpose)
+        return Replay(self._stages, self.snapshots, purpose, self._refreshed, self._lost)
+
+    def run(self, like: StoredTable, key: str, times: Times, columns: Sequence[str]) -> StoredTable:
+        """A table with the shape of `like`, in which these columns hold the query's rows."""
+        snapshot, adapter = self.snapshots[key], like.adapter
+        model, snapshots, expanded = snapshot.model, *self._inputs(snapshot)
+        twin = self._twins[key] = scratch.twin(snapshot, self._purpose)
+        self._whole.discard(key)
+        self._stages.snapshot_evaluator.create_physical_schemas([twin], PRODUCTION)
+        scratch.drop(adapter, twin)
+        adapter.ctas(twin.table_name(), exp.select("*").from_(like.name.copy()).where(exp.false()))
+        is_by_time = snapshot.is_incremental_by_time_range
+        if not is_by_time and snapshot.depends_on_self:
+            columns = [name for name in like.types if name not in model.managed_columns]
+        context = ExecutionContext(
+            adapter,
+            {**snapshots, key: snapshot if is_by_time else twin},
+            PRODUCTION,
+            default_dialect=model.dialect,
+            default_catalog=model.default_catalog,
+        )
+        types = {name: like.types[name] for name in columns}
+        for start, end in batches(model, times) if snapshot.is_incremental else [(times.start, times.end)]:
+            arguments: dict[str, Any] = {"expand": expanded} if model.is_sql else {}
+            for rows in model.render(
+                context=context,
+                start=start,
+                end=end,
+                execution_time=self._stages.plan.execution_time,
+                snapshot=snapshot,
+                runtime_stage=RuntimeStage.EVALUATING if is_by_time else RuntimeStage.CREATING,
+                snapshot_table_exists=is_by_time,
+                **arguments,
+            ):
+                if isinstance(rows, exp.Query):
+                    rows = exp.select(*(exp.column(name, quoted=True) for name in types)).from_(
+                        rows.subquery("q")
+                    )
+                    rows = rows.where(
+                        during(model, like.types, Times.between(start, end)) if is_by_time else None
+                    )
+                else:
+                    rows = rows[list(types)]
+                adapter.insert_append(twin.table_name(), rows, target_columns_to_types=types)
+        return like.named(exp.to_table(twin.table_name()))
+
+    def drop(self) -> None:
+        for twin in (*self._views.values(), *self._twins.values()):
+            scratch.drop(self._stages.adapter(twin), twin, is_view=twin is self._views.get(twin.name))
+        self._twins, self._views, self._whole = {}, {}, set()
+
+    def _inputs(self, snapshot: Snapshot) -> tuple[dict[str, Snapshot], set[str]]:
+        """The snapshots that its query can name, and the views to inline on the way to a replayed table."""
+        found: dict[str, Snapshot] = {}
+        expanded: set[str] = set()
+        for parent in filter(None, (self.snapshots.get(s_id.name) for s_id in snapshot.parents)):
+            key = parent.name
+            found[key] = parent
+            if parent.is_view or parent.is_embedded:
+                above, inlined = self._inputs(parent)
+                found |= above
+                expanded |= inlined | ({key} if {*self._whole, *self._views} & above.keys() else set())
+            elif key in self._refreshed and _can_be_replayed_whole(parent):
+                if key not in self._whole:
+                    table = StoredTable.of(self._stages.adapter(parent), parent)
+                    self.run(table, key, stored(parent), list(table.types))
+                    self._whole.add(key)
+                found[key] = self._twins[key]
+            elif key in self._lost:
+                found[key] = self._without(parent, self._lost[key])
+        return found, expanded
+
+    def _without(self, snapshot: Snapshot, times: Times) -> Snapshot:
+        """A view of the snapshot's table that lacks these intervals, or all rows if it is not cut by time."""
+        if snapshot.name not in self._views:
+            table = StoredTable.of(self._stages.adapter(snapshot), snapshot)
+            view = self._views[snapshot.name] = scratch.twin(snapshot, f"{self._purpose} view")
+            others = during(snapshot.model, table.types, times).not_() if table.axis else exp.false()
+            self._stages.snapshot_evaluator.create_physical_schemas([view], PRODUCTION)
+            table.adapter.create_view(view.table_name(), table.rows(list(table.types)).where(others))
+        return self._views[snapshot.name]
+
+
+def _can_be_replayed_whole(snapshot: Snapshot) -> bool:
+    """Whether its table is just its query's rows, and is not cut by time."""
+    is_special = snapshot.is_incremental_by_time_range or snapshot.is_scd_type_2 or snapshot.is_seed
+    return (
+        bool(stored(snapshot)) and snapshot.is_materialized and not (is_special or snapshot.depends_on_self)
+    )

@@ -1,0 +1,1 @@
+"""Keeps other people's views and grants through an apply on Postgres."""

@@ -1,0 +1,50 @@
+"""Finds the intervals on which a forward-only change is tried, so that its checks have rows to judge."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+
+from sqlmesh.core.snapshot import Snapshot
+
+from planner.domain.times import NEVER, Times
+from planner.mesh.apply.history.replay import Replay
+from planner.mesh.apply.stages import Stages
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.project.errors import lost_connection
+from planner.mesh.state.stored_table import StoredTable
+from planner.mesh.state.tables import stored
+
+logger = logging.getLogger(__name__)
+
+
+def with_rows(
+    proposal: Proposal, stages: Stages, key: str, times: Times, tables: Mapping[str, Snapshot]
+) -> Times:
+    """The earlier intervals to add to `times`, where the new query finds no row in those.
+
+    The range is doubled until the query gives a row. Nothing is added if it never does.
+    """
+    snapshot = proposal.analysis.snapshots[key]
+    holds, table = stored(snapshot), StoredTable.of(stages.adapter(snapshot), snapshot)
+    if not (times & holds and snapshot.is_incremental) or snapshot.is_scd_type_2:
+        return NEVER
+    starts = [start for start, _ in holds.intervals(table.unit)]
+    replay, count = Replay(stages, tables, "preview range"), 1
+    try:
+        shared = [name for name in snapshot.model.columns_to_types or () if name in table.types]
+        while shared:
+            wider = times | (holds & Times.between(starts[-min(count, len(starts))], holds.end))
+            if replay.run(table, key, wider, [table.axis or shared[0]]).count():
+                return wider
+            if count >= len(starts):
+                break
+            count *= 2
+    except Exception as error:
+        if lost_connection(error):
+            raise
+        # The preview itself reports a query that fails.
+        logger.info("Could not find rows to try %s on", key, exc_info=True)
+    finally:
+        replay.drop()
+    return NEVER

@@ -1,0 +1,103 @@
+"""Copies a stand-in's rows into the table that production reads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+from sqlmesh.core.macros import RuntimeStage
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
+
+from planner.analysis.changes.settings import Effect, effect_of
+from planner.analysis.changes.statements import is_harmless
+from planner.domain.model import Statement
+from planner.mesh.apply.copying import overwrite_intervals
+from planner.mesh.apply.old_rows import old_rows
+from planner.mesh.apply.stages import Stages
+from planner.mesh.apply.stand_ins import StandIn
+from planner.mesh.compat import private
+from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.replaced_tables import keeper_of
+from planner.mesh.state.stored_table import StoredTable
+from planner.mesh.state.tables import stored, table_id
+
+
+def publish(analysis: Analysis, stages: Stages, stand_in: StandIn) -> None:
+    snapshot = analysis.snapshots[stand_in.real.name]
+    source, times = StoredTable.of(stages.adapter(snapshot), stand_in.table), stored(stand_in.table)
+    if stand_in.is_whole:
+        _replace(analysis, stages, source, snapshot)
+        times = (
+            times
+            if snapshot.name in analysis.afresh or not snapshot.is_incremental
+            else times - stored(snapshot)
+        )
+    else:
+        times &= stand_in.times
+        rows = old_rows(source, source.adapter.columns(snapshot.table_name()), None)
+        overwrite_intervals(source.adapter, snapshot, rows, times)
+    stages.record(snapshot, times)
+
+
+def _replace(analysis: Analysis, stages: Stages, source: StoredTable, snapshot: Snapshot) -> None:
+    adapter, model, table = source.adapter, snapshot.model, snapshot.table_name()
+    keys = (snapshot.name, *(parent.name for parent in snapshot.parents))
+    arguments: dict[str, Any] = {
+        "engine_adapter": adapter,
+        "execution_time": stages.plan.execution_time,
+        "runtime_stage": RuntimeStage.CREATING,
+        "snapshots": {key: analysis.snapshots[key] for key in keys if key in analysis.snapshots},
+    }
+    with adapter.transaction(), adapter.session(model.render_session_properties(**arguments)):
+        if not adapter.SUPPORTS_REPLACE_TABLE and not _fits(analysis, source, snapshot):
+            adapter.drop_table(table, cascade=True)
+        elif not adapter.SUPPORTS_REPLACE_TABLE and adapter.table_exists(table):
+            # It keeps its indexes, so what runs only when a table is created must not run again.
+            arguments["runtime_stage"] = RuntimeStage.EVALUATING
+        adapter.replace_query(
+            table,
+            source.rows(list(source.types)),
+            target_columns_to_types=source.types,
+            table_format=model.table_format,
+            storage_format=model.storage_format,
+            partitioned_by=model.partitioned_by,
+            partition_interval_unit=model.partition_interval_unit,
+            clustered_by=model.clustered_by,
+            table_properties=model.render_physical_properties(**arguments),
+            table_description=model.description,
+            column_descriptions=model.column_descriptions,
+        )
+        private.grant(adapter, snapshot)
+    # Indexes, grants and comments stay with the stand-in. What other statements did is in the rows.
+    statements = analysis.backfill.impacts.after.models[snapshot.name].logic.statements
+    if any(s.stage == "post" and is_harmless(s) for s in statements):
+        for inside in (True, False):
+            for statement in model.render_post_statements(inside_transaction=inside, **arguments):
+                if is_harmless(Statement("post", "", (statement,))):
+                    adapter.execute(statement)
+
+
+def _fits(analysis: Analysis, source: StoredTable, snapshot: Snapshot) -> bool:
+    """Whether production's table can stay, with the views on it, and only have its rows replaced."""
+    adapter, impact = source.adapter, analysis.backfill.impacts.by_key.get(snapshot.name)
+    found = adapter.get_data_object(snapshot.table_name())
+    if found is None or not found.type.is_table:
+        return True
+    settings = impact.edit.settings if impact and impact.edit else ()
+    if impact and any(effect_of(name, impact.model) is not Effect.NONE for name in settings):
+        return False
+    return list(adapter.columns(snapshot.table_name()).items()) == list(source.types.items())
+
+
+def keep_replaced(analysis: Analysis, stages: Stages, old: Snapshot) -> None:
+    """`old` is the snapshot whose table is about to be overwritten."""
+    adapter, keeper = stages.adapter(old), keeper_of(analysis, old)
+    if not old.is_materialized or not adapter.table_exists(old.table_name()):
+        return
+    analysis.log.forget(table_id(keeper))
+    private.store_snapshot(stages.state_sync, keeper)
+    stages.snapshot_evaluator.create_physical_schemas([keeper], DeployabilityIndex.all_deployable())
+    adapter.drop_table(keeper.table_name())
+    adapter.ctas(keeper.table_name(), exp.select("*").from_(exp.to_table(old.table_name())))
+    stages.record(keeper, stored(old))
+    analysis.project.listener.progress(f"{old.node.name}: kept its old rows in {keeper.table_name()}")

@@ -1,0 +1,91 @@
+"""SQLMesh's own steps of an apply, to be called one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import TypeVar
+
+from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.core.plan import BuiltInPlanEvaluator, stages
+from sqlmesh.core.scheduler import Scheduler
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
+from sqlmesh.utils import CorrelationId
+from sqlmesh.utils.date import now_timestamp
+
+from planner.domain.times import Times
+from planner.mesh.plan.proposal import Proposal
+
+_Stage = TypeVar("_Stage")
+PRODUCTION = DeployabilityIndex.all_deployable()
+
+
+class Stages(BuiltInPlanEvaluator):
+    """`check_lock` raises if the apply no longer has the state to itself. It is asked before each batch."""
+
+    def __init__(self, proposal: Proposal, check_lock: Callable[[], None]) -> None:
+        context = proposal.analysis.project.context
+        evaluator = context.snapshot_evaluator.set_correlation_id(
+            CorrelationId.from_plan_id(proposal.plan.plan_id)
+        )
+        super().__init__(context.state_sync, evaluator, context.create_scheduler, context.default_catalog)
+        self.check_lock = check_lock
+        self._circuit_breaker = self._must_stop
+        self.plan = proposal.plan.to_evaluatable()
+        self._stages = stages.build_plan_stages(self.plan, self.state_sync, self.default_catalog)
+        backfills = self.find(stages.BackfillStage)
+        self.still_missing = {
+            snapshot.name: Times.of(intervals)
+            for stage in backfills
+            for snapshot, intervals in stage.snapshot_to_intervals.items()
+        }
+        """What SQLMesh finds missing now. A scheduled run can have filled some since the plan was made."""
+        for key, fresh in backfills[0].all_snapshots.items() if backfills else ():
+            ours = proposal.analysis.snapshots[key]
+            ours.intervals, ours.dev_intervals = list(fresh.intervals), list(fresh.dev_intervals)
+
+    def _must_stop(self) -> bool:
+        self.check_lock()
+        return False
+
+    def find(self, kind: type[_Stage]) -> list[_Stage]:
+        return [stage for stage in self._stages if isinstance(stage, kind)]
+
+    def run(self, *kinds: type[stages.PlanStage]) -> None:
+        """The plan's stages of these kinds, as SQLMesh has made them."""
+        self.run_these(stage for kind in kinds for stage in self.find(kind))
+
+    def run_these(self, chosen: Iterable[stages.PlanStage]) -> None:
+        self._evaluate_stages(list(chosen), self.plan)
+
+    def compute(
+        self, work: Mapping[str, Times], snapshots: Mapping[str, Snapshot], index: DeployabilityIndex
+    ) -> None:
+        """Run and audit these intervals. A model with none only has its table created."""
+        self.check_lock()
+        stage = stages.BackfillStage(
+            snapshot_to_intervals={snapshots[key]: list(times) for key, times in work.items()},
+            selected_snapshot_ids={snapshots[key].snapshot_id for key in work},
+            all_snapshots=dict(snapshots),
+            deployability_index=index,
+        )
+        self.run_these([stage])
+        self.state_sync.refresh_snapshot_intervals([snapshots[key] for key in work])
+
+    def migrate(self, chosen: Collection[Snapshot], snapshots: Mapping[str, Snapshot]) -> None:
+        """Give tables the columns and grants of their code, and define views anew."""
+        if chosen:
+            by_id = {snapshot.snapshot_id: snapshot for snapshot in snapshots.values()}
+            self.run_these([stages.MigrateSchemasStage(list(chosen), by_id, PRODUCTION)])
+
+    def record(self, snapshot: Snapshot, times: Times) -> None:
+        """Note that the table has rows which SQLMesh did not compute."""
+        for start, end in times:
+            self.state_sync.add_interval(snapshot, start, end, last_altered_ts=now_timestamp())
+            # With none in memory, SQLMesh's next insert would replace the table.
+            snapshot.add_interval(start, end)
+
+    def adapter(self, snapshot: Snapshot) -> EngineAdapter:
+        return self.snapshot_evaluator.get_adapter(snapshot.model_gateway)
+
+    def scheduler(self, snapshots: Mapping[str, Snapshot]) -> Scheduler:
+        return self.create_scheduler(snapshots.values(), self.snapshot_evaluator)

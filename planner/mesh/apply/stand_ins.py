@@ -1,0 +1,165 @@
+"""Shows a late model as it will be after the promotion, while its real table stays as it is.
+
+A view, or a table that is computed whole, is built under another name. A time-range table is not copied:
+its new intervals go into a small table, and a view joins them to the real table's other rows. A table that
+merges its batches is copied, and then merged into.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqlglot import exp
+from sqlmesh.core.schema_diff import get_dropped_column_names
+from sqlmesh.core.snapshot import Snapshot
+
+from planner.domain.modes import Mode
+from planner.domain.times import NEVER, Times
+from planner.mesh.apply.old_rows import old_rows
+from planner.mesh.apply.stages import PRODUCTION, Stages
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.replaced_tables import replaced_table
+from planner.mesh.state import scratch
+from planner.mesh.state.batches import during
+from planner.mesh.state.stored_table import StoredTable
+from planner.mesh.state.tables import stored, table_id
+
+
+@dataclass
+class StandIn:
+    real: Snapshot
+    table: Snapshot
+    """What the model's query writes to."""
+    view: Snapshot | None = None
+    """Where `table` has only the new intervals: those, and the real table's other rows."""
+    times: Times = NEVER
+    """The intervals in which it differs from the real table."""
+    is_whole: bool = True
+    """Whether `table` is to replace all of the real table, and not just `times`."""
+    restored: Times = NEVER
+    """What a rollback has taken from the copy that was kept of the table."""
+
+    @property
+    def shown(self) -> Snapshot:
+        return self.view or self.table
+
+
+class StandIns:
+    """The stand-ins of one apply. They outlast a plan that is made again, and are dropped at the end."""
+
+    def __init__(self, purpose: str) -> None:
+        self._purpose = purpose
+        self.by_key: dict[str, StandIn] = {}
+
+    def prepare(
+        self, proposal: Proposal, stages: Stages, key: str, times: Times, tables: Mapping[str, Snapshot]
+    ) -> Times:
+        """Make the model's stand-in ready to be computed into. Returns what is left to compute."""
+        real = proposal.analysis.snapshots[key]
+        stand_in = self.by_key[key] = StandIn(real, scratch.twin(real, self._purpose), times=times)
+        view = scratch.twin(real, f"{self._purpose} view")
+        adapter, table = stages.adapter(real), stand_in.table
+        self._drop(proposal, stages, StandIn(real, table, None if real.is_view else view))
+        stages.snapshot_evaluator.create_physical_schemas([table], PRODUCTION)
+        restored = self._restore(proposal, stages, stand_in, tables)
+        if (
+            restored
+            or not self._keeps_rows(proposal, real, times)
+            or not adapter.table_exists(real.table_name())
+        ):
+            return times - restored
+
+        stages.snapshot_evaluator.create_snapshot(table, {**tables, key: table}, PRODUCTION, set(), set())
+        is_written = bool(times) or key in proposal.placement.published
+        stand_in.is_whole = is_written and not real.is_incremental_by_time_range
+        if not is_written or (real.is_incremental_by_time_range and not real.depends_on_self):
+            stand_in.view = view
+            return times
+        types = adapter.columns(table.table_name())
+        rows = self._other_rows(proposal, stages, stand_in)
+        if proposal.mode is Mode.ROLLBACK and not real.is_incremental_by_time_range:
+            # The wrong values may not fit the old types until they are replaced.
+            adapter.drop_table(table.table_name())
+            adapter.ctas(table.table_name(), rows)
+        else:
+            adapter.insert_append(table.table_name(), rows, target_columns_to_types=types)
+        stages.record(table, (stored(real) - times) or stored(real))
+        return times
+
+    @staticmethod
+    def _keeps_rows(proposal: Proposal, real: Snapshot, times: Times) -> bool:
+        """Whether any of the real table's rows stay."""
+        if real.name in proposal.placement.afresh or not real.is_materialized or real.is_seed:
+            return False
+        if not real.is_incremental:
+            return not times or real.depends_on_self
+        return bool(stored(real) - times) or not proposal.mode.repairs
+
+    def show(self, proposal: Proposal, stages: Stages, key: str) -> Snapshot:
+        """What readers are to use, once the stand-in's table has its rows."""
+        stand_in = self.by_key[key]
+        if stand_in.view:
+            new = StoredTable.of(stages.adapter(stand_in.real), stand_in.table)
+            rows = self._other_rows(proposal, stages, stand_in).union(
+                new.rows(list(new.types)), distinct=False
+            )
+            new.adapter.create_view(stand_in.view.table_name(), rows)
+            stages.record(
+                stand_in.view, (stored(stand_in.real) | stored(stand_in.table)) - stored(stand_in.view)
+            )
+        return stand_in.shown
+
+    def drop_views(self, stages: Stages) -> None:
+        """Some engines would not alter a table that they read."""
+        for stand_in in reversed(self.by_key.values()):
+            if stand_in.view or stand_in.real.is_view:
+                scratch.drop(stages.adapter(stand_in.real), stand_in.shown, is_view=True)
+
+    def drop(self, proposal: Proposal, stages: Stages) -> None:
+        for stand_in in reversed(self.by_key.values()):
+            self._drop(proposal, stages, stand_in)
+        self.by_key = {}
+
+    def _other_rows(self, proposal: Proposal, stages: Stages, stand_in: StandIn) -> exp.Select:
+        """The real table's rows outside the stand-in's intervals, as the promotion will leave them."""
+        real, adapter = stand_in.real, stages.adapter(stand_in.real)
+        old, new = StoredTable.of(adapter, real), StoredTable.of(adapter, stand_in.table)
+        types = dict(new.types)
+        if proposal.mode is Mode.ROLLBACK and stand_in.is_whole:
+            types |= {name: type_ for name, type_ in old.types.items() if name in types}
+        changes = adapter.schema_differ.compare_columns(old.name, old.types, types)
+        emptied = (
+            () if proposal.mode is Mode.ROLLBACK else types.keys() & get_dropped_column_names([*changes])
+        )
+        rows = old_rows(old, types, proposal.analysis.backfill.impacts.by_key.get(real.name), without=emptied)
+        if not (stand_in.times and real.is_incremental_by_time_range):
+            return rows
+        others = during(real.model, types, stand_in.times).not_()
+        return exp.select("*").from_(rows.subquery("old_rows")).where(others)
+
+    @staticmethod
+    def _restore(
+        proposal: Proposal, stages: Stages, stand_in: StandIn, tables: Mapping[str, Snapshot]
+    ) -> Times:
+        """In a rollback, start from the copy that was kept of the table. Returns its intervals."""
+        past = proposal.order.past if proposal.mode is Mode.ROLLBACK else None
+        if (kept := replaced_table(proposal.analysis, stand_in.real, past, stand_in.times)) is None:
+            return NEVER
+        adapter, table = stages.adapter(kept), stand_in.table
+        stages.snapshot_evaluator.create_snapshot(
+            table, {**tables, table.name: table}, PRODUCTION, set(), set()
+        )
+        types = adapter.columns(table.table_name())
+        rows = old_rows(StoredTable.of(adapter, kept), types, None)
+        adapter.insert_append(table.table_name(), rows, target_columns_to_types=types)
+        stages.record(table, stored(kept))
+        stand_in.times, stand_in.restored = stand_in.times | stored(kept), stored(kept)
+        return stored(kept)
+
+    @staticmethod
+    def _drop(proposal: Proposal, stages: Stages, stand_in: StandIn) -> None:
+        adapter = stages.adapter(stand_in.real)
+        for twin in filter(None, (stand_in.view, stand_in.table)):
+            scratch.drop(adapter, twin, is_view=twin is stand_in.view or twin.is_view)
+            proposal.analysis.log.forget(table_id(twin))

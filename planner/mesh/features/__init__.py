@@ -1,0 +1,1 @@
+"""What each feature outside planning needs from SQLMesh, one file for each need."""

@@ -1,0 +1,50 @@
+"""What SQLMesh checks before a plan, one step at a time, and whom its configuration lets approve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from sqlmesh.core.config import Config
+
+from planner.domain.errors import RefusedError
+from planner.domain.request import Location
+from planner.mesh.offline.imports import isolated
+from planner.mesh.project.configs import configs_at
+from planner.mesh.project.console import Listener
+from planner.mesh.project.errors import explained
+from planner.mesh.project.opening import Project
+
+Approvers = frozenset[str] | None
+"""The GitHub logins of the users with the role `required_approver`; None if nobody has the role."""
+
+
+def lint(project: Project) -> int:
+    """Returns how many models the project has."""
+    project.context.lint_models()
+    return len(project.context.models)
+
+
+def run_tests(project: Project) -> int:
+    """Returns how many ran."""
+    result = project.context.test()
+    if not result.wasSuccessful():
+        raise RefusedError(
+            "\n\n".join([*project.listener.details, "Unit tests failed. Fix them or the model."])
+        )
+    return int(result.testsRun)
+
+
+def required_approvers(project: Project) -> Approvers:
+    return _approvers(project.context.configs.values())
+
+
+def required_approvers_in_copy(copy: Location, tree: Path, checkout: Path) -> Approvers:
+    """For a version of the repository in `tree`, beside that in `checkout`. Only its config is loaded."""
+    with explained(Listener(lambda _: None)), isolated(copy.paths, tree, {checkout: tree}):
+        return _approvers(configs_at(copy).values())
+
+
+def _approvers(configs: Iterable[Config]) -> Approvers:
+    users = [user for config in configs for user in config.users if user.is_required_approver]
+    return frozenset(user.github_username for user in users if user.github_username) if users else None

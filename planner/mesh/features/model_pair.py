@@ -1,0 +1,129 @@
+"""A model as production has it and as a candidate has it, free of SQLMesh's types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, Protocol
+
+from sqlglot import exp
+
+from planner.analysis.backfill.staleness import Drift
+from planner.domain.times import NEVER, Times, Unit
+from planner.engines import Side
+from planner.engines.fields import Field
+
+
+class Warehouse(Protocol):
+    """One gateway's engine. Its methods raise `UnreadableError`."""
+
+    @property
+    def dialect(self) -> str: ...
+
+    def fetch(self, query: exp.Query) -> Sequence[tuple[Any, ...]]: ...
+
+    def column_names(self, query: exp.Query) -> Sequence[str]: ...
+
+
+class Standing(Enum):
+    SEPARATE = auto()
+    """Each version has a table or view of its own."""
+    SHARED = auto()
+    ADDED = auto()
+    REMOVED = auto()
+    PREVIEW = auto()
+    """Its data is written after promotion, and a dev environment holds a stand-in."""
+    DEFERRED = auto()
+    """Its data is written after promotion, and there is none to look at."""
+
+
+@dataclass(frozen=True)
+class Tables:
+    """For an added or removed model, the one table stands on both sides."""
+
+    warehouse: Warehouse
+    old: Side
+    new: Side
+    origins: Mapping[str, str]
+    """The old name of each new column that continues an old one."""
+    grains: Sequence[Sequence[str]] = ()
+    """Production's keys to pair rows by, in new names, the best first."""
+    unit: Unit | None = None
+    time_format: str | None = None
+    window: Times = NEVER
+    """With a `unit`: the intervals that are compared."""
+    shortfall: str | None = None
+    """A sentence on production's intervals that the candidate has yet to compute."""
+    notes: Sequence[str] = ()
+    new_grains: Sequence[Sequence[str]] = ()
+    """The candidate's keys, which serve where none of production's does."""
+    is_out_of_step: bool = False
+    """Whether they are compared whole, though they were not computed over the same intervals."""
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        """The columns that both versions have, by their new names."""
+        return {
+            name: Field(name, origin, type_, self.old.types[origin])
+            for name, type_ in self.new.types.items()
+            if (origin := self.origins.get(name)) is not None and origin in self.old.types
+        }
+
+    @cached_property
+    def added(self) -> list[str]:
+        return [name for name in self.new.types if name not in self.fields]
+
+    @cached_property
+    def removed(self) -> list[str]:
+        kept = {field.old_name for field in self.fields.values()}
+        return [name for name in self.old.types if name not in kept]
+
+    @cached_property
+    def key(self) -> list[Field]:
+        return self.old_key or self._first_usable(self.new_grains)
+
+    @cached_property
+    def old_key(self) -> list[Field]:
+        return self._first_usable(self.grains)
+
+    def _first_usable(self, grains: Sequence[Sequence[str]]) -> list[Field]:
+        usable = (grain for grain in grains if grain and all(name in self.fields for name in grain))
+        return [self.fields[name] for name in dict.fromkeys(next(usable, ()))]
+
+
+@dataclass(frozen=True, eq=False)
+class Versions:
+    name: str
+    standing: Standing
+    load_tables: Callable[[], Tables]
+    old_name: str | None = None
+    """Set for a renamed model."""
+    drift: Drift = field(default_factory=Drift)
+    """Where the edit can have changed it, along its time column."""
+    has_data: bool = True
+    """False for an embedded model."""
+
+    @cached_property
+    def tables(self) -> Tables:
+        """Raises `UnreadableError`."""
+        return self.load_tables()
+
+
+class Candidate(Protocol):
+    """An environment, or a plan about to be promoted, beside production."""
+
+    @property
+    def dialect(self) -> str:
+        """The one in which the project is written."""
+
+    @property
+    def warnings(self) -> Sequence[str]: ...
+
+    @property
+    def changed(self) -> Sequence[Versions]:
+        """The models that were edited or lie below an edit, parents first."""
+
+    def find(self, name: str) -> Versions:
+        """By its old or new name. Raises `UnreadableError`, naming the nearest."""

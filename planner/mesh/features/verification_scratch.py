@@ -1,0 +1,174 @@
+"""Computes a model again in a table that nothing else reads, and compares that with its own."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from sqlglot import exp
+from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotEvaluator
+from sqlmesh.utils.date import TimeLike
+
+from planner import engines
+from planner.domain.errors import PlannerError
+from planner.domain.model import Kind, Model
+from planner.domain.times import NEVER, Times
+from planner.mesh.state.batches import during
+from planner.mesh.state.tables import stored
+
+
+@dataclass
+class Discrepancy:
+    times: Times = NEVER
+    columns: set[str] = field(default_factory=set)
+    rows: bool = False
+    notes: list[str] = field(default_factory=list)
+    """Sentences on the tables' shapes, and on what could not be compared."""
+
+
+@dataclass(frozen=True)
+class Scratch:
+    evaluator: SnapshotEvaluator
+    snapshots: Mapping[str, Snapshot]
+    index: DeployabilityIndex
+    schema: str
+    execution_time: TimeLike
+
+    def check(self, model: Model, times: Times, left_out: Collection[str]) -> Discrepancy:
+        snapshot = self.snapshots[model.key]
+        adapter = self.evaluator.get_adapter(snapshot.model_gateway)
+        with self._twin(snapshot, adapter) as twin:
+            self._compute(snapshot, twin, model, times, adapter)
+            return _compare(snapshot, twin, model, times, left_out, adapter)
+
+    @contextmanager
+    def _twin(self, snapshot: Snapshot, adapter: EngineAdapter) -> Iterator[Snapshot]:
+        """The same snapshot, with a table of its own. SQLMesh's state never hears of it."""
+        twin = snapshot.copy(
+            update={"physical_schema_": self.schema, "version": uuid4().hex[:10], "intervals": []}
+        )
+        if exp.to_table(twin.table_name()).db != self.schema:
+            raise PlannerError("without virtual environments, SQLMesh writes only to the model's own table")
+        self.evaluator.create_physical_schemas([twin], self.index.with_deployable(twin))
+        try:
+            yield twin
+        finally:
+            adapter.drop_table(twin.table_name())
+
+    def _compute(
+        self, snapshot: Snapshot, twin: Snapshot, model: Model, times: Times, adapter: EngineAdapter
+    ) -> None:
+        snapshots, index = {**self._upstream(snapshot), twin.name: twin}, self.index.with_deployable(twin)
+        if model.kind is Kind.TIME_RANGE:
+            self.evaluator.create_snapshot(twin, snapshots, index, set(), set())
+        for number, (start, end) in enumerate(_batches(model, times)):
+            if model.kind is Kind.TIME_RANGE and model.reads_itself:
+                # It must find what it found when the interval was due: all before it, and nothing after.
+                earlier = stored(snapshot) & Times.between(stored(twin).end, start)
+                _copy(snapshot, twin, earlier, adapter)
+            self.evaluator.evaluate(
+                twin,
+                start=start,
+                end=end,
+                execution_time=self.execution_time,
+                snapshots=snapshots,
+                deployability_index=index,
+                batch_index=number,
+            )
+            twin.add_interval(start, end)
+
+    def _upstream(self, snapshot: Snapshot) -> dict[str, Snapshot]:
+        """Rendering maps every snapshot that it is given, so it gets only those that the query can name."""
+        found, pending = {}, [snapshot]
+        while pending:
+            for s_id in pending.pop().parents:
+                if s_id.name not in found and (parent := self.snapshots.get(s_id.name)):
+                    found[parent.name] = parent
+                    pending += [parent] if parent.is_embedded else []
+        return found
+
+
+def _batches(model: Model, times: Times) -> Iterator[tuple[int, int]]:
+    if not model.is_incremental:
+        yield times.start, times.end
+        return
+    for start, end in times:
+        intervals = list(Times.between(start, end).intervals(model.unit))
+        size = model.batch_size or len(intervals)
+        for first in range(0, len(intervals), size):
+            yield intervals[first][0], intervals[first : first + size][-1][1]
+
+
+def _copy(snapshot: Snapshot, twin: Snapshot, times: Times, adapter: EngineAdapter) -> None:
+    types = adapter.columns(twin.table_name())
+    columns = [exp.column(name, quoted=True) for name in types]
+    for start, end in times:
+        rows = exp.select(*columns).from_(exp.to_table(snapshot.table_name()))
+        adapter.insert_append(
+            twin.table_name(),
+            rows.where(during(snapshot.model, types, Times.between(start, end))),
+            target_columns_to_types=types,
+        )
+
+
+def _compare(
+    snapshot: Snapshot,
+    twin: Snapshot,
+    model: Model,
+    times: Times,
+    left_out: Collection[str],
+    adapter: EngineAdapter,
+) -> Discrepancy:
+    tables = [exp.to_table(s.table_name()) for s in (snapshot, twin)]
+    types = [adapter.columns(table) for table in tables]
+    found = _reshaped(types[0], types[1], model.engine, times)
+
+    def sides(axis: str | None, span: tuple[int, int] | None = None) -> tuple[engines.Side, engines.Side]:
+        kept, fresh = (
+            engines.Side(table, columns, axis, span and during(snapshot.model, columns, Times.between(*span)))
+            for table, columns in zip(tables, types, strict=True)
+        )
+        return kept, fresh
+
+    is_by_time = model.kind is Kind.TIME_RANGE
+    axis = model.time_column if is_by_time else None
+    if engines.obstacle(model.engine, *sides(axis), ()):
+        axis = None
+    names = []
+    for name in (name for name in types[1] if name not in left_out and name not in found.columns):
+        if obstacle := engines.obstacle(model.engine, *sides(axis), ((name, name),)):
+            found.notes.append(f"Left out: {obstacle}.")
+        else:
+            names.append(name)
+
+    groups: list[engines.Pairs] = [((name, name),) for name in names]
+    groups.append(tuple((name, name) for name in names))
+    for span in times if is_by_time else [None]:
+        query = engines.differences(model.engine, *sides(axis, span), groups, model.unit, model.time_format)
+        for bucket, kept, fresh, *flags in adapter.fetchall(query, quote_identifiers=True):
+            asked = Times.between(*span) if span else times
+            found.times |= (engines.bucket_times(bucket, model.unit, model.time_format) & asked) or asked
+            if kept != fresh:
+                # Every column's digest then differs, which says nothing about the column.
+                found.rows = True
+            else:
+                found.columns.update(name for name, differs in zip(names, flags, strict=False) if differs)
+    return found
+
+
+def _reshaped(
+    kept: Mapping[str, exp.DataType], fresh: Mapping[str, exp.DataType], engine: str, times: Times
+) -> Discrepancy:
+    columns = {name: None for name in (*kept, *fresh) if name not in kept or name not in fresh}
+    notes = [f"Only the {'stored table' if name in kept else 'query'} has {name}." for name in columns]
+    for name in (name for name in fresh if name in kept):
+        if (was := kept[name].sql(engine)) != (now := fresh[name].sql(engine)):
+            columns[name] = None
+            notes.append(f"{name} is stored as {was}, and computed as {now}.")
+    if kept.keys() == fresh.keys() and list(kept) != list(fresh):
+        columns |= {name: None for name, other in zip(fresh, kept, strict=True) if name != other}
+        notes.append("The columns are stored in another order.")
+    return Discrepancy(times if columns else NEVER, set(columns), notes=notes)

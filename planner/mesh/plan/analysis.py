@@ -1,0 +1,239 @@
+"""Runs the analysis over the difference that SQLMesh found between a project and an environment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from sqlmesh.core.context_diff import ContextDiff
+from sqlmesh.core.plan.common import is_breaking_kind_change
+from sqlmesh.core.snapshot import Snapshot, SnapshotId, start_date
+from sqlmesh.utils.date import to_timestamp
+
+from planner.analysis.backfill import Backfill, Options
+from planner.analysis.backfill.no_virtual_layer import Unviewed
+from planner.analysis.graph import assess
+from planner.domain.model import Model
+from planner.domain.records import Provenance, Records
+from planner.domain.times import NEVER, Times
+from planner.domain.verdicts import Action
+from planner.mesh.compat.private import Node
+from planner.mesh.convert.models import Models, convert, unit_of
+from planner.mesh.convert.properties import RESTAMP
+from planner.mesh.plan.catalog_checks import OldTables, with_real_types
+from planner.mesh.plan.no_virtual_layer import Tables
+from planner.mesh.project.opening import Project
+from planner.mesh.state.interval_log import IntervalLog
+from planner.mesh.state.tables import stored, table_id
+from planner.mesh.unseen.changes import Unseen
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What a plan changes, whom that reaches, and each model's recipe, beside SQLMesh's snapshots."""
+
+    project: Project
+    records: Records
+    options: Options
+    diff: ContextDiff
+    order: Sequence[Snapshot]
+    """Every snapshot of the plan, parents first."""
+    unseen: Unseen
+    tables: Tables | None = None
+    """Only where production has no view layer."""
+    moved: Mapping[str, Times] = field(default_factory=dict)
+    """Where recomputed tables are known to have picked up late or corrected rows."""
+
+    @cached_property
+    def snapshots(self) -> dict[str, Snapshot]:
+        return {snapshot.name: snapshot for snapshot in self.order}
+
+    @cached_property
+    def backfill(self) -> Backfill:
+        changed = self._changed
+        added = {s_id.name for s_id in self.diff.added}
+        known_before = {**{key: None for key in self.snapshots if key not in added}, **self._replaced}
+        old = Models(known_before, self._old_model)
+        removed = [key for key in self._replaced if key not in self.snapshots]
+        impacts = assess(old, self._new_models, [s.name for s in changed], removed)
+        in_place = {s.name for s in changed if self.changes_in_place(s)}
+        kept = {s.name for s in changed if s.is_metadata}
+        data = OldTables(self.project.context, self.old_snapshots, self._computed)
+        moved = {key: times for key, times in self.moved.items() if key in impacts.by_key}
+        return Backfill(impacts, self.options, in_place, kept, data, self.unviewed, moved)
+
+    @cached_property
+    def old_snapshots(self) -> dict[str, Snapshot]:
+        """Those of the environment that the plan is compared with."""
+        kept = {key: s for key, s in self.snapshots.items() if s.snapshot_id not in self.diff.added}
+        return kept | self._replaced
+
+    @cached_property
+    def afresh(self) -> set[str]:
+        """With no virtual layer: the views, and the tables that are computed whole to replace old ones."""
+        found = set()
+        for snapshot in self.order if self.tables else ():
+            # One that production has and is still paused was left by an interrupted apply.
+            is_changed = snapshot.name in self.backfill.recipes or snapshot.is_paused
+            if not (is_changed and snapshot.is_model and self.tables and self.tables.has_no_view(snapshot)):
+                continue
+            action = self.action(snapshot)
+            is_whole = action is Action.REBUILD or (action is None and self.tables.may_replace(snapshot))
+            if not snapshot.is_symbolic and (
+                snapshot.is_view or is_whole or (snapshot.is_seed and not snapshot.intervals)
+            ):
+                found.add(snapshot.name)
+        return found
+
+    def action(self, snapshot: Snapshot) -> Action | None:
+        """None where an interrupted apply leaves it open which code wrote the table."""
+        recipe, old = self.backfill.recipes.get(snapshot.name), self.predecessor(snapshot.name)
+        is_interrupted = self.diff.is_unfinalized_environment and old is not None and old.is_paused
+        return None if recipe is None or (recipe.action is Action.REUSE and is_interrupted) else recipe.action
+
+    @cached_property
+    def unviewed(self) -> Unviewed:
+        return self.tables.limits(self.diff, self._changed) if self.tables else Unviewed()
+
+    @cached_property
+    def _changed(self) -> list[Snapshot]:
+        return [s for s in self.order if s.name in self._replaced or s.snapshot_id in self.diff.added]
+
+    def predecessor(self, key: str) -> Snapshot | None:
+        """The snapshot that a changed model replaces, under its own name or an older one."""
+        impact = self.backfill.impacts.by_key.get(key)
+        return self._replaced.get(impact.old.key) if impact and impact.old else None
+
+    def carried(self, snapshot: Snapshot, old: Snapshot) -> Times:
+        """The intervals of the snapshot's table that were carried from the old one's."""
+        provenance = self.records.provenance().get(table_id(snapshot), Provenance())
+        return provenance.carried if provenance.carried_from == table_id(old) else NEVER
+
+    def first_moment(self, snapshot: Snapshot) -> int:
+        """Where SQLMesh starts a model's history; one with no `start` has its parents'."""
+        return to_timestamp(start_date(snapshot, self.diff.snapshots, self._starts))
+
+    @cached_property
+    def log(self) -> IntervalLog:
+        return IntervalLog(self.project.context.state_sync)
+
+    @cached_property
+    def _starts(self) -> dict[str, datetime]:
+        return {}
+
+    @cached_property
+    def _replaced(self) -> dict[str, Snapshot]:
+        state = self.project.context.state_sync
+        removed = state.get_snapshots(self.diff.removed_snapshots) if self.diff.removed_snapshots else {}
+        modified = {key: old for key, (_, old) in self.diff.modified_snapshots.items()}
+        return {**{s.name: s for s in removed.values()}, **modified}
+
+    @cached_property
+    def _new_models(self) -> Mapping[str, Model]:
+        changed = {snapshot.name for snapshot in self._changed}
+
+        def new_model(key: str) -> Model:
+            model = self.written[key]
+            return self.unseen.with_changes(model, self._replaced.get(key)) if key in changed else model
+
+        return Models(self.snapshots, new_model)
+
+    @cached_property
+    def written(self) -> Mapping[str, Model]:
+        """The new models as their files give them, without the inputs that only the planner sees."""
+
+        def written(key: str) -> Model:
+            snapshot = self.snapshots[key]
+            engine = self.project.context.engine_of(snapshot.model_gateway)
+            model = convert(self._as_written(snapshot, is_new=True), engine, self.project.root)
+            return with_real_types(self.project.context, model, self._gateways_of(snapshot))
+
+        return Models(self.snapshots, written)
+
+    def _old_model(self, key: str) -> Model:
+        old, new = self._replaced.get(key), self.snapshots.get(key)
+        if old is None:
+            return self._new_models[key]
+        # A forward-only change that production has not taken yet never wrote to the table that it names.
+        holds = NEVER if old.is_paused_forward_only else stored(old)
+        gaps = NEVER
+        if holds and new and old.is_incremental:
+            start = max(self.first_moment(new), to_timestamp(old.node.start) if old.node.start else 0)
+            gaps = Times.between(unit_of(old.node).floor(start), holds.end) - holds
+        if new and _renders_alike(old, new):
+            same = self.written[key]
+            return replace(same, stored=holds, gaps=gaps, load_logic=lambda: same.logic)
+        context, node = self.project.context, self._as_written(old, is_new=False)
+        model = convert(node, context.engine_of(old.model_gateway), stored=holds, gaps=gaps)
+        real = with_real_types(context, model, self._gateways_of(old))
+        if new and old.is_external and model.columns and real.columns:
+            # The catalog knows nothing of a type that the source had before.
+            now = new.model.columns_to_types or {}
+            was = {name: type_ for name, type_ in model.columns.items() if type_ != now.get(name)}
+            return replace(real, columns={**real.columns, **was})
+        return real
+
+    def _gateways_of(self, snapshot: Snapshot) -> list[str | None]:
+        """Where its table can be: an external model need not name the gateway of those that read it."""
+        return [*dict.fromkeys([snapshot.model_gateway, *self._gateways])]
+
+    @cached_property
+    def _gateways(self) -> list[str | None]:
+        return [*dict.fromkeys(snapshot.model_gateway for snapshot in self.snapshots.values())]
+
+    def _as_written(self, snapshot: Snapshot, *, is_new: bool) -> Node:
+        """With the user's own stamp, where SQLMesh has put one of its own in that place."""
+        node, written = (
+            self.unseen.as_written(snapshot, is_new=is_new),
+            self.project.context.models.get(snapshot.name),
+        )
+        if not (written and written.stamp and (node.stamp or "").startswith(RESTAMP)):
+            return node
+        first = SnapshotId(name=snapshot.name, identifier=(node.stamp or "").removeprefix(RESTAMP))
+        found = None if is_new else self.project.context.state_sync.get_snapshots([first]).get(first)
+        return node.copy(update={"stamp": found.node.stamp if found else written.stamp})
+
+    def changes_in_place(self, snapshot: Snapshot) -> bool:
+        old = self.diff.modified_snapshots.get(snapshot.name, (None, None))[1]
+        if old is None or not snapshot.is_model or snapshot.is_seed or is_breaking_kind_change(old, snapshot):
+            return False
+        if self.tables and self.tables.may_replace(snapshot):
+            return False
+        if self.project.context.restored is not None:
+            return snapshot.version == old.version
+        is_pinned = bool(snapshot.model.physical_version) and snapshot.model.physical_version == old.version
+        is_new = snapshot.snapshot_id in self.diff.new_snapshots
+        return snapshot.is_forward_only or is_pinned or (is_new and snapshot.model.forward_only)
+
+    def _computed(self, key: str) -> Times:
+        snapshot, old = self.snapshots[key], self._replaced.get(key)
+        if snapshot.snapshot_id in self.diff.new_snapshots:
+            # Another snapshot, with other metadata, may have filled the table that this one will get.
+            snapshot = snapshot.copy(update={"version": snapshot.fingerprint.to_version()})
+            if not self.log.knows(table_id(snapshot)):
+                return NEVER
+            self.project.context.state_sync.refresh_snapshot_intervals([snapshot])
+        provenance = self.records.provenance().get(table_id(snapshot), Provenance())
+        source = self._replaced.get(provenance.carried_from.model) if provenance.carried_from else None
+        if old and table_id(old) == table_id(snapshot):
+            return NEVER
+        return stored(snapshot) - (self.carried(snapshot, source) if source else NEVER)
+
+
+def _renders_alike(old: Snapshot, new: Snapshot) -> bool:
+    if (old.fingerprint.data_hash, old.fingerprint.metadata_hash) != (
+        new.fingerprint.data_hash,
+        new.fingerprint.metadata_hash,
+    ):
+        return False
+    # SQLMesh's hash ignores the order of the parents' columns, which a star does not.
+    return not new.is_model or _in_order(old.model.mapping_schema) == _in_order(new.model.mapping_schema)
+
+
+def _in_order(schema: Mapping[str, Any]) -> object:
+    if all(isinstance(value, dict) for value in schema.values()):
+        return {name: _in_order(value) for name, value in schema.items()}
+    return list(schema.items())

@@ -1,0 +1,129 @@
+"""Keeps the edges of a partial run off the dates at which SQLMesh rewrites a query wrongly.
+
+SQLMesh simplifies a query after it has filled in the batch. It merges two comparisons of one column,
+and where both name the same moment it can keep the wrong one: `ds >= @start_ds AND ds > '2024-01-10'`
+lets 10 January through in a batch that starts on that day. A patch starts on just such days.
+"""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Final
+
+from sqlglot import exp
+from sqlglot.optimizer.simplify import Simplifier
+from sqlmesh.core.macros import RuntimeStage
+from sqlmesh.core.model import Model, SqlModel
+
+from planner.analysis.backfill import Work
+from planner.domain.times import Times
+from planner.mesh.convert.models import unit_of
+
+_DATE: Final = re.compile(r"\d{4}-\d\d-\d\d")
+_TRIES: Final = 3
+_MEANINGS: Final[dict[type[exp.Expr], Callable[[int, int], bool]]] = {
+    exp.LT: operator.lt,
+    exp.LTE: operator.le,
+    exp.GT: operator.gt,
+    exp.GTE: operator.ge,
+    exp.EQ: operator.eq,
+    exp.NEQ: operator.ne,
+}
+
+
+def with_safe_edges(model: Model, work: Work, limit: Times) -> Work:
+    run = safe_run(model, work.run, limit) if work.carry and model.time_column else work.run
+    return Work(run, work.carry - run)
+
+
+def safe_run(model: Model, run: Times, limit: Times) -> Times:
+    """`run`, grown within `limit` until each batch is rewritten rightly; at worst, all of `limit`."""
+    # Batches of one interval have the same edges in every run.
+    if not (run and isinstance(model, SqlModel) and model.kind.is_incremental and model.batch_size != 1):
+        return run
+    if not _names_a_date(model):
+        return run
+    unit = unit_of(model)
+    for _ in range(_TRIES):
+        if not (unsafe := [span for span in run if _is_misread(model, *span)]):
+            return run
+        run |= limit & Times.of((unit.floor(start - 1), unit.after(end)) for start, end in unsafe)
+    return run | limit
+
+
+def _names_a_date(model: SqlModel) -> bool:
+    """Rendered with no batch, the time macros are in 1970."""
+    query = model.render_query(needs_optimization=False)
+    days = (_DATE.match(literal.name) for literal in query.find_all(exp.Literal)) if query else ()
+    return query is None or any(day and not day[0].startswith("1970") for day in days)
+
+
+def _is_misread(model: SqlModel, start: int, end: int) -> bool:
+    intervals = list(Times.between(start, end).intervals(unit_of(model)))
+    size = model.batch_size or len(intervals)
+    with _wrong_merges() as found:
+        for batch in (intervals[first : first + size] for first in range(0, len(intervals), size)):
+            try:
+                model.render_query(start=batch[0][0], end=batch[-1][1], runtime_stage=RuntimeStage.EVALUATING)
+            except Exception:
+                # A macro that needs the warehouse.
+                return True
+    return bool(found)
+
+
+@contextmanager
+def _wrong_merges() -> Iterator[list[exp.Expr]]:
+    """Watches the optimizer, and changes nothing in what it does."""
+    found: list[exp.Expr] = []
+    merge = Simplifier._simplify_comparison
+
+    def watched(
+        self: Simplifier, expression: exp.Expr, left: exp.Expr, right: exp.Expr, or_: bool = False
+    ) -> exp.Expr | None:
+        merged: exp.Expr | None = merge(self, expression, left, right, or_)
+        if merged is not None and merged is not expression and _is_wrong(left, right, or_, merged):
+            found.append(merged)
+        return merged
+
+    Simplifier._simplify_comparison = watched  # type: ignore[method-assign]
+    try:
+        yield found
+    finally:
+        Simplifier._simplify_comparison = merge  # type: ignore[method-assign]
+
+
+def _is_wrong(left: exp.Expr, right: exp.Expr, is_or: bool, merged: exp.Expr) -> bool:
+    moment = _moment(left)
+    if moment is None or moment != _moment(right):
+        return False
+    combine = any if is_or else all
+    return any(
+        combine(_holds(part, side) for part in (left, right)) != _holds(merged, side) for side in (-1, 0, 1)
+    )
+
+
+def _holds(condition: exp.Expr, side: int) -> bool:
+    """For a value before (-1), at (0) or after (1) the moment."""
+    if isinstance(condition, exp.Boolean):
+        return bool(condition.this)
+    return _MEANINGS[type(condition)](side if _constant(condition.expression) else -side, 0)
+
+
+def _moment(comparison: exp.Expr) -> datetime | None:
+    if type(comparison) not in _MEANINGS:
+        return None
+    return _constant(comparison.expression) or _constant(comparison.this)
+
+
+def _constant(value: exp.Expr) -> datetime | None:
+    while isinstance(value, exp.Cast | exp.TsOrDsToDate):
+        value = value.this
+    try:
+        when = datetime.fromisoformat(value.name) if value.is_string else None
+    except ValueError:
+        return None
+    return when and when.replace(tzinfo=when.tzinfo or UTC)

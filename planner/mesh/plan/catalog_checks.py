@@ -1,0 +1,148 @@
+"""Confirms against the warehouse what a plan would otherwise take on trust from code and declarations."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Final
+
+from sqlglot import exp
+from sqlmesh.core.snapshot import Snapshot
+from sqlmesh.core.snapshot import SnapshotChangeCategory as Change
+
+from planner.analysis.backfill.stored_data import StoredData
+from planner.analysis.graph import Impact
+from planner.analysis.sql import same_type
+from planner.domain.model import Kind, Model
+from planner.domain.times import NEVER, Times
+from planner.mesh.project.context import PlannerContext
+from planner.mesh.project.errors import lost_connection
+from planner.mesh.state.stored_table import StoredTable
+from planner.mesh.state.tables import stored
+
+logger = logging.getLogger(__name__)
+
+# Other engines report a type under another name than the one that it was created with.
+_EXACT_CATALOGS: Final = ("duckdb", "postgres")
+_SAME_CODE: Final = (Change.METADATA, Change.INDIRECT_NON_BREAKING)
+
+
+def with_real_types(context: PlannerContext, source: Model, gateways: Iterable[str | None]) -> Model:
+    """An external model with the catalog's types in place of those declared. Unconfirmed ones are unknown.
+
+    It also gets the columns that only the catalog lists: a NATURAL JOIN, or a star that the engine expands,
+    sees them. An old version does not get one that the project has declared since, which counts as added.
+    """
+    if source.kind is not Kind.EXTERNAL or not source.columns or context.is_offline:
+        return source
+    listed: dict[str, exp.DataType] = next(
+        filter(None, (_columns(context, source.key, g) for g in gateways)), {}
+    )
+    real = {name.casefold(): type_ for name, type_ in listed.items()}
+
+    def confirmed(name: str, declared: exp.DataType | None) -> exp.DataType | None:
+        found = real.get(name.casefold())
+        if declared is None or found is None or found.is_type("unknown"):
+            return None
+        return declared if same_type(declared, found, source.engine) else found
+
+    columns = {name: confirmed(name, type_) for name, type_ in source.columns.items()}
+    written = context.models.get(source.key)
+    known = {name.casefold() for name in (*columns, *((written and written.columns_to_types) or ()))}
+    undeclared = dict.fromkeys(name for name in listed if name.casefold() not in known)
+    return replace(source, columns=columns | undeclared)
+
+
+@dataclass(frozen=True)
+class OldTables(StoredData):
+    """The tables that a plan could reuse or copy. `snapshots` are those of the environment, by key."""
+
+    context: PlannerContext
+    snapshots: Mapping[str, Snapshot]
+    find_computed: Callable[[str], Times]
+
+    def computed(self, key: str) -> Times:
+        return self.find_computed(key)
+
+    def mismatch(self, impact: Impact, columns: Collection[str] | None) -> str | None:
+        old, snapshot = self._old(impact)
+        if self.context.is_offline or not old.stored:
+            return None
+        real = _columns(self.context, snapshot.table_name(), snapshot.model_gateway)
+        if not real:
+            return "its old table is gone, or cannot be read"
+        if columns is None or snapshot.model.on_destructive_change.is_ignore:
+            return None
+        types = {name.casefold(): type_ for name, type_ in real.items()}
+        if odd := {name.casefold() for name in columns} ^ types.keys():
+            verb = "has" if min(odd) in types else "lacks"
+            return f"its old table {verb} the column {min(odd)}, unlike the code that it belongs to"
+        for name, type_ in (old.columns or {}).items() if old.engine in _EXACT_CATALOGS else ():
+            if type_ and not same_type(found := types.get(name.casefold(), type_), type_, old.engine):
+                return f"its old table holds {name} as {found.sql(old.engine)}, not {type_.sql(old.engine)}"
+        return None
+
+    def is_behind(self, impact: Impact) -> bool:
+        old, snapshot = self._old(impact)
+        if old.kind is not Kind.FULL or not snapshot.last_altered_ts:
+            return False
+        return any(
+            stored(parent).end > stored(snapshot).end
+            and (parent.last_altered_ts or 0) > snapshot.last_altered_ts
+            for parent in self._tables_read(snapshot)
+        )
+
+    def unfilled(self, impact: Impact, columns: Collection[str]) -> Times:
+        _, snapshot = self._old(impact)
+        if self.context.is_offline or not _was_changed_in_place(snapshot):
+            return NEVER
+        return unfilled(self.context, snapshot, columns)
+
+    def _old(self, impact: Impact) -> tuple[Model, Snapshot]:
+        assert impact.old is not None
+        return impact.old, self.snapshots[impact.old.key]
+
+    def _tables_read(self, snapshot: Snapshot) -> Iterator[Snapshot]:
+        """Also through views."""
+        pending, seen = [snapshot], set[str]()
+        while pending:
+            for key in {parent.name for parent in pending.pop().parents} - seen:
+                seen.add(key)
+                parent = self.snapshots.get(key)
+                if parent and parent.is_materialized and not parent.is_seed:
+                    yield parent
+                elif parent:
+                    pending.append(parent)
+
+
+def unfilled(context: PlannerContext, snapshot: Snapshot, columns: Collection[str]) -> Times:
+    """The intervals of a table that have rows, and in them no value for one of these columns."""
+    table = StoredTable.of(context.snapshot_evaluator.get_adapter(snapshot.model_gateway), snapshot)
+    holds, found = stored(snapshot), []
+    for name in sorted(table.types.keys() & columns):
+        is_null = exp.column(name, quoted=True).is_(exp.null())
+        if empty := Times.union(table.counts(holds, is_null)):
+            # With no time column, nothing tells the rows from before the change apart.
+            found.append(empty - Times.union(table.counts(holds, is_null.not_())) if table.axis else holds)
+    return Times.union(found)
+
+
+def _was_changed_in_place(snapshot: Snapshot) -> bool:
+    """Whether other code has taken over its table, or one that it may have been copied from."""
+    return any(
+        later.version == earlier.version and later.change_category not in _SAME_CODE
+        for earlier, later in pairwise(snapshot.all_versions)
+    )
+
+
+def _columns(context: PlannerContext, table: str, gateway: str | None) -> dict[str, exp.DataType]:
+    """Empty if the table cannot be read."""
+    try:
+        return context.snapshot_evaluator.get_adapter(gateway).columns(exp.to_table(table))
+    except Exception as error:
+        if lost_connection(error):
+            raise
+        logger.info("Could not read the columns of %s", table, exc_info=True)
+        return {}

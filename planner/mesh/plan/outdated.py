@@ -1,0 +1,142 @@
+"""Finds the intervals that an earlier apply built and that can no longer be believed.
+
+Only tables outside production are looked at. Four things outdate them:
+
+- Production was restated. SQLMesh then clears other versions only by name, and only in live environments.
+- A parent gains earlier intervals, which it lacked when its child read it.
+- `sqlmesh run` in a dev environment wrote a reused parent's new days to a side table that its
+  children do not read.
+- Old rows were kept in them by a choice that production has not taken. Each apply needs its own choice.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from sqlmesh.core.snapshot import Snapshot
+
+from planner.domain.records import Provenance, TableId, Watch
+from planner.domain.times import ALWAYS, DAWN, NEVER, Times
+from planner.mesh.convert.models import unit_of
+from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.batch_edges import safe_run
+from planner.mesh.state.deployed import Deployed
+from planner.mesh.state.tables import stored, table_id
+
+
+class Outdated:
+    def __init__(self, analysis: Analysis, production: Deployed, missing: Mapping[str, Times]) -> None:
+        self._analysis, self._production = analysis, production
+        self._changes: dict[str, Times] = {}
+        """Where a table is about to change. Its readers are outdated wherever they read that."""
+        self._same_days: dict[str, Times] = {}
+        """Where a model's descendants are outdated on those very intervals, as in a restatement."""
+        self._rewrites: dict[tuple[TableId, Watch], Times] = {}
+        self.intervals: dict[str, Times] = {}
+        for snapshot in analysis.order:
+            if snapshot.is_model and not snapshot.is_seed and not snapshot.is_external:
+                self._visit(snapshot, missing.get(snapshot.name, NEVER))
+
+    def _visit(self, snapshot: Snapshot, missing: Times) -> None:
+        key, holds = snapshot.name, stored(snapshot)
+        same_days = stale = NEVER
+        if not self._production.has_table_of(snapshot):
+            watch = self._analysis.records.provenance().get(table_id(snapshot), Provenance()).watch
+            if watch is None and holds and snapshot.is_materialized:
+                # Stock SQLMesh built it, or took it out of production, and recorded no watch.
+                since = self._analysis.log.last_write(table_id(snapshot))
+                watch = Watch(self._production.table_id(key), since, None)
+            same_days = Times.union(self._same_days.get(parent.name, NEVER) for parent in snapshot.parents)
+            restated = self._restated(snapshot, watch) if watch else NEVER
+            if holds and snapshot.is_materialized:
+                stale = replayable(snapshot, same_days | restated | self._reads_of_changes(snapshot, watch))
+            elif watch and watch.counterpart is None:
+                same_days |= restated
+            if key in self._analysis.options.rebuild:
+                stale |= self._never_computed(snapshot)
+            stale |= self._kept_for_now(snapshot)
+        if stale:
+            self.intervals[key] = stale
+        is_entering = self._analysis.diff.environment == "prod" and snapshot.is_paused
+        if is_entering and snapshot.is_indirect_non_breaking and not snapshot.is_forward_only:
+            same_days |= Times.of(snapshot.dev_intervals)
+        self._same_days[key] = same_days
+        holes = (missing & Times.between(DAWN, holds.end)) - holds if snapshot.is_incremental else NEVER
+        if stale or holes:
+            self._changes[key] = stale | holes
+
+    def _never_computed(self, snapshot: Snapshot) -> Times:
+        provenance = self._analysis.records.provenance().get(table_id(snapshot), Provenance())
+        return replayable(snapshot, provenance.carried | provenance.reused)
+
+    def _kept_for_now(self, snapshot: Snapshot) -> Times:
+        provenance = self._analysis.records.provenance().get(table_id(snapshot), Provenance())
+        if not (
+            provenance.is_kept_for_now
+            and provenance.kept
+            and snapshot.name in self._analysis.backfill.recipes
+        ):
+            return NEVER
+        return replayable(snapshot, provenance.kept) or stored(snapshot)
+
+    def _reads_of_changes(self, snapshot: Snapshot, watch: Watch | None) -> Times:
+        def changes(key: str) -> Times:
+            parent = self._analysis.snapshots.get(key)
+            if watch and parent and self._production.has_table_of(parent):
+                return self._changes.get(key, NEVER) | self._rewritten(table_id(parent), watch)
+            return self._changes.get(key, NEVER)
+
+        if not self._changes and not (watch and self._analysis.log.latest_write > watch.since):
+            return NEVER
+        backfill = self._analysis.backfill
+        return backfill.spread(backfill.impacts.after.models[snapshot.name], changes)
+
+    def _restated(self, snapshot: Snapshot, watch: Watch) -> Times:
+        """Where production restated the model itself, perhaps because its sources were corrected."""
+        production, counterpart = self._production, watch.counterpart
+        if counterpart is None:
+            parents = (self._analysis.snapshots.get(parent.name) for parent in snapshot.parents)
+            views = (p for p in parents if p and p.is_view)
+            tables = filter(None, (production.table_id(view.name) for view in views))
+            return Times.union(self._rewritten(table, watch) for table in tables)
+        if production.table_id(counterpart.model) != counterpart and self._saw_other_plans(watch):
+            return ALWAYS
+        return self._rewritten(counterpart, watch)
+
+    def _rewritten(self, table: TableId, watch: Watch) -> Times:
+        if (table, watch) not in self._rewrites:
+            rewrites = self._analysis.log.rewrites(table, watch.since)
+            snapshot = self._analysis.snapshots.get(table.model)
+            model = snapshot.model if snapshot and snapshot.is_model else None
+            if self._saw_other_plans(watch) or (model and model.auto_restatement_cron):
+                times = rewrites.certain | rewrites.possible
+            else:
+                # With no plan since, only runs have written, and a new table repeats a look-back itself.
+                times = NEVER if model and model.lookback else rewrites.certain
+            self._rewrites[table, watch] = times
+        return self._rewrites[table, watch]
+
+    def _saw_other_plans(self, watch: Watch) -> bool:
+        """Whether stock SQLMesh applied a plan to production since. Every restatement is one."""
+        return watch.plan_id not in self._unbroken_plans
+
+    @cached_property
+    def _unbroken_plans(self) -> list[str | None]:
+        """Production's plan, and those before it that only the planner's own have followed."""
+        promotions = self._analysis.records.promotions()
+        plans = [plan_id := self._production.plan_id]
+        while plan_id and plan_id in promotions and len(plans) <= len(promotions):
+            plans.append(plan_id := promotions[plan_id])
+        return plans
+
+
+def replayable(snapshot: Snapshot, stale: Times) -> Times:
+    """What must be forgotten so that SQLMesh computes `stale` again, and rightly."""
+    holds = stored(snapshot)
+    if not stale & holds:
+        return NEVER
+    if not snapshot.is_incremental_by_time_range:
+        return NEVER if snapshot.disable_restatement else holds
+    times = (stale.onward() if snapshot.depends_on_self else stale).aligned(unit_of(snapshot.node)) & holds
+    return safe_run(snapshot.model, times, holds)

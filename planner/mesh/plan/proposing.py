@@ -1,0 +1,219 @@
+"""Makes a plan: SQLMesh's own, with the planner's choice of tables and intervals."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Final
+
+from sqlmesh.core.config import CategorizerConfig
+from sqlmesh.core.context_diff import ContextDiff
+from sqlmesh.core.plan import Plan
+from sqlmesh.core.snapshot import Snapshot, SnapshotId
+from sqlmesh.utils.date import now_timestamp, to_datetime
+from sqlmesh.utils.errors import NoChangesPlanError
+
+from planner.analysis.backfill import Options
+from planner.domain.errors import PlannerError
+from planner.domain.modes import Mode
+from planner.domain.records import Records
+from planner.domain.release_span import Past
+from planner.domain.request import Request
+from planner.domain.times import Times
+from planner.mesh.compat.first_interval import check_parents_run, with_first_intervals
+from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.no_virtual_layer import Tables, preview_all
+from planner.mesh.plan.outdated import Outdated
+from planner.mesh.plan.proposal import Order, Proposal, find_missing
+from planner.mesh.plan.renames import only_renames
+from planner.mesh.plan.repair_scope import Damage, Survey
+from planner.mesh.plan.schedule import Schedule
+from planner.mesh.plan.table_choice import Versions
+from planner.mesh.project.context import Basis, Builder
+from planner.mesh.project.opening import Project
+from planner.mesh.state.deployed import Deployed
+from planner.mesh.state.tables import table_id
+from planner.mesh.unseen.changes import Unseen
+
+_MOST_RESTAMPS: Final = 3
+
+
+def propose(
+    project: Project, request: Request, options: Options, records: Records, past: Past | None = None
+) -> Proposal | None:
+    """None if a new dev environment would be the same as production. Nothing is written.
+
+    With `past`, the plan also repairs what was written after the good release.
+    """
+    project.check(request)
+    options = replace(options, rebuild=project.keys(request.rebuild_models))
+    return _propose(project, Order(request, options, records, past))
+
+
+def widened(proposal: Proposal, moved: Mapping[str, Times]) -> Proposal:
+    """The same plan, under the same id, in which the readers of `moved` follow it in those intervals."""
+    request = replace(proposal.order.request, skip_tests=True, skip_linter=True)
+    order = replace(proposal.order, request=request, moved=dict(moved), plan_id=proposal.plan.plan_id)
+    wider = _propose(proposal.analysis.project, order)
+    assert wider is not None
+    return wider
+
+
+def _propose(project: Project, order: Order) -> Proposal | None:
+    request, context, made_at = order.request, project.context, now_timestamp()
+    production = Deployed(project, "prod", required=False)
+    environment = Deployed(project, request.environment, required=False)
+    target = None if environment.name == "prod" else environment.record
+    # What a dev environment already holds would hide the change that a choice is about.
+    choices = (request.rebuild_models, request.forward_only_models, request.keep_history, request.accept_loss)
+    from_production = bool(target and production.record) and (
+        any(choices)
+        or request.from_production
+        or not context.config.virtual_environment_mode.is_full
+        or production.takes_on_trust(target.snapshots if target else (), order.records.vouched())
+    )
+    selected = context.selected(request.select_models)
+    unseen = Unseen(project, environment.name, selected, from_production=from_production)
+    basis = Basis(unseen, from_production)
+
+    for _ in range(_MOST_RESTAMPS):
+        try:
+            plan, analysis, versions, seconds = _build(
+                project, replace(order, request=request), production, basis, unseen
+            )
+        except NoChangesPlanError:
+            if target is None or request.include_unmodified:
+                return None
+            request = replace(request, include_unmodified=True, skip_tests=True, skip_linter=True)
+            continue
+        mode = _mode(analysis, order.past)
+        # Where a rollback returns to a table that does not fit, it repairs the table.
+        if not versions.distrusted or mode is Mode.ROLLBACK:
+            # After one bad release, its tables hold nothing that its own code or the good code did not write.
+            is_trusted = order.past is None or (mode is Mode.ROLLBACK and len(order.past.later) == 1)
+            schedule = Schedule(analysis, production, plan.is_dev, request.start is not None, is_trusted)
+            if analysis.tables and plan.is_dev:
+                preview_all(plan, analysis.tables, target, request.start)
+            stale = {} if analysis.tables else _forget_outdated(plan, analysis, production)
+            check_parents_run(plan)
+            damage = _damage(plan, analysis, production, order.past, mode) if order.past else None
+            return Proposal(
+                order, mode, plan, schedule, versions, basis.distrusted, stale, made_at, seconds, damage
+            )
+        if {s_id.name for s_id in basis.distrusted} & {s_id.name for s_id in versions.distrusted}:
+            break
+        basis = replace(basis, distrusted=basis.distrusted | versions.distrusted)
+        request = replace(request, skip_tests=True, skip_linter=True)
+    names = ", ".join(sorted(analysis.snapshots[s_id.name].node.name for s_id in versions.distrusted))
+    raise PlannerError(
+        f"SQLMesh's state gives {names} a table that does not fit the code, from an earlier plan. "
+        "Add a new `stamp` to the MODEL block, and plan again."
+    )
+
+
+def _mode(analysis: Analysis, past: Past | None) -> Mode:
+    if past:
+        return Mode.REPAIR if analysis.project.context.restored is None else Mode.ROLLBACK
+    if analysis.tables:
+        return Mode.NO_VIRTUAL_LAYER
+    return Mode.FORWARD_ONLY if any(map(analysis.changes_in_place, analysis.order)) else Mode.NORMAL
+
+
+def _build(
+    project: Project, order: Order, production: Deployed, basis: Basis, unseen: Unseen
+) -> tuple[Plan, Analysis, Versions, float]:
+    request, options, past, context = order.request, order.options, order.past, project.context
+    builder = context.plan_builder_on(
+        basis,
+        request.environment,
+        # A merge must be replayed up to the present, and a failed run can have left rows in what is due.
+        run=past is not None or None,
+        start=request.start,
+        end=request.end,
+        execution_time=request.execution_time,
+        select_models=request.select_models or None,
+        forward_only=request.forward_only or None,
+        allow_destructive_models=request.allow_destructive_models or None,
+        allow_additive_models=request.allow_additive_models or None,
+        include_unmodified=request.include_unmodified or None,
+        skip_tests=request.skip_tests or None,
+        skip_linter=request.skip_linter or None,
+        categorizer_config=CategorizerConfig.all_full(),
+    )
+    in_place = project.keys(request.forward_only_models)
+    is_rollback = context.restored is not None
+    has_views = context.config.virtual_environment_mode.is_full
+    tables = None if has_views or past else Tables(context, options.rebuild, in_place, request.forward_only)
+    if past and is_rollback:
+        builder.backfill_only(past.touched & past.good.keys())
+    revised: list[tuple[Analysis, Versions, float]] = []
+
+    def revise(diff: ContextDiff, snapshots: Sequence[Snapshot]) -> Collection[SnapshotId]:
+        started = time.perf_counter()
+        analysis = Analysis(project, order.records, options, diff, snapshots, unseen, tables, order.moved)
+        revised.append((analysis, Versions(analysis, production, in_place), time.perf_counter() - started))
+        impacts = analysis.backfill.impacts.by_key
+        return [
+            s.snapshot_id
+            for s in snapshots
+            if s.name in impacts
+            and (is_rollback or (tables and tables.may_replace(s)) or only_renames(impacts[s.name]))
+        ]
+
+    plan = _with_previews_narrowed(builder.build_with(revise, in_place, order.plan_id), builder)
+    _check_choices(revised[0][0], in_place)
+    return with_first_intervals(plan, has_start=request.start is not None), *revised[0]
+
+
+def _with_previews_narrowed(plan: Plan, builder: Builder) -> Plan:
+    """A table that production will never use is computed for the last interval only, as SQLMesh has it."""
+    if builder.previews_from is None:
+        return plan
+    previews = (
+        s for s in plan.context_diff.snapshots.values() if not plan.deployability_index.is_representative(s)
+    )
+    starts = dict.fromkeys((snapshot.name for snapshot in previews), to_datetime(builder.previews_from))
+    return plan.copy(update={"start_override_per_model": {**starts, **(plan.start_override_per_model or {})}})
+
+
+def _damage(plan: Plan, analysis: Analysis, production: Deployed, past: Past, mode: Mode) -> Damage:
+    has_views = analysis.project.context.config.virtual_environment_mode.is_full
+    if not has_views and mode is Mode.REPAIR and plan.context_diff.has_snapshot_changes:
+        raise PlannerError(
+            "Production has no view layer, so a change and a repair cannot go in one plan. "
+            "Apply the change, and then apply again with --repair and the bad release's id."
+        )
+    return Survey(analysis, production, past, find_missing(plan)).damage()
+
+
+def _check_choices(analysis: Analysis, in_place: Collection[str]) -> None:
+    rebuild = analysis.options.rebuild
+    for key in sorted({*rebuild, *in_place}):
+        snapshot = analysis.snapshots[key]
+        name = snapshot.node.name
+        if key not in analysis.backfill.recipes:
+            raise PlannerError(
+                f"{name} is not part of this plan. To rebuild it anyway, give it a new `stamp`."
+            )
+        if key in rebuild and (key in in_place or analysis.changes_in_place(snapshot)):
+            raise PlannerError(
+                f"{name} is changed forward-only, within its old table, so it cannot be rebuilt."
+            )
+        if key in rebuild and not snapshot.is_materialized:
+            raise PlannerError(
+                f"{name} holds no data, so there is nothing to rebuild. Name its readers instead."
+            )
+
+
+def _forget_outdated(plan: Plan, analysis: Analysis, production: Deployed) -> dict[str, Times]:
+    """Bring the snapshots' intervals to what they will be when the apply starts; in memory only."""
+    landed = [s for s in plan.new_snapshots if not s.is_no_rebuild and analysis.log.knows(table_id(s))]
+    analysis.project.context.state_sync.refresh_snapshot_intervals(landed)
+    if not any(s.intervals and not production.has_table_of(s) for s in analysis.order):
+        return {}
+    stale = Outdated(analysis, production, find_missing(plan)).intervals
+    for key, times in stale.items():
+        for interval in times:
+            analysis.snapshots[key].remove_interval(interval)
+    return stale

@@ -1,0 +1,124 @@
+"""Turns the intervals that SQLMesh finds missing into each model's task."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
+
+from planner.analysis.backfill import Task, Work, split
+from planner.domain.times import DAWN, NEVER, Times
+from planner.mesh.convert.models import unit_of
+from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.batch_edges import with_safe_edges
+from planner.mesh.state.deployed import Deployed
+from planner.mesh.state.tables import stored, table_id
+
+
+@dataclass(frozen=True)
+class Schedule:
+    analysis: Analysis
+    production: Deployed
+    is_dev: bool
+    is_narrowed: bool
+    """Whether the user asked for less than all of history."""
+    trusts_old_tables: bool = True
+    """False where other code than their own may have written them, so that nothing may be copied."""
+
+    def writable(self, index: DeployabilityIndex) -> DeployabilityIndex:
+        """SQLMesh keeps a dev environment from writing to any reused table. Only production's needs that."""
+        for snapshot in self.analysis.order:
+            is_borrowed = index.is_representative(snapshot) and not index.is_deployable(snapshot)
+            if is_borrowed and not snapshot.is_forward_only and not self.production.has_table_of(snapshot):
+                index = index.with_deployable(snapshot)
+        return index
+
+    def tasks(
+        self, missing: Mapping[str, Times], index: DeployabilityIndex, late: Collection[str] = ()
+    ) -> dict[str, Task]:
+        """Parents first. A model with nothing missing has no task, and nothing is copied for `late` ones."""
+        tasks: dict[str, Task] = {}
+        held: dict[str, Times] = {}
+        advances: dict[str, int] = {}
+        """For a table that gets newer intervals than it had, and for the views on it: where they end."""
+        for snapshot in self.analysis.order:
+            key, lacks = snapshot.name, missing.get(snapshot.name, NEVER)
+            waits = waiting(snapshot, held)
+            if (
+                self.is_dev
+                and snapshot.is_model
+                and self.production.has_table_of(snapshot)
+                and index.is_representative(snapshot)
+            ):
+                # A dev environment reads this table as production keeps it, and never writes to it.
+                if snapshot.is_materialized and not snapshot.is_seed:
+                    waits = lacks
+                lacks = lacks if snapshot.is_external else NEVER
+            if waits:
+                held[key] = waits
+            advance = max((advances.get(parent.name, DAWN) for parent in snapshot.parents), default=DAWN)
+            old = self.analysis.predecessor(key) or snapshot
+            is_behind = not snapshot.is_incremental and advance > stored(old).end
+            if lacks and (key in late or is_behind):
+                tasks[key] = Task(lacks - waits, NEVER, Work(lacks - waits), lacks & waits)
+            elif lacks:
+                tasks[key] = self._task(snapshot, lacks - waits, lacks & waits, index)
+            if not snapshot.is_materialized:
+                advances[key] = advance
+            elif not snapshot.is_seed and (lacks - waits).end > stored(old).end > DAWN:
+                advances[key] = (lacks - waits).end
+        return tasks
+
+    def _task(self, snapshot: Snapshot, missing: Times, held: Times, index: DeployabilityIndex) -> Task:
+        recipe, old = (
+            self.analysis.backfill.recipes.get(snapshot.name),
+            self.analysis.predecessor(snapshot.name),
+        )
+        if (
+            recipe is None
+            or old is None
+            or not self._can_fill(snapshot, old, index)
+            or self.analysis.backfill.projection(snapshot.name) is None
+        ):
+            return Task(missing, NEVER, Work(missing), held)
+        model = self.analysis.backfill.impacts.after.models[snapshot.name]
+        settled = _settled(old, missing)
+        if (
+            snapshot.is_incremental_by_time_range
+            and not self.is_narrowed
+            and not self._moved_start(snapshot, old)
+        ):
+            # With a relative start, or none, SQLMesh asks for less than the old table holds.
+            earlier = Times.between(DAWN, (missing | stored(snapshot)).start)
+            missing |= (settled & earlier) - recipe.stale.aligned(model.unit)
+        work = with_safe_edges(snapshot.model, split(model, missing, settled, recipe.stale), missing)
+        return Task(missing, settled, work, held)
+
+    def _can_fill(self, snapshot: Snapshot, old: Snapshot, index: DeployabilityIndex) -> bool:
+        if not self.trusts_old_tables:
+            return False
+        is_live = self.production.has_table_of(snapshot) or table_id(snapshot) == table_id(old)
+        return index.is_deployable(snapshot) and not is_live and snapshot.model_gateway == old.model_gateway
+
+    @staticmethod
+    def _moved_start(snapshot: Snapshot, old: Snapshot) -> bool:
+        return snapshot.node.start != old.node.start
+
+
+def waiting(snapshot: Snapshot, lacking: Mapping[str, Times]) -> Times:
+    """The intervals that cannot run while its parents lack these."""
+    times = Times.union(lacking[parent.name] for parent in snapshot.parents if parent.name in lacking)
+    if not times or not snapshot.is_materialized:
+        return times
+    return (times.onward() if snapshot.depends_on_past else times).aligned(unit_of(snapshot.node))
+
+
+def _settled(old: Snapshot, missing: Times) -> Times:
+    """What the old table holds, less what its next run would compute again."""
+    holds, unit = stored(old), unit_of(old.node)
+    end = holds.end
+    if missing.end > end:
+        for _ in range(old.model.lookback):
+            end = unit.floor(end - 1)
+    return (holds & Times.between(DAWN, end)) - Times.of(old.pending_restatement_intervals)

@@ -1,0 +1,1 @@
+"""Opens a SQLMesh project, and turns what goes wrong in it into clear errors."""

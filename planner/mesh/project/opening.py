@@ -1,0 +1,148 @@
+"""Opens a SQLMesh project."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+from sqlglot.errors import SqlglotError
+from sqlmesh.core import analytics, constants
+from sqlmesh.core.console import get_console, set_console
+from sqlmesh.core.dialect import normalize_model_name
+
+from planner.domain.errors import PlannerError
+from planner.domain.phrases import did_you_mean
+from planner.domain.records import Database
+from planner.domain.request import Location, Request
+from planner.mesh.compat import private
+from planner.mesh.compat.patches import sqlmesh_patched
+from planner.mesh.project.clock import moment_of
+from planner.mesh.project.configs import configs_at, is_project
+from planner.mesh.project.console import Listener, Progress
+from planner.mesh.project.context import PlannerContext
+from planner.mesh.project.errors import explained
+from planner.mesh.project.file_loading import as_saved
+from planner.mesh.project.secret_sources import note_project, watching_the_state
+from planner.mesh.project.state_database import AdapterDatabase
+
+_MANY_MODELS: Final = 150
+
+
+@dataclass(frozen=True)
+class Project:
+    context: PlannerContext
+    listener: Listener
+    root: Path
+
+    @property
+    def state(self) -> Database:
+        return AdapterDatabase(private.state_database(self.context.state_sync).engine_adapter)
+
+    @property
+    def records_schema(self) -> str:
+        return f"{self.context.config.get_state_schema(self.context.gateway) or 'sqlmesh'}_planner"
+
+    def key(self, name: str) -> str:
+        """The key that a model of this name has or would have. What is no name at all stays as it is."""
+        try:
+            return normalize_model_name(name, self.context.default_catalog, self.context.default_dialect)
+        except (SqlglotError, ValueError):
+            return name
+
+    def keys(self, names: Iterable[str]) -> frozenset[str]:
+        """The keys of models that a user named."""
+        found = set()
+        for name in names:
+            if (key := self.key(name)) not in self.context.models:
+                hint = did_you_mean(name, (model.name for model in self.context.models.values()))
+                raise PlannerError(f"The project has no model {name}.{hint}")
+            found.add(key)
+        return frozenset(found)
+
+    def check(self, request: Request) -> None:
+        """SQLMesh's own messages about these name neither the flag nor the value."""
+        times = {"--start": request.start, "--end": request.end, "--execution-time": request.execution_time}
+        for flag, value in times.items():
+            moment_of(value or None, flag)
+        selectors = (
+            *request.select_models,
+            *request.allow_destructive_models,
+            *request.allow_additive_models,
+        )
+        names = (name for selector in selectors if re.fullmatch(r"\w+(\.\w+)+", name := selector.strip("+")))
+        self.keys(name for name in names if not self._was_deployed(name, request.environment))
+
+    def _was_deployed(self, name: str, environment: str) -> bool:
+        """A deleted model can be selected, to plan its removal."""
+        if (key := self.key(name)) in self.context.models:
+            return False
+        found = (self.context.state_sync.get_environment(env) for env in (environment.lower(), "prod"))
+        return any(info.name == key for env in found if env for info in env.snapshots)
+
+    def take_warnings(self) -> list[str]:
+        """What SQLMesh has warned of since the last call."""
+        taken, self.listener.warnings = self.listener.warnings, []
+        return taken
+
+
+def check_folders(location: Location) -> None:
+    for path in location.paths:
+        if not path.is_dir():
+            raise PlannerError(f"{path} is not a folder. Pass a SQLMesh project's folder with -p.")
+        if not is_project(path):
+            raise PlannerError(
+                f"{path.resolve()} holds no SQLMesh project: it has no config.yaml, config.py or "
+                "dbt_project.yml. Run the planner in a project's folder, or name one with -p."
+            )
+
+
+@contextmanager
+def open_project(location: Location, progress: Progress, *, load: bool = True) -> Iterator[Project]:
+    """Whatever goes wrong inside leaves as a `PlannerError`. Without `load`, only the config is read."""
+    check_folders(location)
+    analytics.disable_analytics()
+    listener, console = Listener(progress), get_console()
+    set_console(listener)
+    try:
+        with explained(listener):
+            paths = [path.resolve() for path in location.paths]
+            context = PlannerContext(config=configs_at(location), gateway=location.gateway, load=False)
+            try:
+                if load:
+                    load_files(context, progress)
+                with in_one_process(), sqlmesh_patched(), watching_the_state(context.configs.values()):
+                    yield Project(context, listener, paths[0])
+            finally:
+                with suppress(Exception):
+                    context.close()
+    finally:
+        set_console(console)
+
+
+def load_files(context: PlannerContext, progress: Progress) -> None:
+    with as_saved(context, progress), nullcontext() if is_worth_forking(context) else in_one_process():
+        context.load()
+    note_project(
+        [*context.models.values(), *context.standalone_audits.values()], context._environment_statements
+    )
+
+
+@contextmanager
+def in_one_process() -> Iterator[None]:
+    """SQLMesh forks a pool for each read of the state, which costs more than the work that it shares out."""
+    workers, constants.MAX_FORK_WORKERS = constants.MAX_FORK_WORKERS, 1
+    try:
+        yield
+    finally:
+        constants.MAX_FORK_WORKERS = workers
+
+
+def is_worth_forking(context: PlannerContext) -> bool:
+    """Only for parsing many models that are not in SQLMesh's cache."""
+    files = sum(1 for path in context.configs for _ in (path / constants.MODELS).rglob("*.sql"))
+    cached = sum(1 for _ in (context.cache_dir / "model_definition").glob("*"))
+    return files - cached > _MANY_MODELS

@@ -1,0 +1,1 @@
+"""Reads what an environment holds: its snapshots, their tables and their intervals."""

@@ -1,0 +1,43 @@
+"""Loads the snapshots of an earlier release, and compares two sets of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from graphlib import TopologicalSorter
+
+from sqlglot import exp
+from sqlmesh.core.snapshot import Snapshot, SnapshotId
+
+from planner.analysis.graph import Impacts, assess
+from planner.domain.release_span import Identifiers
+from planner.mesh.convert.models import Models, convert
+from planner.mesh.project.opening import Project
+
+
+def name_of(key: str) -> str:
+    """For a model of which only the key is left."""
+    return ".".join(part.name for part in exp.to_table(key).parts[-2:])
+
+
+def snapshots_of(project: Project, identifiers: Identifiers) -> dict[str, Snapshot]:
+    """Those that have not expired."""
+    ids = [SnapshotId(name=key, identifier=identifier) for key, identifier in identifiers.items()]
+    return {s.name: s for s in project.context.state_sync.get_snapshots(ids).values()} if ids else {}
+
+
+def models_of(project: Project, snapshots: Mapping[str, Snapshot]) -> Models:
+    engine_of = project.context.engine_of
+    return Models(
+        snapshots, lambda key: convert(snapshots[key].node, engine_of(snapshots[key].model_gateway))
+    )
+
+
+def difference(project: Project, old: Mapping[str, Snapshot], new: Mapping[str, Snapshot]) -> Impacts:
+    """What putting `new` in the place of `old` does to each model."""
+    changed = [s.name for s in parents_first(new) if s.name not in old or old[s.name] != s]
+    return assess(models_of(project, old), models_of(project, new), changed, old.keys() - new.keys())
+
+
+def parents_first(snapshots: Mapping[str, Snapshot]) -> list[Snapshot]:
+    graph = {key: sorted(parent.name for parent in snapshots[key].parents) for key in sorted(snapshots)}
+    return [snapshots[key] for key in TopologicalSorter(graph).static_order() if key in snapshots]

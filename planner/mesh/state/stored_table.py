@@ -1,0 +1,127 @@
+"""A model's table in the warehouse, and the questions that the engine can answer about it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from sqlglot import exp
+from sqlmesh.core.engine_adapter import EngineAdapter
+from sqlmesh.core.snapshot import Snapshot
+
+from planner import engines
+from planner.analysis.backfill.history import RowCounts, Size
+from planner.domain.times import ALWAYS, DOOM, Times, Unit, to_moment
+from planner.engines.row_counts import counts_by_bucket, row_count
+from planner.mesh.convert.models import unit_of
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    adapter: EngineAdapter
+    name: exp.Table
+    axis: str | None = None
+    """The column that its rows are counted and compared along."""
+    unit: Unit = Unit.DAY
+    time_format: str | None = None
+
+    @classmethod
+    def of(cls, adapter: EngineAdapter, snapshot: Snapshot) -> StoredTable:
+        time = snapshot.model.time_column if snapshot.is_incremental_by_time_range else None
+        table = exp.to_table(snapshot.table_name())
+        axis, time_format = (time.column.name, time.format) if time else (None, None)
+        return cls(adapter, table, axis, unit_of(snapshot.node), time_format)
+
+    @cached_property
+    def types(self) -> dict[str, exp.DataType]:
+        return self.adapter.columns(self.name)
+
+    def count(self, where: exp.Expr | None = None) -> int:
+        return int(self.adapter.fetchall(row_count(self.name, where), quote_identifiers=True)[0][0])
+
+    def counts(self, times: Times, where: exp.Expr | None = None) -> RowCounts:
+        """Its rows in these intervals. All of them count as one stretch where it has no time column."""
+        if self.axis is None:
+            return {times: count} if (count := self.count(where)) else {}
+        tests = [test for test in (self._within(times), where) if test]
+        query = counts_by_bucket(
+            self.adapter.dialect,
+            self.name,
+            self.axis,
+            self.types[self.axis],
+            self.unit,
+            exp.and_(*tests) if tests else None,
+        )
+        found: Counter[Times] = Counter()
+        for value, count in self.adapter.fetchall(query, quote_identifiers=True):
+            if stretch := self._stretch(value) & times:
+                found[stretch] += count
+        return found
+
+    def sizes(self, times: Times, columns: Sequence[str], numbers: Sequence[str]) -> dict[Times, Size]:
+        """By interval, for those that have rows."""
+        assert self.axis is not None
+        dialect, axis = self.adapter.dialect, self.axis
+        query = counts_by_bucket(
+            dialect, self.name, axis, self.types[axis], self.unit, self._within(times), columns, numbers
+        )
+        found: dict[Times, Size] = {}
+        for value, rows, *figures in self.adapter.fetchall(query, quote_identifiers=True):
+            amounts = tuple(float(each or 0) for each in figures[len(columns) :])
+            size = Size(rows, tuple(figures[: len(columns)]), amounts)
+            if interval := self._stretch(value).aligned(self.unit) & times:
+                found[interval] = found[interval] + size if interval in found else size
+        return found
+
+    def first_moment(self) -> int:
+        """When its rows begin along its time column: the end of time if it has none, the start if unknown."""
+        query = exp.select(exp.Min(this=exp.column(self.axis or "", quoted=True))).from_(self.name.copy())
+        ((value,),) = self.adapter.fetchall(query, quote_identifiers=True)
+        if isinstance(value, datetime):
+            return to_moment(value)
+        return DOOM if value is None else self._stretch(value).start
+
+    def obstacle(self, new: StoredTable, pairs: engines.Pairs) -> str | None:
+        """Why these columns of the two tables cannot be compared."""
+        return engines.obstacle(self.adapter.dialect, self._side(ALWAYS), new._side(ALWAYS), pairs)
+
+    def differences(self, new: StoredTable, groups: Sequence[engines.Pairs], times: Times) -> list[Times]:
+        """For each group of columns, the intervals in which the new table has other tuples than this one."""
+        unit = self.unit if self.axis else None
+        query = engines.differences(self.adapter.dialect, self._side(times), new._side(times), groups, unit)
+        rows = self.adapter.fetchall(query, quote_identifiers=True)
+        spans = [self._stretch(row[0]).aligned(self.unit) if self.axis else ALWAYS for row in rows]
+        return [
+            times & Times.union(span for span, row in zip(spans, rows, strict=True) if row[3 + place])
+            for place in range(len(groups))
+        ]
+
+    def rows(self, columns: Sequence[str], times: Times = ALWAYS) -> exp.Select:
+        names = (exp.column(name, quoted=True) for name in columns)
+        return exp.select(*names).from_(self.name.copy()).where(self._within(times))
+
+    def named(self, name: exp.Table) -> StoredTable:
+        """Another table with the same time column."""
+        return replace(self, name=name)
+
+    def _side(self, times: Times) -> engines.Side:
+        return engines.Side(self.name, self.types, self.axis, self._within(times))
+
+    def _within(self, times: Times) -> exp.Expr | None:
+        if self.axis not in self.types:
+            return None
+        return engines.within(self.axis, self.types[self.axis], times, self.time_format)
+
+    def _stretch(self, value: object) -> Times:
+        unit = self.unit if self.unit.length else Unit.DAY
+        stretch = engines.bucket_times(value, unit, self.time_format)
+        if stretch != ALWAYS or not self.time_format:
+            return stretch
+        try:
+            moment = to_moment(datetime.strptime(str(value), self.time_format))
+        except ValueError:
+            return ALWAYS
+        return Times.between(moment, moment + 1).aligned(self.unit)

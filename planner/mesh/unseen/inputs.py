@@ -1,0 +1,57 @@
+"""A model's unseen inputs as digests by name, and how two sets of them compare. See `unseen`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Final
+
+from sqlmesh.core.model import Model, SeedModel
+
+from planner.mesh.convert.properties import digest
+from planner.mesh.unseen.before_all import Definition, used_by
+from planner.mesh.unseen.before_all_sql import Sort
+
+# How the name of an input begins. The name of a definition in `before_all` begins with its `Sort`.
+SEED: Final = "column "
+ENV_VAR: Final = "env_var "
+
+
+def own_inputs(
+    model: Model, defined: Mapping[str, Definition], links: Sequence[Definition] = ()
+) -> dict[str, str]:
+    """What the model itself uses of `defined`, and the values of each column of a seed."""
+    inputs = {name: each.digest for name, each in used_by(model, defined, links).items()}
+    if isinstance(model, SeedModel) and model.is_hydrated:
+        # SQLMesh's checksum has 32 bits, rounds numbers, and takes infinity for NULL.
+        for frame in model.seed.reader(model.dialect, model.kind.csv_settings).read():
+            inputs |= {SEED + name: digest(values.tolist()) for name, values in frame.items()}
+    return inputs
+
+
+def differing(was: Mapping[str, str], now: Mapping[str, str], *, is_same_code: bool = True) -> list[str]:
+    """The inputs that have changed.
+
+    A function or table that `before_all` no longer creates stays in the warehouse as it was, but a setting
+    does not, and an unknown statement may have been one. A seed's column or a variable that `was` lacks
+    had a value that nobody recorded.
+    """
+
+    def differs(name: str) -> bool:
+        if name in was and name in now:
+            return was[name] != now[name]
+        if name.startswith((SEED, ENV_VAR)):
+            return False
+        return name.startswith((Sort.SETTING, Sort.UNKNOWN)) or (name in now and is_same_code)
+
+    return sorted(filter(differs, {*was, *now}))
+
+
+def phrase(name: str) -> str:
+    """The input as a message names it."""
+    if name.startswith(ENV_VAR):
+        return f"the environment variable {name.removeprefix(ENV_VAR)}"
+    if name.startswith(Sort.UNKNOWN):
+        return "whatever is defined by a statement in before_all that the planner does not understand"
+    return (
+        f"{name.removeprefix(Sort.NAME + ' ') if name.startswith(Sort.NAME) else 'the ' + name} in before_all"
+    )

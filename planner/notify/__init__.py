@@ -1,1 +1,0 @@
-"""The edge to a webhook. docs/checks.md describes what is sent."""

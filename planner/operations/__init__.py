@@ -1,0 +1,1 @@
+"""The commands for a warehouse in operation: `run`, `drift` and `triage`."""

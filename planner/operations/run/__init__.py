@@ -1,0 +1,1 @@
+"""`planner run`: SQLMesh's run, recorded and reconciled."""

@@ -1,0 +1,108 @@
+"""Judges the reconciliation rules after a run."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal
+
+from planner.documents.intervals import spans
+from planner.documents.operations import ReconciliationEntry
+from planner.domain.errors import UnreadableError
+from planner.domain.reconciliation import Figure, Reconciliation, agrees
+from planner.domain.runs import ModelRun, Status
+from planner.domain.times import NEVER, Times
+from planner.operations.run.records import Runs, Verdict
+
+if TYPE_CHECKING:
+    from planner.mesh.state.deployed import Deployed
+
+
+def reconcile(
+    deployed: Deployed, runs: Runs, rules: Sequence[Reconciliation], latest: Sequence[ModelRun], now: int
+) -> list[Verdict]:
+    """A run with nothing to do is judged too, or a retry would hide a failure."""
+    from planner.mesh.features.reconciling import key_of
+    from planner.mesh.state.deployed import moment_of
+
+    if not rules:
+        return []
+    history = {each.key: each for each in latest}
+    # Without the records a rule is judged over the latest interval.
+    with suppress(Exception):
+        history = {key: each[-1] for key, each in runs.by_model().items()} | history
+    verdicts, overdue = [], deployed.overdue(now)
+    for rule in rules:
+        key, entry = "", _unjudged(rule, "skipped", f"{rule.model} is not up to date.")
+        try:
+            key = key_of(deployed, rule.model)
+            if not _is_left_behind(deployed, key, latest, overdue.keys()):
+                entry = _judged(deployed, key, rule, _window(deployed, key, history.get(key)), now)
+        except UnreadableError as error:
+            entry = _unjudged(
+                rule, "error", f"It could not run: {error}{'?' if 'Did you mean' in str(error) else '.'}"
+            )
+        version = deployed.version(key) if key in deployed.snapshots else ""
+        verdicts.append(Verdict(key, version, moment_of(None), entry))
+    return verdicts
+
+
+def _unjudged(rule: Reconciliation, status: Literal["skipped", "error"], message: str) -> ReconciliationEntry:
+    return ReconciliationEntry(
+        name=rule.name,
+        model=rule.model,
+        measure=rule.measure,
+        tolerance=str(rule.tolerance),
+        status=status,
+        message=message,
+    )
+
+
+def _is_left_behind(
+    deployed: Deployed, key: str, latest: Sequence[ModelRun], overdue: Collection[str]
+) -> bool:
+    """A run up to an --end leaves later intervals due, and what it computed can still be judged."""
+    status = next((each.status for each in latest if each.key == key), None)
+    if status is None:
+        return key in overdue and deployed.kind(key).has_table
+    return status is not Status.SUCCEEDED
+
+
+def _window(deployed: Deployed, key: str, last: ModelRun | None) -> Times:
+    """What its latest run computed; or its latest interval, where something else wrote it last."""
+    if key in deployed.sources or not (held := deployed.held(key)):
+        return NEVER
+    if last and last.status is Status.SUCCEEDED and last.is_current(deployed.version(key), held):
+        return last.times
+    return Times.between(held.end - 1, held.end).aligned(deployed.models[key].unit)
+
+
+def _judged(
+    deployed: Deployed, key: str, rule: Reconciliation, window: Times, now: int
+) -> ReconciliationEntry:
+    from planner.mesh.features.reconciling import figures
+
+    deployed.project.listener.progress(f"Reconciling {rule.name}")
+    found = figures(deployed, key, rule, window, now)
+    intervals = spans(found.window, deployed.models[key].unit) if found.window else []
+    when = "".join(f" for {first}" + ("" if first == last else f" to {last}") for first, last in intervals)
+    is_right = agrees(found.actual, found.expected, rule.tolerance)
+    message = f"The {rule.measure} of {rule.model}{when} is {found.actual}"
+    if found.actual.value == found.expected.value:
+        message += ", as the query says."
+    else:
+        gap = Figure(abs(found.actual.value - found.expected.value))
+        margin = (
+            f", {'within' if is_right else 'more than'} the {rule.tolerance} allowed"
+            if rule.tolerance.amount
+            else ""
+        )
+        message += f", and the query gives {found.expected}: {gap} apart{margin}."
+    return _unjudged(rule, "skipped", message).model_copy(
+        update={
+            "status": "passed" if is_right else "failed",
+            "actual": f"{found.actual.value:f}",
+            "expected": f"{found.expected.value:f}",
+            "intervals": intervals,
+        }
+    )

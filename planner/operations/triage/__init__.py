@@ -1,0 +1,1 @@
+"""`planner triage`: walks upstream from a model to what explains its state."""

@@ -1,0 +1,224 @@
+"""The phrases that every format shares. They are plain strings, which each format escapes in its own way."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Final, TypeVar
+
+from planner.documents.plan import ColumnEntry, FindingEntry, ModelEntry, PlanReport, Span, Step, Totals
+from planner.domain.model import Kind
+from planner.domain.phrases import counted as counted
+from planner.domain.phrases import listed as listed
+from planner.domain.verdicts import Action, Category, ColumnChange
+
+_T = TypeVar("_T")
+_K = TypeVar("_K", bound=Hashable)
+
+_UNITS: Final = {"five_minute": "5-minute interval", "quarter_hour": "quarter hour", "half_hour": "half hour"}
+_NO_TABLE: Final = (Kind.VIEW, Kind.EMBEDDED, Kind.EXTERNAL, Kind.AUDIT)
+
+MEANINGS: Final[Mapping[Category, str]] = {
+    Category.ADDED: "the model is new",
+    Category.REMOVED: "the model is gone",
+    Category.BREAKING: "which rows exist may change",
+    Category.COLUMN_LEVEL: "the rows stay, and some columns change",
+    Category.NON_BREAKING: "columns are only added",
+    Category.EQUIVALENT: "the result is the same for every input",
+    Category.METADATA: "no data changes",
+    Category.UNAFFECTED: "the change does not reach it",
+}
+
+
+def grouped(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
+    """The items that can be said in one phrase, in the order in which they come."""
+    groups: dict[_K, list[_T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def intervals(number: int, unit: str) -> str:
+    return counted(number, _UNITS.get(unit, unit))
+
+
+def amount(number: int, unit: str, *, at_most: bool = False) -> str:
+    """A figure for a table."""
+    if not number:
+        return "none"
+    if unit == "run" and number == 1:
+        return "if needed" if at_most else "once"
+    return ("up to " if at_most else "") + intervals(number, unit)
+
+
+def when(stamp: str) -> str:
+    """A document's time, to the minute. It is in UTC."""
+    return stamp[:16].replace("T", " ")
+
+
+def spans(ranges: Sequence[Span], limit: int | None = None) -> str:
+    return listed([first if first == last else f"{first} to {last}" for first, last in ranges], limit)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def category(value: Category) -> str:
+    return value.value.replace("_", "-")
+
+
+def place(finding: FindingEntry) -> str:
+    if finding.line is None:
+        return finding.path or ""
+    return f"{finding.path}:{finding.line}" if finding.path else f"line {finding.line}"
+
+
+def verb(entry: ModelEntry) -> str:
+    """What happens to the model, with no figures."""
+    new = entry.category is Category.ADDED
+    if entry.action is Action.DROP:
+        return "drop"
+    if entry.kind == Kind.VIEW:
+        return "create view" if new else "recreate view"
+    if entry.kind == Kind.AUDIT and entry.audits:
+        return "audit"
+    if entry.kind in _NO_TABLE:
+        return "nothing to run"
+    if entry.action is not Action.REBUILD:
+        return entry.action.value.replace("_", "-")
+    if entry.kind == Kind.SEED:
+        return "load" if new else "reload"
+    return "build" if new else "rebuild"
+
+
+def action(entry: ModelEntry) -> str:
+    """What happens to the model, and to how much of it."""
+    word, count, total = verb(entry), entry.interval_count, entry.total_interval_count
+    if entry.kind in _NO_TABLE or entry.action is Action.DROP:
+        return word
+    bound = "up to " if entry.may_shrink else ""
+    if entry.action not in (Action.PATCH, Action.REBUILD):
+        if not count:
+            return word
+        return f"{word}, " + (
+            "run once" if entry.unit == "run" else f"run {bound}{intervals(count, entry.unit)}"
+        )
+    if not count and entry.carried_count:
+        return f"copy {intervals(entry.carried_count, entry.unit)}"
+    if not count:
+        return f"{word}, nothing to run" if total else word
+    if entry.unit == "run" or entry.kind == Kind.SEED:
+        return f"{word} if needed" if entry.may_shrink else word
+    if count < total:
+        return f"{word} {bound}{count:,} of {intervals(total, entry.unit)}"
+    return f"{word} {bound}{intervals(count, entry.unit)}"
+
+
+def short_names(entries: Iterable[ModelEntry]) -> dict[str, str]:
+    """The last part of each model's name, where no other model in the plan shares it."""
+    names = {name for entry in entries for name in (entry.name, *(step.model for step in _steps(entry)))}
+    short = {name: name if '"' in name or "`" in name else name.rpartition(".")[2] for name in names}
+    uses = Counter(short.values())
+    return {name: last if uses[last] == 1 else name for name, last in short.items()}
+
+
+def _steps(entry: ModelEntry) -> list[Step]:
+    return [*entry.rows_via, *entry.reads, *(step for column in entry.columns for step in column.via)]
+
+
+def step(value: Step, names: Mapping[str, str]) -> str:
+    model = names.get(value.model, value.model)
+    return f"rows of {model}" if value.column is None else f"{model}.{value.column}"
+
+
+def paths(entry: ModelEntry, names: Mapping[str, str], *, whole: bool) -> list[str]:
+    """How changes upstream reach a model: `revenue <- orders.amount`."""
+    reached = grouped((column for column in entry.columns if column.via), lambda column: tuple(column.via))
+    routes = [("rows", tuple(entry.rows_via))] if entry.rows_via else []
+    routes += [
+        (listed([c.name for c in columns], None if whole else 3), via) for via, columns in reached.items()
+    ]
+    lines = []
+    for subject, via in routes if whole or len(routes) <= 3 else routes[:2]:
+        steps = via if whole or len(via) <= 3 else (via[0], None, via[-1])
+        lines.append(" <- ".join([subject, *(step(each, names) if each else "..." for each in steps)]))
+    if len(lines) < len(routes):
+        lines.append(f"and {len(routes) - len(lines):,} more paths")
+    return lines
+
+
+def column_changes(columns: Iterable[ColumnEntry], *, whole: bool) -> str:
+    def name(column: ColumnEntry) -> str:
+        renamed = column.change is ColumnChange.RENAMED and column.old_name
+        return f"{column.old_name} to {column.name}" if renamed else column.name
+
+    return "; ".join(
+        f"{change.value} {listed([name(column) for column in same], None if whole else 4)}"
+        for change, same in grouped(columns, lambda column: column.change).items()
+    )
+
+
+def reads(entry: ModelEntry, names: Mapping[str, str], *, whole: bool) -> str:
+    one_parent = len({read.model for read in entry.reads}) == 1 and len(entry.parents) <= 1
+    columns = [(read.column or "no column") if one_parent else step(read, names) for read in entry.reads]
+    return f"reads {listed(columns, None if whole else 4)}" if columns else ""
+
+
+def is_first_build(report: PlanReport) -> bool:
+    return bool(report.models) and all(entry.category is Category.ADDED for entry in report.models)
+
+
+def verdict(report: PlanReport) -> str:
+    """The decision, in one sentence."""
+    target = report.environment
+    if report.compared_with not in (None, target):
+        target += f" (from {report.compared_with})"
+    if report.base_commit:
+        target = f"changes since {report.compared_with}"
+    revised = len(report.contracts.changed) if report.contracts else 0
+    if revised and not (report.models or report.refusals):
+        return f"Plan for {target}: no model changes; {counted(revised, 'contract')} to release."
+    if report.base_commit and not (report.models or report.has_changes or report.refusals):
+        return f"No model differs from {report.compared_with}."
+    if report.refusals:
+        return f"Plan for {target}: refused, with {counted(len(report.refusals), 'problem')} to mend."
+    if not report.models and not report.has_changes:
+        return f"Nothing to do: {target} is up to date."
+    if not report.models:
+        return f"Plan for {target}: no model changes; only the environment is updated."
+    if is_first_build(report):
+        what = "a first build of" if report.compared_with is None else "add"
+        return f"Plan for {target}: {what} {counted(len(report.models), 'model')}."
+
+    tally = Counter(verb(entry).removesuffix(" view") for entry in report.models)
+    order = (
+        "build",
+        "load",
+        "rebuild",
+        "reload",
+        "patch",
+        "derive",
+        "forward-only",
+        "drop",
+        "audit",
+        "reuse",
+    )
+    work = [f"{word} {tally[word]:,}" for word in order if tally[word]]
+    work += [f"{word} {counted(tally[word], 'view')}" for word in ("create", "recreate") if tally[word]]
+    edits = sum(entry.edited for entry in report.models)
+    cause = f"{counted(edits, 'model')} edited" if edits else "no model edited"
+    return f"Plan for {target}: {cause}; {', '.join(work) or 'nothing to run'}."
+
+
+def totals(figures: Totals, *, may_shrink: bool = False) -> str:
+    ours = f"{counted(figures.intervals, 'interval')} to run" if figures.intervals else "No intervals to run"
+    if may_shrink and figures.intervals:
+        ours = f"Up to {ours}"
+    if figures.stock_intervals == figures.intervals and not may_shrink:
+        return f"{ours}, as with SQLMesh alone."
+    stock = f"{figures.stock_intervals:,}" if figures.stock_intervals else "none"
+    return f"{ours}. SQLMesh alone would run {stock}."

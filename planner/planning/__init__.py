@@ -1,0 +1,1 @@
+"""`plan`, `apply`, `diff` and `verify`, with approval and saved plans."""

@@ -1,0 +1,191 @@
+"""The one path by which a plan reaches an environment, whatever its mode."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Final
+
+from planner.documents.comparison import CompareReport
+from planner.documents.plan import Decision, LossEntry, Outcome, PlanReport
+from planner.files.settings import Settings
+from planner.planning.decisions import record_costs, record_decisions
+from planner.planning.locking import exclusively
+from planner.planning.recording import Recording
+from planner.planning.report.losses import late_rows, loss_entry
+from planner.planning.report.plan import work_done
+from planner.planning.session import Planned, Session
+
+if TYPE_CHECKING:
+    from planner.contracts.release.promises import Promises
+    from planner.mesh.apply.execution import Execution
+    from planner.mesh.apply.history.guard import HistoryChoices
+
+
+def apply_plan(session: Session, planned: Planned, rules: Settings | None = None) -> PlanReport:
+    """A plan with refusals comes back with no outcome, and one that a check stops as `stopped`.
+
+    The gates and the recomputable models are those of `rules`, and by default the project's own.
+    """
+    from planner.mesh.apply.execution import executing
+
+    report, proposal, promises = planned.report, planned.proposal, planned.promises()
+    if report.refusals:
+        return report
+    if proposal is None or not report.has_changes:
+        if proposal:
+            # Or a later change of an environment variable would have nothing to be compared with.
+            proposal.analysis.unseen.record()
+        nothing = report.model_copy(update={"outcome": Outcome(status="nothing_to_do")})
+        return promises.alone(report) if promises else nothing
+    rules = rules or session.settings
+    started = time.perf_counter() - session.loading_seconds - planned.seconds
+
+    with exclusively(session, proposal) as lock:
+        decisions = record_decisions(session, planned)
+        choices = _history_choices(session, decisions, rules)
+        with (
+            Recording(session, planned, decisions) as recording,
+            executing(proposal, choices, lock.check) as run,
+        ):
+            run.build()
+            recording.follow(run.proposal)
+            candidate = Candidate(run, rules, promises)
+            if all(check(candidate) for check in CHECKS):
+                run.promote()
+        warnings = [*lock.warnings, *record_costs(session, run)]
+        warnings += recording.end("applied" if run.is_promoted else "stopped")
+        warnings += promises.after_promotion() if promises and run.is_promoted else []
+    return _report(planned, candidate, decisions, warnings, time.perf_counter() - started)
+
+
+@dataclass
+class Candidate:
+    """A plan whose tables are built, and that the environment has not taken yet."""
+
+    run: Execution
+    rules: Settings
+    promises: Promises | None
+    comparison: CompareReport | None = None
+
+    @property
+    def is_for_production(self) -> bool:
+        return not self.run.proposal.plan.is_dev
+
+
+def tables_are_filled(candidate: Candidate) -> bool:
+    candidate.run.refuse_gaps()
+    return True
+
+
+def no_history_is_lost(candidate: Candidate) -> bool:
+    """A dev environment takes nothing from production, so there a loss is only reported."""
+    is_settled = all(settled for _, settled in candidate.run.findings.losses.values())
+    return is_settled or not candidate.is_for_production
+
+
+def audits_pass(candidate: Candidate) -> bool:
+    """Each batch was audited as it ran. This adds the stored rows, and previews of forward-only changes."""
+    candidate.run.audit()
+    candidate.run.preview(whole=bool(candidate.promises or candidate.rules.gates.rules))
+    return True
+
+
+def contracts_hold(candidate: Candidate) -> bool:
+    return candidate.promises is None or candidate.promises.hold_on(candidate.run.tables)
+
+
+def gates_pass(candidate: Candidate) -> bool:
+    if not (candidate.is_for_production and candidate.rules.gates.rules):
+        return True
+
+    from planner.compare.comparison import Comparison
+    from planner.mesh.features.comparison import tables_beside_production
+
+    project = candidate.run.proposal.analysis.project
+    tables = tables_beside_production(project, candidate.run.tables)
+    comparison = Comparison(tables, candidate.rules.gates.rules, project.listener.progress)
+    candidate.comparison = comparison.report("prod", only_gated=True)
+    return candidate.comparison.passed
+
+
+def other_peoples_views_survive(candidate: Candidate) -> bool:
+    candidate.run.refuse_lost_views()
+    return True
+
+
+CHECKS: Final[tuple[Callable[[Candidate], bool], ...]] = (
+    tables_are_filled,
+    no_history_is_lost,
+    audits_pass,
+    contracts_hold,
+    gates_pass,
+    other_peoples_views_survive,
+)
+"""What must hold before any promotion. A check returns False where the report says why, or else raises."""
+
+
+def _history_choices(session: Session, decisions: list[Decision], rules: Settings) -> HistoryChoices:
+    from planner.mesh.apply.history.guard import HistoryChoices
+
+    project = session.project
+    keep = {project.key(each.model) for each in decisions if each.kind == "keep_history"}
+    # Whoever forces a rebuild of a table that gathers its rows has given a reason for losing them.
+    accept = {
+        project.key(each.model): each.limit for each in decisions if each.kind in ("accept_loss", "rebuild")
+    }
+    patterns = [pattern.casefold() for pattern in rules.recomputable]
+    recomputable = {
+        key
+        for key, model in project.context.models.items()
+        if any(fnmatchcase(model.name.casefold(), pattern) for pattern in patterns)
+    }
+    accept |= dict.fromkeys({*recomputable, *map(project.key, rules.recomputable)})
+    return HistoryChoices(keep, {key: limit for key, limit in accept.items() if key not in keep})
+
+
+def _report(
+    planned: Planned, candidate: Candidate, decisions: list[Decision], warnings: list[str], seconds: float
+) -> PlanReport:
+    """The plan as it was approved, and what the apply made of it."""
+    run, report, promises = candidate.run, planned.report, candidate.promises
+    backfill, losses = run.proposal.analysis.backfill, _losses(run)
+    assert planned.proposal is not None
+    moved = [
+        late_rows(backfill.impacts.after.models[key], times) for key, times in run.findings.moved.items()
+    ]
+    outcome = Outcome(
+        status="applied" if run.is_promoted else "stopped",
+        models=work_done(backfill, planned.proposal.tasks, run.effort.done),
+        history=[loss for loss in losses if loss.settled],
+        warnings=[*run.effort.warnings, *moved, *run.proposal.analysis.project.take_warnings(), *warnings],
+        seconds={name: round(value, 3) for name, value in {**run.effort.seconds, "total": seconds}.items()},
+    )
+    results = {
+        "decisions": decisions,
+        "losses": [loss for loss in losses if not loss.settled],
+        "contracts": promises.added_to(report.contracts) if promises else report.contracts,
+        "comparison": candidate.comparison,
+        "outcome": outcome,
+    }
+    return report.model_copy(update=results)
+
+
+def _losses(run: Execution) -> list[LossEntry]:
+    impacts, entries = run.proposal.analysis.backfill.impacts, []
+    for key, (loss, settled) in run.findings.losses.items():
+        model, impact = impacts.after.models[key], impacts.by_key.get(key)
+        entry = loss_entry(
+            model,
+            (impact and impact.old) or model,
+            loss.kind,
+            loss.times,
+            loss.rows,
+            can_keep=loss.can_keep,
+            obstacle=loss.obstacle,
+            settled=settled,
+        )
+        entries.append(entry)
+    return entries

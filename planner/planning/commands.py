@@ -1,0 +1,156 @@
+"""Plan a change, and apply it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Literal, TypedDict, Unpack
+
+from planner.analysis.backfill import Options
+from planner.documents.plan import PlanReport
+from planner.domain.errors import PlannerError
+from planner.domain.request import Paths, Request, location_of
+from planner.files.settings import Settings
+from planner.planning.apply import apply_plan
+from planner.planning.default_environment import refuse_unnamed_production
+from planner.planning.plan_file import read_plan
+from planner.planning.review import Review
+from planner.planning.saved import plan_again
+from planner.planning.session import open_session
+
+Saving = Literal["reuse", "derive", "patch", "cutoff"]
+
+
+class PlanArguments(TypedDict, total=False):
+    """The keyword arguments of `plan` and `apply`. Each means what the flag of its name means.
+
+    `lineage` adds the graph of columns to the report, as `--format html` does.
+    """
+
+    paths: Paths
+    gateway: str | None
+    config: str | None
+    start: str | None
+    end: str | None
+    execution_time: str | None
+    select_models: Sequence[str]
+    forward_only: bool
+    allow_destructive_models: Sequence[str]
+    allow_additive_models: Sequence[str]
+    include_unmodified: bool
+    skip_tests: bool
+    skip_linter: bool
+    rebuild_models: Sequence[str]
+    forward_only_models: Sequence[str]
+    keep_history: Sequence[str]
+    accept_loss: Sequence[str]
+    repair: str | None
+    reason: str | None
+    lineage: bool
+    without: Collection[Saving]
+    progress: Callable[[str], None]
+
+
+def plan(
+    environment: str | None = None,
+    *,
+    save: str | PathLike[str] | None = None,
+    **arguments: Unpack[PlanArguments],
+) -> PlanReport:
+    """What changed, whom it reaches and what must run. It changes no data and no environment.
+
+    With no `environment`, SQLMesh's `default_target_environment` is used, which is prod unless it is set.
+    `save` names a file for `apply_saved`. A plan with `refusals` is not saved.
+    """
+    with open_review(environment, **arguments) as review:
+        if save is not None and not review.report.refusals:
+            review.save(Path(save))
+        return review.report
+
+
+def apply(
+    environment: str | None = None,
+    *,
+    approve: Callable[[PlanReport], bool] = lambda _: True,
+    **arguments: Unpack[PlanArguments],
+) -> PlanReport:
+    """Plan, ask `approve`, backfill and promote. A plan with `refusals` comes back with no outcome.
+
+    With no `environment`, SQLMesh's `default_target_environment` is used, which is prod unless it is set.
+    """
+    with open_review(environment, **arguments) as review:
+        report = review.report
+        review.require_reasons()
+        if report.has_changes and not report.refusals and not approve(report):
+            return review.decline()
+        return review.apply()
+
+
+def apply_saved(
+    file: str | PathLike[str],
+    environment: str | None = None,
+    *,
+    paths: Paths = ".",
+    gateway: str | None = None,
+    config: str | None = None,
+    execution_time: str | None = None,
+    skip_tests: bool = False,
+    skip_linter: bool = False,
+    lineage: bool = False,
+    show: Callable[[PlanReport], None] = lambda _: None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> PlanReport:
+    """Run a saved plan, after `show` has seen it. A stale, damaged or foreign one raises `RefusedError`.
+
+    The plan runs in the environment that it was saved for. `environment`, if given, must be that one.
+    """
+    saved = read_plan(Path(file))
+    given = Request(
+        environment or saved.environment,
+        execution_time=execution_time,
+        skip_tests=skip_tests,
+        skip_linter=skip_linter,
+        lineage=lineage,
+    )
+    with open_session(location_of(paths, gateway, config), progress) as session:
+        options = options_of(session.settings, saved.choices.without)
+        planned = plan_again(session, Path(file), saved, given, options)
+        show(planned.report)
+        return apply_plan(session, planned)
+
+
+@contextmanager
+def open_review(environment: str | None = None, **arguments: Unpack[PlanArguments]) -> Iterator[Review]:
+    if unknown := arguments.keys() - PlanArguments.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+
+    from planner.mesh.state.environments import environment_name
+
+    location = location_of(arguments.get("paths", "."), arguments.get("gateway"), arguments.get("config"))
+    with open_session(location, arguments.get("progress", lambda _: None)) as session:
+        without = arguments.get("without", ())
+        options = options_of(session.settings, without)
+        request = request_of(environment_name(session.project, environment), arguments)
+        if request.repair is not None and not environment:
+            refuse_unnamed_production(request.environment, "--repair", "pass prod as ENV")
+        yield Review(session, request, options, without, arguments.get("reason"))
+
+
+def options_of(settings: Settings, without: Collection[str] = ()) -> Options:
+    allowed = settings.actions.model_dump()
+    if unknown := set(without) - allowed.keys():
+        raise PlannerError(f"{min(unknown)} cannot be switched off. The choices are {', '.join(allowed)}.")
+    return Options(**{**allowed, **dict.fromkeys(without, False)})
+
+
+def request_of(environment: str, arguments: PlanArguments) -> Request:
+    given = {
+        field.name: value for field in fields(Request) if (value := arguments.get(field.name)) is not None
+    }
+    for name in [field.name for field in fields(Request) if field.default == ()]:
+        if isinstance(value := given.get(name, ()), str | Sequence):
+            given[name] = (value,) if isinstance(value, str) else tuple(value)
+    return Request(environment, **given)  # type: ignore[arg-type]

@@ -1,0 +1,19 @@
+"""Adds rows and time to a plan, from what earlier applies measured."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from planner.documents.plan import PlanReport
+from planner.planning.decisions import history_of
+from planner.planning.report.estimates import with_estimates
+
+if TYPE_CHECKING:
+    from planner.planning.session import Planned, Session
+
+
+def estimated(session: Session, planned: Planned) -> PlanReport:
+    """The plan's report, with an estimate for each model that has intervals to run."""
+    if not planned.report.totals.intervals:
+        return planned.report
+    return with_estimates(planned.report, history_of(session).measurements())

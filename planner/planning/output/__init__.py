@@ -1,0 +1,1 @@
+"""Plans and their outcomes, as terminal text and Markdown."""

@@ -1,0 +1,215 @@
+"""A plan as Markdown: the decision and the savings, what needs attention, and then the folded detail."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import unified_diff
+from itertools import islice
+
+from planner.compare.markdown import comparison_body
+from planner.contracts import text as contracts
+from planner.documents.consumers import ConsumerEntry
+from planner.documents.plan import FindingEntry, ModelEntry, ModelOutcome, PlanReport
+from planner.domain.verdicts import Category
+from planner.output import consumers, losses, words
+from planner.output.markdown import (
+    Detail,
+    blocks,
+    bullets,
+    code,
+    fenced,
+    fitted,
+    folded,
+    heading,
+    prose,
+    sentences,
+    table,
+)
+from planner.output.mermaid import Node, graph, leaves
+from planner.output.page import one_line
+from planner.planning.output import approval
+from planner.planning.output.outcome import outcome_headline
+from planner.planning.output.tree import STYLES
+
+
+def plan_markdown(report: PlanReport, limit: int | None) -> str:
+    lead = [heading(words.verdict(report)), savings(report), owners(report)]
+    if report.outcome:
+        lead.insert(0, heading(outcome_headline(report)))
+    return fitted(lead, lambda detail: plan_body(report, detail), limit)
+
+
+def savings(report: PlanReport) -> str:
+    if not report.models:
+        return ""
+    may_shrink = any(entry.may_shrink and entry.interval_count for entry in report.models)
+    totals = words.totals(report.totals, may_shrink=may_shrink)
+    return f"**{totals}** {'' if report.outcome else approval.estimate_sentence(report)}".rstrip()
+
+
+def plan_body(report: PlanReport, detail: Detail, *, advise: bool = True) -> Iterator[str]:
+    # What is dropped for lack of room is the least important: the unaffected first, the edited last.
+    models = sorted(report.models, key=lambda e: (not e.edited, e.category is Category.UNAFFECTED))
+    if report.refusals:
+        yield "**This plan cannot be applied**"
+        yield bullets(report.refusals, lambda finding: _finding(finding, detail), detail)
+    for section in losses.sections(report.losses, report.outcome):
+        yield sentences(section.title, section.sentences, detail)
+    if advise and report.losses:
+        opening, *ways = losses.ways_out(report.losses)
+        yield sentences(opening, ways, detail)
+    yield from _contracts(report, detail)
+    yield from _consumers(report, detail)
+    yield from _cautions(report, detail)
+    if report.comparison:
+        yield from comparison_body(report.comparison, detail, fold=True)
+
+    names = words.short_names(models)
+    head = ("Model", "Category", "Cause", "Action", "SQLMesh alone")
+    yield folded(
+        f"Models ({len(models):,})",
+        table(head, models, lambda entry: _row(entry, names, detail), detail),
+        graph(
+            [
+                Node(e.name, f"{words.category(e.category)}, {words.verb(e)}", STYLES[e.category], e.parents)
+                for e in models
+            ]
+            + leaves(report.consumers, lambda entry: consumers.STYLES[entry.status])
+        ),
+    )
+    if not words.is_first_build(report):
+        edited = [entry for entry in models if entry.edited]
+        shown, rest = detail.some(edited)
+        yield folded(f"Edits ({len(edited):,})", *(_edit(entry, detail) for entry in shown), rest)
+    working = [
+        entry for entry in report.models if entry.interval_count or entry.carried_count or entry.audits
+    ]
+    titles = ("Model", "Runs", "Carries", "Why")
+    following = losses.followers(report, 20)
+    yield folded(
+        "Backfill",
+        table(titles, working, lambda entry: _work(entry, detail), detail),
+        following and prose(detail.cut(f"{losses.FOLLOWS}: {following}.")),
+    )
+    if report.outcome:
+        done = table(("Model", "Computed", "Carried", "Skipped"), report.outcome.models, _done, detail)
+        yield folded("What ran", done)
+
+
+def _contracts(report: PlanReport, detail: Detail) -> Iterator[str]:
+    for group in (*contracts.data_groups(report.contracts), *contracts.cautions(report.contracts)):
+        yield f"**{group.title}**"
+        yield bullets(group.findings, lambda finding: _finding(finding, detail), detail)
+    yield sentences(contracts.CHANGED, contracts.revisions(report.contracts), detail)
+    yield contracts.tested(report.contracts)
+
+
+def _consumers(report: PlanReport, detail: Detail) -> Iterator[str]:
+    def row(entry: ConsumerEntry) -> list[str]:
+        cells = (entry.name, entry.owner, entry.pin or "", entry.model)
+        return [*(code(detail.cut(cell)) for cell in cells), prose(detail.cut(consumers.effect(entry)))]
+
+    if hit := consumers.hit(report.consumers):
+        yield f"**{consumers.HIT}**"
+        yield table(("Consumer", "Owner", "Pin", "Reads", "Effect"), hit, row, detail)
+    yield sentences(consumers.MIGRATIONS, [*map(consumers.migration, report.migrations)], detail)
+
+
+def _cautions(report: PlanReport, detail: Detail) -> Iterator[str]:
+    if missed := [entry.name for entry in report.models if entry.stock_misses]:
+        them = "this table" if len(missed) == 1 else f"these {len(missed):,} tables"
+        said = f"It would keep {them}, although the data can change: {words.listed(missed, 6)}."
+        yield sentences("SQLMesh alone would leave stale data", [said], detail)
+    unknown = [(entry.not_understood, entry.name) for entry in report.models if entry.not_understood]
+    yield sentences("Not understood, so taken to have changed", _shared(unknown), detail)
+    decisions = [f"{approval.consequence(d)} {approval.justification(d)}" for d in report.decisions]
+    yield sentences("History", decisions, detail)
+    due = [f"{d.name}: {'once' if d.unit == 'run' else words.spans(d.intervals, 4)}" for d in report.came_due]
+    yield sentences("Came due since the plan was saved, and runs too", due, detail)
+    of_models = _shared([(warning, entry.name) for entry in report.models for warning in entry.warnings])
+    warnings = [*report.warnings, *(report.outcome.warnings if report.outcome else ()), *of_models]
+    yield sentences("Warnings", [*dict.fromkeys(warnings)], detail)
+
+
+def _shared(notes: Sequence[tuple[str, str]]) -> list[str]:
+    """Each distinct note once, after the models that it is about."""
+    groups = words.grouped(notes, lambda note: note[0])
+    return [f"{words.listed([name for _, name in same], 4)}: {note}" for note, same in groups.items()]
+
+
+def _row(entry: ModelEntry, names: Mapping[str, str], detail: Detail) -> list[str]:
+    name, own = code(detail.cut(entry.name)), [column for column in entry.columns if not column.via]
+    is_whole = entry.category in (Category.ADDED, Category.REMOVED)
+    rules = words.listed([*dict.fromkeys(f.rule.replace("-", " ") for f in entry.findings)], 2)
+    columns = "" if is_whole else words.column_changes(own, whole=False)
+    said = [
+        f"renamed from {entry.old_name}" if entry.old_name else "",
+        rules
+        if entry.edited and not is_whole and (not columns or entry.category is Category.BREAKING)
+        else "",
+        columns,
+        words.reads(entry, names, whole=False),
+    ]
+    causes = [prose(detail.cut(cause)) for cause in said if cause]
+    causes += [code(detail.cut(path)) for path in words.paths(entry, names, whole=False)]
+    return [
+        f"**{name}**" if entry.edited and name else name,
+        words.category(entry.category),
+        "<br>".join(causes),
+        prose(words.action(entry)),
+        prose(words.amount(entry.stock_interval_count, entry.unit)),
+    ]
+
+
+def _edit(entry: ModelEntry, detail: Detail) -> str:
+    meaning = f"{words.category(entry.category)} ({words.MEANINGS[entry.category]})"
+    diff = _diff(entry, detail)
+    findings = bullets(entry.findings, lambda finding: _finding(finding, detail, brief=bool(diff)), detail)
+    return blocks([f"#### {code(detail.cut(entry.name))}: {meaning}", findings, diff])
+
+
+def _finding(finding: FindingEntry, detail: Detail, *, brief: bool = False) -> str:
+    parts = (
+        code(detail.cut(words.place(finding))),
+        prose(detail.cut(finding.message)),
+        code(f"[{finding.rule}]"),
+    )
+    sides = () if brief else (("-", finding.old), ("+", finding.new))
+    change = "\n".join(f"{sign} {detail.cut(one_line(text))}" for sign, text in sides if text)
+    return " ".join(filter(None, parts)) + (f"\n{fenced(change, 'diff')}" if change else "")
+
+
+def _diff(entry: ModelEntry, detail: Detail) -> str:
+    if detail.diff_lines == 0:
+        return ""
+    old, new = ((sql or "").splitlines() for sql in (entry.old_sql, entry.new_sql))
+    lines = [
+        "  ..." if line[0] == "@" else f"{line[0]} {detail.cut(line[1:])}".rstrip()
+        for line in islice(unified_diff(old, new, n=2, lineterm=""), 3, None)
+    ]
+    shown = lines[: detail.diff_lines]
+    rest = [f"  and {words.counted(len(lines) - len(shown), 'more line')}"] if len(shown) < len(lines) else []
+    return fenced("\n".join([*shown, *rest]), "diff") if lines else ""
+
+
+def _work(entry: ModelEntry, detail: Detail) -> list[str]:
+    whole = entry.unit == "run"
+    runs = "whole table" if whole and entry.interval_count else words.spans(entry.intervals, 4)
+    carries = "whole table" if whole and entry.carried_count else words.spans(entry.carried, 4)
+    audits = f" Audits on stored data: {words.listed(entry.audits, 4)}." if entry.audits else ""
+    return [
+        code(detail.cut(entry.name)),
+        prose(runs),
+        prose(carries),
+        prose(detail.cut(entry.reason + audits)),
+    ]
+
+
+def _done(model: ModelOutcome) -> list[str]:
+    figures = (words.amount(count, model.unit) for count in (model.computed, model.carried, model.skipped))
+    return [code(model.name), *map(prose, figures)]
+
+
+def owners(report: PlanReport) -> str:
+    """In the lead, so that it outlasts the detail."""
+    return prose(Detail(characters=4000).cut(consumers.owners(report.consumers, 40)))

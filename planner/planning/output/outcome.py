@@ -1,0 +1,93 @@
+"""What an apply did, and what verifying found, as terminal text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Final
+
+from rich.text import Text
+
+from planner.compare.text import gate_lines
+from planner.contracts.text import draw_data
+from planner.documents.plan import ModelOutcome, PlanReport
+from planner.output import words
+from planner.output.losses import draw_history
+from planner.output.page import Page
+from planner.planning.output.outline import SMALL_PLAN
+
+_STYLES: Final = {"applied": "bold green", "stopped": "bold red"}
+
+
+def outcome_headline(report: PlanReport) -> str:
+    """Empty for a plan that no apply has taken up."""
+    obstacle = "by a contract" if report.contracts and not report.contracts.passed else "by a release gate"
+    obstacle = "before history is lost" if report.losses else obstacle
+    headlines = {
+        "declined": f"Not applied: {report.environment} is unchanged.",
+        "nothing_to_do": f"Nothing to apply: {report.environment} is up to date.",
+        "stopped": f"Stopped {obstacle}: {report.environment} is unchanged.",
+        "applied": f"Applied to {report.environment}.",
+    }
+    return headlines[report.outcome.status] if report.outcome else ""
+
+
+def outcome_text(report: PlanReport, *, width: int, advise: bool = True) -> Text:
+    """Empty for a plan that no apply has taken up. With `advise`, it names the flags that settle a loss."""
+    page, outcome = Page(width), report.outcome
+    if outcome is None:
+        return page.text()
+    page.line(outcome_headline(report), _STYLES.get(outcome.status, "bold"))
+    _work(page, [model for model in outcome.models if model.computed or model.carried or model.skipped])
+    draw_data(page, report.contracts)
+    if report.comparison:
+        gate_lines(page, report.comparison)
+    if outcome.warnings:
+        page.heading("Warnings", "bold yellow")
+    for warning in outcome.warnings:
+        page.line(warning, lead="  ", hang="    ")
+    if outcome.status in ("applied", "stopped") and (report.has_changes or not report.contracts):
+        page.heading(outcome_totals(outcome.models, report.totals.stock_intervals))
+        if "total" in outcome.seconds:
+            page.line(_timing(outcome.seconds))
+    draw_history(page, report.losses, outcome, advise=advise)
+    return page.text()
+
+
+def _work(page: Page, models: Sequence[ModelOutcome]) -> None:
+    def figures(model: ModelOutcome) -> tuple[str, ...]:
+        counts = (model.computed, model.carried, model.skipped)
+        return tuple(_figure(count, model.unit) for count in counts)
+
+    fold = len(models) > SMALL_PLAN
+    groups = words.grouped(models, lambda model: figures(model) if fold else model.name).values()
+    rows = [
+        ((group[0].name, *figures(group[0])), "")
+        if len(group) == 1
+        else ((f"{len(group):,} models, each", *figures(group[0])), words.listed([m.name for m in group]))
+        for group in groups
+    ]
+    if rows:
+        page.table(("Model", "computed", "carried", "skipped"), rows)
+
+
+def _figure(count: int, unit: str) -> str:
+    return "-" if not count else "table" if unit == "run" and count == 1 else words.intervals(count, unit)
+
+
+def outcome_totals(models: Sequence[ModelOutcome], stock: int) -> str:
+    computed, carried = sum(m.computed for m in models), sum(m.carried for m in models)
+    said = f"Computed {words.counted(computed, 'interval') if computed else 'nothing'}"
+    said += f" and carried {carried:,}." if carried else "."
+    if skipped := sum(model.skipped for model in models):
+        said += f" Early cutoff skipped {skipped:,} of those planned."
+    return said if stock == computed else f"{said} SQLMesh alone would run {stock:,}."
+
+
+def _timing(seconds: Mapping[str, float]) -> str:
+    parts = {stage: spent for stage, spent in seconds.items() if stage != "total"}
+    rest = seconds["total"] - sum(parts.values())
+    ranked = sorted(parts.items(), key=lambda part: -part[1])
+    said = [f"{stage} {words.duration(spent)}" for stage, spent in ranked if spent >= 0.05]
+    if said and rest >= 0.05:
+        said.append(f"the rest {words.duration(rest)}")
+    return f"Took {words.duration(seconds['total'])}" + (f": {', '.join(said)}." if said else ".")

@@ -1,0 +1,1 @@
+"""Builds a plan's report from the analysis."""

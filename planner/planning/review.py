@@ -1,0 +1,132 @@
+"""A plan under review: each choice plans again, and nothing is written until it is applied."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Final
+
+from planner.analysis.backfill import Options
+from planner.documents.plan import Decision, Outcome, PlanReport
+from planner.documents.releases import Approval, How
+from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.request import Request
+from planner.planning.apply import apply_plan
+from planner.planning.decisions import decisions_for, require_reasons
+from planner.planning.estimates import estimated
+from planner.planning.saved import save_plan
+from planner.planning.session import Planned, Session
+
+MAX_REASON: Final = 2000
+
+
+@dataclass(frozen=True)
+class _Step:
+    request: Request
+    decisions: list[Decision]
+
+
+class Review:
+    """`reason` stands for every risk of the first plan. Later choices need their own."""
+
+    def __init__(
+        self,
+        session: Session,
+        request: Request,
+        options: Options,
+        without: Collection[str] = (),
+        reason: str | None = None,
+    ) -> None:
+        self._session, self._options, self._without = session, options, without
+        self._earlier: list[_Step] = []
+        self._reason = reason = None if reason is None else checked_reason(reason)
+        self._plan_ids = self._current_plan_ids(request)
+        self._planned = self._described(session.plan(request, options), [], reason)
+
+    @property
+    def report(self) -> PlanReport:
+        return self._planned.report
+
+    @property
+    def request(self) -> Request:
+        return self._planned.request
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._earlier)
+
+    @property
+    def unexplained(self) -> list[Decision]:
+        return [decision for decision in self.report.decisions if not decision.reason]
+
+    def choose(self, request: Request) -> None:
+        """If it cannot be planned, this raises and the plan stays as it was."""
+        step = _Step(self.request, self.report.decisions)
+        try:
+            self._go_to(_Step(request, step.decisions))
+        except PlannerError:
+            # Plans share SQLMesh's cached snapshots, which the failed one may have altered.
+            self._go_to(step)
+            raise
+        self._earlier.append(step)
+
+    def undo(self) -> None:
+        self._go_to(self._earlier.pop())
+
+    def explain(self, reason: str) -> None:
+        """Give this reason to the decisions that have none."""
+        decisions = decisions_for(self._planned, self.report.decisions, checked_reason(reason))
+        self._planned = replace(self._planned, report=self.report.model_copy(update={"decisions": decisions}))
+
+    def save(self, path: Path) -> None:
+        if self.report.refusals:
+            raise RefusedError(f"A plan that is refused cannot be saved, so {path} was not written.")
+        self.require_reasons()
+        save_plan(self._session, path, self._planned, self._without, self._plan_ids)
+
+    def apply(self, how: How = "python") -> PlanReport:
+        self.require_reasons()
+        current = self._current_plan_ids(self.request)
+        if moved := [name for name, plan_id in current.items() if plan_id != self._plan_ids[name]]:
+            raise RefusedError(
+                f"Another plan was applied to {moved[0]} while this one waited, so nothing was applied. "
+                "Plan again."
+            )
+        return apply_plan(
+            self._session, replace(self._planned, approval=Approval(how=how, reason=self._reason))
+        )
+
+    def decline(self) -> PlanReport:
+        return self.report.model_copy(update={"outcome": Outcome(status="declined")})
+
+    def require_reasons(self) -> None:
+        require_reasons(self._planned)
+
+    def _current_plan_ids(self, request: Request) -> dict[str, str | None]:
+        from planner.mesh.plan.pinning import plan_ids
+
+        return plan_ids(self._session.project, request.environment)
+
+    def _go_to(self, step: _Step) -> None:
+        from planner.mesh.project.attempts import attempt
+
+        with attempt(self._session.project):
+            # The code is the same, and the first plan tested it.
+            planned = self._session.plan(replace(step.request, skip_tests=True), self._options)
+            self._planned = self._described(replace(planned, request=step.request), step.decisions, None)
+
+    def _described(self, planned: Planned, made: list[Decision], reason: str | None) -> Planned:
+        decisions = decisions_for(planned, made, reason)
+        report = estimated(self._session, planned).model_copy(update={"decisions": decisions})
+        return replace(planned, report=report, approval=Approval(reason=self._reason))
+
+
+def checked_reason(text: str) -> str:
+    # Bytes that are not UTF-8 arrive as surrogates, which no database takes; nor does each take a NUL.
+    reason = " ".join(text.encode(errors="replace").decode().replace("\0", " ").split())
+    if not reason:
+        raise PlannerError("The reason is empty. Say in a few words why this choice is right.")
+    if len(reason) > MAX_REASON:
+        raise PlannerError(f"The reason has {len(reason):,} characters. Keep it to {MAX_REASON:,}.")
+    return reason

@@ -1,0 +1,102 @@
+"""Save a plan, and find out whether a saved one still holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from planner.analysis.backfill import Options
+from planner.documents.intervals import spans
+from planner.documents.plan import Decision, DueEntry
+from planner.documents.releases import Approval
+from planner.documents.saved_plan import Choices, SavedPlan
+from planner.domain.errors import RefusedError
+from planner.domain.request import Request
+from planner.planning.approval_scope import came_due
+from planner.planning.decisions import decisions_for, now, who
+from planner.planning.estimates import estimated
+from planner.planning.plan_file import write_plan
+from planner.planning.report.staleness import exceeded, foreign, moved
+from planner.planning.session import Planned, Session
+
+
+def save_plan(
+    session: Session, path: Path, planned: Planned, without: Iterable[str], plan_ids: Mapping[str, str | None]
+) -> None:
+    """`plan_ids` are from before the planning, so that a release in between makes the file stale."""
+    from planner.mesh.plan import pinning
+
+    request = pinning.with_absolute_times(planned.request)
+    choices = {name: value for name, value in asdict(request).items() if name in Choices.model_fields}
+    pins = pinning.pins(session.project, request.environment, session.settings)
+    plan = SavedPlan(
+        environment=pinning.environment_name(request.environment),
+        saved_by=who(),
+        saved_at=now(),
+        choices=Choices.model_validate({**choices, "without": sorted(without)}),
+        decisions=[_limited(decision, planned) for decision in planned.report.decisions],
+        reason=planned.approval.reason,
+        bound=pinning.bound(planned.proposal),
+        pins=pins.model_copy(update={"environments": dict(plan_ids)}),
+    )
+    write_plan(path, plan)
+
+
+def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, options: Options) -> Planned:
+    """The saved plan as it stands now. `given` has the clock, and may skip the tests and the linter."""
+    from planner.mesh.plan import pinning
+
+    if pinning.environment_name(given.environment) != saved.environment:
+        raise RefusedError(
+            f"{path} is a plan for {saved.environment}, not for {given.environment}. Nothing was applied."
+        )
+    pins, choices = pinning.pins(session.project, saved.environment, session.settings), saved.choices
+    if cause := foreign(saved.pins, pins):
+        raise RefusedError(f"{path} does not belong here, so nothing was applied. {cause}")
+    _refuse_if_stale(path, moved(saved.pins, pins))
+    clock, then = given.execution_time, choices.execution_time
+    if clock and then and pinning.is_earlier(clock, then):
+        raise RefusedError(
+            f"{path} was planned for {then}, which is after {clock}. Nothing was applied. "
+            "Pass a later --execution-time, or none."
+        )
+
+    request = replace(
+        Request(saved.environment, **choices.model_dump(exclude={"without"})),
+        execution_time=clock or pinning.clock_for(session.project, then),
+        skip_tests=choices.skip_tests or given.skip_tests,
+        skip_linter=choices.skip_linter or given.skip_linter,
+        lineage=given.lineage,
+    )
+    planned = session.plan(request, options)
+    bound, paces = pinning.bound(planned.proposal), pinning.paces(planned.proposal)
+    _refuse_if_stale(path, exceeded(saved.bound, bound, paces))
+
+    report, due = estimated(session, planned), []
+    for entry in report.models:
+        if not entry.interval_count:
+            continue
+        pace = paces[entry.name]
+        if times := came_due(bound.scope(entry.name), [saved.bound.scope(entry.name)], pace):
+            count = 1 if pace.is_whole else times.count(pace.unit)
+            dates = spans(times, pace.unit)
+            due.append(DueEntry(name=entry.name, unit=entry.unit, intervals=dates, interval_count=count))
+    update = {"decisions": decisions_for(planned, saved.decisions), "came_due": due}
+    approval = Approval(how="saved_plan", by=[saved.saved_by], reason=saved.reason)
+    return replace(planned, report=report.model_copy(update=update), approval=approval)
+
+
+def _limited(decision: Decision, planned: Planned) -> Decision:
+    """A loss is accepted as far as an earlier apply has shown it, since the sources may purge more."""
+    from planner.mesh.plan.pinning import loss_shown
+
+    if decision.kind != "accept_loss" or planned.proposal is None:
+        return decision
+    return decision.model_copy(update={"limit": loss_shown(planned.proposal, decision.model)})
+
+
+def _refuse_if_stale(path: Path, moves: Iterable[str]) -> None:
+    if lines := [f"  {move}" for move in moves]:
+        opening = f"{path} is stale, so nothing was applied. Since it was saved:"
+        raise RefusedError("\n".join([opening, *lines, "Plan again, and save the new plan."]))

@@ -1,0 +1,143 @@
+"""An open project, in which plans can be made again and again, and one of them handed to `apply`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from planner.analysis.backfill import Options
+from planner.contracts.release.audience import consumers_of, earlier_consumers
+from planner.contracts.release.registries import Registries, Since
+from planner.documents.plan import PlanReport
+from planner.documents.releases import Approval, Release
+from planner.domain.release_span import Past
+from planner.domain.request import Location, Request
+from planner.files.settings import Settings, settings_of
+from planner.ledger.undoing import check_repair_without_a_change, past_before
+from planner.planning.repairs import with_repairs
+from planner.planning.report.plan import plan_report
+from planner.store import Store
+
+if TYPE_CHECKING:
+    from planner.contracts.release.preflight import Preflight
+    from planner.contracts.release.promises import Promises
+    from planner.contracts.rules.registry import Registry
+    from planner.mesh.plan.proposal import Proposal
+    from planner.mesh.project.opening import Project
+
+
+@dataclass(frozen=True)
+class Planned:
+    request: Request
+    options: Options
+    report: PlanReport
+    proposal: Proposal | None
+    """None if a new dev environment would be the same as production."""
+    seconds: float
+    preflight: Preflight | None = field(default=None, kw_only=True)
+    """None where the project has no contracts, and had none."""
+    approval: Approval = field(default_factory=Approval, kw_only=True)
+    returns_to: Release | None = field(default=None, kw_only=True)
+    """Set for a rollback."""
+
+    def promises(self) -> Promises | None:
+        if self.preflight is None:
+            return None
+
+        from planner.contracts.release.promises import Promises
+
+        return Promises(self.preflight, self.proposal)
+
+
+@dataclass(frozen=True)
+class Session:
+    """An open project, with the planner's settings and records."""
+
+    project: Project
+    store: Store
+    settings: Settings
+    loading_seconds: float
+    since: Since | None = None
+    """The commit that contracts are compared with, in place of the last apply to production."""
+
+    @cached_property
+    def registries(self) -> Registries:
+        return Registries(self.project, self.since)
+
+    @property
+    def registry(self) -> Registry | None:
+        return self.registries.current
+
+    def plan(self, request: Request, options: Options) -> Planned:
+        """Nothing is written."""
+        started = time.perf_counter()
+        past = (
+            None if request.repair is None else past_before(self.project, request.environment, request.repair)
+        )
+        planned = self.propose(request, options, past)
+        if (
+            request.repair
+            and planned.proposal
+            and not planned.proposal.plan.context_diff.has_snapshot_changes
+        ):
+            check_repair_without_a_change(self.project, request.repair)
+        if (
+            self.registry is not None
+            or self.registries.base is not None
+            or consumers_of(self.project)
+            or earlier_consumers(self.project, self.since)
+        ):
+            from planner.contracts.release.preflight import preflight
+
+            checked = preflight(self.registries, request, planned.proposal)
+            planned = replace(planned, report=checked.added_to(planned.report), preflight=checked)
+        return replace(planned, seconds=time.perf_counter() - started)
+
+    def propose(self, request: Request, options: Options, past: Past | None = None) -> Planned:
+        """As `plan`, but blind to contracts."""
+        from planner.mesh.plan.proposing import propose
+
+        started = time.perf_counter()
+        proposal = propose(self.project, self._with_versions_selected(request), options, self.store, past)
+        if proposal is None:
+            warnings = self.project.take_warnings()
+            report = PlanReport(environment=request.environment, compared_with="prod", warnings=warnings)
+        else:
+            report = plan_report(
+                proposal.plan.environment_naming_info.name,
+                proposal.analysis.backfill,
+                proposal.tasks,
+                compared_with=proposal.compared_with,
+                has_changes=proposal.has_changes,
+                refusals=proposal.refusals,
+                lineage=request.lineage,
+                warnings=[*proposal.warnings, *self.project.take_warnings()],
+            ).model_copy(update={"analysis_seconds": round(proposal.analysis_seconds, 4)})
+            report = with_repairs(report, proposal)
+        return Planned(request, options, report, proposal, time.perf_counter() - started)
+
+    def _with_versions_selected(self, request: Request) -> Request:
+        if not any("version:" in selector for selector in request.select_models):
+            return request
+
+        from planner.contracts.consumers.versions import expand_selectors
+
+        return replace(request, select_models=expand_selectors(request.select_models, self.registry))
+
+
+@contextmanager
+def open_session(
+    location: Location, progress: Callable[[str], None] = lambda _: None, *, load: bool = True
+) -> Iterator[Session]:
+    started = time.perf_counter()
+    settings = settings_of(location)
+
+    from planner.mesh.project.opening import open_project
+
+    with open_project(location, progress, load=load) as project:
+        store = Store(project.state, project.records_schema)
+        yield Session(project, store, settings, time.perf_counter() - started)

@@ -1,1 +1,0 @@
-"""The files that users write for the planner."""

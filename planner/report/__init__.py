@@ -1,1 +1,0 @@
-"""The versioned documents that every renderer reads."""

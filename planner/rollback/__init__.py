@@ -1,0 +1,1 @@
+"""`planner rollback`: returns production to an earlier release, and repairs what was written since."""

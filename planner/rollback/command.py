@@ -1,0 +1,186 @@
+"""Returns production to an earlier release, and repairs what was written since."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from planner.analysis.backfill import Options
+from planner.analysis.graph.lineage import Node
+from planner.contracts.consumers.entries import consumer_links
+from planner.contracts.release.audience import audience_of
+from planner.documents.consumers import ConsumerLink
+from planner.documents.plan import Outcome
+from planner.documents.releases import Approval, Limit, RollbackReport
+from planner.documents.repairs import RepairEntry
+from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.request import Location, Request
+from planner.files.gate_settings import Gates
+from planner.ledger.reading import ID_LENGTH
+from planner.ledger.undoing import Line, Undoing
+from planner.planning.apply import apply_plan
+from planner.planning.decisions import decisions_for, require_reasons
+from planner.planning.report.repairs import data_limits
+from planner.planning.review import checked_reason
+from planner.planning.session import Planned, Session, open_session
+from planner.rollback.entries import release_limits, return_entries
+
+if TYPE_CHECKING:
+    from planner.mesh.plan.proposal import Proposal
+
+_PAUSE = "Pause the schedule first: until the rollback ends, a run can write more wrong rows."
+
+
+def rollback(
+    location: Location,
+    release: str | None = None,
+    *,
+    undo: str | None = None,
+    execution_time: str | None = None,
+    reason: str | None = None,
+    forced: Sequence[str] = (),
+    keep_history: Sequence[str] = (),
+    accept_loss: Sequence[str] = (),
+    approve: Callable[[RollbackReport], Approval | None] | None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> RollbackReport:
+    """Go back to `release`, or to the one before `undo`. With no `approve` it only plans."""
+    reason = None if reason is None else checked_reason(reason)
+    with open_session(location, progress, load=False) as session:
+        line = Line(session.project)
+        if undo is not None:
+            undoing = line.before(line.find(undo))
+        elif release is None:
+            undoing = line.default()
+        elif (target := line.find(release)) == line.current:
+            raise PlannerError(
+                f"Production is at release {target.id} now, and RELEASE names the one to return to. "
+                f"To take this one back, run `planner rollback --undo {target.id}`."
+            )
+        else:
+            undoing = line.to(target)
+
+        request = Request(
+            execution_time=execution_time,
+            skip_tests=True,
+            skip_linter=True,
+            keep_history=tuple(keep_history),
+            accept_loss=tuple(accept_loss),
+        )
+        report, planned = _planned(session, undoing, request, forced, reason)
+        if report.refusals or approve is None:
+            return report
+        if planned is None or not report.has_changes:
+            return report.model_copy(update={"outcome": Outcome(status="nothing_to_do")})
+        if (approval := approve(report)) is None:
+            return report.model_copy(update={"outcome": Outcome(status="declined")})
+        if Line(session.project).current.plan_id != line.current.plan_id:
+            raise RefusedError(
+                "Another plan was applied to prod while this one waited, so nothing was rolled back. "
+                "Look at `planner releases`, and try again."
+            )
+        planned = replace(
+            planned, approval=approval.model_copy(update={"reason": reason}), returns_to=undoing.good
+        )
+        # The gates would hold the way back to the very data that is being undone.
+        applied = apply_plan(session, planned, session.settings.model_copy(update={"gates": Gates()}))
+        assert planned.proposal is not None
+        release = planned.proposal.plan.plan_id[:ID_LENGTH]
+        return report.model_copy(
+            update={"outcome": applied.outcome, "losses": applied.losses, "release": release}
+        )
+
+
+def _planned(
+    session: Session, undoing: Undoing, request: Request, forced: Sequence[str], reason: str | None
+) -> tuple[RollbackReport, Planned | None]:
+    from planner.mesh.plan.replaced_tables import restorable
+    from planner.mesh.state.restoring import restore
+
+    project, good, unfinished = session.project, undoing.good, undoing.unfinished
+    report = RollbackReport(
+        target=good,
+        undoes=[release for release in undoing.later if release.returns_to != good.id],
+        resumes=unfinished.id if unfinished else None,
+    )
+    if not undoing.later:
+        return report, None
+    if expired := restore(project, undoing.contents, undoing.past):
+        message = f"SQLMesh's janitor has removed the old code and tables of {', '.join(expired)}."
+        gone = [Limit(kind="expired", models=expired, message=message)]
+        code = f"commit {good.commit[:12]}" if good.commit else "its code"
+        refusal = (
+            f"Part of it has expired. Check out {code}, and run "
+            f"`planner apply --repair {undoing.later[-1].id}`. A longer `snapshot_ttl` keeps releases longer."
+        )
+        return report.model_copy(update={"cannot_undo": gone, "refusals": [refusal]}), None
+
+    past = replace(undoing.past, forced=project.keys(forced))
+    planned = session.propose(request, Options(), past)
+    # What was in production once is not judged again by the files of a later version.
+    chosen = [
+        each for each in decisions_for(planned, [], reason) if each.kind in ("keep_history", "accept_loss")
+    ]
+    planned = replace(planned, report=planned.report.model_copy(update={"refusals": [], "decisions": chosen}))
+    require_reasons(planned)
+    proposal = planned.proposal
+    assert proposal is not None and proposal.damage is not None
+    damage, backfill = proposal.damage, proposal.analysis.backfill
+    production = proposal.schedule.production
+    switched = {
+        snapshot.name for snapshot in proposal.analysis.order if not production.has_table_of(snapshot)
+    }
+    tasks, repairs = dict(proposal.tasks), dict(damage.repairs)
+    for key, times in restorable(proposal.analysis, proposal.placement.missing, past).items():
+        switched.add(key)
+        tasks[key] = replace(tasks[key], missing=tasks[key].missing - times)
+        repairs.pop(key, None)
+    models = return_entries(backfill.impacts, tasks, repairs, switched, undoing.begun)
+    readers, warnings = _readers(session, proposal, [*planned.report.repairs, *undoing.begun])
+    update = {
+        "has_changes": planned.report.has_changes,
+        "models": models,
+        "interval_count": sum(entry.interval_count for entry in models),
+        "consumers": readers,
+        "cannot_undo": [
+            *data_limits(backfill.impacts, repairs, damage.dropped),
+            *release_limits(
+                undoing.contents, undoing.now, report.undoes[-1] if report.undoes else None, readers
+            ),
+        ],
+        "warnings": [*undoing.notes, *warnings, *project.take_warnings()],
+    }
+    if planned.report.has_changes:
+        update |= {"before": [_PAUSE], "after": list(_afterwards(undoing))}
+    return report.model_copy(update=update), planned
+
+
+def _readers(
+    session: Session, proposal: Proposal, repairs: Sequence[RepairEntry]
+) -> tuple[list[ConsumerLink], list[str]]:
+    """Who may have read wrong data. A broken file of contracts must not stand in a rollback's way."""
+    try:
+        audience = audience_of(session.project)
+    except PlannerError as error:
+        return [], [f"Consumers are not listed: {error}"]
+    if audience is None:
+        return [], []
+    nodes = [
+        Node(audience.schema.key_of(repair.name), column)
+        for repair in repairs
+        for column in [*repair.columns, *[None] * repair.rows]
+    ]
+    for impact in proposal.analysis.backfill.impacts:
+        columns = [*(edit.name for edit in impact.columns), *[None] * impact.rows_changed]
+        nodes += [Node(impact.model.key, column) for column in columns]
+    return consumer_links(audience.reached(nodes), audience.schema), []
+
+
+def _afterwards(undoing: Undoing) -> Iterator[str]:
+    good, latest = undoing.good, next((r for r in undoing.later if r.commit and not r.returns_to), None)
+    advice = "Revert the code too, or the next apply will release it again."
+    if good.commit and good.dirty is False and latest and latest.commit != good.commit:
+        advice += f" `git diff {good.commit[:12]}` shows what has changed since."
+    yield advice
+    yield "Then resume the schedule."

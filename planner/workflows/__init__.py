@@ -1,1 +1,0 @@
-"""One function for each use case. `planner` exports them as its Python API."""

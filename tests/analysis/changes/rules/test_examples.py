@@ -1,0 +1,60 @@
+from graphlib import TopologicalSorter
+
+import pytest
+
+from planner.analysis.backfill import Backfill, Options, Task
+from planner.analysis.changes.rules import RULES
+from planner.analysis.graph import assess
+from planner.analysis.graph.broken_readers import refusals
+from planner.domain.request import Location
+from planner.mesh.convert.models import convert
+from planner.mesh.project.opening import open_project
+from planner.planning.diff import diff
+from planner.planning.report.entries import model_entry
+
+EXAMPLES = [pytest.param(rule, example, id=rule.id) for rule in RULES.values() for example in rule.examples]
+CONFIG = {"config.yaml": "model_defaults:\n  dialect: duckdb"}
+GATEWAY = "\ngateways:\n  local:\n    connection:\n      type: duckdb"
+
+
+def write(root, files):
+    for path, text in files.items():
+        if text:
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_text(text + GATEWAY if path == "config.yaml" else text)
+    return root
+
+
+def load(root):
+    with open_project(Location((root,), None, None), lambda _: None) as project:
+        nodes = {**project.context.models, **project.context.standalone_audits}
+        return {key: convert(node, "duckdb", root) for key, node in nodes.items()}
+
+
+def triggered_in_project(before, after):
+    """Each rule that fires, with the category of the model that it fires for."""
+    old, new = load(before), load(after)
+    order = TopologicalSorter({key: model.parents for key, model in new.items()}).static_order()
+    impacts = assess(old, new, [key for key in order if key in new], old.keys() - new.keys())
+    backfill = Backfill(impacts, Options())
+    entries = [model_entry(impact, backfill, Task()) for impact in impacts]
+    found = {part.rule: entry.category for entry in entries for part in (*entry.findings, *entry.columns)}
+    return found | {finding.rule: "breaking" for finding in refusals(impacts)}
+
+
+@pytest.mark.parametrize(("rule", "example"), EXAMPLES)
+def test_an_example_triggers_its_rule_and_has_its_usual_category(rule, example, tmp_path):
+    before, after = (
+        write(tmp_path / side, {**CONFIG, **example.beside, example.path: text})
+        for side, text in (("before", example.before), ("after", example.after))
+    )
+    is_one_model = (
+        example.path == "models/orders.sql" and example.before and example.after and not example.beside
+    )
+    # To `diff`, two files are one model whatever their names.
+    if is_one_model and rule.id != "model-renamed":
+        entry = diff(before / example.path, after / example.path)
+        found = {finding.rule: entry.category for finding in entry.findings}
+    else:
+        found = triggered_in_project(before, after)
+    assert found.get(rule.id) == rule.category, found

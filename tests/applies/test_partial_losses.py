@@ -1,0 +1,202 @@
+"""Losses that leave rows behind: a purge of a part, a snapshot in disguise, a reader of a table that lost."""
+
+import pytest
+
+from planner.planning.commands import apply_saved
+from tests.applies.test_history import PER_DAY, PURGE, QUERY, SALES, WHY, WIDER, at_stake, early
+from tests.warehouse import daily, full, keyed, model
+
+LATE = "INSERT INTO src.sales (id, day, shop_id, units) VALUES (900, '2025-03-04', 1, 50)"
+RENAME = "UPDATE src.shops SET name = 'Pier' WHERE id = 0"
+MORE_SOURCES = """
+CREATE TABLE src.web AS SELECT id + 1000 AS id, day, units FROM src.sales;
+CREATE TABLE src.paid AS SELECT id, day, price FROM src.sales;
+CREATE TABLE src.calendar AS SELECT DATE '2025-03-01' + n::INT AS day, n // 7 AS week FROM range(30) AS t(n);
+CREATE TABLE src.clicks AS SELECT n AS id, TIMESTAMP '2025-03-01' + INTERVAL (n) HOUR AS ts FROM range(240) AS t(n);
+"""
+S_BATCH = "s.day BETWEEN @start_date AND @end_date"
+WINDOW = "SUM(SUM(units)) OVER (ORDER BY day RANGE BETWEEN INTERVAL 3 DAY PRECEDING AND CURRENT ROW)"
+UNMANAGED = "INCREMENTAL_UNMANAGED (forward_only false)"
+
+# In each, {} is where the edit adds a column.
+CASES = {
+    "one of two sources": (
+        daily("SELECT id, day{} FROM src.sales WHERE $BATCH UNION ALL SELECT id, day{} FROM src.web WHERE $BATCH"),
+        PURGE,
+    ),
+    "a left-joined source": (
+        daily(f"SELECT s.id, s.day, p.price{{}} FROM src.sales s LEFT JOIN src.paid p USING (id) WHERE {S_BATCH}"),
+        "DELETE FROM src.paid WHERE day < '2025-03-06'",
+    ),
+    "most of a day": (
+        daily("SELECT ts::DATE AS day, COUNT(*) AS n{} FROM src.clicks WHERE ts::DATE BETWEEN @start_date AND @end_date GROUP BY 1"),
+        "DELETE FROM src.clicks WHERE id < 20",
+    ),
+    "the day that a purge ends in": (
+        daily("SELECT day, SUM(units) AS units{} FROM src.sales WHERE $BATCH GROUP BY day"),
+        "DELETE FROM src.sales WHERE id < 13",
+    ),
+    "a rolling window": (
+        daily(f"SELECT * FROM (SELECT day, {WINDOW} AS units{{}} FROM src.sales WHERE day BETWEEN @start_date - INTERVAL 3 DAY AND @end_date GROUP BY day) WHERE $BATCH"),
+        PURGE,
+    ),
+    "a snapshot over a calendar": (
+        daily(f"SELECT s.day, s.week, h.id, h.name{{}} FROM src.shops h CROSS JOIN src.calendar s WHERE {S_BATCH}"),
+        RENAME,
+    ),
+    "a snapshot by key": (
+        keyed("(day, id)", "SELECT @end_date AS day, id, name{} FROM src.shops", kind="batch_size 1"),
+        RENAME,
+    ),
+    "repeated rows": (model(UNMANAGED, "SELECT shop_id{} FROM src.sales WHERE $BATCH"), PURGE),
+}  # fmt: skip
+
+
+def rows(warehouse, query):
+    return sorted(warehouse.sql(query), key=repr)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_loss_of_a_part_stops_the_apply_and_can_be_kept(warehouse, case):
+    text, move = CASES[case]
+    warehouse.sql(MORE_SOURCES)
+    warehouse.build(t=text.replace("{}", ""))
+    before = rows(warehouse, "FROM w.t")
+    warehouse.sql(move)
+    warehouse.write(t=text.replace("{}", ", RANDOM() AS extra"))
+    assert warehouse.apply().outcome.status == "stopped"
+    assert warehouse.apply(keep_history=["w.t"], **WHY).outcome.status == "applied"
+    assert rows(warehouse, "SELECT * EXCLUDE (extra) FROM w.t") == before
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        daily(f"{QUERY} UNION ALL SELECT id, day, units FROM src.web WHERE $BATCH"),
+        model("EMBEDDED", "SELECT id, day, units FROM src.sales"),
+        daily(
+            "SELECT id, (day - 1)::DATE AS day, units FROM src.sales WHERE day - 1 BETWEEN @start_date AND @end_date"
+        ),
+    ],
+    ids=["as many new rows", "no table at all", "rows move to other days"],
+)
+def test_an_edit_does_not_hide_a_purge(warehouse, edit):
+    warehouse.sql(MORE_SOURCES)
+    warehouse.build(sales=SALES, total=full("SELECT SUM(units) AS units FROM w.sales"))
+    warehouse.sql(PURGE)
+    warehouse.write(sales=edit)
+    (loss,) = warehouse.apply().losses
+    assert (loss.intervals, loss.can_keep) == ([("2025-03-01", "2025-03-02")], "UNION" in edit)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            keyed("id", "SELECT id, name FROM src.shops"),
+            keyed("id", "SELECT 'shop-' || id AS id, name FROM src.shops"),
+        ),
+        (
+            model(UNMANAGED, "SELECT id, NOW() AS loaded FROM src.sales WHERE $BATCH"),
+            model(UNMANAGED, "SELECT id, NOW() AS loaded, method FROM src.sales WHERE $BATCH"),
+        ),
+    ],
+    ids=["a key of another sort", "a load time"],
+)
+def test_nothing_is_asked_where_only_the_form_of_the_rows_changes(warehouse, before, after):
+    warehouse.build(t=before)
+    count = warehouse.sql("SELECT COUNT(*) FROM w.t")
+    warehouse.write(t=after)
+    assert (warehouse.apply().outcome.status, warehouse.sql("SELECT COUNT(*) FROM w.t")) == ("applied", count)
+
+
+@pytest.mark.parametrize(
+    ("child", "move"),
+    [
+        (daily(f"SELECT s.id, s.day, p.price FROM w.sales s LEFT JOIN src.paid p USING (id) WHERE {S_BATCH}"), "DELETE FROM src.paid WHERE id = 15"),
+        (PER_DAY.replace("day)", "day, disable_restatement true)", 1), "SELECT 1"),
+    ],
+    ids=["its other input lost rows", "its restatement is disabled"],
+)  # fmt: skip
+def test_following_a_late_row_takes_nothing_from_a_child(warehouse, child, move):
+    warehouse.sql(MORE_SOURCES + "UPDATE src.paid SET price = 1")
+    warehouse.build(sales=SALES, child=child)
+    before = warehouse.tables()["child"]
+    warehouse.sql(f"{LATE}; {move}")
+    warehouse.write(sales=WIDER)
+    assert (warehouse.apply().outcome.status, warehouse.tables()["child"]) == ("applied", before)
+
+
+def test_a_dimension_that_is_merged_again_leaves_the_past_of_its_readers(warehouse):
+    shops = keyed("id", "SELECT id, name FROM src.shops")
+    warehouse.build(
+        shops=shops, days=daily("SELECT @end_date AS day, id, name FROM w.shops", kind="batch_size 1")
+    )
+    before = warehouse.tables()["days"]
+    warehouse.sql(RENAME)
+    warehouse.write(shops=shops.replace("name FROM", "name, region FROM"))
+    assert (warehouse.apply().outcome.status, warehouse.tables()["days"]) == ("applied", before)
+
+
+def test_a_recomputable_parent_does_not_decide_for_its_child(warehouse):
+    warehouse.build({"planner.yaml": "recomputable: [w.sales]"}, sales=SALES, per_day=PER_DAY)
+    before = warehouse.tables()["per_day"]
+    warehouse.sql(PURGE)
+    warehouse.write(sales=WIDER)
+    warehouse.apply()
+    assert (early(warehouse), warehouse.tables()["per_day"]) == ((0,), before)
+
+
+def test_a_child_that_filters_on_a_column_which_kept_rows_lack_is_asked_about(warehouse):
+    warehouse.build(sales=SALES, per_day=PER_DAY)
+    warehouse.sql(PURGE)
+    warehouse.write(sales=WIDER, per_day=PER_DAY.replace("GROUP", "AND method <> 'refund' GROUP"))
+    assert [*at_stake(warehouse.apply(keep_history=["w.sales"], **WHY))] == ["per_day"]
+
+
+def test_keeping_brings_back_only_the_purged_keys_and_not_those_that_the_edit_removes(warehouse):
+    warehouse.build(sales=SALES, keys=keyed("id", QUERY.replace("src.", "w.")))
+    warehouse.sql(PURGE)
+    warehouse.write(sales=daily(f"{QUERY} AND shop_id <> 2"))
+    warehouse.apply(accept_loss=["w.sales"], keep_history=["w.keys"], **WHY)
+    assert rows(warehouse, "SELECT id FROM w.keys") == sorted(
+        [*rows(warehouse, "SELECT id FROM w.sales"), *((n,) for n in range(10))], key=repr
+    )
+
+
+def test_rows_that_were_kept_in_dev_need_a_choice_again_in_production(warehouse):
+    warehouse.build(sales=SALES)
+    warehouse.sql(PURGE)
+    warehouse.write(sales=WIDER)
+    warehouse.apply("dev", keep_history=["w.sales"], **WHY)
+    assert not warehouse.plan("dev").has_changes
+    assert warehouse.apply().outcome.status == "stopped"
+    warehouse.apply(accept_loss=["w.sales"], **WHY)
+    assert early(warehouse) == (0,)
+
+
+def test_verify_leaves_kept_rows_alone(warehouse, run):
+    warehouse.build(sales=SALES)
+    warehouse.sql(PURGE)
+    warehouse.write(sales=WIDER)
+    warehouse.apply(keep_history=["w.sales"], **WHY)
+    assert run("verify", "--all", "-p", warehouse.root)[0] == 0
+
+
+def test_a_purge_after_the_dev_build_is_no_loss(warehouse):
+    warehouse.build(sales=SALES)
+    warehouse.write(sales=daily(f"{QUERY} AND id NOT BETWEEN 0 AND 4"))
+    warehouse.apply("dev")
+    warehouse.sql(PURGE)
+    assert (warehouse.apply().outcome.status, early(warehouse)) == ("applied", (5,))
+
+
+def test_a_saved_plan_accepts_no_more_than_the_loss_that_was_shown(warehouse):
+    warehouse.build(sales=SALES)
+    warehouse.sql(PURGE)
+    warehouse.write(sales=WIDER)
+    warehouse.apply()
+    warehouse.plan(save=warehouse.root / "plan.json", accept_loss=["w.sales"], **WHY)
+    warehouse.run_until(13)
+    warehouse.sql("DELETE FROM src.sales WHERE day < '2025-03-12'")
+    assert apply_saved(warehouse.root / "plan.json", paths=warehouse.root).outcome.status == "stopped"

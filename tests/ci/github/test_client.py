@@ -1,0 +1,153 @@
+import sys
+import time
+
+import pytest
+
+from planner.ci.github.client import connect
+from planner.domain.errors import PlannerError
+from tests.ci.github.server import BOT, TOKEN, GitHub, user
+
+MARKER = "<!-- marker -->\n"
+
+
+@pytest.fixture
+def github():
+    with GitHub() as github:
+        github.open(1)
+        yield github
+
+
+@pytest.fixture
+def waits():
+    return []
+
+
+@pytest.fixture
+def client(github, waits):
+    with connect(github.variables, "acme/data", sleep=waits.append) as client:
+        yield client
+
+
+def say(client, body, only_if=lambda: True):
+    client.comment(1, MARKER, body, only_if=only_if)
+
+
+def test_reviews_are_read_from_every_page_with_no_request_for_each(github, client):
+    for number in range(230):
+        github.review(1, f"user{number}", "COMMENTED")
+    github.reviews[1][0]["user"] = None
+    reviews = client.reviews(1)
+    assert [review.id for review in reviews] == [review["id"] for review in github.reviews[1]]
+    assert (reviews[0].user, reviews[-1].user.login) == (None, "user229")
+    assert len(github.requests) == 3
+
+
+def test_our_comment_is_found_on_a_later_page_and_edited_only_when_it_differs(github, client):
+    for _ in range(120):
+        github.comment(1, user("peer"), "hello")
+    for body in ("one", "two", "two"):
+        say(client, body)
+    assert github.bodies(1)[120:] == [MARKER + "two"]
+    assert [request.split()[0] for request in github.requests if "GET" not in request] == ["POST", "PATCH"]
+
+
+@pytest.mark.parametrize("identity", [BOT, user("service")])
+def test_somebody_elses_comment_with_our_marker_is_left_alone(github, client, identity):
+    github.identity = identity
+    github.comment(1, user("author"), MARKER + "All is well")
+    say(client, "one")
+    say(client, "two")
+    assert github.bodies(1) == [MARKER + "All is well", MARKER + "two"]
+
+
+@pytest.mark.parametrize("author", [None, {"login": "github-actions[bot]"}])
+def test_our_comment_is_found_on_a_server_that_says_less(github, client, author):
+    github.fail("GET /user", 404, "Not Found")
+    github.comment(1, user("author"), MARKER + "All is well")
+    del github.comment(1, author, MARKER + "one")["url"]
+    say(client, "two")
+    assert github.bodies(1) == [MARKER + "All is well", MARKER + "two"]
+
+
+def test_a_comment_that_was_created_although_its_request_failed_is_not_created_again(github, client):
+    github.fail("POST", 502, "Bad Gateway", is_done=True)
+    say(client, "one")
+    assert github.bodies(1) == [MARKER + "one"]
+
+
+def test_nothing_is_written_once_the_condition_fails(github, client):
+    say(client, "one", only_if=lambda: False)
+    assert not github.bodies(1)
+
+
+@pytest.mark.parametrize(
+    ("login", "expected"), [("lead", True), ("peer", True), ("reader", False), ("stranger", False)]
+)
+def test_write_permission_is_asked_of_github(client, login, expected):
+    assert client.can_write(login) is expected
+
+
+def test_a_status_is_cut_to_the_length_that_github_takes(github, client):
+    client.set_status("a" * 40, "planner", "pending", "x" * 500, None)
+    assert len(github.statuses[0]["description"]) == 140
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "headers", "expected"),
+    [
+        (403, "You have exceeded a secondary rate limit.", {"Retry-After": 7}, [7, 7]),
+        (429, "Too many requests", {"retry-after": 3}, [3, 3]),
+        (403, "You have exceeded a secondary rate limit.", {}, [60, 60]),
+        (
+            403,
+            "API rate limit exceeded for installation.",
+            {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 1},
+            [1, 1],
+        ),
+        (503, "Service Unavailable", {}, [1, 2]),
+    ],
+)
+def test_a_rate_limit_or_an_outage_is_waited_out(github, client, waits, status, message, headers, expected):
+    github.fail("GET", status, message, headers, times=2)
+    assert client.pull(1).number == 1
+    assert waits == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "headers", "said", "attempts"),
+    [
+        (401, "Bad credentials", {}, "401, Bad credentials. Check GITHUB_TOKEN.", 1),
+        (403, "Resource not accessible by integration", {}, "permissions include `pull-requests: write`", 1),
+        (404, "Not Found", {}, "404, Not Found", 1),
+        (422, "Validation Failed", {}, "422, Validation Failed", 1),
+        (500, "Server Error", {}, "Run the job again later.", 4),
+        (
+            403,
+            "API rate limit exceeded",
+            {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time()) + 86_400},
+            "minutes.",
+            1,
+        ),
+    ],
+)
+def test_a_lasting_fault_gets_one_clear_message(github, client, status, message, headers, said, attempts):
+    github.fail("POST", status, message, headers, times=9)
+    with pytest.raises(PlannerError, match="Could not write the comment") as caught:
+        say(client, "one")
+    assert said in str(caught.value) and TOKEN not in str(caught.value)
+    assert sum("POST" in request for request in github.requests) == attempts
+
+
+@pytest.mark.parametrize("missing", ["GITHUB_TOKEN", "GITHUB_API_URL"])
+def test_a_missing_variable_is_named(github, missing):
+    with pytest.raises(PlannerError, match=missing), connect({**github.variables, missing: ""}, "acme/data"):
+        pass
+
+
+def test_without_pygithub_the_extra_is_named(github, monkeypatch):
+    monkeypatch.setitem(sys.modules, "github", None)
+    with (
+        pytest.raises(PlannerError, match=r"sqlmesh-planner\[github\]"),
+        connect(github.variables, "acme/data"),
+    ):
+        pass

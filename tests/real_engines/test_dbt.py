@@ -1,0 +1,150 @@
+"""dbt projects, through SQLMesh's dbt loader. They need the extra `dbt`."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from planner.cli import planner as main
+from tests.real_engines.dbt_project import FILES, DbtProject
+from tests.warehouse import actions, categories, entries
+
+VERSIONS = """
+    latest_version: 1
+    versions:
+      - {v: 1, defined_in: revenue, deprecation_date: 2025-04-30, config: {alias: revenue}}
+      - v: 2
+        columns: [{include: all, exclude: [revenue]}, {name: takings, data_type: double}]
+exposures:"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    return DbtProject(tmp_path / "the tills")
+
+
+def run(project, *arguments):
+    result = CliRunner().invoke(main, [*arguments, "-p", str(project.root), "--format", "json"])
+    assert result.exit_code < 2 and result.stdout, result.exception
+    return json.loads(result.stdout)
+
+
+def against(project, now=DbtProject.now):
+    return run(project, "plan", "--against", "main", "--execution-time", now)
+
+
+def rules(refusals):
+    return sorted(dict(refusal)["rule"].partition(":")[0] for refusal in refusals)
+
+
+def test_plans_and_applies_end_where_a_build_by_dbt_does(project, monkeypatch):
+    monkeypatch.setenv("TILLS_FOLDER", str(project.root))
+    assert project.apply().outcome.status == "applied"
+
+    project.edit("dbt_project.yml", "1.2", "1.1")
+    project.edit("models/methods.sql", "SELECT day", "SELECT day, COUNT(*) AS sales")
+    project.edit(
+        "models/journal.sql", "id > (SELECT MAX(id) FROM {{ this }})", "(SELECT MAX(id) FROM {{ this }}) < id"
+    )
+    project.edit("seeds/shops.csv", "Dock", "Pier")
+    project.now = "2025-03-22 02:00:00"
+    report = project.apply()
+    assert "w.journal" in {model.name for model in report.outcome.models if model.computed}
+    expected = {"stg_sales": "rebuild", "revenue": "rebuild", "methods": "rebuild", "journal": "reuse"}
+    assert expected.items() <= actions(report).items()
+    assert {
+        "revenue": "column_level",
+        "methods": "non_breaking",
+        "journal": "equivalent",
+    }.items() <= categories(report).items()
+    assert [entry.not_understood for entry in report.models if entry.not_understood] == []
+    assert {consumer.name for consumer in report.consumers} == {"board_pack", "till_report"}
+    assert project.tables() == (built := project.from_scratch())
+
+    assert run(project, "contracts", "check", "revenue")["outcome"] == "passed"
+
+    # The check is no constraint of SQLMesh's table, so the planner has to test it.
+    project.edit("models/revenue.sql", "SUM(price)", "-SUM(price)")
+    assert project.apply().outcome.status == "stopped"
+    assert project.tables() == built
+
+    # Only the later runs change, which a first build would not show.
+    project.edit("models/journal.sql", ") < id", ") <= id")
+    project.edit("models/revenue.sql", "AS revenue", "AS takings")
+    project.edit("models/schema.yml", "      - name: revenue\n", "      - name: takings\n")
+    project.edit("models/stg_sales.sql", "WITH", "\ufeff{{ config(alias='till_rolls') }} WITH")
+    report = project.plan()
+    assert entries(report)["methods"].parents == ["w.till_rolls"]
+    assert (entries(report)["journal"].action, entries(report)["methods"].action) == ("forward_only", "reuse")
+    assert "needs-major" in rules(report.refusals)
+
+
+def test_a_commit_is_compared_with_no_credentials_and_nothing_written(project):
+    project.edit("models/revenue.sql", "AS DECIMAL(12, 2)) AS revenue", "AS DOUBLE) AS revenue")
+    project.edit("models/methods.sql", "'card', 'cash'", "'card', env_var('METHOD', 'cash')")
+    before = project.repo.contents()
+    report = against(project)
+    assert project.repo.contents() == before
+    assert rules(report["refusals"]) == ["column-retyped"]
+    methods = next(model for model in report["models"] if model["name"] == "w.methods")
+    assert methods["not_understood"] == "env_var in Jinja, which is only known at run time"
+
+    answer = run(project, "impact", "stg_sales.price")
+    assert "board_pack" in {consumer["name"] for consumer in answer["consumers"]}
+    assert {link["model"] for link in answer["links"]} == {"w.known", "w.revenue", "w.methods"}
+
+
+def test_a_break_ships_as_a_new_version_and_the_old_one_is_retired_after_its_date(project):
+    project.edit("models/schema.yml", "\nexposures:", VERSIONS)
+    project.edit("models/schema.yml", "ref('revenue')", "ref('revenue', v=1)")
+    project.write(
+        {
+            "models/revenue_v2.sql": "SELECT shop_id, SUM(price)::DOUBLE AS takings FROM {{ ref('known') }} GROUP BY 1"
+        }
+    )
+    assert against(project)["refusals"] == []
+    assert rules(against(project, "2025-05-01")["refusals"]) == ["deprecated-read"]
+
+    project.repo.commit()
+    project.edit("models/schema.yml", "v=1", "v=2")
+    project.edit("models/schema.yml", "latest_version: 1", "latest_version: 2")
+    project.edit("models/schema.yml", VERSIONS.splitlines()[3] + "\n", "")
+    project.write({"models/revenue.sql": None})
+    assert rules(against(project)["refusals"]) == ["notice-running"]
+
+
+ENV_VARS = {
+    "dbt_project.yml": """
+name: tills
+profile: tills
+on-run-start: ["CREATE OR REPLACE MACRO started() AS {{ env_var('START') }}"]
+vars: {given: "{{ env_var('VARIABLE') }}"}
+models: {tills: {+materialized: table}}
+""",
+    "profiles.yml": FILES["profiles.yml"],
+    "macros/rate.sql": "{% macro rate(name) %}{{ env_var('RATE_' ~ name) }}{% endmacro %}",
+    "models/query.sql": "{{ config(materialized='view') }} SELECT {{ env_var('QUERY', '1') }} AS n",
+    "models/reader.sql": "SELECT n FROM {{ ref('query') }}",
+    "models/names.sql": "SELECT 1 AS n{{ env_var('NAME') }}",
+    "models/by_macro.sql": "SELECT {{ rate('UK') }} AS n",
+    "models/by_variable.sql": "SELECT {{ var('given') }} AS n",
+    "models/by_start.sql": "SELECT started()::INT AS n",
+    "models/by_hook.sql": """{{ config(post_hook="UPDATE {{ this }} SET n = {{ env_var('HOOK') }}") }} SELECT 0 AS n""",
+    "models/by_config.sql": """{{ config(post_hook="UPDATE {{ this }} SET n = " ~ env_var('CONFIG')) }} SELECT 0 AS n""",
+    "models/other.sql": "SELECT 1 AS n",
+}
+
+
+def test_each_new_value_of_an_env_var_reaches_the_models_that_read_it(tmp_path, monkeypatch):
+    project = DbtProject(tmp_path / "tills", ENV_VARS)
+    monkeypatch.setenv("TILLS_FOLDER", str(project.root))
+    for step, value in enumerate(("7654321", "7654322", "7654323", "7654321")):
+        for name in ("START", "VARIABLE", "QUERY", "NAME", "RATE_UK", "HOOK", "CONFIG"):
+            monkeypatch.setenv(name, value)
+        report = project.apply()
+        assert ("other" in actions(report)) == (step == 0)
+        assert value not in entries(report)["by_macro"].model_dump_json()
+        assert project.tables() == project.from_scratch()
+        assert not project.plan().has_changes
+    records = project.sql("FROM sqlmesh_state_tills_w_planner.unseen_inputs")
+    assert records and "765432" not in str(records)
