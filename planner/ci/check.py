@@ -28,6 +28,9 @@ from planner.contracts.release.registries import Since
 from planner.documents.ci import CiStatus
 from planner.domain.errors import PlannerError
 from planner.files.settings import load_settings
+from planner.mesh.features.lint_and_test import required_approvers
+from planner.mesh.features.zero_rows import rehearse
+from planner.mesh.state.environments import remove_environment
 from planner.output import words
 from planner.planning.against import plan_against
 from planner.planning.commands import options_of
@@ -71,8 +74,6 @@ def check(run: Run, client: Client, pull: PullRequest, rules: Rules) -> None:
 
 
 def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules: Rules) -> CiStatus:
-    from planner.mesh.state.environments import remove_environment
-
     environment = run.environment_of(pull.number)
     lint_and_test(run, session)
     change = plan_change(run, session, environment)
@@ -117,8 +118,6 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
 
 
 def _note_rule_changes(run: Run, session: Session, rules: Rules) -> None:
-    from planner.mesh.features.lint_and_test import required_approvers
-
     changes = loosened_settings(rules.settings, session.settings)
     # A pull request may be the one that mends the branch's config. If it needs a review, that fails.
     with suppress(PlannerError):
@@ -127,8 +126,6 @@ def _note_rule_changes(run: Run, session: Session, rules: Rules) -> None:
 
 
 def _rehearse(run: Run, change: Change, environment: str) -> bool:
-    from planner.mesh.features.zero_rows import rehearse
-
     run.begin("zero_rows")
     assert change.planned.proposal is not None
     result = rehearse(change.planned.proposal, f"planner__{environment}_zero_rows")

@@ -27,7 +27,7 @@ from planner.domain.secret_rules import Source
 from planner.domain.secrets import SECRETS, Origin
 from planner.domain.verdicts import Category
 from planner.files.git import find_repository
-from planner.output.page import clean
+from planner.output.escaping import clean
 
 _STATES: Final[Mapping[CiStatus, State]] = {
     "waiting": "pending",

@@ -15,6 +15,7 @@ from planner.ci.run import Change, Run, apply_change, end_gates, ends_on_promise
 from planner.documents.ci import CiStatus
 from planner.documents.plan import ModelEntry
 from planner.domain.errors import PlannerError
+from planner.mesh.state.environments import remove_environment
 from planner.output import words
 from planner.planning.session import Session, open_session
 
@@ -185,8 +186,6 @@ def _apply(
 
 def _clear(run: Run, session: Session, number: int) -> bool:
     """The record stays, so that closing and reopening revives no approval."""
-    from planner.mesh.state.environments import remove_environment
-
     records = run.records(session)
     was_there = remove_environment(session.project, run.environment_of(number))
     if record := records.get(number):

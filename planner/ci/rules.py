@@ -16,6 +16,8 @@ from planner.domain.request import Location
 from planner.files.ci_settings import Review
 from planner.files.git import Repository
 from planner.files.settings import Settings, load_settings
+from planner.mesh.features.lint_and_test import required_approvers_in_copy
+from planner.mesh.project.configs import is_project
 from planner.output import words
 
 
@@ -34,9 +36,6 @@ class Rules:
 
     @cached_property
     def approvers(self) -> frozenset[str] | None:
-        from planner.mesh.features.lint_and_test import required_approvers_in_copy
-        from planner.mesh.project.configs import is_project
-
         if not (paths := tuple(filter(is_project, self._copy.paths))):
             return None
         with self._blaming_branch():

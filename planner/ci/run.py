@@ -22,6 +22,8 @@ from planner.domain.errors import PlannerError, RefusedError
 from planner.domain.request import Location, Request
 from planner.files.git import Repository
 from planner.files.settings import Settings
+from planner.mesh.features import lint_and_test as preflight
+from planner.mesh.plan import pinning, whole_change
 from planner.output import words
 from planner.planning.apply import apply_plan
 from planner.planning.approval_scope import excess, scope_of
@@ -129,8 +131,6 @@ def digest(*parts: str) -> str:
 
 
 def lint_and_test(run: Run, session: Session) -> None:
-    from planner.mesh.features import lint_and_test as preflight
-
     if run.request.skip_linter:
         run.end("passed", "The project loads; the linter is switched off.")
     else:
@@ -146,8 +146,6 @@ def lint_and_test(run: Run, session: Session) -> None:
 
 def plan_change(run: Run, session: Session, environment: str) -> Change | None:
     """None if the project is what production holds."""
-    from planner.mesh.plan import pinning, whole_change
-
     run.begin("plan")
     request = replace(
         run.request, environment=environment, from_production=True, skip_tests=True, skip_linter=True

@@ -10,7 +10,8 @@ from rich.text import Text
 from planner.documents.ci import CheckName, CiReport, CiStatus
 from planner.documents.plan import PlanReport
 from planner.output import words
-from planner.output.page import Page, clean
+from planner.output.escaping import clean
+from planner.output.page import Page
 from planner.planning.output.outcome import outcome_text
 from planner.planning.output.text import plan_text
 

@@ -7,7 +7,7 @@ import sys
 import click
 
 from planner.cli.terminal import show, width
-from planner.output.page import clean
+from planner.output.escaping import clean
 from planner.planning.output.approval import sentences_text
 
 

@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any
 
 import click
 
 from planner.cli import options
-from planner.cli.terminal import emit, width
-from planner.domain.errors import PlannerError
-
-if TYPE_CHECKING:
-    from planner.documents.ci import CiReport
-
-_EXIT: Final = {"waiting": 1, "failed": 1, "stopped": 1, "error": 2}
 
 
 @click.command()
@@ -29,48 +20,11 @@ _EXIT: Final = {"waiting": 1, "failed": 1, "stopped": 1, "error": 2}
 @options.allowances
 @options.skips
 @options.reporting
-def ci(
-    paths: tuple[str, ...],
-    gateway: str | None,
-    config: str | None,
-    production_branch: str | None,
-    form: str,
-    output: Path | None,
-    **flags: Any,
-) -> None:
+def ci(**arguments: Any) -> None:
     """Check a pull request, promote a merge or clean up, as a GitHub Actions event asks.
 
     The exit status is 1 if a check failed, a review is awaited or a promotion was stopped.
     """
-    from planner.ci.command import annotations_of
-    from planner.ci.command import ci as run
-    from planner.ci.github.runner import commands, defused
-    from planner.domain.request import Request, location_of
-    from planner.output.page import clean
+    from planner.cli.handlers import ci as handlers
 
-    try:
-        report = run(
-            location_of(paths, gateway or None, config),
-            Request(**flags),
-            production_branch=production_branch,
-            progress=lambda message: click.echo(defused(clean(message)), err=True),
-        )
-    except PlannerError as error:
-        raise type(error)(defused("\n".join(str(error).splitlines()))) from error
-    _print(report, form, output)
-    for command in commands(annotations_of(report)):
-        click.echo(command.encode(), err=form == "json" and output is None)
-    sys.exit(_EXIT.get(report.status, 0))
-
-
-def _print(report: CiReport, form: str, output: Path | None) -> None:
-    from planner.ci.github.runner import defused
-    from planner.ci.text import ci_text
-
-    if output is not None:
-        emit(report, lambda: ci_text(report, width=width()), form, output)
-    elif form == "json":
-        # The same JSON, in which a runner finds no command.
-        click.echo(report.model_dump_json(indent=2).replace("##[", "#\\u0023[").encode())
-    else:
-        click.echo(defused(ci_text(report, width=width()).plain).encode())
+    handlers.ci(**arguments)

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import sys
-from pathlib import Path
-from typing import Any, Final
+from typing import Any
 
 import click
 
 from planner.cli import options
-from planner.cli.terminal import emit, progress, width
-
-_AT_A_TERMINAL: Final = 3
 
 
 @click.command(epilog=options.ENV_DEFAULT)
@@ -27,25 +22,12 @@ _AT_A_TERMINAL: Final = 3
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show every interval and column.")
 @options.rich_reporting
-def compare(
-    environment: str | None,
-    execution_time: str | None,
-    samples: int | None,
-    verbose: bool,
-    form: str,
-    output: Path | None,
-    **flags: Any,
-) -> None:
+def compare(**arguments: Any) -> None:
     """Compare ENV's data with production's, and judge it by the gates in planner.yaml.
 
     It compares the models as the two environments hold them, and writes nothing. The exit status is 1
     if a gate fails or cannot run, or if a model cannot be read.
     """
-    from planner.compare.command import compare as run
-    from planner.compare.text import comparison_text
+    from planner.cli.handlers import compare as handlers
 
-    if samples is None:
-        samples = _AT_A_TERMINAL if form == "text" and output is None and sys.stdout.isatty() else 0
-    report = run(environment, samples=samples, progress=progress, **flags)
-    emit(report, lambda: comparison_text(report, width=width(), verbose=verbose), form, output)
-    sys.exit(0 if report.passed else 1)
+    handlers.compare(**arguments)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
-from planner.cli import notifying, options
-from planner.cli.terminal import emit, progress, width
+from planner.cli import options
 
 _verbose = click.option("-v", "--verbose", is_flag=True, help="Show everything, however long.")
 
@@ -36,22 +33,18 @@ _verbose = click.option("-v", "--verbose", is_flag=True, help="Show everything, 
     metavar="STATUS",
     help="If ENV is updated meanwhile, exit with this status.",
 )
-@notifying.webhook
+@options.webhook
 @_verbose
 @options.reporting
-def run(webhook_env: str | None, verbose: bool, form: str, output: Path | None, **flags: Any) -> None:
+def run(**arguments: Any) -> None:
     """Run what is due, record it, and reconcile.
 
     It is `sqlmesh run`, which also records each model's status, rows and duration and captures the
     catalog. The exit status is 1 if a model or a reconciliation rule of planner.yaml fails.
     """
-    from planner.operations.run.command import run as execute
-    from planner.operations.run.text import run_headline, run_lines, run_text
+    from planner.cli.handlers import operations as handlers
 
-    report = execute(progress=progress, **flags)
-    emit(report, lambda: run_text(report, width=width(), verbose=verbose), form, output)
-    notifying.notify(webhook_env, "run", run_headline(report), run_lines(report), report.without_errors())
-    sys.exit(flags["exit_on_env_update"] if report.status == "interrupted" else 0 if report.passed else 1)
+    handlers.run(**arguments)
 
 
 @click.command(context_settings={"allow_extra_args": True}, epilog=options.ENV_DEFAULT)
@@ -66,35 +59,18 @@ def run(webhook_env: str | None, verbose: bool, form: str, output: Path | None, 
 @click.option("--additions", is_flag=True, help="Report every added column, not only those a star takes in.")
 @click.option("--capture", is_flag=True, help="Then record the live catalog, as `planner run` does.")
 @click.option("--list", "listing", is_flag=True, help="List the captures.")
-@notifying.webhook
+@options.webhook
 @_verbose
 @options.reporting
-def drift(
-    listing: bool, webhook_env: str | None, verbose: bool, form: str, output: Path | None, **flags: Any
-) -> None:
+def drift(**arguments: Any) -> None:
     """Find dropped tables, dropped columns and changed types.
 
     It compares the live catalog with its last capture, and shows the columns, contracts and consumers
     that each finding reaches. The exit status is 1 if there are findings.
     """
-    from planner.operations.drift.command import drift as compare
-    from planner.operations.drift.command import list_captures
-    from planner.operations.drift.text import captures_text, drift_headline, drift_lines, drift_text
+    from planner.cli.handlers import operations as handlers
 
-    if click.get_current_context().args:
-        raise click.UsageError("It takes one environment. Name captures as in --from 1 --to 2.")
-    if listing:
-        if any(flags[name] for name in ("old", "new", "sources", "additions", "capture")):
-            raise click.UsageError("--list compares nothing, so pass it on its own.")
-        captures = list_captures(
-            **{name: flags[name] for name in ("environment", "paths", "gateway", "config")}
-        )
-        emit(captures, lambda: captures_text(captures, width=width()), form, output)
-        return
-    report = compare(progress=progress, **flags)
-    emit(report, lambda: drift_text(report, width=width(), verbose=verbose), form, output)
-    notifying.notify(webhook_env, "drift", drift_headline(report), drift_lines(report.findings), report)
-    sys.exit(1 if report.findings else 0)
+    handlers.drift(**arguments)
 
 
 @click.command(epilog=options.ENV_DEFAULT)
@@ -104,20 +80,15 @@ def drift(
 @options.clock
 @click.option("--since", metavar="TIME", help="How far back releases and drift count. [default: 7 days ago]")
 @click.option("--ingestion-log", metavar="TABLE|FILE", help="A log of the loads that happen outside SQLMesh.")
-@notifying.webhook
+@options.webhook
 @_verbose
 @options.reporting
-def triage(webhook_env: str | None, verbose: bool, form: str, output: Path | None, **flags: Any) -> None:
+def triage(**arguments: Any) -> None:
     """Find why a model is wrong, empty or late. It writes nothing.
 
     It walks upstream, checks each table's latest run, rows, freshness, drift and releases, and names
     the deepest ones that explain the model's state. The exit status is 1 if it finds a cause.
     """
-    from planner.operations.triage.command import triage as investigate
-    from planner.operations.triage.text import triage_headline, triage_lines, triage_text
+    from planner.cli.handlers import operations as handlers
 
-    report = investigate(progress=progress, **flags)
-    emit(report, lambda: triage_text(report, width=width(), verbose=verbose), form, output)
-    public = report.without_errors()
-    notifying.notify(webhook_env, "triage", triage_headline(public), triage_lines(public), public)
-    sys.exit(1 if report.causes else 0)
+    handlers.triage(**arguments)

@@ -155,3 +155,16 @@ planning = _all(
     click.option("--no-cutoff", is_flag=True, help="Do not compare tables to spare their children."),
     click.option("-v", "--verbose", is_flag=True, help="Show every model, path and reason."),
 )
+
+
+webhook = click.option(
+    "--webhook-env",
+    metavar="VARIABLE",
+    help="Post findings to the URL in this environment variable. [default: PLANNER_WEBHOOK_URL, if set]",
+)
+
+
+GRAVITY: Final = ("metadata", "equivalent", "added", "non_breaking", "column_level", "breaking", "removed")
+
+
+LISTED: Final = 20

@@ -2,25 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from planner.cli import options
-from planner.cli.terminal import emit, has_terminal, progress, show, width
-from planner.domain.errors import PlannerError
-
-if TYPE_CHECKING:
-    from rich.text import Text
-
-    from planner.documents.plan import PlanReport
-
-_GRAVITY: Final = ("metadata", "equivalent", "added", "non_breaking", "column_level", "breaking", "removed")
-_WITH_A_SAVED_PLAN: Final = ("paths", "gateway", "config", "execution_time", "skip_tests", "skip_linter")
+from planner.cli.options import GRAVITY
 
 
 class _Category(click.Choice):  # type: ignore[type-arg]
@@ -44,44 +32,17 @@ class _Category(click.Choice):  # type: ignore[type-arg]
     "--fail-on",
     metavar="CATEGORY",
     multiple=True,
-    type=_Category(_GRAVITY),
+    type=_Category(GRAVITY),
     help="Exit with 1 if a model has this category or a graver one. "
-    f"From mild to grave: {', '.join(_GRAVITY)}. It can be repeated.",
+    f"From mild to grave: {', '.join(GRAVITY)}. It can be repeated.",
 )
 @options.planning
 @options.rich_reporting
-def plan(
-    environment: str | None,
-    against: str | None,
-    save: Path | None,
-    fail_on: tuple[str, ...],
-    form: str,
-    output: Path | None,
-    verbose: bool,
-    **flags: Any,
-) -> None:
+def plan(**arguments: Any) -> None:
     """Show what changed, whom it reaches and what must run."""
-    if save and against is not None:
-        raise click.UsageError("A plan made --against a git ref knows no warehouse, so it cannot be saved.")
-    _check_apart(save, output)
+    from planner.cli.handlers import planning as handlers
 
-    from planner.output import words
-    from planner.planning.commands import plan as make_plan
-    from planner.planning.output.text import plan_text
-
-    if against is None:
-        report = make_plan(environment, save=save, **_arguments(flags, form))
-    else:
-        report = _plan_against(against, environment, _arguments(flags, form))
-    emit(report, lambda: plan_text(report, width=width(), verbose=verbose), form, output)
-    if save and report.refusals:
-        progress(f"The plan is refused, so {save} was not written.")
-    elif save:
-        progress(f"Saved. `planner apply --plan {shlex.quote(str(save))}` runs it.")
-    failing = _GRAVITY[min(map(_GRAVITY.index, fail_on), default=len(_GRAVITY)) :]
-    if found := [f"{e.name} is {words.category(e.category)}" for e in report.models if e.category in failing]:
-        progress(f"--fail-on {failing[0]}: {words.listed(found, 6)}.")
-    sys.exit(1 if report.refusals or found else 0)
+    handlers.plan(**arguments)
 
 
 @click.command(epilog=options.ENV_DEFAULT)
@@ -96,111 +57,12 @@ def plan(
 )
 @options.planning
 @options.rich_reporting
-def apply(
-    environment: str | None,
-    yes: bool,
-    saved: Path | None,
-    form: str,
-    output: Path | None,
-    verbose: bool,
-    **flags: Any,
-) -> None:
+def apply(**arguments: Any) -> None:
     """Plan, ask, backfill and promote.
 
     At the prompt you can open a model, force a rebuild, make a change forward-only, narrow the dates
     or save the plan. Nothing is written before you approve.
     """
-    _check_apart(saved, output)
+    from planner.cli.handlers import planning as handlers
 
-    from rich.text import Text
-
-    from planner.planning.output.outcome import outcome_text
-    from planner.planning.output.text import plan_text
-
-    is_live = form == "text" and output is None
-    is_shown = False
-
-    def show_plan(report: PlanReport) -> None:
-        nonlocal is_shown
-        if is_live and report.has_changes and not report.refusals:
-            show(plan_text(report, width=width(), verbose=verbose) + "\n")
-            is_shown = True
-
-    def draw() -> Text:
-        parts = [] if is_shown else [plan_text(report, width=width(), verbose=verbose)]
-        if report.outcome and report.outcome.status != "nothing_to_do":
-            parts.append(outcome_text(report, width=width()))
-        return Text("\n\n").join(parts)
-
-    if saved:
-        from planner.planning.commands import apply_saved
-
-        report = apply_saved(
-            saved,
-            environment,
-            lineage=form == "html",
-            show=show_plan,
-            progress=progress,
-            **_beside_saved(flags),
-        )
-    else:
-        from planner.cli.approval import Prompt
-        from planner.planning.commands import open_review
-
-        with open_review(environment, **_arguments(flags, form)) as review:
-            if yes:
-                review.require_reasons()
-                show_plan(review.report)
-            if yes or not review.report.has_changes or review.report.refusals:
-                report = review.apply("yes" if yes else "prompt")
-            else:
-                # The approver must see the plan, also where the report goes to a file or a pipe.
-                is_shown = is_live and (sys.stdout.isatty() or not has_terminal())
-                prompt = Prompt(review, verbose=verbose, plan_to_stderr=not is_shown)
-                prompt.show_plan()
-                if not has_terminal():
-                    raise PlannerError(
-                        "There is no terminal to ask in, so nothing was applied. "
-                        "Pass --yes to apply this plan."
-                    )
-                report = prompt.apply() if prompt.is_approved() else review.decline()
-    emit(report, draw, form, output)
-    is_done = report.outcome and report.outcome.status in ("applied", "nothing_to_do")
-    sys.exit(0 if is_done and (report.contracts is None or report.contracts.passed) else 1)
-
-
-def _plan_against(ref: str, environment: str | None, arguments: Any) -> PlanReport:
-    from planner.domain.request import location_of
-    from planner.files.settings import load_settings
-    from planner.planning.against import plan_against
-    from planner.planning.commands import options_of, request_of
-
-    location = location_of(arguments["paths"], arguments["gateway"], arguments["config"])
-    savings = options_of(load_settings(location.paths[0]), arguments["without"])
-    # The commit stands in for production, and no environment is read, so the config's default plays no part.
-    request = request_of(environment or "prod", arguments)
-    return plan_against(ref, location, savings, progress, request=request)
-
-
-def _arguments(flags: dict[str, Any], form: str) -> dict[str, Any]:
-    without = [name for name in ("reuse", "derive", "patch", "cutoff") if flags.pop(f"no_{name}")]
-    return {**flags, "without": without, "lineage": form == "html", "progress": progress}
-
-
-def _beside_saved(flags: dict[str, Any]) -> dict[str, Any]:
-    for parameter in click.get_current_context().command.params:
-        if parameter.name in flags and parameter.name not in _WITH_A_SAVED_PLAN and _is_given(parameter.name):
-            raise click.UsageError(
-                f"{parameter.opts[-1]} cannot go with --plan, which runs the choices in the file. "
-                "Pass it to `planner plan --save`."
-            )
-    return {name: flags[name] for name in _WITH_A_SAVED_PLAN}
-
-
-def _is_given(name: str) -> bool:
-    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
-
-
-def _check_apart(plan_file: Path | None, output: Path | None) -> None:
-    if plan_file and output and plan_file.resolve() == output.resolve():
-        raise click.UsageError(f"The report would overwrite the plan in {plan_file}. Pass another --output.")
+    handlers.apply(**arguments)

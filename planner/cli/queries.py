@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from typing import Any
 
 import click
 
 from planner.cli import options
-from planner.cli.terminal import emit, width
 
 
 @click.command()
@@ -18,22 +17,18 @@ from planner.cli.terminal import emit, width
 )
 @click.option("--schema", metavar="FILE", help="The tables' columns, in the format of external_models.yaml.")
 @options.reporting
-def diff(old: str, new: str, dialect: str, schema: str | None, form: str, output: Path | None) -> None:
+def diff(**arguments: Any) -> None:
     """Classify the change between two queries or model files."""
-    from planner.planning.diff import diff as classify
-    from planner.planning.output.text import diff_text
+    from planner.cli.handlers import queries as handlers
 
-    report = classify(old, new, dialect=dialect, schema=schema)
-    emit(report, lambda: diff_text(report, width=width()), form, output)
+    handlers.diff(**arguments)
 
 
 @click.command()
 @click.argument("rule", required=False)
 @options.reporting
-def explain(rule: str | None, form: str, output: Path | None) -> None:
+def explain(**arguments: Any) -> None:
     """Say what a rule means, with an example; or list the rules."""
-    from planner.planning.explain import explain as look_up
-    from planner.planning.output.rules import rules_text
+    from planner.cli.handlers import queries as handlers
 
-    report = look_up(rule)
-    emit(report, lambda: rules_text(report, width=width(), in_full=rule is not None), form, output)
+    handlers.explain(**arguments)

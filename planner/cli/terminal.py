@@ -12,6 +12,7 @@ import click
 
 from planner.domain.errors import PlannerError
 from planner.domain.secrets import redacted
+from planner.output.escaping import clean
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -64,12 +65,8 @@ def _rendered(document: Any, form: str) -> str:
 
 
 def progress(message: str) -> None:
-    from planner.output.page import clean
-
     click.echo(clean(redacted(message)), err=True)
 
 
 def complain(message: str) -> None:
-    from planner.output.page import clean
-
     click.echo("\n".join(map(clean, f"Error: {redacted(message)}".splitlines())), err=True)

@@ -11,6 +11,7 @@ from planner.domain.errors import PlannerError
 from planner.domain.request import Paths, location_of
 from planner.files.gate_settings import Gates
 from planner.files.settings import settings_of
+from planner.mesh.features.comparison import environment_beside_production
 from planner.mesh.features.model_pair import Standing
 from planner.mesh.project.opening import Project, open_project
 
@@ -37,9 +38,6 @@ def compare(
 def compare_in(project: Project, environment: str | None, gates: Gates, *, samples: int = 0) -> CompareReport:
     if not 0 <= samples <= MAX_SAMPLES:
         raise PlannerError(f"{samples} samples cannot be taken. Ask for 0 to {MAX_SAMPLES}.")
-
-    from planner.mesh.features.comparison import environment_beside_production
-
     name, candidate = environment_beside_production(project, environment, with_values=bool(samples))
     report = Comparison(candidate, gates.rules, project.listener.progress, samples).report(name)
     # A deferred model has no data to compare. Any other that was not compared could not be read.

@@ -9,6 +9,7 @@ from dataclasses import replace
 from planner.analysis.graph.project_version import Columns
 from planner.contracts.entries import contracts_report
 from planner.contracts.registry.finding import load_registry
+from planner.contracts.registry.registering import register
 from planner.contracts.rules.columns import TypedSide
 from planner.contracts.rules.draft import document
 from planner.contracts.rules.findings import ContractFinding, Severity
@@ -17,6 +18,10 @@ from planner.contracts.rules.revisions import registry_findings, revisions
 from planner.documents.contracts import ContractsReport
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
+from planner.mesh.features.contract_draft import drafted
+from planner.mesh.features.published_tables import published
+from planner.mesh.offline.opening import models_of, open_offline
+from planner.mesh.project.opening import open_project
 
 
 def init(
@@ -30,11 +35,6 @@ def init(
     """Write a contract from what the model says of itself, register it, and enter it in the changelog."""
     root = location.paths[0]
     registry = load_registry(root) or Registry()
-
-    from planner.contracts.registry.registering import register
-    from planner.mesh.features.contract_draft import drafted
-    from planner.mesh.offline.opening import models_of, open_offline
-
     with open_offline(location, progress) as project:
         (key,) = project.keys([model])
         columns = TypedSide(models_of(project)).columns(key)
@@ -72,9 +72,6 @@ def init(
 
 def _completed(columns: Columns | None, location: Location, model: str) -> Columns | None:
     """With what production's table can tell, if it can be reached."""
-    from planner.mesh.features.published_tables import published
-    from planner.mesh.project.opening import open_project
-
     with suppress(PlannerError), open_project(location, lambda _: None) as project:
         built = published(project, "prod", model).types
         return {name: type_ or built.get(name) for name, type_ in columns.items()} if columns else built

@@ -25,7 +25,7 @@ from planner.html_report.notices import notices
 from planner.html_report.timeline import timeline
 from planner.impact import text as impact
 from planner.output import words
-from planner.output.page import clean
+from planner.output.escaping import clean
 from planner.planning.output.approval import estimate_sentence
 from planner.planning.output.outcome import outcome_headline, outcome_totals
 

@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple
 
 from planner.html_report.layout import Slot, layout
 from planner.html_report.nodes import SYMBOLS, Column, Node, Nodes, Scope
-from planner.output.page import one_line
+from planner.output.escaping import one_line
 
 CROWD: Final = 30
 """With more models than this, the graph opens on the reached ones, and draws them on one line each."""

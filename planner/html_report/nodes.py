@@ -14,7 +14,7 @@ from planner.documents.lineage import ImpactReport, Lineage, Link
 from planner.documents.plan import ModelEntry, PlanReport, Step
 from planner.domain.verdicts import Category
 from planner.output import consumers, words
-from planner.output.page import one_line
+from planner.output.escaping import one_line
 
 SYMBOLS: Final[Mapping[str, str]] = {
     Category.ADDED: "+",

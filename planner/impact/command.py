@@ -7,11 +7,13 @@ from collections.abc import Callable
 from planner.analysis.graph import Side
 from planner.analysis.graph.lineage import Graph
 from planner.analysis.graph.names import resolve
+from planner.contracts.consumers.entries import with_audience
 from planner.contracts.release.audience import audience_of
 from planner.documents.lineage import ImpactReport
 from planner.domain.errors import PlannerError
 from planner.domain.request import Paths, location_of
 from planner.impact.answers import downstream_report, unread_report, upstream_report
+from planner.mesh.offline.opening import models_of, open_offline
 
 
 def impact(
@@ -34,9 +36,6 @@ def impact(
         raise PlannerError(
             "Name a MODEL or MODEL.COLUMN, or pass --unread for the columns that no model reads."
         )
-
-    from planner.mesh.offline.opening import models_of, open_offline
-
     with open_offline(location_of(paths, gateway, config), progress) as project:
         graph = Graph(Side(models_of(project)))
         subject = None if name is None else resolve(name, graph)
@@ -49,7 +48,5 @@ def impact(
         else:
             report = unread_report(graph, subject.model if subject else None)
         if not upstream and (audience := audience_of(project, graph)):
-            from planner.contracts.consumers.entries import with_audience
-
             report = with_audience(report, audience, subject)
         return report.model_copy(update={"warnings": [*report.warnings, *project.take_warnings()]})

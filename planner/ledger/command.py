@@ -13,6 +13,9 @@ from planner.domain.verdicts import Category
 from planner.ledger.entries import column_history
 from planner.ledger.reading import Releases, identifiers, named
 from planner.mesh.project.opening import open_project
+from planner.mesh.state.environments import environment_name
+from planner.mesh.state.lock import is_applying
+from planner.mesh.state.released_snapshots import name_of, snapshots_of
 
 
 def releases(
@@ -25,9 +28,6 @@ def releases(
     limit: int | None = None,
 ) -> ReleasesReport:
     """`column` is MODEL.COLUMN. It reads the state alone, and writes nothing."""
-    from planner.mesh.state.environments import environment_name
-    from planner.mesh.state.lock import is_applying
-
     with open_project(location, lambda _: None, load=False) as project:
         known = Releases(project, environment_name(project, environment))
         if release and environment is None:
@@ -78,8 +78,6 @@ def _changes(release: Release, key: str, name: str) -> bool:
 
 def _model(known: Releases, found: Sequence[Release], given: str) -> tuple[str, str]:
     """The key and name of a model that the environment has or once had."""
-    from planner.mesh.state.released_snapshots import name_of
-
     names = {key: name_of(key) for key in known.contents(found[0]).snapshots} if found else {}
     names |= {model.key: model.name for release in found for model in release.models}
     if (key := known.project.key(given)) in names:
@@ -94,8 +92,6 @@ def _model(known: Releases, found: Sequence[Release], given: str) -> tuple[str, 
 
 
 def _column(known: Releases, found: Sequence[Release], given: str) -> ColumnHistory:
-    from planner.mesh.state.released_snapshots import snapshots_of
-
     model, _, column = given.rpartition(".")
     if not model or not column:
         raise PlannerError(f"--column {given} names no column. Write MODEL.COLUMN, as in shop.orders.amount.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from planner.documents.releases import Contents, Release, ReleasedModel
 from planner.domain.errors import PlannerError
@@ -13,10 +13,9 @@ from planner.domain.times import to_datetime, to_moment
 from planner.domain.verdicts import Category
 from planner.ledger.entries import released_models
 from planner.ledger.records import Head, Ledger
-
-if TYPE_CHECKING:
-    from planner.mesh.features.release_contents import Standing
-    from planner.mesh.project.opening import Project
+from planner.mesh.features.release_contents import Standing, standing
+from planner.mesh.project.opening import Project
+from planner.mesh.state.released_snapshots import difference, name_of, snapshots_of
 
 ID_LENGTH: Final = 8
 LAST: Final = "last"
@@ -43,8 +42,6 @@ class Releases:
 
     @cached_property
     def standing(self) -> Standing | None:
-        from planner.mesh.features.release_contents import standing
-
         return standing(self.project, self.environment)
 
     def newest(self, limit: int | None = None) -> list[Release]:
@@ -156,8 +153,6 @@ def identifiers(contents: Contents) -> dict[str, str]:
 
 
 def _changed_by_sqlmesh(project: Project, before: Contents, after: Contents) -> list[ReleasedModel]:
-    from planner.mesh.state.released_snapshots import difference, name_of, snapshots_of
-
     if before.snapshots == after.snapshots:
         return []
     old, new = (snapshots_of(project, identifiers(contents)) for contents in (before, after))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
 from planner.documents.releases import Contents, Release
 from planner.documents.repairs import RepairEntry
@@ -14,9 +13,8 @@ from planner.domain.release_span import Past
 from planner.domain.times import DOOM
 from planner.domain.verdicts import Category
 from planner.ledger.reading import LAST, Releases, identifiers, moment, named
-
-if TYPE_CHECKING:
-    from planner.mesh.project.opening import Project
+from planner.mesh.project.opening import Project
+from planner.mesh.state.released_snapshots import difference, snapshots_of
 
 
 @dataclass(frozen=True)
@@ -162,8 +160,6 @@ class Line:
 
     def _reverted_to(self, change: Release, undoing: Undoing) -> Release | None:
         """The release whose code `change` brought back, if it left other code's rows in a table."""
-        from planner.mesh.state.released_snapshots import difference, snapshots_of
-
         then = undoing.contents.snapshots
         altered = (m for m in change.models if m.category in (Category.BREAKING, Category.COLUMN_LEVEL))
         if not any(model.key in then and then[model.key][1] == model.version for model in altered):

@@ -7,7 +7,8 @@ from typing import Final
 
 from planner.documents.plan import FindingEntry
 from planner.output import words
-from planner.output.page import Page, measure, one_line
+from planner.output.escaping import one_line
+from planner.output.page import Page, measure
 
 CONTEXT: Final = 24
 """Characters kept before the first difference between two long expressions."""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Final, TypeVar
 
-from planner.output.page import clean, one_line
+from planner.output.escaping import clean, one_line
 
 _T = TypeVar("_T")
 

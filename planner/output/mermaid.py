@@ -9,7 +9,7 @@ from typing import Final, TypeVar
 
 from planner.documents.consumers import ConsumerLink
 from planner.output import words
-from planner.output.page import one_line
+from planner.output.escaping import one_line
 
 _Link = TypeVar("_Link", bound=ConsumerLink)
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from planner.analysis.backfill import Options
 from planner.contracts.release.registries import Since
@@ -17,11 +17,13 @@ from planner.domain.request import Location, Request
 from planner.domain.times import to_datetime
 from planner.files.git import Repository, find_repository
 from planner.files.settings import load_settings
+from planner.mesh.offline.opening import load_copy, open_offline
+from planner.mesh.offline.state import Version
+from planner.mesh.project.clock import moment_of
+from planner.mesh.project.configs import is_project
+from planner.mesh.project.opening import check_folders
 from planner.planning.session import Session
 from planner.store import Store
-
-if TYPE_CHECKING:
-    from planner.mesh.offline.state import Version
 
 # What a project can need in order to load, and people keep out of git.
 _LOCAL_SUFFIXES: Final = (".env", ".json", ".py", ".toml", ".yaml", ".yml")
@@ -49,11 +51,6 @@ def plan_against(
         raise PlannerError(
             "--against compares with a commit, as if production held it. Leave out ENV, --start and --end."
         )
-
-    from planner.mesh.offline.opening import open_offline
-    from planner.mesh.project.clock import moment_of
-    from planner.mesh.project.opening import check_folders
-
     check_folders(location)
     moment = moment_of(execution_time or request.execution_time)
     now, label = f"{to_datetime(moment):%Y-%m-%d %H:%M:%S}", f"{ref} at {commit[:7]}"
@@ -107,10 +104,6 @@ def _base(
 def _load(
     repository: Repository, location: Location, folders: Sequence[Path], copy: Path, label: str
 ) -> tuple[Version, list[str]]:
-    from planner.mesh.offline.opening import load_copy
-    from planner.mesh.offline.state import Version
-    from planner.mesh.project.configs import is_project
-
     present, notes = [], []
     for folder in folders:
         if (copy / folder / "models").exists() or is_project(copy / folder):

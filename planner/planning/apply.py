@@ -6,11 +6,16 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
+from planner.compare.comparison import Comparison
+from planner.contracts.release.promises import Promises
 from planner.documents.comparison import CompareReport
 from planner.documents.plan import Decision, LossEntry, Outcome, PlanReport
 from planner.files.settings import Settings
+from planner.mesh.apply.execution import Execution, executing
+from planner.mesh.apply.history.guard import HistoryChoices
+from planner.mesh.features.comparison import tables_beside_production
 from planner.planning.decisions import record_costs, record_decisions
 from planner.planning.locking import exclusively
 from planner.planning.recording import Recording
@@ -18,19 +23,12 @@ from planner.planning.report.losses import late_rows, loss_entry
 from planner.planning.report.plan import work_done
 from planner.planning.session import Planned, Session
 
-if TYPE_CHECKING:
-    from planner.contracts.release.promises import Promises
-    from planner.mesh.apply.execution import Execution
-    from planner.mesh.apply.history.guard import HistoryChoices
-
 
 def apply_plan(session: Session, planned: Planned, rules: Settings | None = None) -> PlanReport:
     """A plan with refusals comes back with no outcome, and one that a check stops as `stopped`.
 
     The gates and the recomputable models are those of `rules`, and by default the project's own.
     """
-    from planner.mesh.apply.execution import executing
-
     report, proposal, promises = planned.report, planned.proposal, planned.promises()
     if report.refusals:
         return report
@@ -100,10 +98,6 @@ def contracts_hold(candidate: Candidate) -> bool:
 def gates_pass(candidate: Candidate) -> bool:
     if not (candidate.is_for_production and candidate.rules.gates.rules):
         return True
-
-    from planner.compare.comparison import Comparison
-    from planner.mesh.features.comparison import tables_beside_production
-
     project = candidate.run.proposal.analysis.project
     tables = tables_beside_production(project, candidate.run.tables)
     comparison = Comparison(tables, candidate.rules.gates.rules, project.listener.progress)
@@ -128,8 +122,6 @@ CHECKS: Final[tuple[Callable[[Candidate], bool], ...]] = (
 
 
 def _history_choices(session: Session, decisions: list[Decision], rules: Settings) -> HistoryChoices:
-    from planner.mesh.apply.history.guard import HistoryChoices
-
     project = session.project
     keep = {project.key(each.model) for each in decisions if each.kind == "keep_history"}
     # Whoever forces a rebuild of a table that gathers its rows has given a reason for losing them.

@@ -14,6 +14,7 @@ from planner.documents.plan import PlanReport
 from planner.domain.errors import PlannerError
 from planner.domain.request import Paths, Request, location_of
 from planner.files.settings import Settings
+from planner.mesh.state.environments import environment_name
 from planner.planning.apply import apply_plan
 from planner.planning.default_environment import refuse_unnamed_production
 from planner.planning.plan_file import read_plan
@@ -126,9 +127,6 @@ def apply_saved(
 def open_review(environment: str | None = None, **arguments: Unpack[PlanArguments]) -> Iterator[Review]:
     if unknown := arguments.keys() - PlanArguments.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-
-    from planner.mesh.state.environments import environment_name
-
     location = location_of(arguments.get("paths", "."), arguments.get("gateway"), arguments.get("config"))
     with open_session(location, arguments.get("progress", lambda _: None)) as session:
         without = arguments.get("without", ())

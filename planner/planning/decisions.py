@@ -6,17 +6,16 @@ import getpass
 import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from planner.documents.plan import Decision
 from planner.domain.errors import PlannerError
 from planner.domain.times import stamp, to_moment
+from planner.mesh.apply.execution import Execution
+from planner.mesh.apply.measuring import measurements
+from planner.mesh.plan.risks import Risk, risks
 from planner.planning.records import History
-
-if TYPE_CHECKING:
-    from planner.mesh.apply.execution import Execution
-    from planner.mesh.plan.risks import Risk
-    from planner.planning.session import Planned, Session
+from planner.planning.session import Planned, Session
 
 _NEEDS_A_REASON: Final = {
     "rebuild": "A forced rebuild loses history that {} has gathered.",
@@ -44,8 +43,6 @@ def now() -> str:
 
 
 def risks_of(planned: Planned) -> list[Risk]:
-    from planner.mesh.plan.risks import risks
-
     return list(risks(planned.proposal, planned.request)) if planned.proposal else []
 
 
@@ -83,8 +80,6 @@ def record_decisions(session: Session, planned: Planned) -> list[Decision]:
 
 def record_costs(session: Session, execution: Execution) -> list[str]:
     """Returns warnings: the release is out by now, and a lost measurement must not make it look failed."""
-    from planner.mesh.apply.measuring import measurements
-
     try:
         history_of(session).add_measurements(measurements(execution))
     except Exception as error:

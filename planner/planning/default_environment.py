@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from planner.domain.errors import RefusedError
 from planner.domain.request import Location
+from planner.mesh.project.opening import open_project
+from planner.mesh.state.environments import environment_name
 
 
 def target_environment(location: Location, given: str | None) -> str:
     """Only the project's config is read."""
-    from planner.mesh.project.opening import open_project
-    from planner.mesh.state.environments import environment_name
-
     with open_project(location, lambda _: None, load=False) as project:
         return environment_name(project, given)
 

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from planner.documents.plan import PlanReport
 from planner.planning.decisions import history_of
 from planner.planning.report.estimates import with_estimates
-
-if TYPE_CHECKING:
-    from planner.planning.session import Planned, Session
+from planner.planning.session import Planned, Session
 
 
 def estimated(session: Session, planned: Planned) -> PlanReport:

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.stale_plan import refuse_if_overtaken
+from planner.mesh.state.lock import Lock, is_exclusive, locked
 from planner.planning.decisions import who
-
-if TYPE_CHECKING:
-    from planner.mesh.plan.proposal import Proposal
-    from planner.mesh.state.lock import Lock
-    from planner.planning.session import Session
+from planner.planning.session import Session
 
 
 @contextmanager
 def exclusively(session: Session, proposal: Proposal) -> Iterator[Lock]:
     """Wait for other applies, and refuse the plan if they have outdated it."""
-    from planner.mesh.plan.stale_plan import refuse_if_overtaken
-    from planner.mesh.state.lock import is_exclusive, locked
-
     project = session.project
     label = f"planner: {proposal.plan.environment_naming_info.name}, by {who()}"
     with locked(project, label, session.settings.lock_timeout) as lock:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from planner.documents.plan import Decision
 from planner.documents.releases import Contents, Ending, Release, ReleasedModel, Status
@@ -12,20 +12,19 @@ from planner.domain.request import Request
 from planner.files.git import checked_out
 from planner.ledger.entries import released_models
 from planner.ledger.reading import ID_LENGTH, Releases, stamp
+from planner.mesh.features import release_contents as mesh
+from planner.mesh.features.release_contents import planned_contents, standing
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.project.clock import moment_of
+from planner.mesh.project.errors import message_of
 from planner.planning.decisions import who
-
-if TYPE_CHECKING:
-    from planner.mesh.plan.proposal import Proposal
-    from planner.planning.session import Planned, Session
+from planner.planning.session import Planned, Session
 
 _LONGEST_ERROR: Final = 2000
 
 
 class Recording:
     def __init__(self, session: Session, planned: Planned, decisions: list[Decision]) -> None:
-        from planner.mesh.features import release_contents as mesh
-        from planner.mesh.project.clock import moment_of
-
         proposal, project, target, report = (
             planned.proposal,
             session.project,
@@ -75,8 +74,6 @@ class Recording:
 
     def follow(self, proposal: Proposal) -> None:
         """Where the plan was widened during the build, the record must name the tables that it now has."""
-        from planner.mesh.features.release_contents import planned_contents
-
         if proposal is not self._proposal:
             contents = planned_contents(proposal.analysis)
             self.release = self.release.model_copy(update={"models": _models(proposal, contents)})
@@ -99,9 +96,6 @@ class Recording:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """If the state database is what failed, the release stays on record as interrupted."""
-        from planner.mesh.features.release_contents import standing
-        from planner.mesh.project.errors import message_of
-
         if error is None:
             return
         with suppress(Exception):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from planner.analysis.graph import Impact
 from planner.documents.plan import PlanReport
@@ -11,17 +10,14 @@ from planner.documents.releases import Release
 from planner.domain.verdicts import Action, Category
 from planner.ledger.entries import changed_by
 from planner.ledger.reading import moment, recent_releases
-
-if TYPE_CHECKING:
-    from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.state.tables import table_id
+from planner.planning.report.repairs import data_limits, repair_entries
 
 
 def with_repairs(report: PlanReport, proposal: Proposal) -> PlanReport:
     if proposal.damage is None:
         return report.model_copy(update={"warnings": [*report.warnings, *_offer(proposal)]})
-
-    from planner.planning.report.repairs import data_limits, repair_entries
-
     impacts, repairs = proposal.analysis.backfill.impacts, proposal.damage.repairs
     entries = repair_entries(impacts.after.models, repairs)
     said = [f"{entry.name}: {entry.reason}" for entry in entries]
@@ -71,7 +67,5 @@ def _mended(impact: Impact, releases: Sequence[Release]) -> Release | None:
 
 
 def _has_written(proposal: Proposal, key: str, release: Release) -> bool:
-    from planner.mesh.state.tables import table_id
-
     old, since = proposal.analysis.predecessor(key), moment(release.started_at)
     return old is not None and any(w.at > since for w in proposal.analysis.log.writes(table_id(old), since))

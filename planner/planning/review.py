@@ -12,6 +12,8 @@ from planner.documents.plan import Decision, Outcome, PlanReport
 from planner.documents.releases import Approval, How
 from planner.domain.errors import PlannerError, RefusedError
 from planner.domain.request import Request
+from planner.mesh.plan.pinning import plan_ids
+from planner.mesh.project.attempts import attempt
 from planner.planning.apply import apply_plan
 from planner.planning.decisions import decisions_for, require_reasons
 from planner.planning.estimates import estimated
@@ -104,13 +106,9 @@ class Review:
         require_reasons(self._planned)
 
     def _current_plan_ids(self, request: Request) -> dict[str, str | None]:
-        from planner.mesh.plan.pinning import plan_ids
-
         return plan_ids(self._session.project, request.environment)
 
     def _go_to(self, step: _Step) -> None:
-        from planner.mesh.project.attempts import attempt
-
         with attempt(self._session.project):
             # The code is the same, and the first plan tested it.
             planned = self._session.plan(replace(step.request, skip_tests=True), self._options)

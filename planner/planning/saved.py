@@ -13,6 +13,8 @@ from planner.documents.releases import Approval
 from planner.documents.saved_plan import Choices, SavedPlan
 from planner.domain.errors import RefusedError
 from planner.domain.request import Request
+from planner.mesh.plan import pinning
+from planner.mesh.plan.pinning import loss_shown
 from planner.planning.approval_scope import came_due
 from planner.planning.decisions import decisions_for, now, who
 from planner.planning.estimates import estimated
@@ -25,8 +27,6 @@ def save_plan(
     session: Session, path: Path, planned: Planned, without: Iterable[str], plan_ids: Mapping[str, str | None]
 ) -> None:
     """`plan_ids` are from before the planning, so that a release in between makes the file stale."""
-    from planner.mesh.plan import pinning
-
     request = pinning.with_absolute_times(planned.request)
     choices = {name: value for name, value in asdict(request).items() if name in Choices.model_fields}
     pins = pinning.pins(session.project, request.environment, session.settings)
@@ -45,8 +45,6 @@ def save_plan(
 
 def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, options: Options) -> Planned:
     """The saved plan as it stands now. `given` has the clock, and may skip the tests and the linter."""
-    from planner.mesh.plan import pinning
-
     if pinning.environment_name(given.environment) != saved.environment:
         raise RefusedError(
             f"{path} is a plan for {saved.environment}, not for {given.environment}. Nothing was applied."
@@ -89,8 +87,6 @@ def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, o
 
 def _limited(decision: Decision, planned: Planned) -> Decision:
     """A loss is accepted as far as an earlier apply has shown it, since the sources may purge more."""
-    from planner.mesh.plan.pinning import loss_shown
-
     if decision.kind != "accept_loss" or planned.proposal is None:
         return decision
     return decision.model_copy(update={"limit": loss_shown(planned.proposal, decision.model)})

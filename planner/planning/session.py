@@ -7,27 +7,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from planner.analysis.backfill import Options
+from planner.contracts.consumers.versions import expand_selectors
 from planner.contracts.release.audience import consumers_of, earlier_consumers
+from planner.contracts.release.preflight import Preflight, preflight
+from planner.contracts.release.promises import Promises
 from planner.contracts.release.registries import Registries, Since
+from planner.contracts.rules.registry import Registry
 from planner.documents.plan import PlanReport
 from planner.documents.releases import Approval, Release
 from planner.domain.release_span import Past
 from planner.domain.request import Location, Request
 from planner.files.settings import Settings, settings_of
 from planner.ledger.undoing import check_repair_without_a_change, past_before
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposing import propose
+from planner.mesh.project.opening import Project, open_project
 from planner.planning.repairs import with_repairs
 from planner.planning.report.plan import plan_report
 from planner.store import Store
-
-if TYPE_CHECKING:
-    from planner.contracts.release.preflight import Preflight
-    from planner.contracts.release.promises import Promises
-    from planner.contracts.rules.registry import Registry
-    from planner.mesh.plan.proposal import Proposal
-    from planner.mesh.project.opening import Project
 
 
 @dataclass(frozen=True)
@@ -47,9 +46,6 @@ class Planned:
     def promises(self) -> Promises | None:
         if self.preflight is None:
             return None
-
-        from planner.contracts.release.promises import Promises
-
         return Promises(self.preflight, self.proposal)
 
 
@@ -91,16 +87,12 @@ class Session:
             or consumers_of(self.project)
             or earlier_consumers(self.project, self.since)
         ):
-            from planner.contracts.release.preflight import preflight
-
             checked = preflight(self.registries, request, planned.proposal)
             planned = replace(planned, report=checked.added_to(planned.report), preflight=checked)
         return replace(planned, seconds=time.perf_counter() - started)
 
     def propose(self, request: Request, options: Options, past: Past | None = None) -> Planned:
         """As `plan`, but blind to contracts."""
-        from planner.mesh.plan.proposing import propose
-
         started = time.perf_counter()
         proposal = propose(self.project, self._with_versions_selected(request), options, self.store, past)
         if proposal is None:
@@ -123,9 +115,6 @@ class Session:
     def _with_versions_selected(self, request: Request) -> Request:
         if not any("version:" in selector for selector in request.select_models):
             return request
-
-        from planner.contracts.consumers.versions import expand_selectors
-
         return replace(request, select_models=expand_selectors(request.select_models, self.registry))
 
 
@@ -135,9 +124,6 @@ def open_session(
 ) -> Iterator[Session]:
     started = time.perf_counter()
     settings = settings_of(location)
-
-    from planner.mesh.project.opening import open_project
-
     with open_project(location, progress, load=load) as project:
         store = Store(project.state, project.records_schema)
         yield Session(project, store, settings, time.perf_counter() - started)

@@ -7,6 +7,7 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
+from planner.analysis.backfill import Options
 from planner.contracts.consumers.pins import unkept_pins
 from planner.contracts.entries import contracts_report
 from planner.contracts.registry.finding import load_registry, registry_at
@@ -20,6 +21,9 @@ from planner.domain.request import Location
 from planner.files.consumers import load_consumers
 from planner.files.contract_paths import REGISTRIES, WAIVERS
 from planner.files.git import find_repository
+from planner.mesh.offline.opening import open_offline
+from planner.mesh.project.configs import is_project
+from planner.planning.against import plan_against
 
 
 def validate(
@@ -72,11 +76,6 @@ def _of_edited_models(location: Location, ref: str, execution_time: str | None) 
     edited = (path for folder in folders for path in repository.edited(repository.merge_base(ref), folder))
     if all(path.is_relative_to(folders[0] / FOLDER) for path in edited):
         return []
-
-    from planner.analysis.backfill import Options
-    from planner.mesh.project.configs import is_project
-    from planner.planning.against import plan_against
-
     if not is_project(location.paths[0]):
         return []
     try:
@@ -107,9 +106,6 @@ def _left_over(
 
 def _dialect(location: Location) -> str:
     """A repository may hold contracts and no models."""
-    from planner.mesh.offline.opening import open_offline
-    from planner.mesh.project.configs import is_project
-
     if not is_project(location.paths[0]):
         return ""
     with open_offline(location, lambda _: None) as project:

@@ -9,6 +9,9 @@ from typing import Final
 from planner.documents.verification import VerifiedModel, VerifyReport
 from planner.domain.errors import PlannerError
 from planner.domain.request import Paths, location_of
+from planner.mesh.features.verification import Verification
+from planner.mesh.project.opening import open_project
+from planner.mesh.state.deployed import Deployed
 from planner.store import Store
 
 SAMPLE: Final = 3
@@ -30,11 +33,6 @@ def verify(
     if sample is not None and sample < 1:
         raise PlannerError(f"A sample of {sample} intervals checks nothing. Ask for 1 or more.")
     selectors = [select_models] if isinstance(select_models, str) else select_models
-
-    from planner.mesh.features.verification import Verification
-    from planner.mesh.project.opening import open_project
-    from planner.mesh.state.deployed import Deployed
-
     with open_project(location_of(paths, gateway, config), progress) as project:
         records = Store(project.state, project.records_schema)
         deployed = Deployed(project, environment)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from planner.analysis.backfill import Options
 from planner.analysis.graph.lineage import Node
@@ -19,15 +18,15 @@ from planner.domain.request import Location, Request
 from planner.files.gate_settings import Gates
 from planner.ledger.reading import ID_LENGTH
 from planner.ledger.undoing import Line, Undoing
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.replaced_tables import restorable
+from planner.mesh.state.restoring import restore
 from planner.planning.apply import apply_plan
 from planner.planning.decisions import decisions_for, require_reasons
 from planner.planning.report.repairs import data_limits
 from planner.planning.review import checked_reason
 from planner.planning.session import Planned, Session, open_session
 from planner.rollback.entries import release_limits, return_entries
-
-if TYPE_CHECKING:
-    from planner.mesh.plan.proposal import Proposal
 
 _PAUSE = "Pause the schedule first: until the rollback ends, a run can write more wrong rows."
 
@@ -95,9 +94,6 @@ def rollback(
 def _planned(
     session: Session, undoing: Undoing, request: Request, forced: Sequence[str], reason: str | None
 ) -> tuple[RollbackReport, Planned | None]:
-    from planner.mesh.plan.replaced_tables import restorable
-    from planner.mesh.state.restoring import restore
-
     project, good, unfinished = session.project, undoing.good, undoing.unfinished
     report = RollbackReport(
         target=good,

@@ -1,6 +1,7 @@
 import pytest
 
-from planner.output.page import clean, wrap
+from planner.output.escaping import clean
+from planner.output.page import wrap
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from planner.contracts.checks.file import check_file
 from planner.contracts.checks.findings import Assignment, Findings
 from planner.contracts.checks.records import CheckRuns
+from planner.contracts.checks.table import check_table
 from planner.contracts.registry.finding import load_registry
 from planner.contracts.release.registries import Registries
 from planner.documents.contract_checks import CheckHistory, CheckReport
@@ -22,9 +23,11 @@ from planner.domain.request import Location
 from planner.domain.times import stamp, to_datetime, to_moment
 from planner.files.contract_paths import REGISTRIES
 from planner.files.git import checked_out
-
-if TYPE_CHECKING:
-    from planner.mesh.project.opening import Project
+from planner.mesh.features.published_tables import dialect_of
+from planner.mesh.project.clock import moment_of
+from planner.mesh.project.configs import is_project
+from planner.mesh.project.errors import explained
+from planner.mesh.project.opening import Project, open_project
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,6 @@ class Checked:
 
 def check(location: Location, request: CheckRequest, progress: Callable[[str], None]) -> Checked:
     """A run that cannot reach its data has a report too, whose outcome is `error`."""
-    from planner.mesh.features.published_tables import dialect_of
-    from planner.mesh.project.clock import moment_of
-    from planner.mesh.project.configs import is_project
-    from planner.mesh.project.opening import open_project
-
     root, started = location.paths[0], time.perf_counter()
     now = to_datetime(moment_of(request.execution_time))
     with ExitStack() as stack:
@@ -84,8 +82,6 @@ def history(
     location: Location, name: str | None, limit: int | None, progress: Callable[[str], None]
 ) -> CheckHistory:
     """A contract that has left the registry keeps its history."""
-    from planner.mesh.project.opening import open_project
-
     contract, _, pin = (name or "").partition("@")
     version = Version.parse(pin)
     if pin and version is None:
@@ -107,12 +103,7 @@ def history(
 def _findings(project: Project | None, assignment: Assignment, request: CheckRequest) -> Findings:
     try:
         if request.data is not None:
-            from planner.contracts.checks.file import check_file
-
             return check_file(assignment, request.data, request.references, request.spelling)
-
-        from planner.contracts.checks.table import check_table
-
         assert project is not None
         return check_table(assignment, project, request.environment)
     except PlannerError as error:
@@ -159,9 +150,6 @@ def _record(project: Project | None, report: CheckReport) -> str | None:
     """Why it could not be. The result is worth having all the same."""
     if project is None:
         return "There is no SQLMesh project here, in whose state to keep it."
-
-    from planner.mesh.project.errors import explained
-
     try:
         with explained(project.listener):
             CheckRuns(project.state, project.records_schema).add(report)

@@ -7,15 +7,14 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
+from planner.contracts.registry.reading import read_registry
+from planner.contracts.rules.registry import Registry
 from planner.files.contract_paths import REGISTRIES
+from planner.files.git import Repository
 from planner.files.text import decode_text, read_text
 from planner.files.yaml import MAX_BYTES
-
-if TYPE_CHECKING:
-    from planner.contracts.rules.registry import Registry
-    from planner.files.git import Repository
 
 _EARLIER: Final = "unreleased:"
 
@@ -24,8 +23,6 @@ def load_registry(root: Path) -> Registry | None:
     """None where the project in `root` has no registry."""
     if not any(os.path.lexists(root / name) for name in REGISTRIES):
         return None
-
-    from planner.contracts.registry.reading import read_registry
 
     def read(name: str) -> str | None:
         path = root / name
@@ -44,16 +41,11 @@ def registry_at(repository: Repository, ref: str, root: Path) -> Registry | None
 
     if all(read(name) is None for name in REGISTRIES):
         return None
-
-    from planner.contracts.registry.reading import read_registry
-
     return read_registry(root, read)
 
 
 def registry_from(files: Mapping[str, str]) -> Registry:
     """From the `files` of a registry that was read before."""
-    from planner.contracts.registry.reading import read_registry
-
     registry = read_registry(Path(), files.get, is_known_valid=True)
     entries = dict(registry.entries)
     for name in (name for name in registry.entries if _EARLIER + name in files):

@@ -5,24 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache
 from os.path import lexists
-from typing import TYPE_CHECKING
 
 from planner.analysis.graph import Side
 from planner.analysis.graph.lineage import Graph
+from planner.contracts.consumers.audience import Audience
 from planner.contracts.consumers.dbt import declared_consumers
 from planner.contracts.consumers.schema import Schema
 from planner.contracts.release.registries import Registries, Since
+from planner.contracts.rules.registry import Registry
+from planner.domain.consumer import Consumer
 from planner.domain.errors import PlannerError
+from planner.files.consumers import consumers_at, load_consumers
 from planner.files.contract_paths import CONSUMERS
 from planner.mesh.features.contracts import key_of
 from planner.mesh.offline.opening import models_of
 from planner.mesh.project.opening import Project
-
-if TYPE_CHECKING:
-    from planner.analysis.graph.lineage import Graph
-    from planner.contracts.consumers.audience import Audience
-    from planner.domain.consumer import Consumer
-    from planner.mesh.project.opening import Project
 
 
 def consumers_of(project: Project) -> tuple[Consumer, ...]:
@@ -32,9 +29,6 @@ def consumers_of(project: Project) -> tuple[Consumer, ...]:
     )
     if not roots:
         return exposures
-
-    from planner.files.consumers import load_consumers
-
     return (*(consumer for root in roots for consumer in load_consumers(root)), *exposures)
 
 
@@ -46,9 +40,6 @@ def earlier_consumers(project: Project, since: Since | None) -> list[Consumer]:
             since.repository.read(since.commit, root / name) for root in roots for name in CONSUMERS
         ):
             return []
-
-        from planner.files.consumers import consumers_at
-
         return [each for root in roots for each in consumers_at(since.repository, since.commit, root)]
     except PlannerError:
         return []
@@ -59,10 +50,6 @@ def audience_of(project: Project, graph: Graph | None = None) -> Audience | None
     registry, consumers = Registries(project).current, consumers_of(project)
     if registry is None and not consumers:
         return None
-
-    from planner.contracts.consumers.audience import Audience
-    from planner.contracts.rules.registry import Registry
-
     return Audience(schema_of(project, graph), registry or Registry(), consumers)
 
 

@@ -17,7 +17,7 @@ from planner.contracts.consumers.entries import consumer_entry, migration_entry
 from planner.contracts.consumers.judgement import Change, Judgement, judge_change, name_in
 from planner.contracts.consumers.migrations import disagreement, incomparable
 from planner.contracts.consumers.versions import is_served
-from planner.contracts.release.audience import consumers_of, earlier_consumers
+from planner.contracts.release.audience import consumers_of, earlier_consumers, schema_of
 from planner.contracts.release.registries import Registries
 from planner.contracts.rules.candidate import Candidate
 from planner.contracts.rules.findings import ContractFinding, Severity
@@ -26,6 +26,8 @@ from planner.documents.consumers import ConsumerEntry
 from planner.documents.plan import PlanReport
 from planner.domain.errors import UnreadableError
 from planner.domain.request import Request
+from planner.mesh.features.consumers import count_stored
+from planner.mesh.offline.opening import models_of
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,6 @@ def consumer_preflight(
     today: date,
     request: Request,
 ) -> ConsumerPreflight:
-    from planner.contracts.release.audience import schema_of
-    from planner.mesh.features.consumers import count_stored
-    from planner.mesh.offline.opening import models_of
-
     project, models = registries.project, candidate.side.models
     # The registry and the consumers can change where no model does.
     impacts = candidate.impacts or Impacts(Side(models), Side(models))

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 from planner.contracts.consumers.names import unheld_breaks
 from planner.contracts.entries import contracts_report, refusal
@@ -26,9 +25,10 @@ from planner.contracts.rules.revisions import Revision, registry_findings, revis
 from planner.documents.plan import PlanReport
 from planner.domain.request import Request
 from planner.domain.times import to_datetime
-
-if TYPE_CHECKING:
-    from planner.mesh.plan.proposal import Proposal
+from planner.mesh.features.contracts import key_of
+from planner.mesh.offline.opening import models_of
+from planner.mesh.plan.proposal import Proposal
+from planner.mesh.project.clock import moment_of
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,6 @@ class Preflight:
 
 
 def preflight(registries: Registries, request: Request, proposal: Proposal | None) -> Preflight:
-    from planner.mesh.features.contracts import key_of
-    from planner.mesh.offline.opening import models_of
-    from planner.mesh.project.clock import moment_of
-
     project, base = registries.project, registries.base
     impacts = proposal.analysis.backfill.impacts if proposal else None
     models = impacts.after.models if impacts else models_of(project)

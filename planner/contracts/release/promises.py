@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -20,10 +19,8 @@ from planner.documents.plan import Outcome, PlanReport
 from planner.domain.contract import Reference, Relation
 from planner.domain.errors import PlannerError, UnreadableError
 from planner.domain.times import to_datetime
-
-if TYPE_CHECKING:
-    from planner.mesh.features.contracts import Built, Tables
-    from planner.mesh.plan.proposal import Proposal
+from planner.mesh.features.contracts import Built, Tables
+from planner.mesh.plan.proposal import Proposal
 
 
 @dataclass
@@ -82,8 +79,6 @@ class Promises:
 
     def _test(self, tables: Tables | None) -> None:
         """With no `tables`, nothing was built, and only new promises are tested."""
-        from planner.mesh.features.contracts import Built
-
         checked, project = self.checked, self.checked.registries.project
         built = Built(project, self.proposal, tables)
         moving = self.proposal.tasks.keys() if self.proposal and tables else set()

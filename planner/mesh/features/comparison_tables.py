@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from sqlglot import exp
 from sqlmesh.core.snapshot import Snapshot, start_date
@@ -18,12 +18,9 @@ from planner.mesh.convert.models import unit_of
 from planner.mesh.features.model_pair import Standing, Tables
 from planner.mesh.project.opening import Project
 from planner.mesh.state.batches import during
+from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.gateway import Gateway
 from planner.mesh.state.tables import stored
-
-if TYPE_CHECKING:
-    from planner.mesh.state.deployed import Deployed
-
 
 _OUT_OF_STEP: Final = (
     "The two versions have not run up to the same time, and it cannot be cut into intervals. "

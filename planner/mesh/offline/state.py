@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlmesh.core.engine_adapter import DuckDBEngineAdapter
 from sqlmesh.core.environment import Environment, EnvironmentStatements
 from sqlmesh.core.snapshot import Snapshot, SnapshotChangeCategory, SnapshotId, missing_intervals
 from sqlmesh.core.state_sync import EngineAdapterStateSync
 
+from planner.documents.dbt import Declarations
 from planner.domain.times import Times
 from planner.mesh.offline.config import refuse_to_connect
-
-if TYPE_CHECKING:
-    from planner.documents.dbt import Declarations
 
 
 @dataclass(frozen=True)

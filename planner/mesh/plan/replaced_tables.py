@@ -6,7 +6,6 @@ The copy belongs to a snapshot that no environment holds, so SQLMesh's janitor d
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from sqlmesh.core.config.common import VirtualEnvironmentMode
 from sqlmesh.core.snapshot import Snapshot, SnapshotChangeCategory
@@ -15,9 +14,6 @@ from planner.domain.release_span import Past
 from planner.domain.times import NEVER, Times
 from planner.mesh.plan.analysis import Analysis
 from planner.mesh.state.tables import stored, table_id
-
-if TYPE_CHECKING:
-    pass
 
 
 def replaced_table(

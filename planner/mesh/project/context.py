@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from sqlmesh.core.context import Context
 from sqlmesh.core.context_diff import IGNORED_PACKAGES, ContextDiff
@@ -21,11 +21,10 @@ from sqlmesh.utils import UniqueKeyDict
 from sqlmesh.utils.dag import DAG
 from sqlmesh.utils.date import TimeLike
 
+from planner.documents.dbt import Declarations
 from planner.mesh.compat import private
+from planner.mesh.convert.dbt_manifest import declarations
 from planner.mesh.convert.properties import RESTAMP
-
-if TYPE_CHECKING:
-    from planner.documents.dbt import Declarations
 
 Revision = Callable[[ContextDiff, Sequence[Snapshot]], Collection[SnapshotId]]
 """Is given every snapshot, parents first, after SQLMesh has had its say about each. Returns those that
@@ -139,9 +138,6 @@ class PlannerContext(Context):
         """The contracts and exposures of each dbt project that has any, by its folder."""
         if not private.dbt_manifests(self):
             return {}
-
-        from planner.mesh.convert.dbt_manifest import declarations
-
         return declarations(self)
 
     def engine_of(self, gateway: str | None) -> str:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from sqlglot import exp
 from sqlmesh.core.audit import StandaloneAudit
@@ -29,13 +29,11 @@ from planner.mesh.compat import private
 from planner.mesh.compat.private import Node
 from planner.mesh.convert.dbt_env import env_vars_of
 from planner.mesh.convert.properties import RESTAMP, digest
+from planner.mesh.project.opening import Project
 from planner.mesh.unseen.before_all import Definition, definitions, used_by
 from planner.mesh.unseen.inputs import ENV_VAR, SEED, differing, own_inputs, phrase
 from planner.mesh.unseen.records import Built, BuiltRecords
 from planner.mesh.unseen.warehouse_code import code_in_warehouse
-
-if TYPE_CHECKING:
-    from planner.mesh.project.opening import Project
 
 Snapshots = dict[str, Snapshot]
 _OWN_STAMP: Final = RESTAMP + "inputs "

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from planner.analysis.graph.lineage import Graph, Node
 from planner.analysis.graph.names import display_names
+from planner.contracts.consumers.entries import consumer_links, contract_links
+from planner.contracts.release.audience import audience_of
 from planner.documents.operations import CaptureList, DriftFinding, DriftReport, stamp
 from planner.domain.catalog import Catalog
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
 from planner.domain.request import Paths, location_of
 from planner.impact.answers import links_of
+from planner.mesh.features.catalog import (
+    LiveCatalog,
+    declared_catalog,
+    live_catalog,
+    live_sources,
+    project_models,
+)
+from planner.mesh.project.opening import Project, open_project
+from planner.mesh.state.deployed import Deployed, moment_of
+from planner.mesh.state.environments import environment_name
 from planner.operations.drift.catalog import differences, released
 from planner.operations.drift.reach import Drift, graph_over, traced
 from planner.operations.drift.records import Capture, Catalogs
-
-if TYPE_CHECKING:
-    from planner.mesh.features.catalog import LiveCatalog
-    from planner.mesh.project.opening import Project
 
 
 def drift(
@@ -43,11 +50,6 @@ def drift(
         )
     if capture and new:
         raise PlannerError("--capture records the live catalog, so it takes no --to.")
-
-    from planner.mesh.features.catalog import live_catalog
-    from planner.mesh.project.opening import open_project
-    from planner.mesh.state.deployed import Deployed, moment_of
-
     now = moment_of(execution_time)
     with open_project(location_of(paths, gateway, config), progress) as project:
         if sources:
@@ -96,9 +98,6 @@ def list_captures(
     config: str | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> CaptureList:
-    from planner.mesh.project.opening import open_project
-    from planner.mesh.state.deployed import Deployed
-
     with open_project(location_of(paths, gateway, config), progress, load=False) as project:
         name = Deployed(project, environment).name
         found = Catalogs(project.state, project.records_schema, name).captures()
@@ -139,9 +138,6 @@ def compared(
 
 
 def _against_declarations(project: Project, environment: str | None, additions: bool) -> DriftReport:
-    from planner.mesh.features.catalog import declared_catalog, live_sources, project_models
-    from planner.mesh.state.environments import environment_name
-
     models = project_models(project)
     live = live_sources(project, models)
     if not live.shapes and not live.unreadable:
@@ -164,9 +160,6 @@ def _against_declarations(project: Project, environment: str | None, additions: 
 def _findings(
     project: Project, graph: Graph, drifts: Sequence[Drift]
 ) -> tuple[list[DriftFinding], list[str]]:
-    from planner.contracts.consumers.entries import consumer_links, contract_links
-    from planner.contracts.release.audience import audience_of
-
     names, findings, warnings = display_names(graph.children, graph.models), [], []
     try:
         audience = audience_of(project, graph) if drifts else None
@@ -203,8 +196,6 @@ def _findings(
 
 
 def _named(captures: Sequence[Capture], text: str, flag: str, now: int) -> Capture:
-    from planner.mesh.state.deployed import moment_of
-
     if text in ("last", "previous"):
         return captures[-1] if text == "last" else _before(captures, captures[-1])
     if text.isdecimal():

@@ -6,22 +6,24 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from planner.contracts.consumers.versions import expand_selectors
+from planner.contracts.registry.finding import load_registry
 from planner.documents.intervals import spans
 from planner.documents.operations import DriftReport, ModelRunEntry, RunReport, stamp
 from planner.domain.errors import PlannerError
 from planner.domain.request import Paths, Request, location_of
 from planner.domain.runs import ModelRun, Status
 from planner.files.settings import load_settings
+from planner.mesh.features import running
+from planner.mesh.features.catalog import live_catalog
+from planner.mesh.project.opening import Project, open_project
+from planner.mesh.state.deployed import Deployed, moment_of
 from planner.operations.drift.command import compared, record
 from planner.operations.drift.records import Catalogs
 from planner.operations.run.reconcile import reconcile
 from planner.operations.run.records import Runs
-
-if TYPE_CHECKING:
-    from planner.mesh.project.opening import Project
-    from planner.mesh.state.deployed import Deployed
 
 
 def run(
@@ -37,16 +39,8 @@ def run(
     location = location_of(paths, gateway, config)
     sections = [load_settings(path).reconciliation for path in location.paths]
     rules = list(dict.fromkeys(rule.named(name) for section in sections for name, rule in section.items()))
-
-    from planner.mesh.features import running
-    from planner.mesh.project.opening import open_project
-    from planner.mesh.state.deployed import Deployed, moment_of
-
     request = running.RunRequest(**flags)
     if any("version:" in selector for selector in request.select_models):
-        from planner.contracts.consumers.versions import expand_selectors
-        from planner.contracts.registry.finding import load_registry
-
         selectors = expand_selectors(request.select_models, load_registry(location.paths[0]))
         request = replace(request, select_models=selectors)
     with open_project(location, progress) as project:
@@ -118,8 +112,6 @@ def _report(
 
 
 def _capture(deployed: Deployed, report: RunReport, now: int) -> dict[str, object]:
-    from planner.mesh.features.catalog import live_catalog
-
     project, live = deployed.project, live_catalog(deployed)
     store = Catalogs(project.state, project.records_schema, deployed.name)
     drift = DriftReport(environment=deployed.name, old=None, warnings=live.warnings)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from planner.documents.intervals import spans
 from planner.documents.operations import ReconciliationEntry
@@ -12,19 +12,15 @@ from planner.domain.errors import UnreadableError
 from planner.domain.reconciliation import Figure, Reconciliation, agrees
 from planner.domain.runs import ModelRun, Status
 from planner.domain.times import NEVER, Times
+from planner.mesh.features.reconciling import figures, key_of
+from planner.mesh.state.deployed import Deployed, moment_of
 from planner.operations.run.records import Runs, Verdict
-
-if TYPE_CHECKING:
-    from planner.mesh.state.deployed import Deployed
 
 
 def reconcile(
     deployed: Deployed, runs: Runs, rules: Sequence[Reconciliation], latest: Sequence[ModelRun], now: int
 ) -> list[Verdict]:
     """A run with nothing to do is judged too, or a retry would hide a failure."""
-    from planner.mesh.features.reconciling import key_of
-    from planner.mesh.state.deployed import moment_of
-
     if not rules:
         return []
     history = {each.key: each for each in latest}
@@ -80,8 +76,6 @@ def _window(deployed: Deployed, key: str, last: ModelRun | None) -> Times:
 def _judged(
     deployed: Deployed, key: str, rule: Reconciliation, window: Times, now: int
 ) -> ReconciliationEntry:
-    from planner.mesh.features.reconciling import figures
-
     deployed.project.listener.progress(f"Reconciling {rule.name}")
     found = figures(deployed, key, rule, window, now)
     intervals = spans(found.window, deployed.models[key].unit) if found.window else []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from planner.analysis.graph.lineage import Graph, Node
 from planner.analysis.graph.names import resolve
@@ -17,13 +17,13 @@ from planner.domain.request import Paths, location_of
 from planner.domain.times import to_datetime
 from planner.files.operation_settings import Triage
 from planner.files.settings import load_settings
+from planner.mesh.project.opening import open_project
+from planner.mesh.state.deployed import Deployed, moment_of
 from planner.operations.triage.diagnosis import diagnose
 from planner.operations.triage.entries import cause_entry, node_entries
 from planner.operations.triage.ingestion import read_log
+from planner.operations.triage.inspection import Inspection
 from planner.operations.triage.loads import Load, by_table
-
-if TYPE_CHECKING:
-    from planner.mesh.state.deployed import Deployed
 
 SINCE: Final = "7 days ago"
 
@@ -43,11 +43,6 @@ def triage(
     """`name` is MODEL or MODEL.COLUMN. Nothing is written."""
     location = location_of(paths, gateway, config)
     settings = load_settings(location.paths[0]).triage
-
-    from planner.mesh.project.opening import open_project
-    from planner.mesh.state.deployed import Deployed, moment_of
-    from planner.operations.triage.inspection import Inspection
-
     now = moment_of(execution_time)
     start = moment_of(since or SINCE, "--since", now)
     with open_project(location, progress, load=False) as project:

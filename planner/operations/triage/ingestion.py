@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
+from planner.contracts.data_files import read_rows
 from planner.domain.errors import PlannerError, UnreadableError
+from planner.mesh.project.opening import Project
+from planner.mesh.state.deployed import gateway_of
 from planner.operations.triage.loads import RUNS_KEPT, Load
-
-if TYPE_CHECKING:
-    from planner.mesh.project.opening import Project
 
 _COLUMNS: Final = {
     "table_name": "text",
@@ -48,14 +48,10 @@ def read_log(project: Project, name: str, folder: Path, until: date | None) -> l
 
 
 def _from_file(path: Path) -> list[Load]:
-    from planner.contracts.data_files import read_rows
-
     return [_load(row, f"{path}:{row['line']}") for row in read_rows(path, _COLUMNS, _OPTIONAL)]
 
 
 def _from_table(project: Project, name: str, until: date | None) -> list[Load]:
-    from planner.mesh.state.deployed import gateway_of
-
     gateway = gateway_of(project, None)
     try:
         table = normalize_identifiers(exp.to_table(name, dialect=gateway.dialect), dialect=gateway.dialect)

@@ -11,7 +11,8 @@ from planner.documents.operations import CauseEntry, TriageNode, TriageReport
 from planner.domain.signs import Symptom, Weight
 from planner.operations.drift.text import draw_warnings, when
 from planner.output import words
-from planner.output.page import Page, one_line
+from planner.output.escaping import one_line
+from planner.output.page import Page
 
 _MOST_LISTED: Final = 10
 _PHRASES: Final = {

@@ -13,8 +13,9 @@ from rich.text import Text
 from planner.documents.plan import Decision, Estimate, ModelEntry, PlanReport
 from planner.domain.verdicts import Category, ColumnChange
 from planner.output import words
+from planner.output.escaping import clean
 from planner.output.findings import draw_finding
-from planner.output.page import Page, clean
+from planner.output.page import Page
 from planner.planning.output.tree import STYLES
 
 MAX_ROWS: Final = 10

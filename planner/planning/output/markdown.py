@@ -12,6 +12,7 @@ from planner.documents.consumers import ConsumerEntry
 from planner.documents.plan import FindingEntry, ModelEntry, ModelOutcome, PlanReport
 from planner.domain.verdicts import Category
 from planner.output import consumers, losses, words
+from planner.output.escaping import one_line
 from planner.output.markdown import (
     Detail,
     blocks,
@@ -26,7 +27,6 @@ from planner.output.markdown import (
     table,
 )
 from planner.output.mermaid import Node, graph, leaves
-from planner.output.page import one_line
 from planner.planning.output import approval
 from planner.planning.output.outcome import outcome_headline
 from planner.planning.output.tree import STYLES

@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 from sqlmesh.core.engine_adapter import EngineAdapter
@@ -27,10 +26,8 @@ from planner.mesh.apply.postgres.dependents import Dependents, LostViewsError
 from planner.mesh.apply.postgres.own_relations import OwnRelations, Relation
 from planner.mesh.apply.reshaping import rename_columns
 from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.proposal import Proposal
 from planner.mesh.state.deployed import Deployed
-
-if TYPE_CHECKING:
-    from planner.mesh.plan.proposal import Proposal
 
 
 @dataclass(frozen=True)

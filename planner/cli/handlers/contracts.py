@@ -1,0 +1,42 @@
+"""Runs `contracts`, with `init` and `validate`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from planner.cli.terminal import emit, progress, width
+from planner.contracts.commands import init as write
+from planner.contracts.text import validation_text, written_text
+from planner.domain.request import Location, location_of
+from planner.planning.validate_contracts import validate as check_registry
+
+
+def init(
+    model: str,
+    name: str | None,
+    owner: str | None,
+    paths: tuple[str, ...],
+    gateway: str | None,
+    config: str | None,
+    form: str,
+    output: Path | None,
+) -> None:
+    report = write(model, location_of(paths, gateway, config), name=name, owner=owner, progress=progress)
+    emit(report, lambda: written_text(report, width=width()), form, output)
+
+
+def validate(
+    against: str | None,
+    skip_models: bool,
+    paths: tuple[str, ...],
+    gateway: str | None,
+    config: str | None,
+    execution_time: str | None,
+    form: str,
+    output: Path | None,
+) -> None:
+    location = Location(tuple(map(Path, paths or ["."])), gateway, config)
+    report = check_registry(location, against=against, execution_time=execution_time, skip_models=skip_models)
+    emit(report, lambda: validation_text(report, width=width()), form, output)
+    sys.exit(0 if report.passed else 1)
