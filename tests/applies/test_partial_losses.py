@@ -200,3 +200,10 @@ def test_a_saved_plan_accepts_no_more_than_the_loss_that_was_shown(warehouse):
     warehouse.run_until(13)
     warehouse.sql("DELETE FROM src.sales WHERE day < '2025-03-12'")
     assert apply_saved(warehouse.root / "plan.json", paths=warehouse.root).outcome.status == "stopped"
+
+
+def test_a_parents_new_filter_does_not_explain_keys_that_its_source_deleted(warehouse):
+    warehouse.build(sales=SALES, keys=keyed("id", QUERY.replace("src.", "w.")))
+    warehouse.sql("DELETE FROM src.sales WHERE id = 22")
+    warehouse.write(sales=daily(f"{QUERY} AND id <> 13"))
+    assert [(loss.model, loss.rows) for loss in warehouse.apply().losses] == [("w.keys", 1)]

@@ -153,7 +153,7 @@ class Oracle:
                 is_kept_whole = _is_below_snapshot(after.project, model)
                 gaps &= set() if is_kept_whole else _units(model, after.recomputed[model.name])
             spans = kept_intervals.get(model.table, ())
-            gaps = {u for u in gaps if not any(a <= _as_text(u)[: len(a)] <= b for a, b in spans)}
+            gaps = {u for u in gaps if not any(a <= _as_text(u, model)[: len(a)] <= b for a, b in spans)}
             if gaps:
                 raise Violation(3, "further apart than after stock", after.shown(model, gaps))
 
@@ -253,12 +253,17 @@ def check_kept(before, after, model):
             raise Violation(2, "kept rows differ", f"{model.table}.{column.name} is not NULL in any of them.")
 
 
-def check_loss_was_real(before, after, model):
+def check_loss_was_real(before, after, model, moves):
     """Where nothing is lost, nothing is asked. Only tables whose history is their intervals or keys are judged."""
     if (
         model.lookup
         or _is_below_snapshot(after.project, model)
         or _is_below_forward_only(after.project, model)
+        # A month's total is still there after a purge of its first days.
+        or (
+            any(each.grain == "month" for each in after.project.upstream(model))
+            and any("t <" in move for move in moves)
+        )
     ):
         return
     if _units(model, before.tables[model.name]) <= _units(model, after.tables[model.name]):
@@ -311,7 +316,9 @@ def _units(model, table):
     return {row[_unit(model)] for row in table.rows}
 
 
-def _as_text(unit):
+def _as_text(unit, model):
+    if isinstance(unit, str):
+        unit = datetime.strptime(unit, model.time_format)
     return unit.isoformat() if hasattr(unit, "isoformat") else str(unit)
 
 

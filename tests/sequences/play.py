@@ -152,7 +152,9 @@ class _Player:
         while True:
             report = self._attempt(step, partial(command, **_decisions(kept, accepted)))
             if report and report.outcome.status != "stopped":
-                chosen = (loss for loss in report.outcome.history if loss.settled == "kept")
+                # Accepting a parent's loss does not decide for its child, which then keeps its rows.
+                settled = ("kept", "preserved") if accepted else ("kept",)
+                chosen = (loss for loss in report.outcome.history if loss.settled in settled)
                 self.kept_intervals = {loss.model: loss.intervals for loss in chosen}
                 return kept, accepted
             check_unchanged(before, self.ours.production(self.live))
@@ -193,7 +195,7 @@ class _Player:
         # History that is kept in a parent can save a child whose loss was accepted.
         for name in accepted:
             if not self.live.lineage(name) & set(kept):
-                check_loss_was_real(before, after, self.live[name])
+                check_loss_was_real(before, after, self.live[name], self.oracle.moves)
         self._with_stock(lambda stock: stock.stock_apply("prod"))
         if self.is_stock_in_step:
             stock = self._state(self.stock)

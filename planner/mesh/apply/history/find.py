@@ -25,7 +25,7 @@ def find_loss(
     first_moments: MutableMapping[tuple[str, str], int],
 ) -> Loss | None:
     """`replays` are of the code that wrote the old table. `first_moments` is a cache for one apply."""
-    old_code, substitute = OldCode(pair, replays), replays[0].for_purpose("in place of a table")
+    old_code, substitute = OldCode(pair, replays, risks), replays[0].for_purpose("in place of a table")
     try:
         if pair.new.is_symbolic:
             today = substitute.run(pair.before, pair.old.name, stored(pair.old), _queried(pair))
@@ -37,9 +37,6 @@ def find_loss(
     except Exception as error:
         old_code.note(error)
         found = Loss(LossKind.UNCHECKED)
-    finally:
-        old_code.drop()
-        substitute.drop()
     return found and replace(found, obstacle=old_code.obstacle)
 
 

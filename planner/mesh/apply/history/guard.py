@@ -7,14 +7,16 @@ and they are simply kept. Or the table has picked up late or corrected rows, whi
 from __future__ import annotations
 
 import logging
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlmesh.core.snapshot import Snapshot
 from sqlmesh.utils.date import now_timestamp
 
-from planner.analysis.backfill.history import doubted, emptied, inputs_of
+from planner.analysis.backfill.history import doubted, emptied, inputs_of, shrunk
 from planner.documents.intervals import spans
 from planner.documents.plan import LossExtent
 from planner.domain.model import Kind
@@ -26,6 +28,7 @@ from planner.mesh.apply.history.replay import Replay
 from planner.mesh.apply.history.search import Loss, Risks
 from planner.mesh.apply.history.table_pair import Succession, holds_history
 from planner.mesh.apply.stages import Stages
+from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.proposal import Proposal
 from planner.mesh.project.errors import lost_connection
 from planner.mesh.state.tables import stored, table_id
@@ -51,6 +54,8 @@ class Findings:
     """Where late or corrected rows came in. Always or never, for a table that is not cut by time."""
     seen: set[str] = field(default_factory=set)
     """The names of the tables that were checked."""
+    shrunk: dict[str, Times] = field(default_factory=dict)
+    """Where a time-range table has fewer rows than its old one, by the old table's key, and has no loss."""
     first_moments: dict[tuple[str, str], int] = field(default_factory=dict)
     """When the rows of each input begin, by its table and column."""
 
@@ -147,9 +152,13 @@ class HistoryGuard:
             suspect=self._suspect(pair),
             bereft=self._bereft(key),
             followed=ALWAYS if is_unreached else NEVER,
+            shrunk_parents=partial(self._shrunk_parents, pair),
         )
         loss = find_loss(pair, replays, risks, self.findings.first_moments)
         self._note_check(pair, loss)
+        if pair.is_by_time and not (loss and loss.kind is LossKind.UNCHECKED):
+            fewer = shrunk(*pair.counts, pair.before.unit) & pair.computed
+            self.findings.shrunk[pair.old.name] = fewer - (loss.times if loss else NEVER)
         if loss is None:
             return None
         settled = None
@@ -238,6 +247,18 @@ class HistoryGuard:
             if snapshot.is_full and self._backfill.spread(models[name], lambda table: lost.get(table, NEVER)):
                 lost[name] = ALWAYS
         return NEVER
+
+    def _shrunk_parents(self, pair: Succession, times: Times) -> dict[str, Times]:
+        found = {}
+        for key, fewer in self.findings.shrunk.items():
+            if fewer and pair.is_by_time and key in self._analysis.old_snapshots:
+                near = fewer & times.aligned(unit_of(self._analysis.old_snapshots[key].node))
+                far = defaultdict(Times, {key: fewer - near})
+                reads_far = self._backfill.spread(pair.impact.model, far.__getitem__)
+                fewer = fewer if reads_far & times else near
+            if fewer and key != pair.old.name:
+                found[key] = fewer
+        return found
 
     def _lost_to(self, reader: str) -> dict[str, Times]:
         """The history that other tables have lost. Kept rows are lost too, to a reader of a new column."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Final
@@ -45,7 +45,7 @@ class LostIntervals:
         pair = self._pair
         gone = self._emptied()
         filled = (pair.computed - pair.intact - gone) & Times.union(pair.counts[0]).aligned(pair.before.unit)
-        rewritten = self._rewritten(filled) | self._bereft(filled)
+        rewritten = self._rewritten(filled) | self._bereft(filled - pair.predating)
         rewritten |= self._cut_short(filled - rewritten - pair.predating, gone)
         times = (gone | rewritten).aligned(pair.after.unit)
         if not times:
@@ -69,18 +69,20 @@ class LostIntervals:
         early = suspects & before_start if pair.new.is_incremental else NEVER
         # An edit that adds rows can hide a purge, which would have begun with the oldest interval.
         fewer = NEVER if pair.impact.same_rows else shrunk(old, new, unit) - suspects - pair.intact
-        if fewer and self._without_sources(Times.of([next(fewer.intervals(unit))])):
+        if fewer and self._without_sources(Times.of([next(fewer.intervals(unit))]), self._old_code.today):
             suspects |= fewer
         certain = early | (suspects & self._risks.bereft)
-        lost = certain | self._without_sources(suspects - certain)
+        lost = certain | self._without_sources(suspects - certain, self._old_code.from_the_sources)
         # A later interval of a model that reads itself is replayed over the old table, and so has rows.
         return suspects if lost and pair.old_model.reads_itself else lost
 
-    def _without_sources(self, times: Times) -> Times:
+    def _without_sources(
+        self, times: Times, replayed: Callable[[Times, Sequence[str]], Iterator[StoredTable]]
+    ) -> Times:
         """The intervals for which the old query finds nothing today."""
         pair, lost = self._pair, times
         old = {stretch: count for stretch, count in pair.counts[0].items() if stretch & times}
-        for table in self._old_code.today(times, [pair.before.axis or ""]):
+        for table in replayed(times, [pair.before.axis or ""]):
             lost &= emptied(old, table.counts(times), table.unit)
         return lost
 
@@ -134,7 +136,8 @@ class LostIntervals:
         numbers = [name for name in names if pair.before.types[name].is_type(*exp.DataType.NUMERIC_TYPES)]
         old = pair.before.sizes(times, names, numbers)
         columns = [*dict.fromkeys([pair.before.axis or "", *names])]
-        for table in self._old_code.today(times, columns, as_stored=as_stored):
+        replayed = self._old_code.from_stored_parents if as_stored else self._old_code.today
+        for table in replayed(times, columns):
             now = table.sizes(times, names, numbers)
             old = {each: size for each, size in old.items() if each not in now or test(now[each], size)}
         return Times.union(old)

@@ -36,7 +36,9 @@ def lost_keys(pair: Succession, old_code: OldCode) -> Loss | None:
     rewritten = missing(values) if values else None
     if not _count(pair, known, key, _all_lost(pair, known, key, gone, rewritten)):
         return None
-    for today in old_code.today(stored(pair.old), values or key) if _may_be_explained(pair, known) else ():
+    for today in (
+        old_code.from_the_sources(stored(pair.old), values or key) if _may_be_explained(pair, known) else ()
+    ):
         gone = _whole(gone.except_(missing(key, today)))
         rewritten = _whole(rewritten.except_(today.rows(values))) if rewritten else None
     lost = _all_lost(pair, known, key, gone, rewritten)

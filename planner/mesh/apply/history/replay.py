@@ -13,7 +13,7 @@ from sqlmesh.core.context import ExecutionContext
 from sqlmesh.core.macros import RuntimeStage
 from sqlmesh.core.snapshot import Snapshot
 
-from planner.domain.times import Times
+from planner.domain.times import NEVER, Times
 from planner.mesh.apply.stages import PRODUCTION, Stages
 from planner.mesh.state import scratch
 from planner.mesh.state.batches import batches, during
@@ -26,7 +26,7 @@ class Replay:
 
     What a parent's old table holds says nothing about today's sources. So the queries of the `refreshed`
     tables, which the plan computes whole, are replayed too. And the intervals that a table has `lost` are
-    left out of it.
+    left out of it. `again` has the intervals of time-range parents whose queries are replayed as well.
     """
 
     def __init__(
@@ -36,18 +36,23 @@ class Replay:
         purpose: str,
         refreshed: Collection[str] = (),
         lost: Mapping[str, Times] | None = None,
+        again: Mapping[str, Times] | None = None,
     ) -> None:
         self.snapshots = snapshots
         self._stages, self._purpose, self._refreshed, self._lost = stages, purpose, refreshed, lost or {}
+        self._again = again or {}
+        self._variants: list[Replay] = []
         self._twins: dict[str, Snapshot] = {}
         self._views: dict[str, Snapshot] = {}
         self._whole: set[str] = set()
 
-    def for_purpose(self, purpose: str, *, as_stored: bool = False) -> Replay:
+    def for_purpose(
+        self, purpose: str, *, as_stored: bool = False, again: Mapping[str, Times] | None = None
+    ) -> Replay:
         """The same queries, with scratch tables of their own. `as_stored` reads each parent as it is."""
-        if as_stored:
-            return Replay(self._stages, self.snapshots, purpose)
-        return Replay(self._stages, self.snapshots, purpose, self._refreshed, self._lost)
+        parents = ((), None, None) if as_stored else (self._refreshed, self._lost, again)
+        self._variants.append(Replay(self._stages, self.snapshots, f"{self._purpose} {purpose}", *parents))
+        return self._variants[-1]
 
     def run(self, like: StoredTable, key: str, times: Times, columns: Sequence[str]) -> StoredTable:
         """A table with the shape of `like`, in which these columns hold the query's rows."""
@@ -94,6 +99,9 @@ class Replay:
         return like.named(exp.to_table(twin.table_name()))
 
     def drop(self) -> None:
+        """With the tables of the replays that were made from this one."""
+        while self._variants:
+            self._variants.pop().drop()
         for twin in (*self._views.values(), *self._twins.values()):
             scratch.drop(self._stages.adapter(twin), twin, is_view=twin is self._views.get(twin.name))
         self._twins, self._views, self._whole = {}, {}, set()
@@ -115,19 +123,25 @@ class Replay:
                     self.run(table, key, stored(parent), list(table.types))
                     self._whole.add(key)
                 found[key] = self._twins[key]
-            elif key in self._lost:
-                found[key] = self._without(parent, self._lost[key])
+            elif key in self._lost or key in self._again:
+                found[key] = self._amended(parent)
         return found, expanded
 
-    def _without(self, snapshot: Snapshot, times: Times) -> Snapshot:
-        """A view of the snapshot's table that lacks these intervals, or all rows if it is not cut by time."""
-        if snapshot.name not in self._views:
+    def _amended(self, snapshot: Snapshot) -> Snapshot:
+        """A view of the snapshot's table without what it has lost, and with today's rows where asked."""
+        key = snapshot.name
+        if key not in self._views:
             table = StoredTable.of(self._stages.adapter(snapshot), snapshot)
-            view = self._views[snapshot.name] = scratch.twin(snapshot, f"{self._purpose} view")
-            others = during(snapshot.model, table.types, times).not_() if table.axis else exp.false()
+            again, columns = self._again.get(key, NEVER), list(table.types)
+            left_out = again | self._lost.get(key, NEVER)
+            others = during(snapshot.model, table.types, left_out).not_() if table.axis else exp.false()
+            rows: exp.Query = table.rows(columns).where(others)
+            if again:
+                rows = rows.union(self.run(table, key, again, columns).rows(columns), distinct=False)
+            view = self._views[key] = scratch.twin(snapshot, f"{self._purpose} view")
             self._stages.snapshot_evaluator.create_physical_schemas([view], PRODUCTION)
-            table.adapter.create_view(view.table_name(), table.rows(list(table.types)).where(others))
-        return self._views[snapshot.name]
+            table.adapter.create_view(view.table_name(), rows)
+        return self._views[key]
 
 
 def _can_be_replayed_whole(snapshot: Snapshot) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -44,38 +44,49 @@ class Risks:
     """They read history that a parent has lost. Any change is a loss."""
     followed: Times = NEVER
     """Computed again only for a parent's late rows. Anything that another input took away is a loss."""
+    shrunk_parents: Callable[[Times], Mapping[str, Times]] = lambda _: {}
+    """For some intervals of the model: where the recomputed tables that those read now have fewer rows."""
 
 
 class OldCode:
     """Runs each version of the code that wrote the old table. One that cannot be run explains nothing."""
 
-    def __init__(self, pair: Succession, replays: Sequence[Replay]) -> None:
-        self._pair, self._replays = pair, replays
-        self._as_stored = [
-            replay.for_purpose(f"as stored {n}", as_stored=True) for n, replay in enumerate(replays)
-        ]
+    def __init__(self, pair: Succession, replays: Sequence[Replay], risks: Risks) -> None:
+        self._pair, self._replays, self._risks = pair, replays, risks
+        self._variants_made = 0
         self.obstacle: str | None = None
 
-    def today(
-        self, times: Times, columns: Sequence[str], *, as_stored: bool = False
-    ) -> Iterator[StoredTable]:
-        """What each version gives on today's inputs. With `as_stored`, only the sources are today's."""
+    def today(self, times: Times, columns: Sequence[str]) -> Iterator[StoredTable]:
+        """What each version gives on today's inputs. A parent that keeps history is read as it is stored."""
+        return self._run(self._replays, times, columns)
+
+    def from_stored_parents(self, times: Times, columns: Sequence[str]) -> Iterator[StoredTable]:
+        """As `today`, with only the sources as they are today."""
+        return self._run(self._variants(as_stored=True), times, columns)
+
+    def from_the_sources(self, times: Times, columns: Sequence[str]) -> Iterator[StoredTable]:
+        """As `today`, and where a parent has lost rows, its old query tells whether the sources have too."""
+        again = self._risks.shrunk_parents(times) if times else {}
+        return self._run(self._variants(again=again) if again else self._replays, times, columns)
+
+    def _variants(self, *, as_stored: bool = False, again: Mapping[str, Times] | None = None) -> list[Replay]:
+        self._variants_made += 1
+        purpose = f"variant {self._variants_made}"
+        return [replay.for_purpose(purpose, as_stored=as_stored, again=again) for replay in self._replays]
+
+    def _run(self, replays: Sequence[Replay], times: Times, columns: Sequence[str]) -> Iterator[StoredTable]:
         pair = self._pair
         backfill = pair.proposal.analysis.backfill
         if times and pair.is_by_time and backfill.depends_on_batches(pair.impact.model):
             # In the very batches that filled the new table.
             times |= pair.computed
-        for replay in (self._as_stored if as_stored else self._replays) if times else ():
+        for replay in replays if times else ():
             if pair.old.name not in replay.snapshots:
                 continue
             try:
                 yield replay.run(pair.before, pair.old.name, times, columns)
             except Exception as error:
                 self.note(error)
-
-    def drop(self) -> None:
-        for replay in self._as_stored:
-            replay.drop()
 
     def note(self, error: Exception) -> None:
         if lost_connection(error):
