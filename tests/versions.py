@@ -7,9 +7,9 @@ from planner.analysis.backfill.staleness import Drift
 from planner.compare.comparison import Comparison
 from planner.domain.errors import UnreadableError
 from planner.domain.times import ALWAYS, DAY, Times, Unit
-from planner.engines import Side
+from planner.engines import ComparedTable
 from planner.files.gate_settings import Gates
-from planner.mesh.features.model_pair import Standing, Tables, Versions
+from planner.mesh.features.model_pair import ModelPair, Standing, TablePair
 
 MARCH_1 = 1_740_787_200_000
 
@@ -62,17 +62,17 @@ class OneModel:
     ):
         self.engine = engine or Engine()
         sides = [
-            Side(exp.to_table(name), self.engine.create(name, sql), axis)
+            ComparedTable(exp.to_table(name), self.engine.create(name, sql), axis)
             for name, sql in (("t_old", old), ("t_new", new))
         ]
         origins = {name: dict(renamed).get(name, name) for name in sides[1].types}
-        tables = Tables(
+        tables = TablePair(
             self.engine, *sides, origins, [key.split()], axis and Unit.DAY, "%Y-%m-%d", days(1, 31)
         )
         if reached is not None and not isinstance(reached, dict):
             reached = dict.fromkeys(reached.split(), ALWAYS)
         drift = Drift(ALWAYS) if reached is None else Drift(columns=reached)
-        self.changed = [Versions("w.m", standing, lambda: tables, drift=drift)]
+        self.changed = [ModelPair("w.m", standing, lambda: tables, drift=drift)]
 
     def find(self, name):
         if name != "w.m":

@@ -14,7 +14,7 @@ from planner.ci.history import decided_in, end_history, with_decisions, with_los
 from planner.ci.records import PullRecord, PullRecords
 from planner.ci.rules import Rules, loosened_approvers, loosened_settings, review_reasons
 from planner.ci.run import (
-    Change,
+    PlannedChange,
     Run,
     apply_change,
     end_gates,
@@ -125,7 +125,7 @@ def _note_rule_changes(run: Run, session: Session, rules: Rules) -> None:
     run.note(rule_changes=changes)
 
 
-def _rehearse(run: Run, change: Change, environment: str) -> bool:
+def _rehearse(run: Run, change: PlannedChange, environment: str) -> bool:
     run.begin("zero_rows")
     assert change.planned.proposal is not None
     result = rehearse(change.planned.proposal, f"planner__{environment}_zero_rows")
@@ -148,7 +148,7 @@ def _review(
     growth: Sequence[str],
     count_votes: Callable[[], Tally],
     rules: Rules,
-    change: Change,
+    change: PlannedChange,
 ) -> bool:
     """Whether the backfill may start. It records the plan that an approval of this commit stands for."""
     reasons = review_reasons(change.models, rules.settings.ci.review)
@@ -175,7 +175,7 @@ def _review(
 
 
 def _next_record(
-    shown: PullRecord | None, pull: PullRequest, change: Change, reviews: Sequence[Review]
+    shown: PullRecord | None, pull: PullRequest, change: PlannedChange, reviews: Sequence[Review]
 ) -> tuple[PullRecord, list[str]]:
     """The record for this run, and how the plan for the same commit has grown since the last."""
     record = PullRecord(number=pull.number, commit=pull.head.sha, scope=dict(change.scope))

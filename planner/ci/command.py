@@ -11,7 +11,7 @@ from typing import Final
 from planner.ci.check import OUTDATED, check, check_fork, is_current
 from planner.ci.github import runner
 from planner.ci.github.client import COMMENT_LIMIT, Client, State, connect
-from planner.ci.github.event import Check, Close, Ignore, Promote, PullRequest, read_event
+from planner.ci.github.event import CheckPull, Close, Ignore, Promote, PullRequest, read_event
 from planner.ci.github.runner import Annotation, Level
 from planner.ci.markdown import ci_markdown
 from planner.ci.promote import close, promote
@@ -58,7 +58,7 @@ def ci(
     job, branch = event.job, event.production_branch
     if isinstance(job, Ignore):
         run.note(status="ignored", reason=job.reason)
-    elif isinstance(job, Check) and job.pull.gets_no_secrets(event.repository):
+    elif isinstance(job, CheckPull) and job.pull.gets_no_secrets(event.repository):
         run.note(commit=job.pull.head.sha, pull_requests=[job.pull.number])
         _expect_checkout(run, job)
         with rules_at(run.repository, _production_ref(run, job.pull), branch, location) as rules:
@@ -66,7 +66,7 @@ def ci(
     else:
         with connect(variables, event.repository.full_name, progress) as client:
             _work(run, client, job)
-            if isinstance(job, Check) and run.report.status != "ignored":
+            if isinstance(job, CheckPull) and run.report.status != "ignored":
                 _set_status(run, client, job.pull)
             _summarize(run, variables)
             _publish(run, client, job)
@@ -102,7 +102,7 @@ def annotations_of(report: CiReport) -> Iterator[Annotation]:
             yield of(finding, level, f"{model.name}: {model.category.value.replace('_', '-')}")
 
 
-def _work(run: Run, client: Client, job: Check | Promote | Close) -> None:
+def _work(run: Run, client: Client, job: CheckPull | Promote | Close) -> None:
     branch = run.event.production_branch
     if isinstance(job, Promote):
         run.note(commit=job.commit)
@@ -114,7 +114,7 @@ def _work(run: Run, client: Client, job: Check | Promote | Close) -> None:
         return
     run.note(commit=job.pull.head.sha, pull_requests=[job.pull.number])
     if not _still_applies(client, job):
-        run.note(status="ignored", reason=OUTDATED if isinstance(job, Check) else "It was opened again.")
+        run.note(status="ignored", reason=OUTDATED if isinstance(job, CheckPull) else "It was opened again.")
     elif isinstance(job, Close):
         close(run, job.pull)
     else:
@@ -130,13 +130,13 @@ def _production_ref(run: Run, pull: PullRequest) -> str:
     return run.first_known(remote, base, f"refs/heads/{branch}") or remote
 
 
-def _still_applies(client: Client, job: Check | Promote | Close) -> bool:
-    if isinstance(job, Check):
+def _still_applies(client: Client, job: CheckPull | Promote | Close) -> bool:
+    if isinstance(job, CheckPull):
         return is_current(client, job.pull)
     return isinstance(job, Promote) or not client.pull(job.pull.number).is_open
 
 
-def _expect_checkout(run: Run, job: Check | Promote) -> None:
+def _expect_checkout(run: Run, job: CheckPull | Promote) -> None:
     """An approval is of a commit, so nothing else may be built under it."""
     if run.repository.is_shallow():
         raise PlannerError(
@@ -145,7 +145,7 @@ def _expect_checkout(run: Run, job: Check | Promote) -> None:
         )
     wanted = job.commit if isinstance(job, Promote) else job.pull.head.sha
     found = [run.repository.commit("HEAD")]
-    if isinstance(job, Check):
+    if isinstance(job, CheckPull):
         # GitHub checks out a trial merge, whose second parent is the pull request's head.
         with suppress(PlannerError):
             found.append(run.repository.commit("HEAD^2"))
@@ -171,7 +171,7 @@ def _set_status(run: Run, client: Client, pull: PullRequest) -> None:
         run.warn(str(error))
 
 
-def _publish(run: Run, client: Client, job: Check | Promote | Close) -> None:
+def _publish(run: Run, client: Client, job: CheckPull | Promote | Close) -> None:
     report, gateway = run.report, (run.location.gateway or "").lower()
     if report.status == "ignored":
         return

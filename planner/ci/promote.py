@@ -11,7 +11,15 @@ from planner.ci.github.reviews import Review, Tally, tally
 from planner.ci.history import decided_in, end_history, with_decisions
 from planner.ci.records import PullRecord
 from planner.ci.rules import Rules, review_reasons
-from planner.ci.run import Change, Run, apply_change, end_gates, ends_on_promises, lint_and_test, plan_change
+from planner.ci.run import (
+    PlannedChange,
+    Run,
+    apply_change,
+    end_gates,
+    ends_on_promises,
+    lint_and_test,
+    plan_change,
+)
 from planner.documents.ci import CiStatus
 from planner.documents.plan import ModelEntry
 from planner.domain.errors import PlannerError
@@ -91,7 +99,7 @@ def _is_in(run: Run, pull: PullRequest, commit: str) -> bool:
     return is_merged and run.contains(commit, pull.merge_commit_sha or pull.head.sha)
 
 
-def _reasons(models: Sequence[ModelEntry], change: Change, rules: Rules, merged: Merged) -> list[str]:
+def _reasons(models: Sequence[ModelEntry], change: PlannedChange, rules: Rules, merged: Merged) -> list[str]:
     """Why these models need a review now that they are merged."""
     names, owed, cleared = {model.name for model in models}, [], set[str]()
     for pull, record in merged:
@@ -112,7 +120,7 @@ def _among_both(now: Iterable[str] | None, then: Iterable[str] | None) -> set[st
     return set.intersection(*lists) if lists else None
 
 
-def _is_approved(run: Run, client: Client, rules: Rules, change: Change, merged: Merged) -> bool:
+def _is_approved(run: Run, client: Client, rules: Rules, change: PlannedChange, merged: Merged) -> bool:
     run.begin("review")
     if not (reasons := _reasons(change.models, change, rules, merged)):
         # The ledger names them all the same, but a promotion that needs no review must not fail over it.
@@ -165,7 +173,11 @@ def _deciding(client: Client, rules: Rules, merged: Merged) -> Iterator[tuple[Re
 
 
 def _apply(
-    run: Run, session: Session, rules: Rules, change: Change, approvals: Iterable[tuple[Review, PullRecord]]
+    run: Run,
+    session: Session,
+    rules: Rules,
+    change: PlannedChange,
+    approvals: Iterable[tuple[Review, PullRecord]],
 ) -> bool:
     decided = decided_in(approvals, change.planned)
     applied = apply_change(run, session, change, with_decisions(change.planned, decided), rules.settings)

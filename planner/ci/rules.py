@@ -13,7 +13,7 @@ from planner.compare.gate_rules import loosened
 from planner.documents.plan import ModelEntry
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
-from planner.files.ci_settings import Review
+from planner.files.ci_settings import ReviewSettings
 from planner.files.git import Repository
 from planner.files.settings import Settings, load_settings
 from planner.mesh.features.lint_and_test import required_approvers_in_copy
@@ -71,7 +71,7 @@ def rules_at(repository: Repository, ref: str, branch: str, location: Location) 
         yield Rules(repository, repository.commit(ref), branch, location, Path(scratch).resolve())
 
 
-def review_reasons(models: Sequence[ModelEntry], review: Review) -> list[str]:
+def review_reasons(models: Sequence[ModelEntry], review: ReviewSettings) -> list[str]:
     """Why these models of a plan wait for a review, as sentences. Empty if they do not."""
     reasons = [
         f"{words.listed([model.name for model in same], 3)} {'is' if len(same) == 1 else 'are'} "

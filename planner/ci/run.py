@@ -34,7 +34,7 @@ from planner.planning.session import Planned, Session
 
 
 @dataclass(frozen=True)
-class Change:
+class PlannedChange:
     planned: Planned
     """What is left to do."""
     report: PlanReport
@@ -144,7 +144,7 @@ def lint_and_test(run: Run, session: Session) -> None:
         run.end("skipped", "The project has none.")
 
 
-def plan_change(run: Run, session: Session, environment: str) -> Change | None:
+def plan_change(run: Run, session: Session, environment: str) -> PlannedChange | None:
     """None if the project is what production holds."""
     run.begin("plan")
     request = replace(
@@ -160,7 +160,7 @@ def plan_change(run: Run, session: Session, environment: str) -> Change | None:
     report = planned.report.model_copy(update={"models": whole.models, "totals": whole.totals})
     report = estimated(session, replace(planned, report=report))
     end_plan(run, report)
-    return Change(
+    return PlannedChange(
         planned, report, scope_of(backfill, tasks, proposal.analysis.written), pinning.paces(proposal)
     )
 
@@ -202,7 +202,9 @@ def end_plan(run: Run, report: PlanReport) -> None:
         _end_contracts(run, report)
 
 
-def apply_change(run: Run, session: Session, change: Change, planned: Planned, rules: Settings) -> PlanReport:
+def apply_change(
+    run: Run, session: Session, change: PlannedChange, planned: Planned, rules: Settings
+) -> PlanReport:
     """The run's report gets the whole change, with what this apply made of it."""
     applied = apply_plan(session, run.approved(planned), rules)
     results = ("outcome", "comparison", "decisions", "contracts", "losses")

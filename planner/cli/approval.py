@@ -23,7 +23,7 @@ from planner.domain.verdicts import Action, Category
 from planner.output import words
 from planner.planning.output.approval import consequence, list_text, model_text
 from planner.planning.output.text import plan_text
-from planner.planning.review import Review
+from planner.planning.review import PlanReview
 
 MAX_LISTED: Final = 30
 DEFAULT_FILE: Final = "plan.json"
@@ -47,7 +47,7 @@ class _Back(Exception):
 
 
 class Prompt:
-    def __init__(self, review: Review, *, verbose: bool, plan_to_stderr: bool) -> None:
+    def __init__(self, review: PlanReview, *, verbose: bool, plan_to_stderr: bool) -> None:
         self._review, self._verbose, self._plan_to_stderr = review, verbose, plan_to_stderr
 
     def is_approved(self) -> bool:

@@ -25,7 +25,7 @@ def init(**arguments: Any) -> None:
 
     It promises the model's columns, types and grain, and what its audits enforce.
     """
-    from planner.cli.handlers import contracts as handlers
+    from planner.cli.handlers import contract_init as handlers
 
     handlers.init(**arguments)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from planner.cli.terminal import progress
-from planner.output.webhook import Notice, WebhookError, webhook_in
+from planner.output.webhook import WebhookError, WebhookMessage, webhook_in
 from planner.output.words import counted
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def notify(
     if target is None or not findings:
         return
     delivery = target.send(
-        Notice(event, summary, findings, report.model_dump(mode="json") if report else None)
+        WebhookMessage(event, summary, findings, report.model_dump(mode="json") if report else None)
     )
     if delivery.problem:
         attempts = counted(delivery.attempts, "attempt")

@@ -8,21 +8,21 @@ from dataclasses import dataclass, field
 
 from planner.compare.entries import compared_entry, sample_rows, unread_entry
 from planner.compare.gate_verdicts import judge, summed_columns
-from planner.compare.measure import Measurement, is_plainly_equal, measure
+from planner.compare.measure import MeasuredDifference, is_plainly_equal, measure
 from planner.compare.samples import samples
 from planner.documents.comparison import ComparedModel, CompareReport, GateEntry
 from planner.domain.errors import UnreadableError
 from planner.domain.gates import Gate
-from planner.mesh.features.model_pair import Candidate, Standing, Versions
+from planner.mesh.features.model_pair import CandidateData, ModelPair, Standing
 
 
 @dataclass(frozen=True)
 class Comparison:
-    candidate: Candidate
+    candidate: CandidateData
     gates: Sequence[Gate]
     progress: Callable[[str], None]
     samples: int = 0
-    _measured: dict[Versions, Measurement | UnreadableError] = field(default_factory=dict)
+    _measured: dict[ModelPair, MeasuredDifference | UnreadableError] = field(default_factory=dict)
 
     def report(self, environment: str, *, only_gated: bool = False) -> CompareReport:
         started = time.perf_counter()
@@ -53,7 +53,7 @@ class Comparison:
             samples=sample_rows(verdict.samples),
         )
 
-    def _entry(self, versions: Versions) -> ComparedModel | None:
+    def _entry(self, versions: ModelPair) -> ComparedModel | None:
         """None for a model that cannot differ."""
         if versions.standing is Standing.SHARED:
             return None
@@ -69,7 +69,7 @@ class Comparison:
         except UnreadableError as error:
             return unread_entry(versions, str(error))
 
-    def _measure(self, versions: Versions) -> Measurement:
+    def _measure(self, versions: ModelPair) -> MeasuredDifference:
         if versions not in self._measured:
             self.progress(f"Comparing {versions.name}")
             try:

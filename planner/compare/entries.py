@@ -8,7 +8,7 @@ from typing import Final
 
 from sqlglot import exp
 
-from planner.compare.measure import Measurement, Profile, Slice
+from planner.compare.measure import MeasuredDifference, Profile, Slice
 from planner.compare.patterns import Movement, number_pattern, time_pattern
 from planner.compare.samples import Sample
 from planner.documents.comparison import (
@@ -26,7 +26,7 @@ from planner.domain.secrets import redacted
 from planner.domain.times import ALWAYS, Times, to_datetime
 from planner.engines import bucket_times
 from planner.engines.fields import Family, Field
-from planner.mesh.features.model_pair import Standing, Versions
+from planner.mesh.features.model_pair import ModelPair, Standing
 
 MAX_INTERVALS: Final = 400
 _PREVIEW: Final = "This is a preview. Production keeps its history, and gets new data only after promotion."
@@ -35,7 +35,7 @@ _STRAY: Final = (
 )
 
 
-def unread_entry(versions: Versions, cause: str | None = None) -> ComparedModel:
+def unread_entry(versions: ModelPair, cause: str | None = None) -> ComparedModel:
     """For a model with one version, or whose data could not be compared."""
     entry = ComparedModel(name=versions.name, old_name=versions.old_name, status="not_compared")
     if versions.standing is Standing.ADDED:
@@ -54,7 +54,7 @@ def sample_rows(samples: Iterable[Sample]) -> list[SampleRow]:
 
 
 def compared_entry(
-    versions: Versions, found: Measurement, samples: Sequence[Sample], *, with_values: bool
+    versions: ModelPair, found: MeasuredDifference, samples: Sequence[Sample], *, with_values: bool
 ) -> ComparedModel:
     tables, whole, unit = found.tables, found.whole, found.sides.unit or found.tables.unit
     columns = list(_columns(found, with_values))
@@ -85,7 +85,7 @@ def compared_entry(
     )
 
 
-def _summary(found: Measurement) -> str:
+def _summary(found: MeasuredDifference) -> str:
     whole, tables = found.whole, found.tables
     noun = "key" if tables.key else "row"
     counts = ((whole.changed, "row", "changed"), (found.added, noun, "added"), (found.lost, noun, "lost"))
@@ -97,7 +97,7 @@ def _summary(found: Measurement) -> str:
     return f"{rows}: {', '.join(parts)}."
 
 
-def _columns(found: Measurement, with_values: bool) -> Iterator[ComparedColumn]:
+def _columns(found: MeasuredDifference, with_values: bool) -> Iterator[ComparedColumn]:
     tables, whole = found.tables, found.whole
     for field in found.fields:
         is_different = field.name in found.different
@@ -161,7 +161,7 @@ def _number(number: Fraction | None) -> int | float | None:
     return number.numerator if number.denominator == 1 and abs(number) < 1e40 else float(number)
 
 
-def _differing(found: Measurement) -> list[tuple[Times, Slice]]:
+def _differing(found: MeasuredDifference) -> list[tuple[Times, Slice]]:
     unit, form = found.sides.unit, found.tables.time_format
     if unit is None:
         return []
@@ -171,7 +171,7 @@ def _differing(found: Measurement) -> list[tuple[Times, Slice]]:
     return sorted(parts, key=lambda pair: pair[0].start)
 
 
-def _interval(found: Measurement, times: Times, part: Slice, with_values: bool) -> ComparedInterval:
+def _interval(found: MeasuredDifference, times: Times, part: Slice, with_values: bool) -> ComparedInterval:
     assert found.sides.unit
     columns = []
     for field in found.fields:
@@ -192,7 +192,10 @@ def _interval(found: Measurement, times: Times, part: Slice, with_values: bool) 
 
 
 def _unexplained(
-    versions: Versions, found: Measurement, columns: Sequence[ComparedColumn], differing: Sequence[Times]
+    versions: ModelPair,
+    found: MeasuredDifference,
+    columns: Sequence[ComparedColumn],
+    differing: Sequence[Times],
 ) -> Iterator[str]:
     if found.has_strayed and found.whole.differs:
         names = [column.name for column in columns if column.unexplained]
@@ -209,7 +212,7 @@ def _unexplained(
         yield f"It differs in {count}, from {to_datetime(stray[0].start):%Y-%m-%d} on, {_STRAY}"
 
 
-def _notes(versions: Versions, found: Measurement) -> Iterator[str]:
+def _notes(versions: ModelPair, found: MeasuredDifference) -> Iterator[str]:
     tables, counts = found.tables, found.whole.matches
     if versions.standing is Standing.PREVIEW:
         yield _PREVIEW

@@ -14,7 +14,7 @@ from sqlglot.optimizer.scope import traverse_scope
 
 from planner.domain.errors import UnreadableError
 from planner.engines.read_only import only_reads
-from planner.mesh.features.model_pair import Tables
+from planner.mesh.features.model_pair import TablePair
 
 _UNKNOWN_FUNCTIONS: Final = (exp.Anonymous, exp.AnonymousAggFunc)
 
@@ -51,7 +51,7 @@ class NamedQuery:
             raise UnreadableError("the query reads no model, so it can show no change")
         return names
 
-    def against(self, models: Mapping[str, Tables], *, is_old: bool) -> exp.Query:
+    def against(self, models: Mapping[str, TablePair], *, is_old: bool) -> exp.Query:
         """The query over one version's tables, cut to the compared intervals."""
         tree = self.tree.copy()
         mentioned = {identifier.name for identifier in tree.find_all(exp.Identifier)}
@@ -89,7 +89,7 @@ def _tables(tree: exp.Query) -> list[exp.Table]:
     return [t for t in tables if id(t) not in ctes and not isinstance(t.this, exp.GenerateSeries)]
 
 
-def _source(tables: Tables, mentioned: Collection[str], *, is_old: bool) -> exp.Select:
+def _source(tables: TablePair, mentioned: Collection[str], *, is_old: bool) -> exp.Select:
     """A renamed column goes, on both sides, by the name that the query uses."""
     side = tables.old if is_old else tables.new
     names = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Protocol
 
-from planner.domain.gates import Gate, Rule
+from planner.domain.gates import Gate, GateRule
 
 
 class GateList(Protocol):
@@ -18,10 +18,10 @@ def loosened(base: GateList, head: GateList) -> list[str]:
     return list(_loosened(base, {gate.identity: gate for gate in head.rules}))
 
 
-def _loosened(base: GateList, head: dict[tuple[Rule, str, tuple[str, ...]], Gate]) -> Iterator[str]:
+def _loosened(base: GateList, head: dict[tuple[GateRule, str, tuple[str, ...]], Gate]) -> Iterator[str]:
     for old in base.rules:
         new = head.get(old.identity)
-        if old.rule is Rule.QUERY:
+        if old.rule is GateRule.QUERY:
             # Spaces can be part of a literal, so only those at the ends are sure to mean nothing.
             if new is None or new.sql.strip() != old.sql.strip():
                 yield f"The gate query {old.subject} is {'rewritten' if new else 'removed'}."

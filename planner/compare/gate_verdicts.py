@@ -11,15 +11,15 @@ from typing import Final, Literal
 from sqlglot import exp
 
 from planner.compare.gate_queries import NamedQuery
-from planner.compare.measure import Matches, Measurement, Profile, matches, unmatched
+from planner.compare.measure import Matches, MeasuredDifference, Profile, matches, unmatched
 from planner.compare.patterns import number_pattern
 from planner.compare.samples import Sample, whole_rows
 from planner.domain.errors import UnreadableError
-from planner.domain.gates import Gate, Rule
+from planner.domain.gates import Gate, GateRule
 from planner.domain.phrases import counted, did_you_mean
-from planner.engines import Side, row_differences
+from planner.engines import ComparedTable, row_differences
 from planner.engines.fields import Family, Field
-from planner.mesh.features.model_pair import Candidate, Standing, Tables, Versions
+from planner.mesh.features.model_pair import CandidateData, ModelPair, Standing, TablePair
 
 _FLOAT_NOISE: Final = Fraction(1, 10**12)
 """Of a sum of floats, the share that the order of adding them can change."""
@@ -33,11 +33,11 @@ class Verdict:
 
 
 def judge(
-    gate: Gate, candidate: Candidate, measured: Callable[[Versions], Measurement], limit: int
+    gate: Gate, candidate: CandidateData, measured: Callable[[ModelPair], MeasuredDifference], limit: int
 ) -> Verdict:
     """`limit` bounds the sample rows of a query."""
     try:
-        if gate.rule is Rule.QUERY:
+        if gate.rule is GateRule.QUERY:
             return _query(gate, candidate, limit)
         return _model_gate(gate, _with_data(candidate.find(gate.subject)), measured)
     except UnreadableError as error:
@@ -45,51 +45,53 @@ def judge(
         return Verdict("error", f"It could not run: {cause}{'' if cause.endswith(('.', '?')) else '.'}")
 
 
-def summed_columns(gates: Iterable[Gate], candidate: Candidate, versions: Versions) -> list[str]:
+def summed_columns(gates: Iterable[Gate], candidate: CandidateData, versions: ModelPair) -> list[str]:
     """The new names of the model's columns that some gate adds up."""
     names = []
     for gate in gates:
         try:
-            if gate.rule is Rule.TOTAL and candidate.find(gate.subject) is versions:
+            if gate.rule is GateRule.TOTAL and candidate.find(gate.subject) is versions:
                 names.append(_column(gate.columns[0], versions))
         except UnreadableError:
             continue  # `judge` reports it.
     return [name.name for name in names if isinstance(name, Field)]
 
 
-def _with_data(versions: Versions) -> Versions:
+def _with_data(versions: ModelPair) -> ModelPair:
     if not versions.has_data:
         raise UnreadableError(f"{versions.name} has no table or view. Gate a model that reads it")
     return versions
 
 
-def _model_gate(gate: Gate, versions: Versions, measured: Callable[[Versions], Measurement]) -> Verdict:
+def _model_gate(
+    gate: Gate, versions: ModelPair, measured: Callable[[ModelPair], MeasuredDifference]
+) -> Verdict:
     if versions.standing is Standing.REMOVED:
         return Verdict("failed", "The model is removed.")
     columns = [_column(name, versions) for name in gate.columns]
     if waiting := _waiting(versions):
         return waiting
-    summed = columns[0] if gate.rule is Rule.TOTAL else None
+    summed = columns[0] if gate.rule is GateRule.TOTAL else None
     if isinstance(summed, Field) and not Family.of(summed.old_type).is_number:
         raise UnreadableError(f"{summed.old_name} is not a number, so it has no total")
     if versions.standing is Standing.SHARED:
         return Verdict("passed", "It keeps production's table.")
     found = measured(versions)
     match gate.rule:
-        case Rule.NO_KEY_LOST:
+        case GateRule.NO_KEY_LOST:
             verdict = _no_key_lost(found)
-        case Rule.ROW_COUNT:
+        case GateRule.ROW_COUNT:
             verdict = _within(
                 gate, "The row count", Fraction(found.whole.old_rows), Fraction(found.whole.new_rows)
             )
-        case Rule.TOTAL:
+        case GateRule.TOTAL:
             verdict = _total(gate, columns[0], found)
         case _:
             verdict = _only(columns, found)
     return replace(verdict, message=verdict.message + _coverage([found.tables]))
 
 
-def _waiting(versions: Versions) -> Verdict | None:
+def _waiting(versions: ModelPair) -> Verdict | None:
     if versions.standing is Standing.ADDED:
         return Verdict("not_run", f"Production has no {versions.name} to compare with yet.")
     if versions.standing is Standing.DEFERRED:
@@ -104,7 +106,7 @@ def _waiting(versions: Versions) -> Verdict | None:
     return None
 
 
-def _column(name: str, versions: Versions) -> Field | str:
+def _column(name: str, versions: ModelPair) -> Field | str:
     """A column of both versions, or the name of one that only one has. Production's names come first."""
     tables = versions.tables
     known: dict[str, Field | str] = {
@@ -120,7 +122,7 @@ def _column(name: str, versions: Versions) -> Field | str:
     raise UnreadableError(f"{versions.name} has no column {name}{hint and '.'}{hint}")
 
 
-def _no_key_lost(found: Measurement) -> Verdict:
+def _no_key_lost(found: MeasuredDifference) -> Verdict:
     tables, lost = found.tables, found.lost
     # A change must not weaken its own gate by declaring a coarser grain.
     is_weaker = not tables.old_key and (
@@ -141,7 +143,7 @@ def _no_key_lost(found: Measurement) -> Verdict:
     return Verdict("failed" if lost else "passed", said)
 
 
-def _total(gate: Gate, column: Field | str, found: Measurement) -> Verdict:
+def _total(gate: Gate, column: Field | str, found: MeasuredDifference) -> Verdict:
     if isinstance(column, str):
         if column in found.tables.removed:
             return Verdict("failed", f"{column} is removed.")
@@ -175,7 +177,7 @@ def _within(gate: Gate, what: str, old: Fraction, new: Fraction, noise: Fraction
     )
 
 
-def _only(allowed: Collection[Field | str], found: Measurement) -> Verdict:
+def _only(allowed: Collection[Field | str], found: MeasuredDifference) -> Verdict:
     tables = found.tables
     guarded = [field for field in tables.fields.values() if field not in allowed]
     faults = [f"{name} is removed" for name in tables.removed if name not in allowed]
@@ -191,13 +193,13 @@ def _only(allowed: Collection[Field | str], found: Measurement) -> Verdict:
     return Verdict("passed", "No other column changes." if allowed else "No column changes.")
 
 
-def _changes(name: str, found: Measurement) -> str:
+def _changes(name: str, found: MeasuredDifference) -> str:
     if not found.tables.key:
         return f"{name} changes"
     return f"{name} changes in {counted(found.whole.moved[name].changed, 'row')}"
 
 
-def _query(gate: Gate, candidate: Candidate, limit: int) -> Verdict:
+def _query(gate: Gate, candidate: CandidateData, limit: int) -> Verdict:
     query = NamedQuery.parse(gate.sql, candidate.dialect)
     read = {name: _with_data(candidate.find(name)) for name in query.models}
     if removed := [versions.name for versions in read.values() if versions.standing is Standing.REMOVED]:
@@ -227,13 +229,13 @@ def _query(gate: Gate, candidate: Candidate, limit: int) -> Verdict:
     return Verdict("failed", said + _coverage(models.values()), samples)
 
 
-def _result(query: exp.Query, labels: Sequence[str]) -> Side:
+def _result(query: exp.Query, labels: Sequence[str]) -> ComparedTable:
     columns = [exp.to_identifier(label, quoted=True) for label in labels]
     named = exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier("result"), columns=columns))
-    return Side(exp.select("*").from_(named), {}, None)
+    return ComparedTable(exp.select("*").from_(named), {}, None)
 
 
-def _coverage(models: Iterable[Tables]) -> str:
+def _coverage(models: Iterable[TablePair]) -> str:
     return next((f" {tables.shortfall}" for tables in models if tables.shortfall), "")
 
 

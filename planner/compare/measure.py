@@ -15,7 +15,7 @@ from planner.engines import row_differences
 from planner.engines.fields import Field
 from planner.engines.time_column import Axis
 from planner.engines.time_formats import TimeFormat
-from planner.mesh.features.model_pair import Tables, Versions, Warehouse
+from planner.mesh.features.model_pair import ModelPair, TablePair, Warehouse
 
 MAX_BUCKETS: Final = 4000
 _COLUMNS_AT_ONCE: Final = 100
@@ -96,12 +96,12 @@ class Slice:
 
 
 @dataclass(frozen=True)
-class Measurement:
-    tables: Tables
+class MeasuredDifference:
+    tables: TablePair
     sides: row_differences.Sides
     fields: Sequence[Field]
     """Those that were looked at in detail, the key among them."""
-    pairing: row_differences.Pairing
+    pairing: row_differences.RowMatching
     buckets: Mapping[Bucket, Slice]
     whole: Slice
     different: frozenset[str]
@@ -126,7 +126,7 @@ class Measurement:
         return (found.keys_added, found.keys_lost) if self.tables.key else (found.rows_added, found.rows_lost)
 
 
-def is_plainly_equal(versions: Versions) -> bool:
+def is_plainly_equal(versions: ModelPair) -> bool:
     """Whether the edit cannot have changed it, and a digest agrees."""
     tables = versions.tables
     if versions.drift or tables.added or tables.removed:
@@ -135,7 +135,7 @@ def is_plainly_equal(versions: Versions) -> bool:
     return not any(f.is_retyped or f.name != f.old_name for f in fields) and not _differ(tables, fields)
 
 
-def measure(versions: Versions, wanted: Collection[str] = ()) -> Measurement:
+def measure(versions: ModelPair, wanted: Collection[str] = ()) -> MeasuredDifference:
     """`wanted` are columns to profile even if the edit does not reach them."""
     tables, drift = versions.tables, versions.drift
     every, key = list(tables.fields.values()), tables.key
@@ -169,7 +169,7 @@ def measure(versions: Versions, wanted: Collection[str] = ()) -> Measurement:
         different = _compare_columns(tables, sides, suspects, whole) if whole.matches.has_replacements else []
     looked_at = [f for f in every if f in key or f in rest]
     names = frozenset(f.name for f in untouched)
-    return Measurement(
+    return MeasuredDifference(
         tables, sides, looked_at, pairing, buckets, whole, frozenset(different), names, has_strayed, wanted
     )
 
@@ -181,13 +181,13 @@ def matches(
     return {bucket: Matches(*(int(n or 0) for n in counts)) for bucket, *counts in found}
 
 
-def unmatched(tables: Tables, fields: Sequence[Field]) -> Matches:
+def unmatched(tables: TablePair, fields: Sequence[Field]) -> Matches:
     """How the two versions differ as multisets of these columns."""
     sides = row_differences.Sides(tables.warehouse.dialect, tables.old, tables.new)
     return Matches.total(matches(tables.warehouse, sides, fields).values())
 
 
-def _differ(tables: Tables, fields: Sequence[Field]) -> bool:
+def _differ(tables: TablePair, fields: Sequence[Field]) -> bool:
     engine, pairs = tables.warehouse.dialect, tuple((f.old_name, f.name) for f in fields)
     old, new = replace(tables.old, axis=None), replace(tables.new, axis=None)
     if engines.obstacle(engine, old, new, pairs):
@@ -195,7 +195,7 @@ def _differ(tables: Tables, fields: Sequence[Field]) -> bool:
     return bool(tables.warehouse.fetch(engines.differences(engine, old, new, [pairs], None)))
 
 
-def _bucket_unit(tables: Tables) -> Unit | None:
+def _bucket_unit(tables: TablePair) -> Unit | None:
     """The model's own unit, or a longer one where that keeps the number of buckets bounded."""
     engine, old, new = tables.warehouse.dialect, tables.old, tables.new
     if tables.unit is None or new.axis is None or engines.obstacle(engine, old, new, ()):
@@ -209,7 +209,7 @@ def _bucket_unit(tables: Tables) -> Unit | None:
 
 
 def _profile(
-    tables: Tables, sides: row_differences.Sides, fields: Sequence[Field], buckets: dict[Bucket, Slice]
+    tables: TablePair, sides: row_differences.Sides, fields: Sequence[Field], buckets: dict[Bucket, Slice]
 ) -> None:
     old, new = [*(f.old_name for f in fields), *tables.removed], [*(f.name for f in fields), *tables.added]
     for is_old, names in ((True, old), (False, new)):
@@ -234,15 +234,15 @@ def _read_profile(figures: Sequence[Any], total: Any) -> Profile:
     return Profile(values, not_finite, least, most, None if total is None else Fraction(total))
 
 
-def _pairing(key: Sequence[Field], whole: Slice, *, is_unique: bool) -> row_differences.Pairing:
+def _pairing(key: Sequence[Field], whole: Slice, *, is_unique: bool) -> row_differences.RowMatching:
     nullable = [f.name for f in key if whole.new.get(f.name, Profile()).values < whole.new_rows]
-    return row_differences.Pairing(key, nullable, is_unique)
+    return row_differences.RowMatching(key, nullable, is_unique)
 
 
 def _pair(
     warehouse: Warehouse,
     sides: row_differences.Sides,
-    pairing: row_differences.Pairing,
+    pairing: row_differences.RowMatching,
     fields: Sequence[Field],
     buckets: dict[Bucket, Slice],
 ) -> None:
@@ -259,7 +259,7 @@ def _pair(
 
 
 def _compare_columns(
-    tables: Tables, sides: row_differences.Sides, suspects: Sequence[Field], whole: Slice
+    tables: TablePair, sides: row_differences.Sides, suspects: Sequence[Field], whole: Slice
 ) -> list[str]:
     """With no key: the columns whose values differ as multisets. How they moved goes into `whole`."""
     different = [f for f in suspects if unmatched(tables, [f]).has_replacements]

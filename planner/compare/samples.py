@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Final, Literal, NamedTuple
 
-from planner.compare.measure import Matches, Measurement
+from planner.compare.measure import Matches, MeasuredDifference
 from planner.engines import row_differences
 from planner.engines.fields import Field
 from planner.mesh.features.model_pair import Warehouse
@@ -22,7 +22,7 @@ class Sample(NamedTuple):
     new: Values
 
 
-def samples(found: Measurement, limit: int) -> list[Sample]:
+def samples(found: MeasuredDifference, limit: int) -> list[Sample]:
     """Up to `limit` of each kind."""
     tables, counts = found.tables, found.whole.matches
     if not limit:
@@ -52,7 +52,7 @@ def whole_rows(
             yield Sample("added", {}, {}, _named(fields, row))
 
 
-def _changed(found: Measurement, limit: int) -> Iterator[Sample]:
+def _changed(found: MeasuredDifference, limit: int) -> Iterator[Sample]:
     key = found.tables.key
     fields = [found.tables.fields[name] for name in found.whole.moved]
     for row in found.tables.warehouse.fetch(

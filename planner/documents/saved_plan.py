@@ -26,7 +26,7 @@ class _Part(Document):
     model_config = ConfigDict(extra="forbid")
 
 
-class Origin(_Part):
+class PlanOrigin(_Part):
     """Which project and which state a plan belongs to."""
 
     project: str
@@ -47,7 +47,7 @@ class Code(_Part):
 class Pins(_Part):
     """What can be compared before planning."""
 
-    origin: Origin
+    origin: PlanOrigin
     models: dict[str, Code]
     external_models: dict[str, Code]
     settings: dict[str, str]
@@ -90,7 +90,7 @@ class ModelBound(_Part):
     """A digest, where an input changed that SQLMesh's hashes do not cover."""
 
 
-class Bound(_Part):
+class ApprovedWork(_Part):
     """What was approved."""
 
     models: dict[str, ModelBound] = {}
@@ -118,7 +118,7 @@ class SavedPlan(_Part):
     choices: Choices
     reason: str | None = None
     decisions: list[Decision]
-    bound: Bound
+    bound: ApprovedWork
     pins: Pins
 
 

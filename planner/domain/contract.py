@@ -58,7 +58,7 @@ class Bound:
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class ContractColumn:
     name: str
     """As the table has it, before the dialect folds its case."""
     type: str | None = None
@@ -82,7 +82,7 @@ class Column:
     description: str = ""
     id: str | None = None
     """The standard's stable id, which shows a rename."""
-    fields: tuple[Column, ...] = ()
+    fields: tuple[ContractColumn, ...] = ()
     """The parts of a nested type. Only their changes are judged, never their data."""
     line: int | None = field(default=None, compare=False)
 
@@ -109,7 +109,7 @@ class Freshness:
 
 @dataclass(frozen=True, slots=True)
 class Metric:
-    """A quality rule that limits a count. One that plainly allows no bad row is part of its `Column`."""
+    """A quality rule that limits a count. One that plainly allows no bad row belongs to its column."""
 
     name: str
     """nullValues, missingValues, invalidValues, duplicateValues, rowCount or sql."""
@@ -137,7 +137,7 @@ class Contract:
     version: Version
     model: str
     """The model that keeps it, named as in a MODEL block."""
-    columns: tuple[Column, ...] = ()
+    columns: tuple[ContractColumn, ...] = ()
     owner: str | None = None
     grain: tuple[str, ...] = ()
     """The primary key: unique together, and never NULL."""
@@ -157,14 +157,14 @@ class Contract:
     def label(self) -> str:
         return f"{self.name}@{self.version}"
 
-    def column(self, name: str) -> Column | None:
+    def column(self, name: str) -> ContractColumn | None:
         """In any case of letters, though an exact match wins."""
         alike = [column for column in self.columns if column.name.casefold() == name.casefold()]
         return next((column for column in alike if column.name == name), alike[0] if alike else None)
 
 
 @dataclass(frozen=True)
-class Relation:
+class TestedTable:
     source: exp.Expr
     """A table, a subquery or a macro such as `@this_model`."""
     types: Mapping[str, exp.DataType | None] = field(default_factory=dict)

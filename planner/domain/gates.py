@@ -8,7 +8,7 @@ from enum import StrEnum
 from fractions import Fraction
 
 
-class Rule(StrEnum):
+class GateRule(StrEnum):
     """The values appear in JSON, so they never change."""
 
     NO_KEY_LOST = "no_key_lost"
@@ -37,7 +37,7 @@ class Tolerance:
 
 @dataclass(frozen=True, slots=True)
 class Gate:
-    rule: Rule
+    rule: GateRule
     subject: str
     """A model's name as the user wrote it, or a query's name."""
     columns: tuple[str, ...] = ()
@@ -49,19 +49,19 @@ class Gate:
         """What it asks for, as a phrase."""
         margin = f"within {self.tolerance}" if self.tolerance.amount else "unchanged"
         match self.rule:
-            case Rule.NO_KEY_LOST:
+            case GateRule.NO_KEY_LOST:
                 return "no key lost"
-            case Rule.ROW_COUNT:
+            case GateRule.ROW_COUNT:
                 return f"row count {margin}"
-            case Rule.ONLY_COLUMNS_CHANGE:
+            case GateRule.ONLY_COLUMNS_CHANGE:
                 return (
                     f"only {', '.join(self.columns)} may change" if self.columns else "no column may change"
                 )
-            case Rule.TOTAL:
+            case GateRule.TOTAL:
                 return f"total of {self.columns[0]} {margin}"
-            case Rule.QUERY:
+            case GateRule.QUERY:
                 return "same result"
 
     @property
-    def identity(self) -> tuple[Rule, str, tuple[str, ...]]:
-        return self.rule, self.subject, self.columns if self.rule is Rule.TOTAL else ()
+    def identity(self) -> tuple[GateRule, str, tuple[str, ...]]:
+        return self.rule, self.subject, self.columns if self.rule is GateRule.TOTAL else ()

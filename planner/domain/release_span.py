@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from planner.domain.times import DOOM
+from planner.domain.times import MAX_TIME
 
 Identifiers = Mapping[str, str]
 """The snapshots that production held at one time, by key."""
@@ -25,7 +25,7 @@ class Past:
     """When the next one began."""
     is_unbroken: bool = True
     """Whether the ledger saw the very next promotion."""
-    resumed: int = DOOM
+    resumed: int = MAX_TIME
     """When an unfinished repair of the same releases began."""
     forced: frozenset[str] = frozenset()
     """Keys of the models to repair although their restatement is disabled."""
@@ -38,7 +38,7 @@ class Past:
             return self.since
         # The good code wrote wrong rows only if it came back, and read what other code had left.
         was_good = [later.get(key) == writer for later in self.later]
-        return self.left if True in was_good and False in was_good[was_good.index(True) :] else DOOM
+        return self.left if True in was_good and False in was_good[was_good.index(True) :] else MAX_TIME
 
     @property
     def touched(self) -> set[str]:

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Final
 from urllib.parse import unquote
 
-from planner.domain.sql_settings import Setting, settings_in
+from planner.domain.sql_settings import NamedValue, settings_in
 
 
 class Source(Enum):
@@ -122,7 +122,7 @@ def looks_generated(value: str) -> bool:
     return False
 
 
-def sets_credential(setting: Setting) -> bool:
+def sets_credential(setting: NamedValue) -> bool:
     """Where the syntax leaves doubt that a value is being set, the value must look the part too."""
     if not is_credential(setting.name):
         return False
@@ -145,7 +145,7 @@ def embedded(value: str) -> Iterator[str]:
             yield setting.value
 
 
-def _looks_the_part(setting: Setting) -> bool:
+def _looks_the_part(setting: NamedValue) -> bool:
     """Columns are also called `order_key` or `password`, and are compared with one another."""
     if "passw" in setting.name and not re.fullmatch(r"[A-Za-z_]+\d?", setting.value):
         return True

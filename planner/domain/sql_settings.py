@@ -22,7 +22,7 @@ _LINKING_WORDS: Final = ("to", "as", "by")
 _ASSIGNMENT: Final = re.compile(r"(?:\(\))?\s*(?:=>?|:=?)?\s*")
 
 
-class Setting(NamedTuple):
+class NamedValue(NamedTuple):
     name: str
     """In lower case. It is empty if nothing names the value."""
     value: str
@@ -34,7 +34,7 @@ class Setting(NamedTuple):
     """Whether the name has no quotes and the value has single ones."""
 
 
-def settings_in(text: str) -> Iterator[Setting]:
+def settings_in(text: str) -> Iterator[NamedValue]:
     """Also reads JSON, and connection strings with quoted values.
 
     >>> [each[:2] for each in settings_in("SET a TO $$1$$, b = MAP {'c-d': '2'}") if each.is_string]
@@ -53,7 +53,7 @@ def settings_in(text: str) -> Iterator[Setting]:
         if not is_key and (kind != "word" or "=" in between):
             is_named = is_listed or _ASSIGNMENT.fullmatch(between)
             is_plain = name_kind == "word" and token[kind].startswith("'")
-            yield Setting(name if is_named else "", value, kind == "string", is_listed, is_plain)
+            yield NamedValue(name if is_named else "", value, kind == "string", is_listed, is_plain)
         if token[0].startswith("$") and "'" in value:
             yield from settings_in(value)
         name, name_kind = value.lower() if re.fullmatch(r"[\w.-]+", value) else "", kind

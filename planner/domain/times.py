@@ -13,8 +13,8 @@ HOUR: Final = 60 * MINUTE
 DAY: Final = 24 * HOUR
 
 # The ends of time, in milliseconds since 1970: the years 1 and 9999. Shifts leave them where they are.
-DAWN: Final = -62_135_596_800_000
-DOOM: Final = 253_370_764_800_000
+MIN_TIME: Final = -62_135_596_800_000
+MAX_TIME: Final = 253_370_764_800_000
 
 _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -62,7 +62,7 @@ class Unit(Enum):
     def after(self, moment: int) -> int:
         """The start of the interval that follows the one holding `moment`."""
         longest = self.length or (31 if self is Unit.MONTH else 366) * DAY
-        return self.floor(min(self.floor(moment) + longest, DOOM))
+        return self.floor(min(self.floor(moment) + longest, MAX_TIME))
 
 
 _LENGTHS: Final = {
@@ -83,7 +83,7 @@ class Times:
     @classmethod
     def of(cls, ranges: Iterable[tuple[int, int]]) -> Times:
         merged: list[tuple[int, int]] = []
-        for start, end in sorted((max(start, DAWN), min(end, DOOM)) for start, end in ranges):
+        for start, end in sorted((max(start, MIN_TIME), min(end, MAX_TIME)) for start, end in ranges):
             if start >= end:
                 continue
             if merged and start <= merged[-1][1]:
@@ -113,7 +113,7 @@ class Times:
         return Times.of(self.ranges + other.ranges)
 
     def __invert__(self) -> Times:
-        edges = [DAWN, *(edge for pair in self.ranges for edge in pair), DOOM]
+        edges = [MIN_TIME, *(edge for pair in self.ranges for edge in pair), MAX_TIME]
         return Times.of(zip(edges[::2], edges[1::2], strict=True))
 
     def __and__(self, other: Times) -> Times:
@@ -124,15 +124,15 @@ class Times:
 
     @property
     def start(self) -> int:
-        return self.ranges[0][0] if self.ranges else DOOM
+        return self.ranges[0][0] if self.ranges else MAX_TIME
 
     @property
     def end(self) -> int:
-        return self.ranges[-1][1] if self.ranges else DAWN
+        return self.ranges[-1][1] if self.ranges else MIN_TIME
 
     def onward(self) -> Times:
         """Everything from the first of these moments on."""
-        return Times.between(self.start, DOOM)
+        return Times.between(self.start, MAX_TIME)
 
     def aligned(self, unit: Unit) -> Times:
         """Every whole interval that holds one of these moments."""
@@ -150,4 +150,4 @@ class Times:
 
 
 NEVER: Final = Times()
-ALWAYS: Final = Times(((DAWN, DOOM),))
+ALWAYS: Final = Times(((MIN_TIME, MAX_TIME),))

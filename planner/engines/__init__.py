@@ -1,6 +1,6 @@
 """All SQL that differs by engine. It is built here and run elsewhere."""
 
-from planner.engines.table_hashes import Pairs, Side, differences, obstacle
+from planner.engines.table_hashes import ComparedTable, Pairs, differences, obstacle
 from planner.engines.time_column import bucket_times, within
 
-__all__ = ["Pairs", "Side", "bucket_times", "differences", "obstacle", "within"]
+__all__ = ["ComparedTable", "Pairs", "bucket_times", "differences", "obstacle", "within"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from planner.domain.times import DOOM, Times, Unit
+from planner.domain.times import MAX_TIME, Times, Unit
 from planner.engines.profiles import ENGINES
 from planner.engines.time_column import bucket, within
 
@@ -64,10 +64,10 @@ def counts_by_interval(
 
     None if the column cannot be cut by time. Nothing before the first interval is read.
     """
-    spans = [Times.between(*interval) for interval in (*intervals, (intervals[-1][1], DOOM))]
+    spans = [Times.between(*interval) for interval in (*intervals, (intervals[-1][1], MAX_TIME))]
     tests = [within(column, type, span, time_format) for span in spans]
     if not all(tests):
         return None
     counts = [exp.Count(this=exp.case().when(test, exp.Literal.number(1))) for test in tests if test]
-    recent = within(column, type, Times.between(intervals[0][0], DOOM), time_format)
+    recent = within(column, type, Times.between(intervals[0][0], MAX_TIME), time_format)
     return exp.select(*counts).from_(table.copy()).where(recent)

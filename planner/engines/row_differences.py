@@ -14,7 +14,7 @@ from sqlglot import exp
 from planner.domain.times import Unit
 from planner.engines.fields import Family, Field, rounding, value
 from planner.engines.profiles import ENGINES
-from planner.engines.table_hashes import WHOLE, Side
+from planner.engines.table_hashes import WHOLE, ComparedTable
 from planner.engines.time_column import bucket
 
 SAMPLE_LENGTH: Final = 80
@@ -31,14 +31,14 @@ _MODERATE: Final = "1e150"
 @dataclass(frozen=True)
 class Sides:
     engine: str
-    old: Side
-    new: Side
+    old: ComparedTable
+    new: ComparedTable
     unit: Unit | None = None
     """With none there is one bucket."""
 
 
 @dataclass(frozen=True)
-class Pairing:
+class RowMatching:
     """How a row finds its counterpart."""
 
     key: Sequence[Field]
@@ -103,7 +103,7 @@ def odd_keys(sides: Sides, key: Sequence[Field], kind: Oddity, limit: int, *, wh
     )
 
 
-def changes(sides: Sides, pairing: Pairing, fields: Sequence[Field], chosen: Iterable[int]) -> exp.Query:
+def changes(sides: Sides, pairing: RowMatching, fields: Sequence[Field], chosen: Iterable[int]) -> exp.Query:
     """bucket, pairs of rows that differ, and the figures of `Movement` for the fields at `chosen` places."""
     inner: list[str | exp.Expr] = ["n.bucket AS bucket"]
     figures = []
@@ -123,7 +123,7 @@ def changes(sides: Sides, pairing: Pairing, fields: Sequence[Field], chosen: Ite
     return _select("bucket", "COUNT(*)", *figures).from_(pairs, copy=False).group_by("bucket", copy=False)
 
 
-def changed_rows(sides: Sides, pairing: Pairing, fields: Sequence[Field], limit: int) -> exp.Query:
+def changed_rows(sides: Sides, pairing: RowMatching, fields: Sequence[Field], limit: int) -> exp.Query:
     """The first pairs that differ, as text: the key, and for each field old, new and whether they differ."""
     names = _names(len(pairing.key) + len(fields))
     key, shown = [f"n.{name}" for name in names[: len(pairing.key)]], []
@@ -153,7 +153,7 @@ def _movement(old: str, new: str, old_step: float, new_step: float) -> list[str]
 
 
 def _changed_pairs(
-    sides: Sides, pairing: Pairing, fields: Sequence[Field], shown: Iterable[str | exp.Expr]
+    sides: Sides, pairing: RowMatching, fields: Sequence[Field], shown: Iterable[str | exp.Expr]
 ) -> exp.Select:
     names = _names(len(pairing.key) + len(fields))
     key, rest = names[: len(pairing.key)], names[len(pairing.key) :]
@@ -200,7 +200,7 @@ def _both(sides: Sides, fields: Sequence[Field]) -> tuple[exp.Select, exp.Select
     )
 
 
-def _rows(sides: Sides, side: Side, values: Sequence[exp.Expr]) -> exp.Select:
+def _rows(sides: Sides, side: ComparedTable, values: Sequence[exp.Expr]) -> exp.Select:
     when: exp.Expr = exp.cast(exp.Literal.string(WHOLE), "text")
     if sides.unit and side.axis:
         when = bucket(

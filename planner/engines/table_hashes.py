@@ -24,7 +24,7 @@ WHOLE: Final = "all"
 
 
 @dataclass(frozen=True)
-class Side:
+class ComparedTable:
     table: exp.Table | exp.Query
     types: Mapping[str, exp.DataType]
     """As the engine reports them."""
@@ -33,7 +33,7 @@ class Side:
     where: exp.Expr | None = None
 
 
-def obstacle(engine: str, old: Side, new: Side, pairs: Pairs) -> str | None:
+def obstacle(engine: str, old: ComparedTable, new: ComparedTable, pairs: Pairs) -> str | None:
     """Why these columns cannot be compared, as a phrase; None when they can."""
     known = ENGINES.get(engine)
     if known is None:
@@ -52,7 +52,7 @@ def obstacle(engine: str, old: Side, new: Side, pairs: Pairs) -> str | None:
     return None
 
 
-def _axis_obstacle(engine: str, old: Side, new: Side) -> str | None:
+def _axis_obstacle(engine: str, old: ComparedTable, new: ComparedTable) -> str | None:
     if old.axis is None or new.axis is None:
         return None if old.axis == new.axis else "only one of the two tables has a time column"
     if reason := _missing(old, old.axis, new, new.axis):
@@ -67,7 +67,7 @@ def _axis_obstacle(engine: str, old: Side, new: Side) -> str | None:
     return None
 
 
-def _missing(old: Side, old_name: str, new: Side, new_name: str) -> str | None:
+def _missing(old: ComparedTable, old_name: str, new: ComparedTable, new_name: str) -> str | None:
     if old_name not in old.types:
         return f"the old table has no column {old_name}"
     return None if new_name in new.types else f"the new table has no column {new_name}"
@@ -75,8 +75,8 @@ def _missing(old: Side, old_name: str, new: Side, new_name: str) -> str | None:
 
 def differences(
     engine: str,
-    old: Side,
-    new: Side,
+    old: ComparedTable,
+    new: ComparedTable,
     groups: Sequence[Pairs],
     unit: Unit | None,
     time_format: str | None = None,
@@ -132,7 +132,7 @@ def _total(name: str) -> exp.Sum:
 
 def _digests(
     engine: Engine,
-    side: Side,
+    side: ComparedTable,
     columns: Sequence[str],
     tuples: Sequence[tuple[int, ...]],
     unit: Unit | None,

@@ -10,7 +10,7 @@ from typing import Final
 from sqlglot import exp
 from sqlglot.expressions import DType
 
-from planner.domain.times import ALWAYS, DAWN, DAY, DOOM, MINUTE, NEVER, Times, Unit, to_moment
+from planner.domain.times import ALWAYS, DAY, MAX_TIME, MIN_TIME, MINUTE, NEVER, Times, Unit, to_moment
 from planner.engines.profiles import INTEGERS, TEXTS, TIMESTAMPS, ZONED, Engine
 from planner.engines.time_formats import TimeFormat
 
@@ -98,14 +98,14 @@ def within(column: str, type: exp.DataType, times: Times, time_format: str | Non
         return operator(this=exp.column(column, quoted=True), expression=bound)
 
     def between(start: int, end: int) -> exp.Expr | None:
-        lower = [compare(exp.GTE, start)] if start > DAWN else []
-        upper = [compare(exp.LT, end)] if end < DOOM else []
+        lower = [compare(exp.GTE, start)] if start > MIN_TIME else []
+        upper = [compare(exp.LT, end)] if end < MAX_TIME else []
         return exp.and_(*lower, *upper, copy=False) if lower or upper else None
 
     widened = _bridged(
         Times.of(
             (
-                format.stretch(start)[0] if start >= _YEAR_1000 else DAWN,
+                format.stretch(start)[0] if start >= _YEAR_1000 else MIN_TIME,
                 format.stretch(max(end - 1, _YEAR_1000))[1],
             )
             for start, end in times

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 Reviewed = Literal["added", "removed", "breaking", "column_level", "non_breaking", "equivalent", "metadata"]
 
 
-class _Section(BaseModel):
+class _CiSection(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Review(_Section):
+class ReviewSettings(_CiSection):
     """A plan that meets any of these is not backfilled until it is approved."""
 
     above_intervals: int | None = Field(default=None, ge=0)
@@ -29,8 +29,8 @@ class Review(_Section):
         return [name.replace("-", "_") if isinstance(name, str) else name for name in names]
 
 
-class Ci(_Section):
-    review: Review = Review()
+class Ci(_CiSection):
+    review: ReviewSettings = ReviewSettings()
 
     @field_validator("review", mode="before")
     @classmethod

@@ -14,7 +14,7 @@ from planner.files.yaml import YamlFile, load_yaml, suggest
 Columns = dict[str, exp.DataType]
 
 
-class _Entry(BaseModel):
+class _ExternalModel(BaseModel):
     # SQLMesh allows any property of a model here, such as a description or audits.
     model_config = ConfigDict(extra="allow")
 
@@ -37,7 +37,7 @@ def load_schema(path: Path, dialect: str | None) -> dict[exp.Table, Columns]:
             (), "a schema is a list of tables. Start each with `- name:`, and give it `columns:`."
         )
 
-    entries = [(index, file.validate(_Entry, (index,))) for index in range(len(file.data))]
+    entries = [(index, file.validate(_ExternalModel, (index,))) for index in range(len(file.data))]
     schema: dict[exp.Table, Columns] = {}
     seen: dict[tuple[str, str | None], int] = {}
     for index, entry in sorted(entries, key=lambda item: item[1].gateway is not None):
@@ -63,7 +63,7 @@ def _dialect(file: YamlFile, index: int, name: str | None) -> Dialect:
         raise file.error((index, "dialect"), f"{name!r} is not a dialect. Use one such as duckdb.") from None
 
 
-def _table(file: YamlFile, index: int, entry: _Entry, dialect: Dialect) -> exp.Table:
+def _table(file: YamlFile, index: int, entry: _ExternalModel, dialect: Dialect) -> exp.Table:
     try:
         table = parse_one(entry.name, dialect=dialect, into=exp.Table)
     except (SqlglotError, RecursionError):
@@ -77,7 +77,7 @@ def _table(file: YamlFile, index: int, entry: _Entry, dialect: Dialect) -> exp.T
     return table
 
 
-def _columns(file: YamlFile, index: int, entry: _Entry, dialect: Dialect) -> Columns:
+def _columns(file: YamlFile, index: int, entry: _ExternalModel, dialect: Dialect) -> Columns:
     for key in entry.model_extra or ():
         if entry.columns is None and key != "column_descriptions" and suggest(key, ["columns"]):
             raise file.error((index, key), f"`{key}` is not a known key. Did you mean `columns`?")

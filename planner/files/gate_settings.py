@@ -8,7 +8,7 @@ from typing import Annotated, Any, Final
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from planner.domain.gates import Gate, Rule, Tolerance
+from planner.domain.gates import Gate, GateRule, Tolerance
 
 _TOLERANCE: Final = re.compile(r"(\d{1,30}(?:\.\d{1,30})?(?:e[-+]?\d{1,2})?) ?(%?)", re.ASCII | re.IGNORECASE)
 
@@ -67,11 +67,11 @@ class Gates(Section):
         found = []
         for model, gates in self.models.items():
             if gates.no_key_lost:
-                found.append(Gate(Rule.NO_KEY_LOST, model))
+                found.append(Gate(GateRule.NO_KEY_LOST, model))
             if gates.row_count is not None:
-                found.append(Gate(Rule.ROW_COUNT, model, tolerance=tolerance_of(gates.row_count)))
+                found.append(Gate(GateRule.ROW_COUNT, model, tolerance=tolerance_of(gates.row_count)))
             if gates.only_columns_change is not None:
-                found.append(Gate(Rule.ONLY_COLUMNS_CHANGE, model, columns=gates.only_columns_change))
+                found.append(Gate(GateRule.ONLY_COLUMNS_CHANGE, model, columns=gates.only_columns_change))
             for column, text in gates.totals.items():
-                found.append(Gate(Rule.TOTAL, model, columns=(column,), tolerance=tolerance_of(text)))
-        return (*found, *(Gate(Rule.QUERY, name, sql=sql) for name, sql in self.queries.items()))
+                found.append(Gate(GateRule.TOTAL, model, columns=(column,), tolerance=tolerance_of(text)))
+        return (*found, *(Gate(GateRule.QUERY, name, sql=sql) for name, sql in self.queries.items()))

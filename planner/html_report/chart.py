@@ -16,7 +16,7 @@ FILL: Final = 0.8
 """The share of its interval that a bar covers."""
 
 
-class Bar(NamedTuple):
+class ChartBar(NamedTuple):
     interval: ComparedInterval
     start: float
     width: float
@@ -27,7 +27,7 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Chart:
-    bars: Sequence[Bar]
+    bars: Sequence[ChartBar]
     first: str
     last: str
     most: int
@@ -56,7 +56,9 @@ def chart(model: ComparedModel) -> Chart | None:
     for interval, moment in dated:
         left, right = (100 * (edge - start) / (end - start) for edge in (moment, unit.after(moment)))
         width = max(FILL * (right - left), THINNEST)
-        bars.append(Bar(interval, round(min(left, 100 - width), 2), round(width, 2), _rows(interval) / most))
+        bars.append(
+            ChartBar(interval, round(min(left, 100 - width), 2), round(width, 2), _rows(interval) / most)
+        )
     return Chart(bars, first, last, most)
 
 

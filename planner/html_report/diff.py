@@ -43,7 +43,7 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
+class DiffStretch:
     lines: list[Line]
     is_folded: bool
 
@@ -54,15 +54,15 @@ class Stretch:
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
-    stretches: list[Stretch]
+class DiffListing:
+    stretches: list[DiffStretch]
     elsewhere: list[FindingEntry]
     """Findings with no line here: those in the MODEL block, or in another file."""
     added: int
     removed: int
 
 
-def listing(entry: ModelEntry) -> Listing:
+def listing(entry: ModelEntry) -> DiffListing:
     is_sql = not (entry.path or "").endswith(".py")
     lines = list(_lines(_split(entry.old_sql), _split(entry.new_sql), entry.first_line or 1, is_sql))
     by_number = {line.number: line for line in lines if line.number and entry.first_line}
@@ -71,7 +71,7 @@ def listing(entry: ModelEntry) -> Listing:
         line = by_number.get(finding.line or 0) if finding.path in (None, entry.path) else None
         (line.findings if line else elsewhere).append(finding)
     changes = [line.change for line in lines]
-    return Listing(_folded(lines), elsewhere, changes.count("added"), changes.count("removed"))
+    return DiffListing(_folded(lines), elsewhere, changes.count("added"), changes.count("removed"))
 
 
 def _split(text: str | None) -> list[str]:
@@ -118,11 +118,11 @@ def _joined(tokens: Sequence[Piece]) -> list[Piece]:
     return [Piece("".join(piece.text for piece in run), role) for role, run in runs]
 
 
-def _folded(lines: Sequence[Line]) -> list[Stretch]:
+def _folded(lines: Sequence[Line]) -> list[DiffStretch]:
     notable = (at for at, line in enumerate(lines) if line.change != "same" or line.findings)
     near = {at + step for at in notable for step in range(-CONTEXT, CONTEXT + 1)}
     stretches = []
     for is_near, run in groupby(range(len(lines)), near.__contains__):
         part = [lines[at] for at in run]
-        stretches.append(Stretch(part, not is_near and len(part) >= SHORTEST_FOLD))
+        stretches.append(DiffStretch(part, not is_near and len(part) >= SHORTEST_FOLD))
     return stretches

@@ -6,15 +6,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Final, NamedTuple
 
-from planner.html_report.layout import Slot, layout
-from planner.html_report.nodes import SYMBOLS, Column, Node, Nodes, Scope
+from planner.html_report.layout import LayerSlot, layout
+from planner.html_report.nodes import SYMBOLS, NodeColumn, Nodes, NodeScope, PageNode
 from planner.output.escaping import one_line
 
 CROWD: Final = 30
 """With more models than this, the graph opens on the reached ones, and draws them on one line each."""
 ROWS: Final = -1
 
-_SCOPES: Final = {Scope.REACHED: "Reached", Scope.UNAFFECTED: "With unaffected", Scope.CONTEXT: "All"}
+_SCOPES: Final = {
+    NodeScope.REACHED: "Reached",
+    NodeScope.UNAFFECTED: "With unaffected",
+    NodeScope.CONTEXT: "All",
+}
 
 
 class Choice(NamedTuple):
@@ -25,12 +29,12 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Graph:
+class PageGraph:
     data: Mapping[str, Any]
     choices: list[Choice]
 
 
-def graph(nodes: Nodes) -> Graph:
+def graph(nodes: Nodes) -> PageGraph:
     known = nodes.by_name
     steps = [edge for edge in nodes.edges if edge[0].model in known and edge[1].model in known]
     for end in (end for edge in steps for end in edge):
@@ -54,10 +58,10 @@ def graph(nodes: Nodes) -> Graph:
         "routes": arranged.routes,
         "opening": {"model": numbers[first.name] if first else 0, "crowd": CROWD},
     }
-    return Graph(data, _choices(models))
+    return PageGraph(data, _choices(models))
 
 
-def _model(node: Node, slot: Slot) -> dict[str, Any]:
+def _model(node: PageNode, slot: LayerSlot) -> dict[str, Any]:
     texts = ("name", "kind", "path", "description", "tone", "meaning", "action", "verb")
     return {name: one_line(getattr(node, name) or "") for name in texts} | {
         "label": node.label or node.kind,
@@ -72,7 +76,7 @@ def _model(node: Node, slot: Slot) -> dict[str, Any]:
     }
 
 
-def _column(column: Column) -> dict[str, Any]:
+def _column(column: NodeColumn) -> dict[str, Any]:
     """What is empty is left out, which halves a large page."""
     values = {each.name: getattr(column, each.name) for each in fields(column)}
     return {
@@ -82,10 +86,10 @@ def _column(column: Column) -> dict[str, Any]:
     }
 
 
-def _choices(models: list[Node]) -> list[Choice]:
+def _choices(models: list[PageNode]) -> list[Choice]:
     sizes = {
         scope: sum(node.scope <= scope for node in models) for scope in sorted({n.scope for n in models})
     }
-    readable = [scope for scope, size in sizes.items() if size <= CROWD and scope is not Scope.CONTEXT]
+    readable = [scope for scope, size in sizes.items() if size <= CROWD and scope is not NodeScope.CONTEXT]
     chosen = max(readable, default=min(sizes, default=None))
     return [Choice(scope.value, _SCOPES[scope], size, scope is chosen) for scope, size in sizes.items()]

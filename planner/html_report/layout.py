@@ -12,26 +12,26 @@ from fast_sugiyama import from_edges
 LIBRARY: Final = "fast-sugiyama"
 
 
-class Slot(NamedTuple):
+class LayerSlot(NamedTuple):
     layer: int
     order: int
     """Compares with the orders of the same layer."""
 
 
-class Route(NamedTuple):
+class EdgeRoute(NamedTuple):
     parent: int
     child: int
-    stops: list[Slot]
+    stops: list[LayerSlot]
     """The room that it has in each layer between its ends."""
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
-    slots: list[Slot]
-    routes: list[Route]
+class GraphLayout:
+    slots: list[LayerSlot]
+    routes: list[EdgeRoute]
 
 
-def layout(size: int, edges: Iterable[tuple[int, int]]) -> Layout:
+def layout(size: int, edges: Iterable[tuple[int, int]]) -> GraphLayout:
     """The nodes are the numbers below `size`. An edge that does not lead to a higher one is left out."""
     forward = sorted({(parent, child) for parent, child in edges if parent < child})
     # The library makes up numbers for its own nodes, which must not be those of nodes without edges.
@@ -39,13 +39,13 @@ def layout(size: int, edges: Iterable[tuple[int, int]]) -> Layout:
     numbers = {node: number for number, node in enumerate(joined)}
     parts = from_edges([(numbers[a], numbers[b]) for a, b in forward], vertex_spacing=1, dummy_vertices=True)
 
-    slots: dict[int, Slot] = {}
+    slots: dict[int, LayerSlot] = {}
     routes, placed = [], 0
     for positions, _, _, segments in sorted(parts, key=lambda part: min(node for node, _ in part[0])):
         heights = sorted({y for _, (_, y) in positions}, reverse=True)
         layers = {y: layer for layer, y in enumerate(heights)}
         across = sorted(positions, key=lambda position: (position[1], position[0]))
-        here = {int(node): Slot(layers[y], order) for order, (node, (_, y)) in enumerate(across, placed)}
+        here = {int(node): LayerSlot(layers[y], order) for order, (node, (_, y)) in enumerate(across, placed)}
         placed += len(here)
         slots |= {joined[node]: slot for node, slot in here.items() if node < len(joined)}
         links = [(int(start), int(end)) for start, end in segments or ()]
@@ -55,8 +55,8 @@ def layout(size: int, edges: Iterable[tuple[int, int]]) -> Layout:
             while end >= len(joined):
                 stops.append(here[end])
                 end = onward[end]
-            routes.append(Route(joined[start], joined[end], stops))
-    return Layout([slots.get(node, Slot(0, placed + node)) for node in range(size)], sorted(routes))
+            routes.append(EdgeRoute(joined[start], joined[end], stops))
+    return GraphLayout([slots.get(node, LayerSlot(0, placed + node)) for node in range(size)], sorted(routes))
 
 
 def licence() -> str:

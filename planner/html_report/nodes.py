@@ -34,14 +34,14 @@ SYMBOLS: Final[Mapping[str, str]] = {
 _TONES: Final = {"broken": "breaking", "changed": "column_level", "unaffected": "unaffected"}
 
 
-class Scope(IntEnum):
+class NodeScope(IntEnum):
     REACHED = 0
     UNAFFECTED = 1
     CONTEXT = 2
 
 
 @dataclass(slots=True)
-class Column:
+class NodeColumn:
     name: str
     type: str | None = None
     mark: str = ""
@@ -53,14 +53,14 @@ class Column:
 
 
 @dataclass(slots=True)
-class Node:
+class PageNode:
     name: str
     kind: str = ""
     path: str | None = None
     description: str | None = None
     parents: list[str] = field(default_factory=list)
-    columns: dict[str, Column] = field(default_factory=dict)
-    rows: Column = field(default_factory=lambda: Column("rows"))
+    columns: dict[str, NodeColumn] = field(default_factory=dict)
+    rows: NodeColumn = field(default_factory=lambda: NodeColumn("rows"))
     tone: str = "context"
     label: str = ""
     meaning: str = ""
@@ -68,23 +68,23 @@ class Node:
     verb: str = ""
     """The action, for a card of one line."""
     edited: bool = False
-    scope: Scope = Scope.CONTEXT
+    scope: NodeScope = NodeScope.CONTEXT
     notes: list[str] = field(default_factory=list)
     sections: list[tuple[str, str]] = field(default_factory=list)
     """The anchor and the title of each part of the page that is about it."""
 
-    def column(self, name: str | None) -> Column:
-        return self.rows if name is None else self.columns.setdefault(name, Column(name))
+    def column(self, name: str | None) -> NodeColumn:
+        return self.rows if name is None else self.columns.setdefault(name, NodeColumn(name))
 
 
 @dataclass(slots=True)
 class Nodes:
-    by_name: dict[str, Node] = field(default_factory=dict)
+    by_name: dict[str, PageNode] = field(default_factory=dict)
     """Parents before their children."""
     edges: list[tuple[Step, Step]] = field(default_factory=list)
 
-    def node(self, name: str) -> Node:
-        return self.by_name.setdefault(name, Node(name))
+    def node(self, name: str) -> PageNode:
+        return self.by_name.setdefault(name, PageNode(name))
 
 
 def anchor(section: str, *names: str) -> str:
@@ -124,19 +124,19 @@ def impact_nodes(report: ImpactReport) -> Nodes:
     for audit in report.audits:
         if node := nodes.by_name.get(audit.model or audit.name):
             node.notes.append(f"The audit {audit.name} reads it.")
-            node.scope = Scope.REACHED
+            node.scope = NodeScope.REACHED
     for promised in report.contracts:
         nodes.node(promised.model).notes.append(f"It keeps the contract {promised.name}@{promised.version}.")
     for reader in report.consumers:
         _leaf(nodes, reader).tone = "value" if reader.columns else "rows"
     for unread in report.unread:
         node = nodes.node(unread.model)
-        node.scope, node.action = Scope.REACHED, f"{len(unread.columns):,} unread"
+        node.scope, node.action = NodeScope.REACHED, f"{len(unread.columns):,} unread"
         for name in unread.columns:
             node.column(name).mark = "unread"
     if report.subject:
         node = nodes.node(report.subject.model)
-        node.tone, node.label, node.edited, node.scope = "subject", "asked about", True, Scope.REACHED
+        node.tone, node.label, node.edited, node.scope = "subject", "asked about", True, NodeScope.REACHED
         if report.question == "upstream":
             node.rows.mark = "rows"
         if report.question != "unread":
@@ -160,23 +160,23 @@ def _kind(kind: str) -> str:
 def _from_lineage(lineage: Lineage) -> Nodes:
     nodes = Nodes(edges=[(edge.source, edge.target) for edge in lineage.edges])
     for model in lineage.models:
-        nodes.by_name[model.name] = Node(
+        nodes.by_name[model.name] = PageNode(
             model.name,
             _kind(model.kind),
             model.path,
             model.description,
             model.parents,
-            {column.name: Column(column.name, column.type) for column in model.columns},
+            {column.name: NodeColumn(column.name, column.type) for column in model.columns},
             notes=[f"Not understood: {model.not_understood}"] if model.not_understood else [],
         )
     return nodes
 
 
-def _describe(node: Node, entry: ModelEntry, names: Mapping[str, str]) -> None:
+def _describe(node: PageNode, entry: ModelEntry, names: Mapping[str, str]) -> None:
     node.tone, node.label = entry.category.value, words.category(entry.category)
     node.meaning, node.action, node.edited = words.MEANINGS[entry.category], words.action(entry), entry.edited
     node.verb = words.verb(entry).removesuffix(" view")
-    node.scope = Scope.UNAFFECTED if entry.category is Category.UNAFFECTED else Scope.REACHED
+    node.scope = NodeScope.UNAFFECTED if entry.category is Category.UNAFFECTED else NodeScope.REACHED
     notes = [
         entry.reason,
         f"Renamed from {entry.old_name}." if entry.old_name else "",
@@ -198,10 +198,10 @@ def _describe(node: Node, entry: ModelEntry, names: Mapping[str, str]) -> None:
         node.sections.append((anchor("changes", entry.name), "Diff"))
 
 
-def _leaf(nodes: Nodes, reader: ConsumerLink) -> Node:
+def _leaf(nodes: Nodes, reader: ConsumerLink) -> PageNode:
     node = nodes.node(f"{reader.name} (consumer)")
     node.kind, node.description = reader.kind or "consumer", reader.url
-    node.scope, node.action, node.verb = Scope.REACHED, reader.owner, reader.owner
+    node.scope, node.action, node.verb = NodeScope.REACHED, reader.owner, reader.owner
     node.parents.append(reader.model)
     node.notes.append(f"{consumers.label(reader)} reads {reader.model}.")
     for column in (*reader.columns, *[None] * reader.rows):
@@ -210,16 +210,16 @@ def _leaf(nodes: Nodes, reader: ConsumerLink) -> Node:
     return node
 
 
-def _describe_consumer(node: Node, entry: ConsumerEntry) -> None:
+def _describe_consumer(node: PageNode, entry: ConsumerEntry) -> None:
     node.tone, node.label, node.meaning = _TONES[entry.status], entry.status, consumers.effect(entry)
-    node.scope = Scope.UNAFFECTED if entry.status == "unaffected" else Scope.REACHED
+    node.scope = NodeScope.UNAFFECTED if entry.status == "unaffected" else NodeScope.REACHED
 
 
-def _describe_links(node: Node, links: list[Link]) -> None:
+def _describe_links(node: PageNode, links: list[Link]) -> None:
     node.tone = "value" if any(each.dependence == "value" for each in links) else "rows"
     node.label = " and ".join(sorted({each.dependence for each in links}, reverse=True))
     node.action = f"{words.counted(min(each.distance for each in links), 'step')} away"
-    node.scope = Scope.REACHED
+    node.scope = NodeScope.REACHED
     for each in links:
         node.column(each.column).mark = each.dependence
 

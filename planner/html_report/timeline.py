@@ -36,19 +36,19 @@ class Lane:
 
 
 @dataclass(frozen=True, slots=True)
-class Timeline:
+class BackfillChart:
     lanes: list[Lane]
     """The models with the most to run come first."""
     ticks: list[Tick]
 
 
-class _Part(NamedTuple):
+class _LanePart(NamedTuple):
     kind: str
     spans: Sequence[Span]
     size: int
 
 
-def timeline(entries: Iterable[ModelEntry]) -> Timeline:
+def timeline(entries: Iterable[ModelEntry]) -> BackfillChart:
     drawn = [entry for entry in entries if any(_parts(entry))]
     drawn.sort(key=lambda entry: (-entry.interval_count, -entry.carried_count, entry.unit == "run"))
     dated = (part for entry in drawn if entry.unit != "run" for part in _parts(entry))
@@ -56,15 +56,15 @@ def timeline(entries: Iterable[ModelEntry]) -> Timeline:
     axis = (min(moments), max(moments)) if moments else None
     lanes = [Lane(entry, list(_bars(entry, axis)), _caption(entry)) for entry in drawn]
     has_hours = any("T" in first for entry in drawn for part in _parts(entry) for first, _ in part.spans)
-    return Timeline(lanes, _ticks(*axis, has_hours) if axis else [])
+    return BackfillChart(lanes, _ticks(*axis, has_hours) if axis else [])
 
 
-def _parts(entry: ModelEntry) -> list[_Part]:
+def _parts(entry: ModelEntry) -> list[_LanePart]:
     parts = (
-        _Part("reused", entry.reused, entry.reused_count),
-        _Part("carried", entry.carried, entry.carried_count),
-        _Part("recomputed", entry.intervals, entry.interval_count),
-        _Part("stock", entry.stock_intervals, entry.stock_interval_count),
+        _LanePart("reused", entry.reused, entry.reused_count),
+        _LanePart("carried", entry.carried, entry.carried_count),
+        _LanePart("recomputed", entry.intervals, entry.interval_count),
+        _LanePart("stock", entry.stock_intervals, entry.stock_interval_count),
     )
     return [part for part in parts if part.size]
 
@@ -87,7 +87,7 @@ def _bars(entry: ModelEntry, axis: tuple[datetime, datetime] | None) -> Iterator
 
 
 def _caption(entry: ModelEntry) -> str:
-    def phrase(part: _Part) -> str:
+    def phrase(part: _LanePart) -> str:
         if entry.unit == "run":
             return f"Whole table {part.kind}"
         amount = f"{words.intervals(part.size, entry.unit)} {part.kind}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from planner.analysis.graph import Side
+from planner.analysis.graph import ProjectVersion
 from planner.analysis.graph.lineage import Graph
 from planner.analysis.graph.names import resolve
 from planner.contracts.consumers.entries import with_audience
@@ -37,7 +37,7 @@ def impact(
             "Name a MODEL or MODEL.COLUMN, or pass --unread for the columns that no model reads."
         )
     with open_offline(location_of(paths, gateway, config), progress) as project:
-        graph = Graph(Side(models_of(project)))
+        graph = Graph(ProjectVersion(models_of(project)))
         subject = None if name is None else resolve(name, graph)
         if subject and not unread:
             report = (upstream_report if upstream else downstream_report)(graph, subject)

@@ -8,7 +8,7 @@ from planner.documents.lineage import ImpactReport
 from planner.impact import text
 from planner.output import words
 from planner.output.markdown import Detail, bullets, code, fitted, heading, prose
-from planner.output.mermaid import Node, graph, leaves
+from planner.output.mermaid import MermaidNode, graph, leaves
 
 
 def impact_markdown(report: ImpactReport, limit: int | None) -> str:
@@ -29,16 +29,18 @@ def _impact_body(report: ImpactReport, detail: Detail) -> Iterator[str]:
         yield bullets(items, item, detail)
 
 
-def _reached(report: ImpactReport) -> list[Node]:
+def _reached(report: ImpactReport) -> list[MermaidNode]:
     """The subject, and then the nearest."""
     parents = {model.name: model.parents for model in report.lineage.models}
     nodes = {}
     if subject := report.subject:
-        nodes[subject.model] = Node(
+        nodes[subject.model] = MermaidNode(
             subject.model, subject.column or "the whole model", "blue", parents.get(subject.model, ())
         )
     for model, links in words.grouped(report.links, lambda link: link.model).items():
         by_rows = any(link.dependence == "rows" for link in links)
         note = words.listed([link.column or "its rows" for link in links], 1)
-        nodes.setdefault(model, Node(model, note, "red" if by_rows else "yellow", parents.get(model, ())))
+        nodes.setdefault(
+            model, MermaidNode(model, note, "red" if by_rows else "yellow", parents.get(model, ()))
+        )
     return [*nodes.values(), *leaves(report.consumers, lambda _: "yellow")]

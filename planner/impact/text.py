@@ -23,7 +23,7 @@ class Item(NamedTuple):
     notes: Sequence[str] = ()
 
 
-class Section(NamedTuple):
+class ImpactSection(NamedTuple):
     title: str
     items: Sequence[Item]
 
@@ -81,36 +81,42 @@ def headline(report: ImpactReport) -> str:
     return f"{subject} reaches {', '.join(facts[:-1])}{last if facts[:-1] else ''}{facts[-1]}."
 
 
-def sections(report: ImpactReport, *, whole: bool = True) -> list[Section]:
+def sections(report: ImpactReport, *, whole: bool = True) -> list[ImpactSection]:
     """The whole answer in plain strings, without the sections that would be empty."""
     values = [link for link in report.links if link.dependence == "value"]
     others = [link for link in report.links if link.dependence == "rows"]
     if report.question == "upstream":
         found = [
-            Section("Sources", _sources(report)),
-            Section("Columns that its values come from", _linked(values, "->", whole)),
-            Section("What decides its rows", _linked(others, "->", whole)),
+            ImpactSection("Sources", _sources(report)),
+            ImpactSection("Columns that its values come from", _linked(values, "->", whole)),
+            ImpactSection("What decides its rows", _linked(others, "->", whole)),
         ]
     else:
         found = [
-            Section("Columns that take their value from it", _linked(values, "<-", whole)),
-            Section(
+            ImpactSection("Columns that take their value from it", _linked(values, "<-", whole)),
+            ImpactSection(
                 "Models whose rows it decides, and so all their columns",
                 [Item(link.model, [path(link, "<-", whole)]) for link in others if link.column is None],
             ),
-            Section(
+            ImpactSection(
                 "Columns that look up rows which it decides",
                 _linked([link for link in others if link.column is not None], "<-", whole),
             ),
-            Section(
+            ImpactSection(
                 "Audits that read it, or what it reaches",
                 [_audit(audit, whole) for audit in report.audits],
             ),
-            Section("Contracts that promise it, or what it reaches", [*map(_contract, report.contracts)]),
-            Section("Consumers outside the project", [_consumer(link, whole) for link in report.consumers]),
-            Section("Models that name it to no effect, and fail without it", [*map(Item, report.mentions)]),
-            Section("In models that others read", [_unread(e) for e in report.unread if not e.is_leaf]),
-            Section(
+            ImpactSection(
+                "Contracts that promise it, or what it reaches", [*map(_contract, report.contracts)]
+            ),
+            ImpactSection(
+                "Consumers outside the project", [_consumer(link, whole) for link in report.consumers]
+            ),
+            ImpactSection(
+                "Models that name it to no effect, and fail without it", [*map(Item, report.mentions)]
+            ),
+            ImpactSection("In models that others read", [_unread(e) for e in report.unread if not e.is_leaf]),
+            ImpactSection(
                 "In models that no model reads; dashboards and exports may",
                 [_unread(entry) for entry in report.unread if entry.is_leaf],
             ),
@@ -124,8 +130,8 @@ def sections(report: ImpactReport, *, whole: bool = True) -> list[Section]:
         f"{audit_label(a)}: {a.not_understood}" for a in report.audits if a.model and a.not_understood
     ]
     found += [
-        Section(NOT_UNDERSTOOD, [*map(Item, unknown)]),
-        Section("Warnings", [*map(Item, report.warnings)]),
+        ImpactSection(NOT_UNDERSTOOD, [*map(Item, unknown)]),
+        ImpactSection("Warnings", [*map(Item, report.warnings)]),
     ]
     return [section for section in found if section.items]
 

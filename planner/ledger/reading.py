@@ -13,7 +13,7 @@ from planner.domain.times import to_datetime, to_moment
 from planner.domain.verdicts import Category
 from planner.ledger.entries import released_models
 from planner.ledger.records import Head, Ledger
-from planner.mesh.features.release_contents import Standing, standing
+from planner.mesh.features.release_contents import LatestPromotion, standing
 from planner.mesh.project.opening import Project
 from planner.mesh.state.released_snapshots import difference, name_of, snapshots_of
 
@@ -41,7 +41,7 @@ class Releases:
         return self.ledger.heads()
 
     @cached_property
-    def standing(self) -> Standing | None:
+    def standing(self) -> LatestPromotion | None:
         return standing(self.project, self.environment)
 
     def newest(self, limit: int | None = None) -> list[Release]:

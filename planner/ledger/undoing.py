@@ -10,7 +10,7 @@ from planner.documents.releases import Contents, Release
 from planner.documents.repairs import RepairEntry
 from planner.domain.errors import PlannerError
 from planner.domain.release_span import Past
-from planner.domain.times import DOOM
+from planner.domain.times import MAX_TIME
 from planner.domain.verdicts import Category
 from planner.ledger.reading import LAST, Releases, identifiers, moment, named
 from planner.mesh.project.opening import Project
@@ -41,7 +41,7 @@ class Undoing:
         return [repair for release in attempts for repair in release.repairs if repair.action != "unrepaired"]
 
 
-class Line:
+class ReleaseLine:
     """The releases of production."""
 
     def __init__(self, project: Project) -> None:
@@ -131,7 +131,7 @@ class Line:
         later = later[: self._taken.index(done)]
         contents = self._known.contents(good)
         held = [identifiers(self._known.contents(release)) for release in later]
-        resumed = DOOM
+        resumed = MAX_TIME
         for release in later:
             if release.status == "applied" or not (release.repairs or release.returns_to):
                 break
@@ -140,7 +140,7 @@ class Line:
             good=identifiers(contents),
             later=[each for number, each in enumerate(held) if each not in held[:number]],
             since=moment(done.ended_at or done.started_at),
-            left=moment(later[-1].started_at) if later else DOOM,
+            left=moment(later[-1].started_at) if later else MAX_TIME,
             is_unbroken=not later or later[-1].previous_plan_id == done.plan_id,
             resumed=resumed,
         )
@@ -192,10 +192,10 @@ def past_before(project: Project, environment: str, given: str) -> Past:
     """For `--repair`."""
     if environment.lower() != "prod":
         raise PlannerError(f"--repair mends production's tables, so it cannot go with {environment}.")
-    line = Line(project)
+    line = ReleaseLine(project)
     return line.before(line.to_repair(given)).past
 
 
 def check_repair_without_a_change(project: Project, given: str) -> None:
-    line = Line(project)
+    line = ReleaseLine(project)
     line.check_is_not_its_own_fix(line.to_repair(given))

@@ -20,21 +20,21 @@ _SETTLED: Final = {
 }
 
 
-class Section(NamedTuple):
+class LossSection(NamedTuple):
     title: str
     is_stop: bool
     sentences: list[str]
 
 
-def sections(losses: Sequence[LossEntry], outcome: Outcome | None) -> Iterator[Section]:
+def sections(losses: Sequence[LossEntry], outcome: Outcome | None) -> Iterator[LossSection]:
     """`losses` are those that nobody has decided on."""
     if losses:
         is_stop = outcome is not None and outcome.status == "stopped"
         title = "History that would be lost" if is_stop else "History that a promotion to prod would lose"
-        yield Section(title, is_stop, [loss.message for loss in losses])
+        yield LossSection(title, is_stop, [loss.message for loss in losses])
     if outcome and outcome.history:
         settled = [f"{each.message} {_SETTLED[each.settled]}" for each in outcome.history if each.settled]
-        yield Section("History that was at stake", False, settled)
+        yield LossSection("History that was at stake", False, settled)
 
 
 def ways_out(losses: Sequence[LossEntry]) -> list[str]:

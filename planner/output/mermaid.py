@@ -27,17 +27,17 @@ _STYLES: Final = {
 
 
 @dataclass(frozen=True)
-class Node:
+class MermaidNode:
     name: str
     note: str
     style: str
     parents: Sequence[str]
 
 
-def leaves(links: Sequence[_Link], style: Callable[[_Link], str]) -> list[Node]:
+def leaves(links: Sequence[_Link], style: Callable[[_Link], str]) -> list[MermaidNode]:
     """One node for each consumer, in the gravest of its styles."""
     return [
-        Node(
+        MermaidNode(
             f"consumer {name}",
             own[0].owner,
             min(map(style, own), key=list(_STYLES).index),
@@ -47,7 +47,7 @@ def leaves(links: Sequence[_Link], style: Callable[[_Link], str]) -> list[Node]:
     ]
 
 
-def graph(nodes: Sequence[Node]) -> str:
+def graph(nodes: Sequence[MermaidNode]) -> str:
     """Of many nodes, the first are drawn. Empty if no two of those are joined."""
     ids = {node.name: f"m{number}" for number, node in enumerate(nodes[:MAX_NODES])}
     shown, hidden = nodes[:MAX_NODES], nodes[MAX_NODES:]

@@ -36,7 +36,7 @@ class WebhookError(PlannerError):
 
 
 @dataclass(frozen=True)
-class Notice:
+class WebhookMessage:
     event: str
     """The command that found something: `contracts check`, `drift`."""
     summary: str
@@ -82,7 +82,7 @@ class Webhook:
     """Seconds for one whole attempt."""
     retries: int = _RETRIES
 
-    def send(self, notice: Notice, sleep: Callable[[float], None] = time.sleep) -> Delivery:
+    def send(self, notice: WebhookMessage, sleep: Callable[[float], None] = time.sleep) -> Delivery:
         """It never raises: a finding must not be lost because it could not be announced."""
         # An attempt that timed out may have arrived, so all carry one id by which to drop repeats.
         identifier = uuid.uuid4().hex

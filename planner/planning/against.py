@@ -18,7 +18,7 @@ from planner.domain.times import to_datetime
 from planner.files.git import Repository, find_repository
 from planner.files.settings import load_settings
 from planner.mesh.offline.opening import load_copy, open_offline
-from planner.mesh.offline.state import Version
+from planner.mesh.offline.state import OfflineVersion
 from planner.mesh.project.clock import moment_of
 from planner.mesh.project.configs import is_project
 from planner.mesh.project.opening import check_folders
@@ -72,7 +72,7 @@ def plan_against(
 
 def _base(
     repository: Repository, commit: str, label: str, location: Location, scratch: Path
-) -> tuple[Version, list[str]]:
+) -> tuple[OfflineVersion, list[str]]:
     folders = [repository.relative(path) for path in location.paths]
     # Most projects need only their own folders, which in a large repository are a small part of it.
     attempts = [folders] if Path() in folders else [folders, [Path()]]
@@ -103,7 +103,7 @@ def _base(
 
 def _load(
     repository: Repository, location: Location, folders: Sequence[Path], copy: Path, label: str
-) -> tuple[Version, list[str]]:
+) -> tuple[OfflineVersion, list[str]]:
     present, notes = [], []
     for folder in folders:
         if (copy / folder / "models").exists() or is_project(copy / folder):
@@ -114,7 +114,7 @@ def _load(
             where = "at the top of the repository" if folder == Path() else f"in {folder.as_posix()}"
             notes.append(f"There is no project {where} in {label}, so all of its models count as added.")
     if not present:
-        return Version(), notes
+        return OfflineVersion(), notes
     return load_copy(replace(location, paths=tuple(present)), copy, repository.root), notes
 
 

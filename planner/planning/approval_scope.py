@@ -15,7 +15,7 @@ from planner.documents.approval import Cadence, ModelScope, Scope
 from planner.documents.intervals import spans
 from planner.domain.model import Model
 from planner.domain.phrases import listed
-from planner.domain.times import DAWN, DOOM, NEVER, Times
+from planner.domain.times import MAX_TIME, MIN_TIME, NEVER, Times
 from planner.domain.verdicts import Action, Category
 
 _EFFORT: Final = (Action.REUSE, Action.DERIVE, Action.PATCH, Action.REBUILD)
@@ -70,12 +70,12 @@ def excess(needed: Scope, approved: Sequence[Scope], paces: Mapping[str, Cadence
 
 def came_due(need: ModelScope, given: Sequence[ModelScope], pace: Cadence) -> Times:
     """The work that time alone has added. A new interval takes its lookback with it."""
-    start = max(each.due_from or DAWN for each in given)
+    start = max(each.due_from or MIN_TIME for each in given)
     if Times.of(need.run).end <= start:
         return NEVER
-    for _ in range(0 if start == DAWN else pace.lookback):
+    for _ in range(0 if start == MIN_TIME else pace.lookback):
         start = pace.unit.floor(start - 1)
-    return _added(need, given) & Times.between(DAWN if pace.is_whole else start, DOOM)
+    return _added(need, given) & Times.between(MIN_TIME if pace.is_whole else start, MAX_TIME)
 
 
 def _beyond(need: ModelScope, given: Sequence[ModelScope], pace: Cadence | None) -> str | None:

@@ -18,7 +18,7 @@ from planner.mesh.state.environments import environment_name
 from planner.planning.apply import apply_plan
 from planner.planning.default_environment import refuse_unnamed_production
 from planner.planning.plan_file import read_plan
-from planner.planning.review import Review
+from planner.planning.review import PlanReview
 from planner.planning.saved import plan_again
 from planner.planning.session import open_session
 
@@ -124,7 +124,7 @@ def apply_saved(
 
 
 @contextmanager
-def open_review(environment: str | None = None, **arguments: Unpack[PlanArguments]) -> Iterator[Review]:
+def open_review(environment: str | None = None, **arguments: Unpack[PlanArguments]) -> Iterator[PlanReview]:
     if unknown := arguments.keys() - PlanArguments.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     location = location_of(arguments.get("paths", "."), arguments.get("gateway"), arguments.get("config"))
@@ -134,7 +134,7 @@ def open_review(environment: str | None = None, **arguments: Unpack[PlanArgument
         request = request_of(environment_name(session.project, environment), arguments)
         if request.repair is not None and not environment:
             refuse_unnamed_production(request.environment, "--repair", "pass prod as ENV")
-        yield Review(session, request, options, without, arguments.get("reason"))
+        yield PlanReview(session, request, options, without, arguments.get("reason"))
 
 
 def options_of(settings: Settings, without: Collection[str] = ()) -> Options:

@@ -29,7 +29,7 @@ class _Step:
     decisions: list[Decision]
 
 
-class Review:
+class PlanReview:
     """`reason` stands for every risk of the first plan. Later choices need their own."""
 
     def __init__(

@@ -21,9 +21,6 @@ from planner.domain.request import Location
 from planner.files.consumers import load_consumers
 from planner.files.contract_paths import REGISTRIES, WAIVERS
 from planner.files.git import find_repository
-from planner.mesh.offline.opening import open_offline
-from planner.mesh.project.configs import is_project
-from planner.planning.against import plan_against
 
 
 def validate(
@@ -76,6 +73,10 @@ def _of_edited_models(location: Location, ref: str, execution_time: str | None) 
     edited = (path for folder in folders for path in repository.edited(repository.merge_base(ref), folder))
     if all(path.is_relative_to(folders[0] / FOLDER) for path in edited):
         return []
+
+    from planner.mesh.project.configs import is_project
+    from planner.planning.against import plan_against
+
     if not is_project(location.paths[0]):
         return []
     try:
@@ -106,6 +107,9 @@ def _left_over(
 
 def _dialect(location: Location) -> str:
     """A repository may hold contracts and no models."""
+    from planner.mesh.offline.opening import open_offline
+    from planner.mesh.project.configs import is_project
+
     if not is_project(location.paths[0]):
         return ""
     with open_offline(location, lambda _: None) as project:

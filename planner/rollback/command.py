@@ -17,7 +17,7 @@ from planner.domain.errors import PlannerError, RefusedError
 from planner.domain.request import Location, Request
 from planner.files.gate_settings import Gates
 from planner.ledger.reading import ID_LENGTH
-from planner.ledger.undoing import Line, Undoing
+from planner.ledger.undoing import ReleaseLine, Undoing
 from planner.mesh.plan.proposal import Proposal
 from planner.mesh.plan.replaced_tables import restorable
 from planner.mesh.state.restoring import restore
@@ -47,7 +47,7 @@ def rollback(
     """Go back to `release`, or to the one before `undo`. With no `approve` it only plans."""
     reason = None if reason is None else checked_reason(reason)
     with open_session(location, progress, load=False) as session:
-        line = Line(session.project)
+        line = ReleaseLine(session.project)
         if undo is not None:
             undoing = line.before(line.find(undo))
         elif release is None:
@@ -74,7 +74,7 @@ def rollback(
             return report.model_copy(update={"outcome": Outcome(status="nothing_to_do")})
         if (approval := approve(report)) is None:
             return report.model_copy(update={"outcome": Outcome(status="declined")})
-        if Line(session.project).current.plan_id != line.current.plan_id:
+        if ReleaseLine(session.project).current.plan_id != line.current.plan_id:
             raise RefusedError(
                 "Another plan was applied to prod while this one waited, so nothing was rolled back. "
                 "Look at `planner releases`, and try again."

@@ -16,7 +16,7 @@ from sqlmesh.utils.errors import PlanError
 
 from planner import PlannerError, RefusedError
 from planner.domain.times import Times, Unit, to_datetime
-from planner.mesh.apply.copying import Carrier
+from planner.mesh.apply.copying import Copier
 from tests.warehouse import Warehouse, daily, full, keyed, view
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="the children are forked")
@@ -131,7 +131,7 @@ def shop(baseline, tmp_path, template):
 
 def work_of(warehouse):
     """Apply, and say which times of which tables were carried and which computed."""
-    work, carry, evaluate = defaultdict(Times), Carrier.carry, SnapshotEvaluator.evaluate
+    work, carry, evaluate = defaultdict(Times), Copier.carry, SnapshotEvaluator.evaluate
 
     def carrying(carrier, snapshot, old, projection, times):
         work[snapshot.model.view_name, "carried"] |= times
@@ -143,7 +143,7 @@ def work_of(warehouse):
         return evaluate(evaluator, snapshot, **arguments)
 
     with (
-        mock.patch.object(Carrier, "carry", carrying),
+        mock.patch.object(Copier, "carry", carrying),
         mock.patch.object(SnapshotEvaluator, "evaluate", computing),
     ):
         warehouse.apply()

@@ -7,7 +7,7 @@ import pytest
 from planner.ci.rules import loosened_approvers, loosened_settings, review_reasons
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
-from planner.files.ci_settings import Review
+from planner.files.ci_settings import ReviewSettings
 from planner.files.settings import Settings, load_settings
 from planner.mesh.features.lint_and_test import required_approvers_in_copy
 from tests.output.samples import entry
@@ -40,7 +40,7 @@ def added(name="new", intervals=10, rows=None):
     ],
 )
 def test_a_breaking_change_or_a_large_or_unmeasured_backfill_waits(models, review, said):
-    reasons = review_reasons(models, Review(**review))
+    reasons = review_reasons(models, ReviewSettings(**review))
     assert all(part in reason for part, reason in zip(said, reasons, strict=True))
 
 

@@ -15,7 +15,7 @@ from planner.contracts.checks.file import check_file
 from planner.contracts.checks.findings import Assignment
 from planner.contracts.rules.findings import Waiver
 from planner.contracts.rules.registry import Registry
-from planner.domain.contract import Bound, Column, Contract, Reference, Version
+from planner.domain.contract import Bound, Contract, ContractColumn, Reference, Version
 from planner.domain.errors import PlannerError
 
 ORDERS = Contract(
@@ -23,10 +23,10 @@ ORDERS = Contract(
     Version(1),
     "shop.orders",
     (
-        Column("order_id", "INT"),
-        Column("day", "DATE", required=True),
-        Column("amount", "DECIMAL(9, 2)", required=True, minimum=Bound(Decimal(0))),
-        Column("note", "TEXT"),
+        ContractColumn("order_id", "INT"),
+        ContractColumn("day", "DATE", required=True),
+        ContractColumn("amount", "DECIMAL(9, 2)", required=True, minimum=Bound(Decimal(0))),
+        ContractColumn("note", "TEXT"),
     ),
     grain=("order_id",),
 )
@@ -191,8 +191,8 @@ def test_parquet_may_store_a_wider_type_but_not_another_kind(check):
 
 def test_a_contract_can_give_the_order_of_dates_and_only_logical_types(check):
     columns = (
-        Column("day", logical_type="date", format="MM/dd/yyyy"),
-        Column("amount", logical_type="number"),
+        ContractColumn("day", logical_type="date", format="MM/dd/yyyy"),
+        ContractColumn("amount", logical_type="number"),
     )
     contract = replace(ORDERS, columns=columns, grain=())
     assert faults(check("day,amount\n01/02/2024,1.5\n01/03/2024,x\n", contract=contract)) == {
@@ -208,7 +208,7 @@ def test_a_contract_can_give_the_order_of_dates_and_only_logical_types(check):
 
 def test_references_are_found_by_name_in_any_format_or_in_the_file_itself(check):
     links = (Reference(("note",), "shop.notes", ("text",)), Reference(("parent",), "orders", ("order_id",)))
-    contract = replace(ORDERS, columns=(Column("order_id", "INT"), Column("parent", "INT"), Column("note", "TEXT")), references=links)  # fmt: skip
+    contract = replace(ORDERS, columns=(ContractColumn("order_id", "INT"), ContractColumn("parent", "INT"), ContractColumn("note", "TEXT")), references=links)  # fmt: skip
     found = check("order_id,parent,note\n1,,a\n2,1,b\n3,9,\n", contract=contract)
     assert [entry.status for entry in found.entries if entry.kind == "reference"] == ["skipped", "failed"]
     Path("refs").mkdir()

@@ -2,7 +2,7 @@ import pytest
 from sqlglot import exp
 
 from planner.contracts.rules.columns import compare_columns
-from planner.domain.contract import Column, Contract, Version
+from planner.domain.contract import Contract, ContractColumn, Version
 
 
 def compared(columns, dialect="duckdb", **actual):
@@ -36,16 +36,18 @@ def compared(columns, dialect="duckdb", **actual):
     ],
 )
 def test_types_compare_by_their_meaning_in_the_dialect(dialect, promised, actual, is_same):
-    found = compared([Column("a", promised)], dialect, **{"A" if dialect == "snowflake" else "a": actual})
+    found = compared(
+        [ContractColumn("a", promised)], dialect, **{"A" if dialect == "snowflake" else "a": actual}
+    )
     assert [finding.rule for finding in found] == ([] if is_same else ["column-retyped"])
 
 
 def test_each_missing_extra_or_retyped_column_is_named_with_its_types_and_order_is_free():
     promised = [
-        Column("ID", "INT"),
-        Column("amount", "DECIMAL(9, 2)"),
-        Column("day", "DATE"),
-        Column("open", "INT"),
+        ContractColumn("ID", "INT"),
+        ContractColumn("amount", "DECIMAL(9, 2)"),
+        ContractColumn("day", "DATE"),
+        ContractColumn("open", "INT"),
     ]
     found = compared(promised, open=None, day="TEXT", amount_usd="DOUBLE", id="INT")
     assert [(finding.id, finding.old, finding.new) for finding in found] == [
@@ -58,9 +60,9 @@ def test_each_missing_extra_or_retyped_column_is_named_with_its_types_and_order_
 
 def test_a_logical_type_alone_admits_its_family_and_a_mistyped_type_is_named():
     columns = [
-        Column("a", logical_type="number"),
-        Column("b", logical_type="integer"),
-        Column("c", "DECIMAL(9"),
+        ContractColumn("a", logical_type="number"),
+        ContractColumn("b", logical_type="integer"),
+        ContractColumn("c", "DECIMAL(9"),
     ]
     found = compared(columns, a="INT", b="DOUBLE", c="INT")
     assert [finding.id for finding in found] == ["column-retyped:sales.b", "type-unknown:sales.c"]

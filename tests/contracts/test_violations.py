@@ -8,8 +8,17 @@ import pytest
 from sqlglot import exp, parse_one
 
 from planner.contracts.rules.promises import promises
-from planner.contracts.rules.violations import Scope, violations
-from planner.domain.contract import Bound, Column, Contract, Freshness, Metric, Reference, Relation, Version
+from planner.contracts.rules.violations import PromiseScope, violations
+from planner.domain.contract import (
+    Bound,
+    Contract,
+    ContractColumn,
+    Freshness,
+    Metric,
+    Reference,
+    TestedTable,
+    Version,
+)
 from planner.domain.errors import PlannerError
 
 TABLE = """
@@ -30,7 +39,7 @@ def exactly(number, name, *columns, **rest):
 
 
 def column(name, **terms):
-    return {"columns": (Column(name, **terms),)}
+    return {"columns": (ContractColumn(name, **terms),)}
 
 
 def fresh(name, hours):
@@ -84,10 +93,10 @@ def audit(database, terms):
     types = {
         name: exp.DataType.build(type_, "duckdb") for name, type_, *_ in database.sql("DESCRIBE t").fetchall()
     }
-    table = Relation(exp.table_("t"), types)
+    table = TestedTable(exp.table_("t"), types)
     (promise,) = promises(Contract("t", Version(1), "t", **terms))
     return promise, violations(
-        promise, Scope(table, "duckdb", datetime(2025, 3, 11, 2, tzinfo=UTC), lambda _: table)
+        promise, PromiseScope(table, "duckdb", datetime(2025, 3, 11, 2, tzinfo=UTC), lambda _: table)
     )
 
 
@@ -108,7 +117,9 @@ def test_a_rule_of_its_own_must_be_one_query(database, query):
 
 def test_a_grain_is_never_null_and_no_two_promises_share_an_id():
     metrics = (Metric("rowCount", minimum=Bound(Decimal(1))),) * 2
-    contract = Contract("t", Version(1), "t", (Column("id", unique=True),), grain=("ID",), metrics=metrics)
+    contract = Contract(
+        "t", Version(1), "t", (ContractColumn("id", unique=True),), grain=("ID",), metrics=metrics
+    )
     assert [promise.id for promise in promises(contract)] == [
         "not_null:id",
         "unique:id",

@@ -5,7 +5,18 @@ import duckdb
 import pytest
 from sqlglot import exp
 
-from planner.domain.times import ALWAYS, DAWN, DAY, DOOM, HOUR, NEVER, Times, Unit, to_datetime, to_moment
+from planner.domain.times import (
+    ALWAYS,
+    DAY,
+    HOUR,
+    MAX_TIME,
+    MIN_TIME,
+    NEVER,
+    Times,
+    Unit,
+    to_datetime,
+    to_moment,
+)
 from planner.engines import bucket_times, within
 from planner.engines.time_column import MAX_RANGES
 
@@ -67,7 +78,7 @@ def test_a_filter_keeps_the_moments_asked_for_and_whole_days_exactly(type, value
     hours = [START + i * HOUR for i in range(24 * 40)]
     days = [
         Times.between(START + DAY, START + 3 * DAY),
-        Times.of([(DAWN, START + DAY), (START + 9 * DAY, DOOM)]),
+        Times.of([(MIN_TIME, START + DAY), (START + 9 * DAY, MAX_TIME)]),
         Times.of((day, day + DAY) for day in rng.sample(hours[::24], 12)),
         NEVER,
     ]

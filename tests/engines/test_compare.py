@@ -7,7 +7,7 @@ import pytest
 from sqlglot import exp, parse_one
 
 from planner.domain.times import ALWAYS, Unit
-from planner.engines import Side, bucket_times, differences, obstacle
+from planner.engines import ComparedTable, bucket_times, differences, obstacle
 
 X = (("x", "x"),)
 
@@ -22,7 +22,7 @@ def side(db, name, query, axis=None, where=None):
     db.execute(f"CREATE OR REPLACE TABLE {name} AS {query}")
     described = db.execute(f"DESCRIBE {name}").fetchall()
     types = {row[0]: exp.DataType.build(row[1], dialect="duckdb") for row in described}
-    return Side(exp.to_table(name), types, axis, where)
+    return ComparedTable(exp.to_table(name), types, axis, where)
 
 
 def run(db, old, new, groups, unit=None):
@@ -165,7 +165,7 @@ def test_a_side_can_be_a_filtered_query_with_any_column_names(db):
     old = side(db, "old", f"FROM (VALUES (1, 1, 5), (2, 2, 5)) AS {names}", 'the "day"')
     stored = side(db, "new", 'FROM (VALUES (1, 5, 1), (2, 5, 3), (2, 6, 3)) AS t(bucket, value_0, "x; --")')
     query = parse_one("WITH t AS (SELECT * FROM new) SELECT * FROM t", dialect="duckdb")
-    new = Side(query, stored.types, "bucket", parse_one("value_0 = 5"))
+    new = ComparedTable(query, stored.types, "bucket", parse_one("value_0 = 5"))
     groups = [(("value_0", "x; --"),), (("bucket", "value_0"),)]
     assert run(db, old, new, groups, Unit.DAY) == [(2, 1, 1, True, False)]
 
@@ -233,7 +233,7 @@ def test_random_edits_are_judged_as_python_judges_multisets(db):
 
 def typed(axis=None, **types):
     built = {name: exp.DataType.build(type, dialect="duckdb", udt=True) for name, type in types.items()}
-    return Side(exp.to_table("t"), built, axis)
+    return ComparedTable(exp.to_table("t"), built, axis)
 
 
 @pytest.mark.parametrize(

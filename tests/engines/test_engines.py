@@ -4,7 +4,7 @@ import pytest
 from sqlglot import ErrorLevel, exp, parse_one
 
 from planner.domain.times import DAY, Times, Unit
-from planner.engines import Side, differences, obstacle, row_differences, within
+from planner.engines import ComparedTable, differences, obstacle, row_differences, within
 from planner.engines.fields import Field
 from planner.engines.profiles import ENGINES
 
@@ -30,7 +30,9 @@ UNPARSED = {
 
 def side(engine, types, axis=None):
     built = {f"c{n}": exp.DataType.build(type_, dialect=engine) for n, type_ in enumerate(types.split("|"))}
-    return Side(exp.to_table("db.t"), built, axis, axis and within(axis, built[axis], Times.between(0, DAY)))
+    return ComparedTable(
+        exp.to_table("db.t"), built, axis, axis and within(axis, built[axis], Times.between(0, DAY))
+    )
 
 
 def all_queries(engine):
@@ -43,9 +45,9 @@ def all_queries(engine):
     yield row_differences.matches(sides, [key])
     yield row_differences.odd_keys(sides, [key], "lost", 3, whole_rows=False)
     yield row_differences.changes(
-        sides, row_differences.Pairing([key], [key.name], is_unique=False), fields, range(len(fields))
+        sides, row_differences.RowMatching([key], [key.name], is_unique=False), fields, range(len(fields))
     )
-    yield row_differences.changed_rows(sides, row_differences.Pairing([key]), fields, 3)
+    yield row_differences.changed_rows(sides, row_differences.RowMatching([key]), fields, 3)
 
 
 @pytest.mark.parametrize("name", ENGINES)
@@ -93,6 +95,6 @@ def test_a_key_with_nulls_is_joined_in_a_way_that_the_engine_can_hash(engine, is
     table = side(engine, TYPES[engine])
     key, other = (Field(name, name, table.types[name], table.types[name]) for name in ("c0", "c1"))
     query = row_differences.changed_rows(
-        row_differences.Sides(engine, table, table), row_differences.Pairing([key], ["c0"]), [other], 1
+        row_differences.Sides(engine, table, table), row_differences.RowMatching([key], ["c0"]), [other], 1
     )
     assert bool(query.find(exp.Join).args["on"].find(exp.NullSafeEQ)) == is_null_safe

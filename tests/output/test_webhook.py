@@ -5,10 +5,10 @@ import socket
 import pytest
 
 from planner.cli.notifying import notify
-from planner.output.webhook import VARIABLE, Delivery, Notice, Webhook, WebhookError, webhook_in
+from planner.output.webhook import VARIABLE, Delivery, Webhook, WebhookError, WebhookMessage, webhook_in
 from tests.webhook import SECRET, SILENCE, receiver
 
-NOTICE = Notice(
+NOTICE = WebhookMessage(
     "contracts check", "orders fails 1 check.", ["amount is NULL in 2 rows"], {"outcome": "failed"}
 )
 
@@ -69,7 +69,7 @@ def test_a_failed_connection_does_not_reveal_the_url():
 
 
 def test_names_are_not_markup_in_chat_and_a_long_list_is_cut():
-    _, (body,), _ = sent(notice=Notice("drift", "<!channel>", [str(n) for n in range(25)]))
+    _, (body,), _ = sent(notice=WebhookMessage("drift", "<!channel>", [str(n) for n in range(25)]))
     lines = body["text"].splitlines()
     assert (lines[0], lines[-1], len(body["findings"])) == ("&lt;!channel&gt;", "and 5 more", 25)
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from planner.documents.saved_plan import Bound, Choices, Origin, Pins, SavedPlan, digest
+from planner.documents.saved_plan import ApprovedWork, Choices, Pins, PlanOrigin, SavedPlan, digest
 from planner.domain.errors import PlannerError, RefusedError
 from planner.planning.plan_file import read_plan, write_plan
 
@@ -12,9 +12,9 @@ PLAN = SavedPlan(
     saved_at="2025-03-11T02:00:00Z",
     choices=Choices(rebuild_models=("w.größe",)),
     decisions=[],
-    bound=Bound(),
+    bound=ApprovedWork(),
     pins=Pins(
-        origin=Origin(project="", gateway="local", warehouse="a", state="b"),
+        origin=PlanOrigin(project="", gateway="local", warehouse="a", state="b"),
         models={},
         external_models={},
         settings={},

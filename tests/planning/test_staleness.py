@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from planner.documents.approval import Cadence
-from planner.documents.saved_plan import Bound, ModelBound, to_ranges
+from planner.documents.saved_plan import ApprovedWork, ModelBound, to_ranges
 from planner.domain.times import Unit
 from planner.planning.approval_scope import came_due
 from planner.planning.report.staleness import exceeded
@@ -41,15 +41,20 @@ DAILY, LOOKING_BACK, WHOLE = (
     ],
 )
 def test_only_what_time_added_may_run_beyond_the_approved_intervals(pace, run, due, unapproved):
-    saved, now = Bound(models={"m": SAVED}), Bound(models={"m": ModelBound(action="rebuild", run=days(*run))})
+    saved, now = (
+        ApprovedWork(models={"m": SAVED}),
+        ApprovedWork(models={"m": ModelBound(action="rebuild", run=days(*run))}),
+    )
     assert to_ranges(came_due(now.scope("m"), [saved.scope("m")], pace)) == days(*due)
     said = list(exceeded(saved, now, {"m": pace}))
     assert said == ([f"m would also run for {unapproved}, which was not approved."] if unapproved else [])
 
 
 def test_a_plan_that_would_now_leave_history_unrepaired_is_another_plan():
-    now = Bound(models={"m": ModelBound(action="forward_only")}, requirements={"pandas": "b"})
-    assert list(exceeded(Bound(models={"m": SAVED}, requirements={"pandas": "a"}), now, {"m": DAILY})) == [
+    now = ApprovedWork(models={"m": ModelBound(action="forward_only")}, requirements={"pandas": "b"})
+    assert list(
+        exceeded(ApprovedWork(models={"m": SAVED}, requirements={"pandas": "a"}), now, {"m": DAILY})
+    ) == [
         "Python packages with other versions: pandas.",
         "m was to be patched, and would now change forward-only.",
     ]

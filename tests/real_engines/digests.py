@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlglot import exp
 
 from planner.domain.times import Times, Unit, to_moment
-from planner.engines import Side, bucket_times, differences, within
+from planner.engines import ComparedTable, bucket_times, differences, within
 
 X = [(("x", "x"),)]
 
@@ -14,7 +14,7 @@ def differing(run, engine, types, old, new, groups=X, axis=None, unit=None, wher
     built = {name: exp.DataType.build(type_, dialect=engine) for name, type_ in types.items()}
     for name, query in (("old_side", old), ("new_side", new)):
         run(f"CREATE OR REPLACE TEMPORARY VIEW {name} AS {query}")
-    sides = (Side(exp.to_table(name), built, axis, where) for name in ("old_side", "new_side"))
+    sides = (ComparedTable(exp.to_table(name), built, axis, where) for name in ("old_side", "new_side"))
     return run(differences(engine, *sides, groups, unit).sql(engine, identify=True))
 
 

@@ -127,7 +127,7 @@ def _differences(question, impact, old, new, warehouse):
         where = (
             engines.within(column, types[column], question.bound, time_format) if column in types else None
         )
-        return engines.Side(exp.to_table(table.name), types, column, where)
+        return engines.ComparedTable(exp.to_table(table.name), types, column, where)
 
     before = side(old.tables[impact.old.key], axis and impact.origin(axis))
     after = side(new.tables[model.key], axis)

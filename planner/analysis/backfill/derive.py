@@ -10,7 +10,7 @@ from sqlglot import exp
 from planner.analysis.backfill.recipe import Projection, Recipe
 from planner.analysis.backfill.staleness import Staleness
 from planner.analysis.changes.settings import key_columns, mixes_columns
-from planner.analysis.graph import Impact, Impacts, Side
+from planner.analysis.graph import Impact, Impacts, ProjectVersion
 from planner.analysis.sql import Meaning, Source, Table, analyze, formula
 from planner.domain.model import Kind, Model
 
@@ -31,7 +31,7 @@ def _formula(model: Model, before: Meaning, after: Meaning, name: str) -> exp.Ex
     return formula(before, after, name, model.engine)
 
 
-class DerivedSide(Side):
+class DerivedSide(ProjectVersion):
     """The new project, with each derived table read as a view of its old table.
 
     A model that passes a derived column on, or computes from it, can then be derived in turn.

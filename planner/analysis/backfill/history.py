@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from planner.analysis.changes.settings import key_columns, mixes_columns
 from planner.analysis.graph import Impact, Impacts
-from planner.analysis.graph.project_version import Side, has_side_effects
+from planner.analysis.graph.project_version import ProjectVersion, has_side_effects
 from planner.analysis.sql import reaches
 from planner.analysis.sql.meaning import Column, Meaning
 from planner.analysis.sql.terms.term import BATCH
@@ -98,7 +98,7 @@ class Stamping:
     as it stands at the time of the run."""
 
 
-def stamping(side: Side, model: Model) -> Stamping | None:
+def stamping(side: ProjectVersion, model: Model) -> Stamping | None:
     """None for a model whose rows bring their own dates, and for one that the analysis cannot read."""
     meaning, clock = side.meaning(model.key), model.time_column
     if meaning is None or meaning.obstacle or clock is None or clock not in meaning.by_name:
@@ -128,7 +128,7 @@ class Inputs:
     has_undated: bool
 
 
-def inputs_of(side: Side, model: Model) -> Inputs:
+def inputs_of(side: ProjectVersion, model: Model) -> Inputs:
     meaning, clock = side.meaning(model.key), model.time_column
     if meaning is None or meaning.obstacle or clock is None or clock not in meaning.by_name:
         return Inputs({}, has_undated=True)

@@ -11,7 +11,7 @@ from planner.domain.verdicts import Action
 
 
 @dataclass(frozen=True)
-class Unviewed:
+class NoVirtualLayer:
     """Each field holds keys of models."""
 
     models: Collection[str] = ()

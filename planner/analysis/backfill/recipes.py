@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from sqlglot import exp
 
 from planner.analysis.backfill.derive import DerivedSide, formulas
-from planner.analysis.backfill.no_virtual_layer import Unviewed
+from planner.analysis.backfill.no_virtual_layer import NoVirtualLayer
 from planner.analysis.backfill.recipe import Options, Projection, Recipe
 from planner.analysis.backfill.staleness import Comparison, Drift, Question, Staleness
 from planner.analysis.backfill.stored_data import StoredData
@@ -37,7 +37,7 @@ class Backfill:
         in_place: Collection[str] = (),
         kept: Collection[str] = (),
         data: StoredData | None = None,
-        unviewed: Unviewed | None = None,
+        unviewed: NoVirtualLayer | None = None,
         moved: Mapping[str, Times] | None = None,
     ) -> None:
         self.impacts, self.options = impacts, options
@@ -52,7 +52,9 @@ class Backfill:
         self._below_formulas: set[str] = set()
         for impact in impacts:
             model = impact.model
-            recipe = self._recipes[model.key] = (unviewed or Unviewed()).revised(impact, self._recipe(impact))
+            recipe = self._recipes[model.key] = (unviewed or NoVirtualLayer()).revised(
+                impact, self._recipe(impact)
+            )
             if recipe.action in (Action.DERIVE, Action.PATCH, Action.REBUILD) and model.kind.has_table:
                 again = recipe.stale | self._data.computed(model.key)
                 self._staleness.recomputed[model.key] = again & _stored(impact)

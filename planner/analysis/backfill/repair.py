@@ -13,7 +13,7 @@ from typing import Final
 from planner.analysis.backfill import Backfill, Options
 from planner.analysis.changes.settings import key_columns, mixes_columns
 from planner.analysis.graph import Impact, Impacts
-from planner.analysis.graph.project_version import Side, has_side_effects
+from planner.analysis.graph.project_version import ProjectVersion, has_side_effects
 from planner.analysis.sql import Input, repeats_keys
 from planner.domain.model import Kind, Model
 from planner.domain.phrases import capitalized
@@ -41,7 +41,7 @@ UNKNOWN_HARM: Final = Harm(rows=True, doubt="the code that wrote them has expire
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class WriteEvidence:
     """What is known of the table that a model is to have."""
 
     holds: Times = NEVER
@@ -83,10 +83,10 @@ def harm_of(impact: Impact) -> Harm:
 
 
 def repairs(
-    models: Mapping[str, Model], order: Iterable[str], evidence: Mapping[str, Evidence]
+    models: Mapping[str, Model], order: Iterable[str], evidence: Mapping[str, WriteEvidence]
 ) -> dict[str, Repair]:
     """`models` is the right code, and `order` has parents first."""
-    side = Side(models)
+    side = ProjectVersion(models)
     spread = Backfill(Impacts(side, side), Options()).spread
     harms: dict[str, Harm] = {}
     wrong: dict[str, Times] = {}
@@ -94,7 +94,7 @@ def repairs(
     below_restated: set[str] = set()
     found: dict[str, Repair] = {}
     for key in order:
-        model, known = models[key], evidence.get(key, Evidence())
+        model, known = models[key], evidence.get(key, WriteEvidence())
         inherited = _inherited(side, model, harms)
         if model.parents & below_restated and not model.kind.has_table:
             below_restated.add(key)
@@ -128,7 +128,9 @@ def repairs(
     return {key: repair for key, repair in found.items() if repair.times}
 
 
-def _repair(side: Side, model: Model, known: Evidence, harm: Harm, times: Times, follows: Times) -> Repair:
+def _repair(
+    side: ProjectVersion, model: Model, known: WriteEvidence, harm: Harm, times: Times, follows: Times
+) -> Repair:
     holds, said = known.holds, _said(known, harm)
     if known.ban:
         return Repair(times & holds, harm, f"{said}, but {known.ban}.", is_banned=True)
@@ -150,7 +152,7 @@ def _repair(side: Side, model: Model, known: Evidence, harm: Harm, times: Times,
     return Repair(times.onward() & holds, harm, reason)
 
 
-def _against_a_replay(side: Side, model: Model, harm: Harm) -> str | None:
+def _against_a_replay(side: ProjectVersion, model: Model, harm: Harm) -> str | None:
     """Merging the same intervals again mends a table only if it overwrites every row that went wrong."""
     if model.kind is Kind.SCD:
         return "a replay cannot take back the versions that it has closed"
@@ -172,7 +174,7 @@ def _against_a_replay(side: Side, model: Model, harm: Harm) -> str | None:
     return None
 
 
-def _inherited(side: Side, model: Model, harms: Mapping[str, Harm]) -> Harm:
+def _inherited(side: ProjectVersion, model: Model, harms: Mapping[str, Harm]) -> Harm:
     harmed = model.parents & harms.keys()
     meaning = side.direct(model.key) if harmed else None
     if meaning is None:
@@ -190,7 +192,7 @@ def _inherited(side: Side, model: Model, harms: Mapping[str, Harm]) -> Harm:
     return Harm(is_reached(meaning.rows.inputs) or model.time_column in columns, columns)
 
 
-def _said(known: Evidence, harm: Harm) -> str:
+def _said(known: WriteEvidence, harm: Harm) -> str:
     if known.ruin:
         return capitalized(known.ruin)
     names = sorted(harm.columns)

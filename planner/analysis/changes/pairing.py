@@ -15,7 +15,7 @@ from planner.domain.verdicts import ColumnChange
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class PairedOutput:
     fingerprint: str
     shape: str
     type: exp.DataType | None
@@ -26,8 +26,8 @@ class Pairing:
     """Two versions' outputs side by side, on the assumption that both read the same data."""
 
     same_rows: bool
-    old: Mapping[str, Output]
-    new: Mapping[str, Output]
+    old: Mapping[str, PairedOutput]
+    new: Mapping[str, PairedOutput]
     origins: Mapping[str, str]
     """New name to old name. No old column is continued twice."""
     dialect: str
@@ -96,7 +96,7 @@ def pair(old: Model, new: Model, before: Meaning | None, after: Meaning | None) 
     olds, news = _outputs(old, before), _outputs(new, after)
     same_rows = _same_rows(old, new, before, after)
 
-    def likeness(output: Output) -> str:
+    def likeness(output: PairedOutput) -> str:
         return output.fingerprint if same_rows else output.shape
 
     gone: dict[str, list[str]] = {}
@@ -112,16 +112,17 @@ def pair(old: Model, new: Model, before: Meaning | None, after: Meaning | None) 
     return Pairing(same_rows, olds, news, origins, new.engine)
 
 
-def _outputs(model: Model, meaning: Meaning | None) -> dict[str, Output]:
+def _outputs(model: Model, meaning: Meaning | None) -> dict[str, PairedOutput]:
     declared = model.columns or {}
     if meaning is not None and meaning.columns is not None:
         return {
-            c.name: Output(c.fingerprint, c.shape, declared.get(c.name) or c.type) for c in meaning.columns
+            c.name: PairedOutput(c.fingerprint, c.shape, declared.get(c.name) or c.type)
+            for c in meaning.columns
         }
     outputs = {}
     for name, type_ in declared.items():
         content = name if model.kind is not Kind.SEED else model.seed.get(name, f"{name} {model.revision}")
-        outputs[name] = Output(f"{content} {type_.sql(model.engine) if type_ else ''}", content, type_)
+        outputs[name] = PairedOutput(f"{content} {type_.sql(model.engine) if type_ else ''}", content, type_)
     return outputs
 
 

@@ -11,23 +11,23 @@ from dataclasses import replace
 from planner.analysis.changes.edit import ColumnEdit, Edit
 from planner.analysis.changes.pairing import Pairing, pair
 from planner.analysis.changes.settings import key_columns
-from planner.analysis.graph.impacts import Cause, Impact, Impacts
+from planner.analysis.graph.impacts import ChangeSource, Impact, Impacts
 from planner.analysis.sql import Input
 from planner.domain.verdicts import ColumnChange
 
 
-def causes(impact: Impact, parents: Sequence[Impact], impacts: Impacts) -> dict[str | None, Cause]:
+def causes(impact: Impact, parents: Sequence[Impact], impacts: Impacts) -> dict[str | None, ChangeSource]:
     """For each changed column, and under None for the rows: the parent's column that it came from."""
     culprits = [parent for parent in parents if not parent.has_same_output]
     if not culprits or impact.has_same_output:
         return {}
     meaning = impacts.after.direct(impact.model.key)
     inputs = {column.name: column.inputs for column in meaning.columns or ()} if meaning else {}
-    found: dict[str | None, Cause | None] = {}
+    found: dict[str | None, ChangeSource | None] = {}
     for edit in impact.columns:
         if edit.change is ColumnChange.REMOVED:
             found[edit.name] = next(
-                (Cause(p.model.key, edit.name) for p in culprits if edit.name in p.gone), None
+                (ChangeSource(p.model.key, edit.name) for p in culprits if edit.name in p.gone), None
             )
         else:
             renames = edit.change is not ColumnChange.MODIFIED
@@ -69,7 +69,7 @@ def own_edit(impact: Impact, seen_through: Pairing, settings: tuple[str, ...], i
     return Edit(old, new, before, after, rows_changed, tuple(filter(is_own, impact.columns)), settings)
 
 
-def _cause(inputs: Iterable[Input], impacts: Impacts, renames: bool = False) -> Cause | None:
+def _cause(inputs: Iterable[Input], impacts: Impacts, renames: bool = False) -> ChangeSource | None:
     found = []
     for read in inputs:
         if at := impacts.column_at(read):
@@ -81,11 +81,11 @@ def _cause(inputs: Iterable[Input], impacts: Impacts, renames: bool = False) -> 
                     name in parent.reshaped and (renames or not parent.origin(name))
                 )
             if is_changed:
-                found.append(Cause(parent.model.key, name))
+                found.append(ChangeSource(parent.model.key, name))
     return min(found, key=lambda cause: (cause.column is not None, cause.model, cause.column), default=None)
 
 
-def _any_change(parent: Impact) -> Cause:
-    return Cause(
+def _any_change(parent: Impact) -> ChangeSource:
+    return ChangeSource(
         parent.model.key, None if parent.rows_changed or not parent.columns else parent.columns[0].name
     )

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from planner.analysis.changes.edit import ColumnEdit, Edit
-from planner.analysis.graph.project_version import Side
+from planner.analysis.graph.project_version import ProjectVersion
 from planner.analysis.sql import Input
 from planner.domain.model import Kind, Model
 from planner.domain.times import NEVER, Times
@@ -17,7 +17,7 @@ from planner.domain.verdicts import Category, ColumnChange
 _SAME_OUTPUT = (Category.EQUIVALENT, Category.METADATA, Category.UNAFFECTED)
 
 
-class Cause(NamedTuple):
+class ChangeSource(NamedTuple):
     model: str
     """A direct parent's key."""
     column: str | None
@@ -40,7 +40,7 @@ class Impact:
     compared: the model is new, is gone, or is plainly untouched."""
     changed: frozenset[str] = frozenset()
     """Continued columns whose values can differ, even in a row that both versions have."""
-    causes: Mapping[str | None, Cause] = field(default_factory=dict)
+    causes: Mapping[str | None, ChangeSource] = field(default_factory=dict)
     """For each column that a parent changed, and under None for the rows."""
 
     # The rest is about its own logic with views seen through: what differs even over the same tables.
@@ -95,8 +95,8 @@ class Impact:
 
 @dataclass(frozen=True)
 class Impacts:
-    before: Side
-    after: Side
+    before: ProjectVersion
+    after: ProjectVersion
     by_key: dict[str, Impact] = field(default_factory=dict)
     """Parents before children, and removed models last."""
     _by_table: dict[str, Impact] = field(default_factory=dict)
@@ -130,7 +130,7 @@ class Impacts:
             return None
         return impact, None if read.column is None else self.name_of(impact, read.column)
 
-    def path(self, key: str, column: str | None) -> Iterator[Cause]:
+    def path(self, key: str, column: str | None) -> Iterator[ChangeSource]:
         """From a model's direct parent back to the edit that changed one of its columns, or its rows."""
         while (impact := self.by_key.get(key)) and (cause := impact.causes.get(column)):
             yield cause

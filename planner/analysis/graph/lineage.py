@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from sqlglot import exp
 
 from planner.analysis.changes.settings import key_columns, mixes_columns
-from planner.analysis.graph.project_version import Side, has_side_effects
+from planner.analysis.graph.project_version import ProjectVersion, has_side_effects
 from planner.analysis.sql import Input, Meaning, Table, analyze, table_key
 from planner.domain.model import Audit, Kind, Model
 
@@ -46,7 +46,7 @@ class Reads:
 class Graph:
     """Analyses each model when it is first asked about."""
 
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: ProjectVersion) -> None:
         self.side, self.models = side, side.models
         self._reads: dict[str, Reads] = {}
         self._names: dict[str, dict[str, list[str]]] = {}

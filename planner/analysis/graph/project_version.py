@@ -18,7 +18,7 @@ _TIME_TYPES: Final = (exp.DType.DATE, exp.DType.TIMESTAMP)
 _WITHOUT_QUERY: Final = (Kind.SEED, Kind.EXTERNAL)
 
 
-class Side:
+class ProjectVersion:
     """Gives each model's meaning over the tables that it reads, analysing it when first asked.
 
     A table's columns appear in a meaning by slot, not by name. `tables` holds the slots of the
@@ -90,7 +90,7 @@ class Side:
         own, wanted = ([(c.name, c.fingerprint) for c in each] for each in (meaning.columns, whole.columns))
         return meaning.rows.fingerprint == whole.rows.fingerprint and own == wanted
 
-    def adopt(self, key: str, other: Side) -> None:
+    def adopt(self, key: str, other: ProjectVersion) -> None:
         """Take the other side's meanings for a model that is known to be the same there."""
         self._meanings[key], self._direct[key] = other.meaning(key), other.direct(key)
 

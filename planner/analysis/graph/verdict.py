@@ -19,7 +19,7 @@ from planner.analysis.changes.settings import (
 )
 from planner.analysis.changes.statements import ANY_NAME, is_harmless, names_within_reach
 from planner.analysis.graph.attribution import causes, own_edit
-from planner.analysis.graph.impacts import Cause, Impact, Impacts
+from planner.analysis.graph.impacts import ChangeSource, Impact, Impacts
 from planner.analysis.graph.project_version import has_side_effects
 from planner.analysis.sql import Input, Meaning, batch_dependence, table_key
 from planner.domain.model import Kind, Model
@@ -86,7 +86,7 @@ def judge_stand_in(old: Model, view: Model, moved: Impact) -> Impact:
         category=_category(old, view, moved.rows_changed, moved.columns, ()),
         # The audits went with the table, and are compared there.
         edit=Edit(replace(old, load_audits=tuple), view, settings=("kind",)),
-        causes={name: Cause(key, name) for name in changes},
+        causes={name: ChangeSource(key, name) for name in changes},
         # Its query shares nothing with the old one. Readers see through it, to the model that does.
         upheaval="its kind changed",
     )

@@ -9,7 +9,7 @@ from planner.analysis.changes.edit import Edit
 from planner.analysis.changes.pairing import Pairing, pair
 from planner.analysis.changes.settings import Effect, changed_settings, effect_of
 from planner.analysis.graph.impacts import Impact, Impacts
-from planner.analysis.graph.project_version import Side, slot_of
+from planner.analysis.graph.project_version import ProjectVersion, slot_of
 from planner.analysis.graph.verdict import judge, judge_stand_in
 from planner.analysis.sql import Table
 from planner.domain.model import Kind, Model
@@ -24,7 +24,7 @@ def assess(
     They come parents first. Any other model is the same in `old` and `new`, and is only looked up
     when a changed one reads it.
     """
-    impacts = Impacts(Side(old), Side(new))
+    impacts = Impacts(ProjectVersion(old), ProjectVersion(new))
     departed = [old[key] for key in sorted(removed)]
     unclaimed = [model for model in departed if model.kind.has_table]
     displaced = _displaced(old, new, changed)
@@ -115,7 +115,7 @@ def _offers_the_same(key: str, impacts: Impacts) -> bool:
     return only_values and impacts.before.table(key) == impacts.after.table(key)
 
 
-def _order(side: Side, key: str) -> object:
+def _order(side: ProjectVersion, key: str) -> object:
     """Unlike a table, a view hands its ORDER BY on to a reader's LIMIT or LIST."""
     meaning = side.meaning(key)
     return meaning and meaning.relation.order

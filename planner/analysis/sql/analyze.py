@@ -18,7 +18,7 @@ from planner.analysis.sql.syntax import TOO_DEEP, Obstacle
 from planner.analysis.sql.terms.algebra import STORED, cast, unfixed
 from planner.analysis.sql.terms.relation import Clause, Output, Outputs, Relation, Star, whole
 from planner.analysis.sql.terms.term import BATCH, Op, Term, Written, atom, atoms_of, conjuncts_of, ref
-from planner.analysis.sql.translate.names import Findings
+from planner.analysis.sql.translate.names import NameLookups
 from planner.analysis.sql.translate.queries import read
 from planner.analysis.sql.translate.scope import Binding, as_source, fold
 from planner.analysis.sql.translate.sources import Place, scan
@@ -27,13 +27,13 @@ from planner.analysis.sql.types.datatypes import Type, type_of
 
 def analyze(query: exp.Expr, catalog: Catalog, dialect: str) -> Meaning:
     """The meaning of a query whose identifiers are normalized. It is opaque where it is not understood."""
-    findings = Findings(dialect, casing=casing_of(query))
+    findings = NameLookups(dialect, casing=casing_of(query))
     try:
         try:
             relation = read(query, Place(catalog, findings, read, {}))
         except Misbracketed:
             # The engine runs the text, so the text decides.
-            findings = Findings(dialect, is_reparsed=True, casing=findings.casing)
+            findings = NameLookups(dialect, is_reparsed=True, casing=findings.casing)
             relation = read(as_run(query, dialect), Place(catalog, findings, read, {}))
             if lost := lost_within(query):
                 relation = relation.where(Term(Op.NAMED, data=("written with", *filter(None, lost))))

@@ -8,7 +8,7 @@ from planner.analysis.sql.terms.algebra import COMPARISONS, STORED
 from planner.analysis.sql.terms.term import BATCH, Op, Term, atoms_of, walk
 from planner.analysis.sql.time.monotonic import Bounds, Grain, never_after, shift
 from planner.analysis.sql.time.regions import Region, Survey, explore, time_term
-from planner.analysis.sql.time.timeline import Kind, Timeline
+from planner.analysis.sql.time.timeline import TimeKind, Timeline
 from planner.analysis.sql.types.datatypes import DATE
 from planner.domain.times import Unit
 
@@ -68,7 +68,7 @@ def _implied(region: Region, term: Term, unit: Grain) -> bool:
 
 def _taken_as_daily(time: Term, name: str, dialect: str) -> frozenset[bytes]:
     """A time column that is text, or that is stored as a DATE from a column of unknown type, holds days."""
-    if time.type != DATE and Timeline(dialect).kind(time) is not Kind.TEXT:
+    if time.type != DATE and Timeline(dialect).kind(time) is not TimeKind.TEXT:
         return frozenset()
     pending = [time]
     if time.op == Op.CAST:

@@ -37,7 +37,7 @@ class _Source(BaseModel):
         return any(ours and theirs and str(ours).lower() != str(theirs).lower() for ours, theirs in pairs)
 
 
-class Repository(_Source):
+class GitHubRepository(_Source):
     full_name: str = Field(pattern=r"^[\w.-]+/[\w.-]+$")
     default_branch: str | None = None
 
@@ -78,7 +78,7 @@ class PullRequest(BaseModel):
     def author(self) -> str:
         return self.user.login if self.user else ""
 
-    def gets_no_secrets(self, repository: Repository) -> bool:
+    def gets_no_secrets(self, repository: GitHubRepository) -> bool:
         """GitHub runs Dependabot's pull requests as it runs those of forks."""
         source = self.head.repo
         return source is None or source.is_other_than(repository) or self.author == "dependabot[bot]"
@@ -88,7 +88,7 @@ class PullRequest(BaseModel):
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckPull:
     pull: PullRequest
 
 
@@ -112,13 +112,13 @@ class Ignore:
 
 @dataclass(frozen=True)
 class Event:
-    repository: Repository
+    repository: GitHubRepository
     production_branch: str
-    job: Check | Promote | Close | Ignore
+    job: CheckPull | Promote | Close | Ignore
 
 
 class _Payload(BaseModel):
-    repository: Repository
+    repository: GitHubRepository
 
 
 class _PullRequestPayload(_Payload):
@@ -194,10 +194,10 @@ def _on_push(push: _PushPayload, branch: str) -> Promote | Ignore:
     return Promote(push.after, push.before if (push.before or "").strip("0") else None)
 
 
-def _on_pull(payload: _PullRequestPayload, branch: str) -> Check | Promote | Close | Ignore:
+def _on_pull(payload: _PullRequestPayload, branch: str) -> CheckPull | Promote | Close | Ignore:
     pull = payload.pull_request
     if payload.action != "closed":
-        return Check(pull) if pull.is_open else Ignore("The pull request is closed.")
+        return CheckPull(pull) if pull.is_open else Ignore("The pull request is closed.")
     if pull.gets_no_secrets(payload.repository):
         return Ignore("The pull request had no environment.")
     if not pull.is_merged_into(branch):

@@ -1,29 +1,14 @@
-"""Runs `contracts`, with `init` and `validate`."""
+"""Runs `contracts validate`, which loads SQLMesh only if it has models to check."""
 
 from __future__ import annotations
 
 import sys
 from pathlib import Path
 
-from planner.cli.terminal import emit, progress, width
-from planner.contracts.commands import init as write
-from planner.contracts.text import validation_text, written_text
-from planner.domain.request import Location, location_of
+from planner.cli.terminal import emit, width
+from planner.contracts.text import validation_text
+from planner.domain.request import Location
 from planner.planning.validate_contracts import validate as check_registry
-
-
-def init(
-    model: str,
-    name: str | None,
-    owner: str | None,
-    paths: tuple[str, ...],
-    gateway: str | None,
-    config: str | None,
-    form: str,
-    output: Path | None,
-) -> None:
-    report = write(model, location_of(paths, gateway, config), name=name, owner=owner, progress=progress)
-    emit(report, lambda: written_text(report, width=width()), form, output)
 
 
 def validate(

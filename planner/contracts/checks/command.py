@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from planner.contracts.checks.file import check_file
-from planner.contracts.checks.findings import Assignment, Findings
+from planner.contracts.checks.findings import Assignment, CheckFindings
 from planner.contracts.checks.records import CheckRuns
 from planner.contracts.checks.table import check_table
 from planner.contracts.registry.finding import load_registry
@@ -71,7 +71,7 @@ def check(location: Location, request: CheckRequest, progress: Callable[[str], N
         contract = registry.named(request.name)
         dialect = dialect_of(project, contract.model) if project else "duckdb"
         assignment = Assignment(registry, contract, dialect, now, request.quarantine, request.into)
-        findings = Findings(error=obstacle) if obstacle else _findings(project, assignment, request)
+        findings = CheckFindings(error=obstacle) if obstacle else _findings(project, assignment, request)
         report = _report(location, contract, request, now, findings, time.perf_counter() - started)
         if not obstacle and (cause := _record(project, report)):
             progress(f"Warning: this run is not recorded. {cause}")
@@ -100,14 +100,14 @@ def history(
     return found
 
 
-def _findings(project: Project | None, assignment: Assignment, request: CheckRequest) -> Findings:
+def _findings(project: Project | None, assignment: Assignment, request: CheckRequest) -> CheckFindings:
     try:
         if request.data is not None:
             return check_file(assignment, request.data, request.references, request.spelling)
         assert project is not None
         return check_table(assignment, project, request.environment)
     except PlannerError as error:
-        return Findings(error=str(error))
+        return CheckFindings(error=str(error))
 
 
 def _report(
@@ -115,7 +115,7 @@ def _report(
     contract: Contract,
     request: CheckRequest,
     now: datetime,
-    found: Findings,
+    found: CheckFindings,
     seconds: float,
 ) -> CheckReport:
     commit, dirty = checked_out([path.resolve() for path in location.paths])

@@ -12,9 +12,9 @@ from typing import Final
 import duckdb
 from sqlglot import exp
 
-from planner.contracts.checks.findings import UNSPLIT, Assignment, Findings, flaws
+from planner.contracts.checks.findings import UNSPLIT, Assignment, CheckFindings, flaws
 from planner.contracts.checks.promises import LINES_SHOWN, Fault, Rows, Subject, judge
-from planner.contracts.data_files import DataFile, Engine, Spelling, find_file, load, scratch_engine
+from planner.contracts.data_files import DataFile, ScratchDatabase, Spelling, find_file, load, scratch_engine
 from planner.contracts.data_files.engine import quoted
 from planner.contracts.data_files.quarantine import split
 from planner.contracts.data_files.reading import LINE, PROBLEM
@@ -23,9 +23,9 @@ from planner.contracts.data_files.spelling import AmbiguityError
 from planner.contracts.data_files.values import is_time
 from planner.contracts.rules.columns import declared_type
 from planner.contracts.rules.promises import promises
-from planner.contracts.rules.violations import ROW, Scope
+from planner.contracts.rules.violations import ROW, PromiseScope
 from planner.documents.contract_checks import CheckEntry, Quarantine
-from planner.domain.contract import Column, Reference, Relation
+from planner.domain.contract import ContractColumn, Reference, TestedTable
 from planner.domain.errors import PlannerError, UnreadableError
 from planner.output.words import counted
 
@@ -46,24 +46,24 @@ _CAUSES_SHOWN: Final = 5
 
 def check_file(
     assignment: Assignment, path: Path, references: Path | None, spelling: Mapping[str, str | None]
-) -> Findings:
+) -> CheckFindings:
     given = Spelling(spelling.get("encoding"), spelling.get("decimal"), spelling.get("date_order"))
     with scratch_engine() as engine:
         try:
             return _Check(assignment, engine, given).run(path, references)
         except AmbiguityError as error:
             vague = f"A file's numbers or dates can be read in two ways. Pass {error.flags}."
-            return Findings(error=vague, complaint=f"{error}, or pass {error.flags}.")
+            return CheckFindings(error=vague, complaint=f"{error}, or pass {error.flags}.")
 
 
 class _Check:
-    def __init__(self, assignment: Assignment, engine: Engine, spelling: Spelling) -> None:
+    def __init__(self, assignment: Assignment, engine: ScratchDatabase, spelling: Spelling) -> None:
         self._assignment, self._engine, self._spelling = assignment, engine, spelling
         self._contract = assignment.contract
         self._types = {column.name: self._type(column) for column in self._contract.columns}
         self._notes: list[str] = []
 
-    def run(self, path: Path, references: Path | None) -> Findings:
+    def run(self, path: Path, references: Path | None) -> CheckFindings:
         assignment, engine = self._assignment, self._engine
         if not self._types:
             raise PlannerError(
@@ -80,7 +80,9 @@ class _Check:
         data = load(engine, path, self._types, self._own_spelling())
         own = self._relation(data)
         subject = Subject(
-            Scope(own, assignment.dialect, assignment.now, lambda reference: targets.get(reference, own)),
+            PromiseScope(
+                own, assignment.dialect, assignment.now, lambda reference: targets.get(reference, own)
+            ),
             partial(_fetch, engine),
             LINE,
             data.misfits,
@@ -93,7 +95,7 @@ class _Check:
         judged = judge(subject, promises(self._contract), self._faults(data), flaws(schema, "column-missing"))
         malformed = self._malformed(data)
         count = sum(entry.failing_rows or 0 for entry in malformed)
-        found = Findings(
+        found = CheckFindings(
             [*schema, *malformed, *judged.entries],
             rows=judged.rows + count,
             failing_rows=judged.failing_rows + count,
@@ -127,7 +129,7 @@ class _Check:
             return self._spelling
         return replace(self._spelling, date_order=orders.pop())
 
-    def _type(self, column: Column) -> exp.DataType | None:
+    def _type(self, column: ContractColumn) -> exp.DataType | None:
         """The type that it is promised to have, if DuckDB has the like; else that of its logical type."""
         if declared := declared_type(column, self._assignment.dialect):
             try:
@@ -138,13 +140,13 @@ class _Check:
         logical = _LOGICAL.get(column.logical_type or "")
         return exp.DataType.build(logical) if logical else None
 
-    def _relation(self, data: DataFile) -> Relation:
+    def _relation(self, data: DataFile) -> TestedTable:
         rows = self._engine.store("VIEW", f"FROM {data.table} WHERE {quoted(PROBLEM)} IS NULL")
         described = self._engine.fetch(f"DESCRIBE {rows}")
         types = {name: exp.DataType.build(type_, "duckdb", udt=True) for name, type_, *_ in described}
-        return Relation(exp.table_(rows), {name: types[name] for name in data.source.fields})
+        return TestedTable(exp.table_(rows), {name: types[name] for name in data.source.fields})
 
-    def _target(self, reference: Reference, folder: Path) -> Relation:
+    def _target(self, reference: Reference, folder: Path) -> TestedTable:
         model = self._assignment.registry.model_of(reference.target)
         names = list(dict.fromkeys([reference.target, model, model.rpartition(".")[2]]))
         if (path := find_file(folder, names)) is None:
@@ -202,7 +204,7 @@ class _Check:
         ]
 
 
-def _fetch(engine: Engine, query: exp.Query) -> Rows:
+def _fetch(engine: ScratchDatabase, query: exp.Query) -> Rows:
     try:
         return engine.fetch(query)
     except duckdb.Error as error:

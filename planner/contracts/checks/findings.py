@@ -42,7 +42,7 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Findings:
+class CheckFindings:
     entries: Sequence[CheckEntry] = ()
     table: str | None = None
     rows: int | None = None

@@ -8,8 +8,8 @@ from typing import Any, Final
 
 from sqlglot import exp
 
-from planner.contracts.rules.promises import Kind, Promise
-from planner.contracts.rules.violations import ROW, Scope, breaches, count_of, measurement
+from planner.contracts.rules.promises import Promise, PromiseKind
+from planner.contracts.rules.violations import ROW, PromiseScope, breaches, count_of, measurement
 from planner.documents.contract_checks import CheckEntry, Status
 from planner.domain.contract import Reference
 from planner.domain.errors import PlannerError
@@ -25,7 +25,7 @@ Rows = Sequence[tuple[Any, ...]]
 class Subject:
     """What is checked: a table, or the well-formed rows of a file."""
 
-    scope: Scope
+    scope: PromiseScope
     fetch: Callable[[exp.Query], Rows]
     """It raises `PlannerError`, with a phrase for a message."""
     line: str | None = None
@@ -49,7 +49,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class PromiseResults:
     entries: Sequence[CheckEntry]
     rows: int
     failing_rows: int
@@ -63,7 +63,7 @@ class Judgement:
 
 def judge(
     subject: Subject, promises: Sequence[Promise], faults: Sequence[Fault] = (), flaws: Sequence[str] = ()
-) -> Judgement:
+) -> PromiseResults:
     """Each of the `flaws` is a reason for which every row fails."""
     entries = {promise.id: entry for promise in promises if (entry := _skipped(subject, promise))}
     open_ = [promise for promise in promises if promise.id not in entries]
@@ -91,7 +91,7 @@ def judge(
         ((failing,),) = subject.fetch(query.select(count_of(fails)))
     ordered = [entries[fault.id] for fault in faults] + [entries[promise.id] for promise in promises]
     reasons = _reasons(flaws, broken, tests)
-    return Judgement(ordered, rows, failing, query, fails, reasons, bool(flaws) or not errors)
+    return PromiseResults(ordered, rows, failing, query, fails, reasons, bool(flaws) or not errors)
 
 
 def _skipped(subject: Subject, promise: Promise) -> CheckEntry | None:
@@ -107,7 +107,11 @@ def _tests(subject: Subject, checks: Sequence[Promise | Fault]) -> tuple[exp.Sel
     remaining, tests = iter(found), []
     for check in checks:
         test = check.test.copy() if isinstance(check, Fault) else next(remaining)
-        if isinstance(check, Promise) and check.kind is Kind.NOT_NULL and check.columns[0] in subject.misfits:
+        if (
+            isinstance(check, Promise)
+            and check.kind is PromiseKind.NOT_NULL
+            and check.columns[0] in subject.misfits
+        ):
             test = exp.and_(test, exp.not_(exp.column(subject.misfits[check.columns[0]], ROW)))
         tests.append(test)
     return query, tests

@@ -9,12 +9,12 @@ from typing import Final
 
 from sqlglot import exp
 
-from planner.contracts.checks.findings import UNSPLIT, Assignment, Findings, flaws
-from planner.contracts.checks.promises import REASONS, Judgement, Subject, judge
+from planner.contracts.checks.findings import UNSPLIT, Assignment, CheckFindings, flaws
+from planner.contracts.checks.promises import REASONS, PromiseResults, Subject, judge
 from planner.contracts.rules.promises import promises
-from planner.contracts.rules.violations import ROW, Scope
+from planner.contracts.rules.violations import ROW, PromiseScope
 from planner.documents.contract_checks import Quarantine
-from planner.domain.contract import Reference, Relation
+from planner.domain.contract import Reference, TestedTable
 from planner.domain.errors import PlannerError
 from planner.mesh.features.published_tables import Published, published, replace_tables, table_beside
 from planner.mesh.project.errors import explained
@@ -23,23 +23,23 @@ from planner.mesh.project.opening import Project
 SCHEMA: Final = "planner_quarantine"
 
 
-def check_table(assignment: Assignment, project: Project, environment: str) -> Findings:
+def check_table(assignment: Assignment, project: Project, environment: str) -> CheckFindings:
     contract = assignment.contract
     with explained(project.listener):
         source = published(project, environment, contract.model)
-    own = Relation(source.table, source.types)
+    own = TestedTable(source.table, source.types)
 
     @cache
-    def resolve(reference: Reference) -> Relation:
+    def resolve(reference: Reference) -> TestedTable:
         if assignment.is_own(reference):
             return own
         target = published(project, environment, assignment.registry.model_of(reference.target))
-        return Relation(target.table, target.types)
+        return TestedTable(target.table, target.types)
 
     schema = assignment.schema_entries(source.types, source.gateway.dialect)
-    subject = Subject(Scope(own, assignment.dialect, assignment.now, resolve), source.gateway.fetch)
+    subject = Subject(PromiseScope(own, assignment.dialect, assignment.now, resolve), source.gateway.fetch)
     judged = judge(subject, promises(contract), flaws=flaws(schema, "column-missing", "column-retyped"))
-    found = Findings([*schema, *judged.entries], _shown(source.table), judged.rows, judged.failing_rows)
+    found = CheckFindings([*schema, *judged.entries], _shown(source.table), judged.rows, judged.failing_rows)
     if not assignment.quarantine:
         return found
     try:
@@ -50,7 +50,7 @@ def check_table(assignment: Assignment, project: Project, environment: str) -> F
 
 
 def _split(
-    assignment: Assignment, project: Project, environment: str, source: Published, judged: Judgement
+    assignment: Assignment, project: Project, environment: str, source: Published, judged: PromiseResults
 ) -> Quarantine:
     """The model's own table is left as it is."""
     if not judged.is_complete:

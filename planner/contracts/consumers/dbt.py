@@ -10,7 +10,7 @@ from typing import Final
 from planner.contracts.rules.registry import Deprecation, Entry, Registry
 from planner.documents.dbt import Constraint, DbtModel, Declarations
 from planner.domain.consumer import Consumer, Pin
-from planner.domain.contract import Bound, Column, Contract, Metric, Reference, Version
+from planner.domain.contract import Bound, Contract, ContractColumn, Metric, Reference, Version
 
 _NONE: Final = Bound(Decimal(0))
 
@@ -73,7 +73,7 @@ def _contract(model: DbtModel) -> Contract:
         Version(_major(model)),
         model.model,
         tuple(
-            Column(name, type_, required=name in required, unique=[name] in unique, line=model.line)
+            ContractColumn(name, type_, required=name in required, unique=[name] in unique, line=model.line)
             for name, type_ in model.columns.items()
         ),
         model.owner,

@@ -29,7 +29,7 @@ class Judgement:
 
 
 @dataclass(frozen=True)
-class Change:
+class JudgedChange:
     impacts: Impacts
     base: Registry | None
     bind: Bind
@@ -48,7 +48,7 @@ def judge_project(audience: Audience, today: date) -> Judgement:
     return Judgement([*found, *stray_views(audience), *_notices(audience, renames, today)], renames)
 
 
-def judge_change(audience: Audience, change: Change, today: date) -> Judgement:
+def judge_change(audience: Audience, change: JudgedChange, today: date) -> Judgement:
     impacts, schema = change.impacts, audience.schema
     before = Audience(replace(schema, graph=Graph(impacts.before)), audience.registry, audience.consumers)
     broken = [
@@ -82,7 +82,7 @@ def _notices(audience: Audience, renames: Sequence[Migration], today: date) -> l
     return [*deprecated_reads(audience, today), *late]
 
 
-def _migrations(audience: Audience, change: Change, today: date) -> list[Migration]:
+def _migrations(audience: Audience, change: JudgedChange, today: date) -> list[Migration]:
     """With those that this change finishes, whose deprecation it may delete or leave behind in a bump."""
     found = {(each.key, each.old.casefold()): each for each in migrations(audience, today)}
     for each in migrations(replace(audience, registry=change.base), today) if change.base else ():
@@ -92,7 +92,7 @@ def _migrations(audience: Audience, change: Change, today: date) -> list[Migrati
     return list(found.values())
 
 
-def _measured(migration: Migration, before: Audience, change: Change) -> Migration:
+def _measured(migration: Migration, before: Audience, change: JudgedChange) -> Migration:
     """Stored rows say nothing about a pair of columns that the plan computes anew."""
     pair, impact = (migration.old, migration.new), change.impacts.by_key.get(migration.key)
     is_stored = before.schema.graph.columns(migration.key) and all(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from planner.analysis.graph import Impacts
 from planner.contracts.consumers.audience import Audience
 from planner.contracts.consumers.versions import view_name
-from planner.contracts.rules.candidate import Candidate, schema_findings
+from planner.contracts.rules.candidate import CandidateModels, schema_findings
 from planner.contracts.rules.findings import ContractFinding, Severity
 from planner.contracts.rules.registry import Registry
 from planner.contracts.rules.revisions import Revision
@@ -16,7 +16,7 @@ from planner.domain.contract import Contract
 
 
 def unheld_breaks(
-    registry: Registry, base: Registry, revisions: Sequence[Revision], candidate: Candidate
+    registry: Registry, base: Registry, revisions: Sequence[Revision], candidate: CandidateModels
 ) -> Iterator[ContractFinding]:
     """A model or view that its contract lets go of keeps its columns in that change."""
     held = {

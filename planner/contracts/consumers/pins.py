@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
 
-from planner.analysis.graph import Side
+from planner.analysis.graph import ProjectVersion
 from planner.analysis.graph.lineage import Graph
 from planner.contracts.consumers.audience import Audience, Read
 from planner.contracts.consumers.breaks import Break, breaks
@@ -41,7 +41,7 @@ def unkept_pins(registry: Registry, consumers: Iterable[Consumer]) -> list[Contr
         for each in registry
         if each.columns
     }
-    audience = Audience(Schema(Graph(Side(promised)), str, "", ""), registry, bare)
+    audience = Audience(Schema(Graph(ProjectVersion(promised)), str, "", ""), registry, bare)
     return [each.finding(each.read.key) for each in breaks(audience) if each.read.pin]
 
 

@@ -14,7 +14,7 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.scope import traverse_scope
 
 from planner.analysis.graph.lineage import Graph
-from planner.analysis.graph.project_version import Side
+from planner.analysis.graph.project_version import ProjectVersion
 from planner.analysis.sql import analyze, table_key
 from planner.contracts.consumers.versions import view_name
 from planner.contracts.rules.registry import Registry
@@ -70,7 +70,7 @@ class Schema:
                 normalize_identifiers(exp.to_identifier(c.name), dialect).name for c in contract.columns
             )
             models[key_of(name)] = Model(key_of(name), name, Kind.EXTERNAL, columns=dict.fromkeys(columns))
-        return cls(Graph(Side(models)), key_of, dialect, dialect)
+        return cls(Graph(ProjectVersion(models)), key_of, dialect, dialect)
 
     def name(self, key: str) -> str:
         return self.graph.models[key].name if key in self.graph.models else key.replace('"', "")

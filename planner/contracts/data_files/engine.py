@@ -18,7 +18,7 @@ _MEMORY: Final = "2GB"
 """Beyond this, DuckDB spills to the scratch folder."""
 
 
-class Engine:
+class ScratchDatabase:
     def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self._connection, self.folder = connection, folder
         self._serials = itertools.count()
@@ -38,7 +38,7 @@ class Engine:
 
 
 @contextmanager
-def scratch_engine() -> Iterator[Engine]:
+def scratch_engine() -> Iterator[ScratchDatabase]:
     with tempfile.TemporaryDirectory(prefix="planner-data-") as folder:
         settings: dict[str, Any] = {
             "temp_directory": str(Path(folder, "spill")),
@@ -47,7 +47,7 @@ def scratch_engine() -> Iterator[Engine]:
         }
         with closing(duckdb.connect(config=settings)) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            yield Engine(connection, Path(folder))
+            yield ScratchDatabase(connection, Path(folder))
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-from planner.contracts.data_files.engine import Engine, explained, literal, quoted
+from planner.contracts.data_files.engine import ScratchDatabase, explained, literal, quoted
 from planner.contracts.data_files.reading import LINE, DataFile, stem_of
 from planner.domain.errors import PlannerError
 
@@ -19,12 +19,14 @@ _VERBATIM: Final = "FORMAT csv, HEADER false, QUOTE '', ESCAPE ''"
 
 
 @dataclass(frozen=True)
-class Written:
+class QuarantineFiles:
     path: Path
     rows: int
 
 
-def split(engine: Engine, data: DataFile, failing: str, folder: Path, rows: int) -> Sequence[Written]:
+def split(
+    engine: ScratchDatabase, data: DataFile, failing: str, folder: Path, rows: int
+) -> Sequence[QuarantineFiles]:
     """The passed file and the quarantined one. `failing` gives the line and the reasons of well-formed rows.
 
     Neither appears unless the two together hold all the `rows`.
@@ -49,7 +51,7 @@ def split(engine: Engine, data: DataFile, failing: str, folder: Path, rows: int)
             # The quarantined rows first, as the passed file is what others wait for.
             for draft in reversed(drafts):
                 draft.replace(folder / draft.name)
-    return [Written(folder / name, count) for name, count in zip(names, counts, strict=True)]
+    return [QuarantineFiles(folder / name, count) for name, count in zip(names, counts, strict=True)]
 
 
 def _parts(data: DataFile, reasons: str) -> list[tuple[str, str]]:

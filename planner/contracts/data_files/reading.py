@@ -9,9 +9,9 @@ from typing import Any, Final
 
 from sqlglot import exp
 
-from planner.contracts.data_files.engine import Engine, explained, quoted, scratch_engine
+from planner.contracts.data_files.engine import ScratchDatabase, explained, quoted, scratch_engine
 from planner.contracts.data_files.headers import folded
-from planner.contracts.data_files.sources import Source, form_of, open_source
+from planner.contracts.data_files.sources import RecordSource, form_of, open_source
 from planner.contracts.data_files.spelling import AmbiguityError, date_order, decimal_mark
 from planner.contracts.data_files.values import Spelling, converted, family, is_number, is_time
 from planner.domain.errors import PlannerError
@@ -30,7 +30,7 @@ _NOTES: Final = {
 
 @dataclass(frozen=True)
 class DataFile:
-    source: Source
+    source: RecordSource
     table: str
     """Has `LINE`, `PROBLEM`, each expected column that the file has, and its `misfit`."""
     misfits: Mapping[str, str]
@@ -42,7 +42,7 @@ class DataFile:
 
 
 def load(
-    engine: Engine, path: Path, types: Mapping[str, exp.DataType | None], spelling: Spelling
+    engine: ScratchDatabase, path: Path, types: Mapping[str, exp.DataType | None], spelling: Spelling
 ) -> DataFile:
     """A column with no type is left as the file has it."""
     with explained(path, "cannot be read", "Check that it is whole, and of the format that its name says."):
@@ -69,7 +69,10 @@ def load(
 
 
 def _settled(
-    engine: Engine, source: Source, types: Mapping[str, exp.DataType | None], spelling: Spelling
+    engine: ScratchDatabase,
+    source: RecordSource,
+    types: Mapping[str, exp.DataType | None],
+    spelling: Spelling,
 ) -> Spelling:
     texts = {
         field: type_
@@ -89,7 +92,9 @@ def _settled(
     return spelling
 
 
-def _cell(source: Source, field: str, type_: exp.DataType | None, spelling: Spelling) -> tuple[str, str]:
+def _cell(
+    source: RecordSource, field: str, type_: exp.DataType | None, spelling: Spelling
+) -> tuple[str, str]:
     """The SQL that tidies a field, and the SQL that converts the field so tidied."""
     stored = source.types.get(field, "VARCHAR")
     is_text = type_ is None or family(type_) == "text"

@@ -10,9 +10,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-from planner.contracts.data_files.engine import Engine, literal, quoted
+from planner.contracts.data_files.engine import ScratchDatabase, literal, quoted
 from planner.contracts.data_files.headers import SEARCHED_LINES, SEPARATORS, find_header, spellings
-from planner.contracts.data_files.staging import LONGEST_RECORD, Stage, lines_of, stage_lines, stage_records
+from planner.contracts.data_files.staging import (
+    LONGEST_RECORD,
+    StagedFile,
+    lines_of,
+    stage_lines,
+    stage_records,
+)
 from planner.domain.errors import PlannerError
 
 FORMS: Final = {
@@ -24,7 +30,7 @@ _MOST_KEYS: Final = 10_000
 
 
 @dataclass(frozen=True)
-class Source:
+class RecordSource:
     path: Path
     form: str
     view: str
@@ -43,7 +49,9 @@ def form_of(path: Path) -> str | None:
     return FORMS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
 
-def open_source(engine: Engine, path: Path, expected: Collection[str], encoding: str | None) -> Source:
+def open_source(
+    engine: ScratchDatabase, path: Path, expected: Collection[str], encoding: str | None
+) -> RecordSource:
     if not path.is_file():
         cause = "it is not a file" if path.exists() else "there is no such file"
         raise PlannerError(f"{path}: {cause}. Name a CSV, Parquet or JSON Lines file.")
@@ -57,7 +65,9 @@ def open_source(engine: Engine, path: Path, expected: Collection[str], encoding:
     raise PlannerError(f"{path}: its format is not known. Save it as .csv, .parquet or .jsonl.")
 
 
-def _csv(engine: Engine, path: Path, expected: Collection[str], encoding: str | None) -> Source:
+def _csv(
+    engine: ScratchDatabase, path: Path, expected: Collection[str], encoding: str | None
+) -> RecordSource:
     with lines_of(path, encoding) as lines:
         top = list(itertools.islice(lines, SEARCHED_LINES))
         if not any(text.strip() for _, text in top):
@@ -85,10 +95,12 @@ def _csv(engine: Engine, path: Path, expected: Collection[str], encoding: str | 
     if header.separator != ",":
         notes.append(f"Fields are separated by {SEPARATORS[header.separator]}.")
     fields, extra = _paired(path, columns, expected)
-    return Source(path, "csv", view, fields, extra, separator=header.separator, notes=notes)
+    return RecordSource(path, "csv", view, fields, extra, separator=header.separator, notes=notes)
 
 
-def _json_lines(engine: Engine, path: Path, expected: Collection[str], encoding: str | None) -> Source:
+def _json_lines(
+    engine: ScratchDatabase, path: Path, expected: Collection[str], encoding: str | None
+) -> RecordSource:
     with lines_of(path, encoding) as lines, _staged(engine, "\x1f", 1) as (stage, query):
         first = next(((number, text) for number, text in lines if text.strip()), (1, ""))
         if first[1].strip() in ("[", "{") or first[1].replace(" ", "").startswith("[{"):
@@ -116,10 +128,10 @@ def _json_lines(engine: Engine, path: Path, expected: Collection[str], encoding:
     parsed = f"SELECT *, json_extract_string(object, [{pointers}]) AS cells FROM {records}"
     view = engine.store("TABLE", f"SELECT line, problem, text, {', '.join(values)} FROM ({parsed})")
     fields = {name: f"f{index}" for index, name in enumerate(groups)}
-    return Source(path, "jsonl", view, fields, {key: "NULL" for key in keys if key not in used})
+    return RecordSource(path, "jsonl", view, fields, {key: "NULL" for key in keys if key not in used})
 
 
-def _parquet(engine: Engine, path: Path, expected: Collection[str]) -> Source:
+def _parquet(engine: ScratchDatabase, path: Path, expected: Collection[str]) -> RecordSource:
     table = f"read_parquet({literal(glob.escape(str(path.resolve())))}, hive_partitioning = false)"
     described = [(name, type_) for name, type_, *_ in engine.fetch(f"DESCRIBE FROM {table}")]
     values = ", ".join(f"{quoted(name)} AS f{index}" for index, (name, _) in enumerate(described))
@@ -128,7 +140,7 @@ def _parquet(engine: Engine, path: Path, expected: Collection[str]) -> Source:
     columns = [(name, f"f{index}") for index, (name, _) in enumerate(described)]
     types = {f"f{index}": type_ for index, (_, type_) in enumerate(described)}
     view = engine.store("VIEW", f"{query} FROM {table}")
-    return Source(path, "parquet", view, *_paired(path, columns, expected), types)
+    return RecordSource(path, "parquet", view, *_paired(path, columns, expected), types)
 
 
 def _paired(
@@ -150,7 +162,7 @@ def _paired(
 
 
 @contextmanager
-def _staged(engine: Engine, separator: str, width: int) -> Iterator[tuple[Stage, str]]:
+def _staged(engine: ScratchDatabase, separator: str, width: int) -> Iterator[tuple[StagedFile, str]]:
     """A stage to fill, and the query that reads it afterwards."""
     path = engine.folder / f"{engine.new_name()}.csv"
     texts = ["problem", "text", *(f"f{index}" for index in range(width))]
@@ -162,4 +174,4 @@ def _staged(engine: Engine, separator: str, width: int) -> Iterator[tuple[Stage,
         "hive_partitioning = false)"
     )
     with path.open("w", encoding="utf-8", newline="") as file:
-        yield Stage(file, separator, width), query
+        yield StagedFile(file, separator, width), query

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from planner.contracts.data_files.engine import Engine, literal
-from planner.contracts.data_files.sources import Source
+from planner.contracts.data_files.engine import ScratchDatabase, literal
+from planner.contracts.data_files.sources import RecordSource
 from planner.contracts.data_files.values import SLASHED, number_pattern
 from planner.domain.errors import PlannerError
 
@@ -17,7 +17,9 @@ class AmbiguityError(PlannerError):
         """Those that would settle it."""
 
 
-def decimal_mark(engine: Engine, source: Source, fields: Sequence[str], *, are_whole: bool = False) -> str:
+def decimal_mark(
+    engine: ScratchDatabase, source: RecordSource, fields: Sequence[str], *, are_whole: bool = False
+) -> str:
     """`point` or `comma`, whichever more values prove. The others then fail as numbers.
 
     Where the numbers `are_whole` for certain, a mark that proves nothing groups thousands.
@@ -45,7 +47,7 @@ def decimal_mark(engine: Engine, source: Source, fields: Sequence[str], *, are_w
     return "comma" if commas > points else "point"
 
 
-def date_order(engine: Engine, source: Source, fields: Sequence[str]) -> str | None:
+def date_order(engine: ScratchDatabase, source: RecordSource, fields: Sequence[str]) -> str | None:
     """`dmy` or `mdy`; None if no date depends on it."""
     dates = _values(source, fields, f"regexp_matches(value, {literal(SLASHED)})")
     a, b = (f"CAST(regexp_extract(value, {literal(SLASHED)}, {group}) AS INT)" for group in (1, 2))
@@ -65,6 +67,6 @@ def date_order(engine: Engine, source: Source, fields: Sequence[str]) -> str | N
     raise AmbiguityError(f"{problem}. Write dates like 2024-01-31", "--date-order dmy or --date-order mdy")
 
 
-def _values(source: Source, fields: Sequence[str], test: str) -> str:
+def _values(source: RecordSource, fields: Sequence[str], test: str) -> str:
     values = f"SELECT line, unnest([{', '.join(fields)}]) AS value FROM {source.view}"
     return f"FROM (SELECT line, trim(value) AS value FROM ({values})) WHERE {test}"

@@ -56,7 +56,7 @@ def _numbered(path: Path, file: IO[str]) -> Iterator[Line]:
         yield number, text.lstrip("\ufeff") if number == 1 else text
 
 
-class Stage:
+class StagedFile:
     def __init__(self, file: IO[str], separator: str, width: int) -> None:
         self.file, self._width = file, width
         self._writer = csv.writer(file, delimiter=separator, lineterminator="\n")
@@ -72,14 +72,14 @@ class Stage:
         self._writer.writerow((number, problem, legible, *[""] * self._width))
 
 
-def stage_lines(lines: Iterator[Line], stage: Stage) -> None:
+def stage_lines(lines: Iterator[Line], stage: StagedFile) -> None:
     """Each line is one field."""
     for number, text in lines:
         if record := text.strip():
             stage.add(number, text, (record,))
 
 
-def stage_records(lines: Iterator[Line], header: Header, stage: Stage) -> None:
+def stage_records(lines: Iterator[Line], header: Header, stage: StagedFile) -> None:
     limit = csv.field_size_limit(LONGEST_RECORD)
     try:
         _Records(lines, header, stage).copy()
@@ -88,7 +88,7 @@ def stage_records(lines: Iterator[Line], header: Header, stage: Stage) -> None:
 
 
 class _Records:
-    def __init__(self, lines: Iterator[Line], header: Header, stage: Stage) -> None:
+    def __init__(self, lines: Iterator[Line], header: Header, stage: StagedFile) -> None:
         self._lines, self._header, self._stage = lines, header, stage
         self._waiting: list[Line] = []
         """Lines to read again, the next one last."""

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from planner.contracts.registry.odcs_file import read_standard
 from planner.contracts.registry.registry_file import EntryKeys, ServedKeys, entries_of, waivers_of
 from planner.contracts.rules.changelog import versions_in
 from planner.contracts.rules.findings import ContractFinding, Severity
@@ -82,6 +81,8 @@ class _Reader:
         )
 
     def _contract(self, name: str, key: str, keys: ServedKeys, place: Place, field: str) -> Contract | None:
+        from planner.contracts.registry.odcs_file import read_standard
+
         def fault(rule: str, message: str, path: str, line: int | None = None) -> None:
             self._faults.append(ContractFinding(rule, key, message, path=path, line=line))
 

@@ -43,18 +43,18 @@ DateField = Annotated[datetime.date, BeforeValidator(_date)]
 TextField = Annotated[str, AfterValidator(_filled)]
 
 
-class _Section(BaseModel):
+class _Keys(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class ServedKeys(_Section):
+class ServedKeys(_Keys):
     version: VersionField
     path: TextField
     model: str | None = None
     object: str | None = None
 
 
-class DeprecationKeys(_Section):
+class DeprecationKeys(_Keys):
     version: MajorField | None = None
     column: str | None = None
     replaced_by: str | None = None
@@ -71,7 +71,7 @@ class DeprecationKeys(_Section):
         return self
 
 
-class EntryKeys(_Section):
+class EntryKeys(_Keys):
     current: VersionField
     path: TextField
     model: str | None = None
@@ -82,14 +82,14 @@ class EntryKeys(_Section):
     deprecations: list[DeprecationKeys] | None = None
 
 
-class _WaiverKeys(_Section):
+class _WaiverKeys(_Keys):
     finding: TextField
     reason: TextField
     owner: TextField
     expires: DateField
 
 
-class _WaiverFile(_Section, Versioned):
+class _WaiverFile(_Keys, Versioned):
     waivers: list[_WaiverKeys] | None = None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from os.path import lexists
 
-from planner.analysis.graph import Side
+from planner.analysis.graph import ProjectVersion
 from planner.analysis.graph.lineage import Graph
 from planner.contracts.consumers.audience import Audience
 from planner.contracts.consumers.dbt import declared_consumers
@@ -57,7 +57,7 @@ def schema_of(
     project: Project, graph: Graph | None = None, earlier: Mapping[str, object] | None = None
 ) -> Schema:
     """Of the project's own models, unless a graph is given. A name can also be that of an `earlier` model."""
-    context, graph = project.context, graph or Graph(Side(models_of(project)))
+    context, graph = project.context, graph or Graph(ProjectVersion(models_of(project)))
 
     @cache
     def key(name: str) -> str:

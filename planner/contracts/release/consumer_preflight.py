@@ -9,17 +9,17 @@ from functools import cache
 
 from sqlglot import exp
 
-from planner.analysis.graph import Impacts, Side
+from planner.analysis.graph import Impacts, ProjectVersion
 from planner.analysis.graph.lineage import Graph
 from planner.contracts.consumers.audience import Audience
 from planner.contracts.consumers.binder import bind
 from planner.contracts.consumers.entries import consumer_entry, migration_entry
-from planner.contracts.consumers.judgement import Change, Judgement, judge_change, name_in
+from planner.contracts.consumers.judgement import JudgedChange, Judgement, judge_change, name_in
 from planner.contracts.consumers.migrations import disagreement, incomparable
 from planner.contracts.consumers.versions import is_served
 from planner.contracts.release.audience import consumers_of, earlier_consumers, schema_of
 from planner.contracts.release.registries import Registries
-from planner.contracts.rules.candidate import Candidate
+from planner.contracts.rules.candidate import CandidateModels
 from planner.contracts.rules.findings import ContractFinding, Severity
 from planner.contracts.rules.registry import Registry
 from planner.documents.consumers import ConsumerEntry
@@ -60,13 +60,13 @@ def consumer_preflight(
     registries: Registries,
     registry: Registry,
     base: Registry | None,
-    candidate: Candidate,
+    candidate: CandidateModels,
     today: date,
     request: Request,
 ) -> ConsumerPreflight:
     project, models = registries.project, candidate.side.models
     # The registry and the consumers can change where no model does.
-    impacts = candidate.impacts or Impacts(Side(models), Side(models))
+    impacts = candidate.impacts or Impacts(ProjectVersion(models), ProjectVersion(models))
     whole = registries.current or registry
     # One that is pinned to a version which the selection leaves out waits for that version.
     consumers = [
@@ -83,7 +83,7 @@ def consumer_preflight(
         return (written and written.revision) != (planned and planned.revision)
 
     audience = Audience(schema_of(project, Graph(impacts.after), impacts.before.models), registry, consumers)
-    change = Change(
+    change = JudgedChange(
         impacts,
         base,
         bind,

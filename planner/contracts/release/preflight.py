@@ -12,7 +12,7 @@ from planner.contracts.entries import contracts_report, refusal
 from planner.contracts.release.consumer_preflight import ConsumerPreflight, consumer_preflight
 from planner.contracts.release.registries import Registries
 from planner.contracts.rules.candidate import (
-    Candidate,
+    CandidateModels,
     hidden_breaks,
     meaning_findings,
     reference_findings,
@@ -37,7 +37,7 @@ class Preflight:
     registry: Registry
     """What the candidate is held to."""
     base: Registry | None
-    candidate: Candidate
+    candidate: CandidateModels
     revisions: Sequence[Revision]
     moment: int
     findings: Sequence[ContractFinding] = ()
@@ -71,12 +71,12 @@ def preflight(registries: Registries, request: Request, proposal: Proposal | Non
     project, base = registries.project, registries.base
     impacts = proposal.analysis.backfill.impacts if proposal else None
     models = impacts.after.models if impacts else models_of(project)
-    candidate = Candidate(TypedSide(models), cache(partial(key_of, project, models)), impacts)
+    candidate = CandidateModels(TypedSide(models), cache(partial(key_of, project, models)), impacts)
     whole = registry = registries.current or Registry()
     if request.select_models:
         files = models_of(project)
         registry = _selected(
-            whole, base, candidate, Candidate(TypedSide(files), partial(key_of, project, files))
+            whole, base, candidate, CandidateModels(TypedSide(files), partial(key_of, project, files))
         )
     compared = revisions(registry, base, lambda: project.context.default_dialect or "")
     moment = moment_of(request.execution_time)
@@ -128,10 +128,12 @@ def _unless_released(finding: ContractFinding, revision: Revision, checked: Pref
     return replace(finding, message=said, severity=Severity.WARNING)
 
 
-def _selected(registry: Registry, base: Registry | None, planned: Candidate, files: Candidate) -> Registry:
+def _selected(
+    registry: Registry, base: Registry | None, planned: CandidateModels, files: CandidateModels
+) -> Registry:
     """A model that the selection leaves as it was is held to the contract that it had."""
 
-    def revision(candidate: Candidate, model: str) -> str | None:
+    def revision(candidate: CandidateModels, model: str) -> str | None:
         key = candidate.key_of(model)
         return candidate.side.models[key].revision if key else None
 

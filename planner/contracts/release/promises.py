@@ -11,15 +11,15 @@ from planner.contracts.entries import contract_finding_entry
 from planner.contracts.release.preflight import Preflight
 from planner.contracts.rules.columns import compare_columns
 from planner.contracts.rules.findings import ContractFinding, Severity, waived
-from planner.contracts.rules.promises import Kind, Promise, promises
+from planner.contracts.rules.promises import Promise, PromiseKind, promises
 from planner.contracts.rules.revisions import Revision
-from planner.contracts.rules.violations import Scope, breaches, violations
+from planner.contracts.rules.violations import PromiseScope, breaches, violations
 from planner.documents.contracts import ContractsReport
 from planner.documents.plan import Outcome, PlanReport
-from planner.domain.contract import Reference, Relation
+from planner.domain.contract import Reference, TestedTable
 from planner.domain.errors import PlannerError, UnreadableError
 from planner.domain.times import to_datetime
-from planner.mesh.features.contracts import Built, Tables
+from planner.mesh.features.contracts import CandidateTables, Tables
 from planner.mesh.plan.proposal import Proposal
 
 
@@ -80,12 +80,12 @@ class Promises:
     def _test(self, tables: Tables | None) -> None:
         """With no `tables`, nothing was built, and only new promises are tested."""
         checked, project = self.checked, self.checked.registries.project
-        built = Built(project, self.proposal, tables)
+        built = CandidateTables(project, self.proposal, tables)
         moving = self.proposal.tasks.keys() if self.proposal and tables else set()
         for revision in checked.revisions:
             if (key := checked.candidate.key_of(revision.contract.model)) is None:
                 continue
-            table = _Table(checked, built, revision, key)
+            table = _PromisedTable(checked, built, revision, key)
             involved = {key, *map(table.target, revision.contract.references)}
             if table.is_new or involved & moving:
                 found = waived(table.findings(), checked.registry.waivers, checked.today)
@@ -96,9 +96,9 @@ class Promises:
 
 
 @dataclass
-class _Table:
+class _PromisedTable:
     checked: Preflight
-    built: Built
+    built: CandidateTables
     revision: Revision
     key: str
     tested: int = 0
@@ -129,7 +129,7 @@ class _Table:
                 yield finding
 
         until = min(self.checked.moment, self.built.computed_until(self.key) or self.checked.moment)
-        scope = Scope(table, model.dialect, to_datetime(until), self._resolve)
+        scope = PromiseScope(table, model.dialect, to_datetime(until), self._resolve)
         testable = [p for p in self._promises() if all(map(table.name_of, p.columns))]
         self.tested = len(testable)
         for promise in self._in_doubt(testable, scope):
@@ -150,9 +150,9 @@ class _Table:
             finding.rule == "column-retyped" and not is_external and str(finding.column).casefold() in certain
         )
 
-    def _in_doubt(self, all_promises: Sequence[Promise], scope: Scope) -> Sequence[Promise]:
+    def _in_doubt(self, all_promises: Sequence[Promise], scope: PromiseScope) -> Sequence[Promise]:
         """One scan clears all those that look at one row at a time."""
-        apart = (Kind.UNIQUE, Kind.REFERENCE)
+        apart = (PromiseKind.UNIQUE, PromiseKind.REFERENCE)
         simple = [promise for promise in all_promises if promise.is_about_rows and promise.kind not in apart]
         if len(simple) < 2:
             return all_promises
@@ -164,7 +164,7 @@ class _Table:
             return all_promises
         return [promise for promise in all_promises if promise not in simple]
 
-    def _broken(self, promise: Promise, scope: Scope) -> Iterator[ContractFinding]:
+    def _broken(self, promise: Promise, scope: PromiseScope) -> Iterator[ContractFinding]:
         contract = self.revision.contract
         said = f"{contract.label} promises that {promise.says}"
         severity = Severity.ERROR if self._is_decisive(promise) else Severity.WARNING
@@ -186,11 +186,11 @@ class _Table:
         """A part of a table proves nothing of the whole, and production's delay is no change's fault."""
         if isinstance(promise.terms, Reference):
             return self.built.is_whole(self.target(promise.terms))
-        if promise.kind is Kind.FRESHNESS and self.built.is_productions(self.key) and not self.is_new:
+        if promise.kind is PromiseKind.FRESHNESS and self.built.is_productions(self.key) and not self.is_new:
             return False
         return promise.blocking and (promise.is_about_rows or self.built.is_whole(self.key))
 
-    def _resolve(self, reference: Reference) -> Relation:
+    def _resolve(self, reference: Reference) -> TestedTable:
         return self.built.relation(self.target(reference), self.key)
 
     def _audit(self, name: str, query: exp.Query) -> int:

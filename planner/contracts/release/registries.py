@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from planner.contracts.consumers.dbt import declared_registry
 from planner.contracts.registry.finding import (
@@ -24,8 +24,9 @@ from planner.documents.dbt import Declarations
 from planner.domain.errors import PlannerError
 from planner.domain.times import to_datetime
 from planner.files.git import Repository
-from planner.mesh.offline.opening import moment_of
-from planner.mesh.project.opening import Project
+
+if TYPE_CHECKING:
+    from planner.mesh.project.opening import Project
 
 _DBT: Final = "dbt_project.yml"
 
@@ -104,6 +105,7 @@ class Registries:
             return self.since.dbt
         if not self._dbt_roots:
             return {}
+
         recorded = ((root, files) for root in self._dbt_roots for files in self._records(root, _DBT).latest())
         return {root: Declarations.model_validate_json(files[_DBT]) for root, files in recorded if files}
 
@@ -179,4 +181,7 @@ def today_of(execution_time: str | None) -> date:
     with suppress(ValueError):
         moment = datetime.fromisoformat(execution_time) if execution_time else datetime.now(UTC)
         return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+
+    from planner.mesh.offline.opening import moment_of
+
     return to_datetime(moment_of(execution_time)).date()

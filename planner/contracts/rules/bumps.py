@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any, TypeVar
 
 from planner.analysis.sql.types import contract_types
-from planner.domain.contract import Bound, Bump, Column, Contract, Metric, Reference
+from planner.domain.contract import Bound, Bump, Contract, ContractColumn, Metric, Reference
 
 Dialect = Callable[[], str]
 """Asked only when a type is spelled differently, since the answer can take loading a project's config."""
@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class ContractEdit:
     bump: Bump
     kind: str
     says: str
@@ -28,21 +28,21 @@ class Change:
     line: int | None = None
 
 
-def changes(old: Contract, new: Contract, dialect: Dialect) -> list[Change]:
+def changes(old: Contract, new: Contract, dialect: Dialect) -> list[ContractEdit]:
     """The gravest first. What is not known to keep every promise counts as major."""
     if old == new:
         return []
     found = [*_columns(_with_key(old), _with_key(new), dialect), *_whole(old, new)]
     if not found and old.wording != new.wording:
-        found.append(Change(Bump.PATCH, "wording", "its wording changed"))
+        found.append(ContractEdit(Bump.PATCH, "wording", "its wording changed"))
     return sorted(found, key=lambda change: -change.bump)
 
 
-def required(found: Iterable[Change]) -> Bump:
+def required(found: Iterable[ContractEdit]) -> Bump:
     return max((change.bump for change in found), default=Bump.NONE)
 
 
-def _with_key(contract: Contract) -> list[Column]:
+def _with_key(contract: Contract) -> list[ContractColumn]:
     """A key says that its columns are required, whether or not they repeat it."""
     is_single = len(contract.grain) == 1
     return [
@@ -52,8 +52,8 @@ def _with_key(contract: Contract) -> list[Column]:
 
 
 def _columns(
-    old: Sequence[Column], new: Sequence[Column], dialect: Dialect, above: str = ""
-) -> Iterator[Change]:
+    old: Sequence[ContractColumn], new: Sequence[ContractColumn], dialect: Dialect, above: str = ""
+) -> Iterator[ContractEdit]:
     added = {column.name: column for column in new if all(column.name != was.name for was in old)}
     kept = {column.name: column for column in new}
     for was in old:
@@ -63,26 +63,30 @@ def _columns(
             yield from _columns(was.fields, now.fields, dialect, f"{name}.")
         elif now := _successor(was, list(added.values())):
             del added[now.name]
-            yield Change(Bump.MAJOR, "column-renamed", f"{name} is renamed to {now.name}", name, now.line)
+            yield ContractEdit(
+                Bump.MAJOR, "column-renamed", f"{name} is renamed to {now.name}", name, now.line
+            )
         else:
-            yield Change(Bump.MAJOR, "column-removed", f"{name} is removed", name)
+            yield ContractEdit(Bump.MAJOR, "column-removed", f"{name} is removed", name)
     for now in added.values():
-        yield Change(Bump.MINOR, "column-added", f"{above}{now.name} is added", above + now.name, now.line)
+        yield ContractEdit(
+            Bump.MINOR, "column-added", f"{above}{now.name} is added", above + now.name, now.line
+        )
 
 
-def _successor(old: Column, added: Sequence[Column]) -> Column | None:
+def _successor(old: ContractColumn, added: Sequence[ContractColumn]) -> ContractColumn | None:
     """This only words the change: a removal is just as grave."""
     alike = [c for c in added if (old.id and c.id == old.id) or replace(c, name=old.name) == old]
     return alike[0] if len(alike) == 1 else None
 
 
-def _column(name: str, old: Column, new: Column, dialect: Dialect) -> Iterator[Change]:
+def _column(name: str, old: ContractColumn, new: ContractColumn, dialect: Dialect) -> Iterator[ContractEdit]:
     yield from _type(name, old, new, dialect)
     for kind, was, now in (("required", old.required, new.required), ("unique", old.unique, new.unique)):
         if was and not now:
-            yield Change(Bump.MAJOR, f"{kind}-weakened", f"{name} is no longer {kind}")
+            yield ContractEdit(Bump.MAJOR, f"{kind}-weakened", f"{name} is no longer {kind}")
         elif now and not was:
-            yield Change(Bump.MINOR, f"{kind}-strengthened", f"{name} is now {kind}")
+            yield ContractEdit(Bump.MINOR, f"{kind}-strengthened", f"{name} is now {kind}")
     yield from _exact("unit", f"the unit of {name}", old.unit, new.unit)
     yield from _exact("format", f"the format of {name}", old.format, new.format)
     yield from _exact("pattern", f"the pattern of {name}", old.pattern, new.pattern)
@@ -99,7 +103,7 @@ def _column(name: str, old: Column, new: Column, dialect: Dialect) -> Iterator[C
     yield from _ordered("step", f"the step of {name}", old.multiple_of, new.multiple_of, _divides)
 
 
-def _type(name: str, old: Column, new: Column, dialect: Dialect) -> Iterator[Change]:
+def _type(name: str, old: ContractColumn, new: ContractColumn, dialect: Dialect) -> Iterator[ContractEdit]:
     if old.type is None or new.type is None:
         yield from _exact("type", f"the type of {name}", old.type, new.type)
         yield from _exact("logical-type", f"the logical type of {name}", old.logical_type, new.logical_type)
@@ -109,7 +113,7 @@ def _type(name: str, old: Column, new: Column, dialect: Dialect) -> Iterator[Cha
     language, said = dialect(), f"from {old.type} to {new.type}"
     was, now = contract_types.parse_type(old.type, language), contract_types.parse_type(new.type, language)
     if was is None or now is None:
-        yield Change(Bump.MAJOR, "type-changed", f"{name} changes {said}")
+        yield ContractEdit(Bump.MAJOR, "type-changed", f"{name} changes {said}")
     elif contract_types.is_same(was, now, language):
         # DuckDB ignores the length of a text, and a contract's readers need not.
         before, after = (
@@ -117,23 +121,23 @@ def _type(name: str, old: Column, new: Column, dialect: Dialect) -> Iterator[Cha
             for text in (old.type, new.type)
         )
         if after > before:
-            yield Change(Bump.MINOR, "type-widened", f"{name} widens {said}")
+            yield ContractEdit(Bump.MINOR, "type-widened", f"{name} widens {said}")
         elif after < before:
-            yield Change(Bump.MAJOR, "type-narrowed", f"{name} narrows {said}")
+            yield ContractEdit(Bump.MAJOR, "type-narrowed", f"{name} narrows {said}")
     elif contract_types.is_safe_widening(was, now, language):
-        yield Change(Bump.MINOR, "type-widened", f"{name} widens {said}")
+        yield ContractEdit(Bump.MINOR, "type-widened", f"{name} widens {said}")
     elif contract_types.is_safe_widening(now, was, language):
-        yield Change(Bump.MAJOR, "type-narrowed", f"{name} narrows {said}")
+        yield ContractEdit(Bump.MAJOR, "type-narrowed", f"{name} narrows {said}")
     else:
-        yield Change(Bump.MAJOR, "type-changed", f"{name} changes {said}")
+        yield ContractEdit(Bump.MAJOR, "type-changed", f"{name} changes {said}")
 
 
-def _whole(old: Contract, new: Contract) -> Iterator[Change]:
+def _whole(old: Contract, new: Contract) -> Iterator[ContractEdit]:
     yield from _exact("grain", "the grain", frozenset(old.grain) or None, frozenset(new.grain) or None)
     if old.owner and not new.owner:
-        yield Change(Bump.MAJOR, "owner-removed", f"the owner, {old.owner}, is removed")
+        yield ContractEdit(Bump.MAJOR, "owner-removed", f"the owner, {old.owner}, is removed")
     elif old.owner != new.owner:
-        yield Change(Bump.PATCH, "owner-changed", f"the owner is now {new.owner}")
+        yield ContractEdit(Bump.PATCH, "owner-changed", f"the owner is now {new.owner}")
     for name in sorted({*old.terms, *new.terms}):
         kind = "-".join(name.removeprefix("the ").split())
         yield from _exact(kind, name, old.terms.get(name), new.terms.get(name))
@@ -145,7 +149,7 @@ def _whole(old: Contract, new: Contract) -> Iterator[Change]:
     ):
         for reference in (reference for link, reference in ours.items() if link not in theirs):
             said = f"the reference from {', '.join(reference.columns)} to {reference.target} is {fate}"
-            yield Change(bump, f"reference-{fate}", said, "+".join(reference.columns))
+            yield ContractEdit(bump, f"reference-{fate}", said, "+".join(reference.columns))
 
     for column in sorted({promise.column for promise in (*old.freshness, *new.freshness)}):
         was, now = (
@@ -162,36 +166,38 @@ def _whole(old: Contract, new: Contract) -> Iterator[Change]:
             yield replace(_rule(Bump.MINOR, metric, "added", "is new or stricter"), line=metric.line)
 
 
-def _rule(bump: Bump, metric: Metric, kind: str, fate: str) -> Change:
+def _rule(bump: Bump, metric: Metric, kind: str, fate: str) -> ContractEdit:
     about = f" of {', '.join(metric.columns)}" if metric.columns else ""
     said = f"the {metric.name} rule{about} {fate}"
-    return Change(bump, f"{metric.name}-{kind}", said, "+".join(metric.columns) or None)
+    return ContractEdit(bump, f"{metric.name}-{kind}", said, "+".join(metric.columns) or None)
 
 
-def _exact(kind: str, what: str, old: object, new: object) -> Iterator[Change]:
+def _exact(kind: str, what: str, old: object, new: object) -> Iterator[ContractEdit]:
     """For a promise that has no stronger and no weaker form."""
     if old is not None and new is not None and old != new:
-        yield Change(Bump.MAJOR, f"{kind}-changed", f"{what} changes from {_shown(old)} to {_shown(new)}")
+        yield ContractEdit(
+            Bump.MAJOR, f"{kind}-changed", f"{what} changes from {_shown(old)} to {_shown(new)}"
+        )
     else:
         yield from _ordered(kind, what, old, new, lambda *_: True)
 
 
 def _ordered(
     kind: str, what: str, old: _T | None, new: _T | None, keeps: Callable[[Any, Any], bool]
-) -> Iterator[Change]:
+) -> Iterator[ContractEdit]:
     """`keeps(old, new)` tells whether data that meets the new promise meets the old one."""
     if old == new:
         return
     if old is None:
-        yield Change(Bump.MINOR, f"{kind}-added", f"{what} is now promised: {_shown(new)}")
+        yield ContractEdit(Bump.MINOR, f"{kind}-added", f"{what} is now promised: {_shown(new)}")
     elif new is None:
-        yield Change(Bump.MAJOR, f"{kind}-removed", f"{what}, {_shown(old)}, is no longer promised")
+        yield ContractEdit(Bump.MAJOR, f"{kind}-removed", f"{what}, {_shown(old)}, is no longer promised")
     elif not keeps(old, new):
-        yield Change(
+        yield ContractEdit(
             Bump.MAJOR, f"{kind}-weakened", f"{what} is weakened from {_shown(old)} to {_shown(new)}"
         )
     elif not keeps(new, old):
-        yield Change(
+        yield ContractEdit(
             Bump.MINOR, f"{kind}-strengthened", f"{what} tightens from {_shown(old)} to {_shown(new)}"
         )
 

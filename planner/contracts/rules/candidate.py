@@ -17,7 +17,7 @@ from planner.domain.verdicts import ColumnChange
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidateModels:
     side: TypedSide
     key_of: Callable[[str], str | None]
     """Of a model that a contract names; None if the project has no such model."""
@@ -28,7 +28,7 @@ class Candidate:
         return self.impacts.by_key.get(key) if self.impacts and key else None
 
 
-def schema_findings(contract: Contract, name: str, candidate: Candidate) -> Iterator[ContractFinding]:
+def schema_findings(contract: Contract, name: str, candidate: CandidateModels) -> Iterator[ContractFinding]:
     """`name` is how findings name the contract. A type that only the engine knows is judged once built."""
     if not contract.columns:
         return
@@ -48,7 +48,7 @@ def schema_findings(contract: Contract, name: str, candidate: Candidate) -> Iter
 
 
 def reference_findings(
-    contract: Contract, registry: Registry, candidate: Candidate
+    contract: Contract, registry: Registry, candidate: CandidateModels
 ) -> Iterator[ContractFinding]:
     """A target with a schema may be a table that no model declares, which only the engine can tell."""
     for reference in contract.references:
@@ -72,7 +72,7 @@ def reference_findings(
             )
 
 
-def meaning_findings(revision: Revision, candidate: Candidate) -> Iterator[ContractFinding]:
+def meaning_findings(revision: Revision, candidate: CandidateModels) -> Iterator[ContractFinding]:
     """Logic that changed behind columns whose names and types need not have."""
     contract, previous, impact = revision.contract, revision.previous, candidate.impact(revision.contract)
 
@@ -104,7 +104,7 @@ def meaning_findings(revision: Revision, candidate: Candidate) -> Iterator[Contr
             yield warning("meaning-changed", said, column.name)
 
 
-def hidden_breaks(contract: Contract, name: str, candidate: Candidate) -> Iterator[ContractFinding]:
+def hidden_breaks(contract: Contract, name: str, candidate: CandidateModels) -> Iterator[ContractFinding]:
     """With no earlier version of the contract, the model's earlier columns stand in for it."""
     impact = candidate.impact(contract)
     if impact is None or impact.old is None or candidate.impacts is None or not contract.columns:
@@ -137,7 +137,7 @@ def hidden_breaks(contract: Contract, name: str, candidate: Candidate) -> Iterat
         )
 
 
-def _has_moved(previous: Contract, contract: Contract, candidate: Candidate) -> bool:
+def _has_moved(previous: Contract, contract: Contract, candidate: CandidateModels) -> bool:
     """To another model, and not merely to a name with a version in it."""
     names = {re.sub(r"_v[0-9]+$", "", each.model.casefold()) for each in (previous, contract)}
     impact = candidate.impact(contract)
@@ -145,7 +145,7 @@ def _has_moved(previous: Contract, contract: Contract, candidate: Candidate) -> 
     return len(names) > 1 and not is_same and not (impact and impact.is_renamed)
 
 
-def _origin(candidate: Candidate, impact: Impact, column: str | None) -> str | None:
+def _origin(candidate: CandidateModels, impact: Impact, column: str | None) -> str | None:
     """The edit upstream that reaches a column, or the rows."""
     assert candidate.impacts is not None
     for cause in reversed(list(candidate.impacts.path(impact.model.key, column))):

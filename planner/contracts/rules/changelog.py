@@ -15,7 +15,7 @@ _ITEM: Final = re.compile(rf"[-*+|\s`\[]*(?:([\w.-]+?)[\s@:|*`\[(]+)?{_VERSION}"
 
 
 @dataclass
-class _Section:
+class _Heading:
     depth: int
     names: set[str]
     versions: set[Version]
@@ -29,8 +29,8 @@ def versions_in(text: str, names: Collection[str]) -> dict[str, frozenset[Versio
     """
     found: dict[str, set[Version]] = {name: set() for name in names}
     spelled = {name.casefold(): name for name in names}
-    trail: list[_Section] = []
-    nameless: list[_Section] = []
+    trail: list[_Heading] = []
+    nameless: list[_Heading] = []
     for line in _HIDDEN.sub("", text).splitlines():
         words = (word.strip(".-").rpartition(".")[2] for word in re.findall(r"[\w.-]+", line.casefold()))
         here = {spelled[word] for word in words if word in spelled}
@@ -46,7 +46,7 @@ def versions_in(text: str, names: Collection[str]) -> dict[str, frozenset[Versio
         if heading:
             # The last one, since a heading may read "1.0 -> 1.1".
             versions = {*filter(None, map(Version.parse, re.findall(_VERSION, line)[-1:]))}
-            trail.append(_Section(len(heading[1]), here or (set() if is_foreign else above), versions))
+            trail.append(_Heading(len(heading[1]), here or (set() if is_foreign else above), versions))
             if not trail[-1].names and not is_foreign:
                 nameless.append(trail[-1])
             owners = trail[-1].names

@@ -9,14 +9,14 @@ from difflib import get_close_matches
 from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
-from planner.analysis.graph import Side
+from planner.analysis.graph import ProjectVersion
 from planner.analysis.graph.project_version import Columns
 from planner.analysis.sql.types import contract_types
 from planner.contracts.rules.findings import ContractFinding
-from planner.domain.contract import Column, Contract
+from planner.domain.contract import Contract, ContractColumn
 
 
-class TypedSide(Side):
+class TypedSide(ProjectVersion):
     """A project whose columns have every type that is certain, also where SQLMesh casts nothing."""
 
     def columns(self, key: str) -> Columns | None:
@@ -30,7 +30,7 @@ class TypedSide(Side):
         return found if known is None else {name: known[name] or found.get(name) for name in known}
 
 
-def declared_type(column: Column, dialect: str) -> exp.DataType | None:
+def declared_type(column: ContractColumn, dialect: str) -> exp.DataType | None:
     return contract_types.parse_type(column.type, dialect) if column.type else None
 
 
@@ -97,7 +97,7 @@ def compare_columns(
     return found
 
 
-def _has_type(column: Column, actual: exp.DataType, dialect: str, engine: str) -> bool:
+def _has_type(column: ContractColumn, actual: exp.DataType, dialect: str, engine: str) -> bool:
     if promised := declared_type(column, dialect):
         return contract_types.is_same(promised, actual, engine)
     return column.logical_type is None or contract_types.fits(column.logical_type, actual)

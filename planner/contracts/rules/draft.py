@@ -5,7 +5,7 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Any, Final
 
-from planner.domain.contract import Column, Contract, Value
+from planner.domain.contract import Contract, ContractColumn, Value
 
 API_VERSION: Final = "v3.1.0"
 
@@ -29,7 +29,7 @@ def document(contract: Contract, description: str = "") -> dict[str, Any]:
     )
 
 
-def _property(column: Column, grain: tuple[str, ...]) -> dict[str, Any]:
+def _property(column: ContractColumn, grain: tuple[str, ...]) -> dict[str, Any]:
     limits = {
         f"exclusive{name.title()}" if bound.is_exclusive else name: _plain(bound.value)
         for name, bound in (("minimum", column.minimum), ("maximum", column.maximum))

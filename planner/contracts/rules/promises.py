@@ -9,7 +9,7 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Final
 
-from planner.domain.contract import Bound, Column, Contract, Freshness, Metric, Reference
+from planner.domain.contract import Bound, Contract, ContractColumn, Freshness, Metric, Reference
 from planner.domain.phrases import counted
 
 _VALUES_SHOWN: Final = 6
@@ -22,7 +22,7 @@ _COUNTED: Final = {
 }
 
 
-class Kind(StrEnum):
+class PromiseKind(StrEnum):
     NOT_NULL = "not_null"
     UNIQUE = "unique"
     VALUES = "accepted_values"
@@ -35,7 +35,7 @@ class Kind(StrEnum):
     METRIC = "metric"
 
 
-_BREACHES: Final = {Kind.NOT_NULL: "is NULL", Kind.UNIQUE: "is repeated"}
+_BREACHES: Final = {PromiseKind.NOT_NULL: "is NULL", PromiseKind.UNIQUE: "is repeated"}
 _DENIALS: Final = {"is": "is not", "has": "does not have", "matches": "does not match"}
 
 
@@ -43,11 +43,11 @@ _DENIALS: Final = {"is": "is not", "has": "does not have", "matches": "does not 
 class Promise:
     id: str
     """Such as `not_null:amount`. No other promise of the contract has it."""
-    kind: Kind
+    kind: PromiseKind
     columns: tuple[str, ...]
     says: str
     """Such as `amount is never NULL`."""
-    terms: Column | Reference | Freshness | Metric | None = None
+    terms: ContractColumn | Reference | Freshness | Metric | None = None
     blocking: bool = True
 
     @property
@@ -62,7 +62,7 @@ class Promise:
     @property
     def is_about_rows(self) -> bool:
         """Whether single rows break it, rather than the table as a whole."""
-        return self.kind not in (Kind.FRESHNESS, Kind.METRIC)
+        return self.kind not in (PromiseKind.FRESHNESS, PromiseKind.METRIC)
 
 
 def promises(contract: Contract) -> list[Promise]:
@@ -86,47 +86,50 @@ def _all(contract: Contract) -> Iterator[Promise]:
         for kind, words in _of_column(column, grain):
             yield _promise(kind, (column.name,), f"{column.name} {words}", column)
     if len(grain) > 1:
-        yield _promise(Kind.UNIQUE, grain, f"{_names(grain)} is unique", None)
+        yield _promise(PromiseKind.UNIQUE, grain, f"{_names(grain)} is unique", None)
     for reference in contract.references:
         target = f"{reference.target}.{_names(reference.target_columns)}"
         yield _promise(
-            Kind.REFERENCE, reference.columns, f"{_names(reference.columns)} is in {target}", reference
+            PromiseKind.REFERENCE, reference.columns, f"{_names(reference.columns)} is in {target}", reference
         )
     for freshness in contract.freshness:
         says = f"the latest {freshness.column} is at most {age(freshness.max_age)} old"
-        yield _promise(Kind.FRESHNESS, (freshness.column,), says, freshness)
+        yield _promise(PromiseKind.FRESHNESS, (freshness.column,), says, freshness)
     for metric in contract.metrics:
         name = ":".join(filter(None, (metric.name, ",".join(metric.columns))))
-        yield Promise(name, Kind.METRIC, metric.columns, _limit(metric), metric, metric.is_blocking)
+        yield Promise(name, PromiseKind.METRIC, metric.columns, _limit(metric), metric, metric.is_blocking)
 
 
 def _promise(
-    kind: Kind, columns: tuple[str, ...], says: str, terms: Column | Reference | Freshness | None
+    kind: PromiseKind,
+    columns: tuple[str, ...],
+    says: str,
+    terms: ContractColumn | Reference | Freshness | None,
 ) -> Promise:
     return Promise(f"{kind}:{','.join(columns)}", kind, columns, says, terms)
 
 
-def _of_column(column: Column, grain: tuple[str, ...]) -> Iterator[tuple[Kind, str]]:
+def _of_column(column: ContractColumn, grain: tuple[str, ...]) -> Iterator[tuple[PromiseKind, str]]:
     if column.required or column.name in grain:
-        yield Kind.NOT_NULL, "is never NULL"
+        yield PromiseKind.NOT_NULL, "is never NULL"
     if column.unique or grain == (column.name,):
-        yield Kind.UNIQUE, "is unique"
+        yield PromiseKind.UNIQUE, "is unique"
     if column.values is not None:
         shown = [str(value) for value in column.values[:_VALUES_SHOWN]]
         more = len(column.values) - len(shown)
         yield (
-            Kind.VALUES,
+            PromiseKind.VALUES,
             f"is one of {', '.join(shown) or 'no values'}{f' and {more:,} more' if more else ''}",
         )
     if column.minimum or column.maximum:
-        yield Kind.RANGE, f"is {_between(column.minimum, column.maximum)}"
+        yield PromiseKind.RANGE, f"is {_between(column.minimum, column.maximum)}"
     if column.multiple_of:
-        yield Kind.MULTIPLE, f"is a multiple of {column.multiple_of}"
+        yield PromiseKind.MULTIPLE, f"is a multiple of {column.multiple_of}"
     if column.min_length is not None or column.max_length is not None:
         low, high = (None if n is None else Bound(str(n)) for n in (column.min_length, column.max_length))
-        yield Kind.LENGTH, f"has {_between(low, high)} characters"
+        yield PromiseKind.LENGTH, f"has {_between(low, high)} characters"
     if column.pattern:
-        yield Kind.PATTERN, f"matches {column.pattern}"
+        yield PromiseKind.PATTERN, f"matches {column.pattern}"
 
 
 def _limit(metric: Metric) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from planner.contracts.rules.bumps import Change, Dialect, changes, required
+from planner.contracts.rules.bumps import ContractEdit, Dialect, changes, required
 from planner.contracts.rules.findings import ContractFinding, Severity
 from planner.contracts.rules.registry import CHANGELOG, Entry, Registry
 from planner.domain.contract import Bump, Contract
@@ -17,7 +17,7 @@ class Revision:
     """How findings name it."""
     contract: Contract
     previous: Contract | None
-    changes: tuple[Change, ...] = ()
+    changes: tuple[ContractEdit, ...] = ()
 
     @property
     def needs(self) -> Bump:

@@ -12,7 +12,16 @@ from decimal import Decimal, InvalidOperation
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Final
 
-from planner.domain.contract import Bound, Column, Contract, Freshness, Metric, Reference, Value, Version
+from planner.domain.contract import (
+    Bound,
+    Contract,
+    ContractColumn,
+    Freshness,
+    Metric,
+    Reference,
+    Value,
+    Version,
+)
 from planner.domain.errors import PlannerError
 
 if TYPE_CHECKING:
@@ -106,8 +115,8 @@ class _Table:
         self.metrics: list[Metric] = []
         self.terms: dict[str, str] = {}
 
-    def columns(self) -> tuple[Column, ...]:
-        found: dict[str, Column] = {}
+    def columns(self) -> tuple[ContractColumn, ...]:
+        found: dict[str, ContractColumn] = {}
         for source, place in self._properties:
             column = self._column(source, place)
             if first := found.get(column.name):
@@ -138,7 +147,7 @@ class _Table:
                     )
                 yield Reference(tuple(columns), targets[0], theirs, self._line(place))
 
-    def freshness(self, columns: Sequence[Column]) -> Iterator[Freshness]:
+    def freshness(self, columns: Sequence[ContractColumn]) -> Iterator[Freshness]:
         others = {each.name for each in self._document.schema_ or ()} - {self.source.name}
         times = [column.name for column in columns if column.logical_type in ("date", "timestamp")]
         for index, level in enumerate(self._document.slaProperties or ()):
@@ -159,7 +168,7 @@ class _Table:
                 value = " ".join(str(p) for p in (level.value, level.valueExt, level.unit) if p is not None)
                 self._term(f"the service level {level.property}" + (f" of {name}" if name else ""), value)
 
-    def _column(self, source: odcs.SchemaProperty, place: Place) -> Column:
+    def _column(self, source: odcs.SchemaProperty, place: Place) -> ContractColumn:
         options, kind = source.logicalTypeOptions or {}, source.logicalType
         if options and kind is None:
             raise self._error(place, "`logicalTypeOptions` needs a `logicalType`, such as number. Add it.")
@@ -168,7 +177,7 @@ class _Table:
         nested += [(p.model_copy(update={"name": key}), (*place, key)) for key, p in parts.items() if p]
         accepted = [_value(each.value, kind) for each in source.enum or () if each.value is not None]
         at = (*place, "logicalTypeOptions")
-        return Column(
+        return ContractColumn(
             name=_physical(source),
             type=source.physicalType,
             logical_type=kind,
@@ -291,7 +300,7 @@ class _Table:
         return table, column
 
 
-def _absorbed(column: Column, metric: Metric) -> Column | None:
+def _absorbed(column: ContractColumn, metric: Metric) -> ContractColumn | None:
     """The column with the metric as a promise of its own, if the metric allows no bad row."""
     limits = _NO_ROW[:1] if metric.is_percent else _NO_ROW
     if metric.maximum not in limits or metric.minimum not in (None, _NO_ROW[0]):

@@ -14,8 +14,8 @@ from sqlglot.errors import SqlglotError
 from sqlglot.expressions import DType
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
-from planner.contracts.rules.promises import Kind, Promise
-from planner.domain.contract import Bound, Column, Freshness, Metric, Reference, Relation, Value
+from planner.contracts.rules.promises import Promise, PromiseKind
+from planner.domain.contract import Bound, ContractColumn, Freshness, Metric, Reference, TestedTable, Value
 from planner.domain.errors import PlannerError
 
 ROW: Final = "checked"
@@ -26,20 +26,20 @@ _ZONED: Final = (DType.TIMESTAMPTZ, DType.TIMESTAMPLTZ)
 
 
 @dataclass(frozen=True)
-class Scope:
-    table: Relation
+class PromiseScope:
+    table: TestedTable
     dialect: str
     """That of the contract's names and queries."""
     now: datetime
-    resolve: Callable[[Reference], Relation]
+    resolve: Callable[[Reference], TestedTable]
 
-    def column(self, name: str, relation: Relation | None = None, alias: str = ROW) -> exp.Column:
+    def column(self, name: str, relation: TestedTable | None = None, alias: str = ROW) -> exp.Column:
         known = (relation or self.table).name_of(name)
         spelled = known or normalize_identifiers(exp.to_identifier(name), self.dialect).name
         return exp.column(exp.to_identifier(spelled, quoted=True), alias)
 
 
-def violations(promise: Promise, scope: Scope) -> exp.Select:
+def violations(promise: Promise, scope: PromiseScope) -> exp.Select:
     """An audit: the rows that break the promise, or one row if the table as a whole does."""
     if promise.is_about_rows:
         query, (broken,) = breaches([promise], scope)
@@ -47,11 +47,11 @@ def violations(promise: Promise, scope: Scope) -> exp.Select:
     return exp.select("measured").from_(measurement(promise, scope).subquery("judged")).where("broken = 1")
 
 
-def breaches(promises: Sequence[Promise], scope: Scope) -> tuple[exp.Select, list[exp.Expr]]:
+def breaches(promises: Sequence[Promise], scope: PromiseScope) -> tuple[exp.Select, list[exp.Expr]]:
     """A query of the table's rows with nothing selected yet, and for each promise the test of a breach."""
     query, tests = exp.select().from_(scope.table.called(ROW)), []
     for index, promise in enumerate(promises):
-        if promise.kind not in (Kind.UNIQUE, Kind.REFERENCE):
+        if promise.kind not in (PromiseKind.UNIQUE, PromiseKind.REFERENCE):
             tests.append(_breach(promise, scope))
             continue
         # A join, since not every engine takes a correlated subquery outside WHERE.
@@ -59,14 +59,14 @@ def breaches(promises: Sequence[Promise], scope: Scope) -> tuple[exp.Select, lis
         keys = [exp.column(f"key_{n}", alias) for n in range(len(own))]
         on = exp.and_(*(column.eq(key) for column, key in zip(own, keys, strict=True)))
         query = query.join(_keys(promise, scope).subquery(alias), on=on, join_type="left")
-        if promise.kind is Kind.UNIQUE:
+        if promise.kind is PromiseKind.UNIQUE:
             tests.append(_is_set(keys[0]))
         else:
             tests.append(exp.and_(*map(_is_set, own), keys[0].is_(exp.null())))
     return query, tests
 
 
-def measurement(promise: Promise, scope: Scope) -> exp.Select:
+def measurement(promise: Promise, scope: PromiseScope) -> exp.Select:
     """For a promise about the whole table, one row: what was `measured`, and `broken` as 1 or 0."""
     terms, measured = promise.terms, exp.column("measured")
     if isinstance(terms, Freshness):
@@ -84,23 +84,23 @@ def count_of(test: exp.Expr) -> exp.Expr:
     return exp.Count(this=exp.case().when(test, "1"))
 
 
-def _breach(promise: Promise, scope: Scope) -> exp.Expr:
+def _breach(promise: Promise, scope: PromiseScope) -> exp.Expr:
     """NULL breaks only the promise that there is none."""
     terms = promise.terms
-    assert isinstance(terms, Column)
+    assert isinstance(terms, ContractColumn)
     column, type_ = scope.column(terms.name), scope.table.type_of(terms.name)
     match promise.kind:
-        case Kind.NOT_NULL:
+        case PromiseKind.NOT_NULL:
             return column.is_(exp.null())
-        case Kind.VALUES:
+        case PromiseKind.VALUES:
             holds = _among(column, terms.values or (), type_)
-        case Kind.RANGE:
+        case PromiseKind.RANGE:
             holds = _within(column, terms.minimum, terms.maximum, type_)
-        case Kind.MULTIPLE:
+        case PromiseKind.MULTIPLE:
             is_float = type_ is not None and type_.this in exp.DataType.FLOAT_TYPES
             exact = exp.cast(column, "DECIMAL(38, 9)") if is_float else column
             holds = exp.Mod(this=exact, expression=_literal(terms.multiple_of or Decimal(1), None)).eq(0)
-        case Kind.LENGTH:
+        case PromiseKind.LENGTH:
             low, high = (
                 None if n is None else Bound(Decimal(n)) for n in (terms.min_length, terms.max_length)
             )
@@ -110,7 +110,7 @@ def _breach(promise: Promise, scope: Scope) -> exp.Expr:
     return exp.and_(_is_set(column), exp.not_(exp.paren(holds)))
 
 
-def _keys(promise: Promise, scope: Scope) -> exp.Select:
+def _keys(promise: Promise, scope: PromiseScope) -> exp.Select:
     """The keys that a reference may have, or those that occur twice."""
     reference = promise.terms if isinstance(promise.terms, Reference) else None
     relation = scope.resolve(reference) if reference else scope.table
@@ -121,7 +121,7 @@ def _keys(promise: Promise, scope: Scope) -> exp.Select:
     return query if reference else query.having("COUNT(*) > 1")
 
 
-def _freshness(terms: Freshness, scope: Scope) -> tuple[exp.Expr, exp.Expr]:
+def _freshness(terms: Freshness, scope: PromiseScope) -> tuple[exp.Expr, exp.Expr]:
     """The latest value, and the oldest that it may be. A date lasts until its end."""
     now = scope.now.astimezone(UTC).replace(tzinfo=None) if scope.now.tzinfo else scope.now
     oldest = now - min(terms.max_age, now - datetime.min)
@@ -140,7 +140,7 @@ def _freshness(terms: Freshness, scope: Scope) -> tuple[exp.Expr, exp.Expr]:
     return exp.Max(this=exp.case().when(is_today, bound).else_(start)), bound
 
 
-def _metric(metric: Metric, scope: Scope) -> exp.Select:
+def _metric(metric: Metric, scope: PromiseScope) -> exp.Select:
     columns = [scope.column(name) for name in metric.columns]
     rows = exp.Count(this=exp.Star())
     count: exp.Expr
@@ -162,7 +162,7 @@ def _metric(metric: Metric, scope: Scope) -> exp.Select:
     return _of_table(scope, _share(count, rows) if metric.is_percent else count)
 
 
-def _is_counted(metric: Metric, name: str, scope: Scope) -> exp.Expr:
+def _is_counted(metric: Metric, name: str, scope: PromiseScope) -> exp.Expr:
     column, type_ = scope.column(name), scope.table.type_of(name)
     values = [value for value in metric.values or () if value is not None]
     if metric.name == "invalidValues":
@@ -174,7 +174,7 @@ def _is_counted(metric: Metric, name: str, scope: Scope) -> exp.Expr:
     return exp.or_(column.is_(exp.null()), listed) if values else column.is_(exp.null())
 
 
-def _own_query(metric: Metric, scope: Scope) -> exp.Query:
+def _own_query(metric: Metric, scope: PromiseScope) -> exp.Query:
     column = scope.column(metric.columns[0]).this.sql(scope.dialect) if metric.columns else "{property}"
     text = re.sub(r"\$?\{(object|table|model)\}", _OBJECT, metric.query or "")
     text = re.sub(r"\$?\{(property|column|field)\}", lambda _: column, text)
@@ -193,7 +193,7 @@ def _own_query(metric: Metric, scope: Scope) -> exp.Query:
     return query
 
 
-def _of_table(scope: Scope, aggregate: exp.Expr) -> exp.Select:
+def _of_table(scope: PromiseScope, aggregate: exp.Expr) -> exp.Select:
     return exp.select(exp.alias_(aggregate, "measured")).from_(scope.table.called(ROW))
 
 

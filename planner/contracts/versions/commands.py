@@ -46,7 +46,6 @@ from planner.domain.request import Location
 from planner.files.consumers import read_consumers
 from planner.files.contract_paths import REGISTRIES
 from planner.files.edits import Edits
-from planner.mesh.offline.opening import open_offline
 
 Progress = Callable[[str], None]
 
@@ -154,6 +153,8 @@ def set_latest(name: str, version: str, location: Location, *, progress: Progres
 
 @contextmanager
 def _opened(location: Location, progress: Progress) -> Iterator[Audience]:
+    from planner.mesh.offline.opening import open_offline
+
     with open_offline(location, progress) as project:
         audience = audience_of(project)
         if audience is None or not audience.registry.entries:

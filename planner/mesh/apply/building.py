@@ -19,13 +19,13 @@ from planner.domain.times import ALWAYS, NEVER, Times
 from planner.domain.verdicts import Settlement
 from planner.mesh.apply.auditing import Auditor
 from planner.mesh.apply.bookkeeping import Bookkeeping
-from planner.mesh.apply.copying import Carrier, FaultyModelError
+from planner.mesh.apply.copying import Copier, FaultyModelError
 from planner.mesh.apply.cutoff import Cutoff
 from planner.mesh.apply.effort import Effort
 from planner.mesh.apply.history.guard import HistoryGuard
 from planner.mesh.apply.history.keeping import put_back
 from planner.mesh.apply.history.search import Loss
-from planner.mesh.apply.history.table_pair import Succession
+from planner.mesh.apply.history.table_pair import OldAndNew
 from planner.mesh.apply.stages import Stages
 from planner.mesh.apply.stand_ins import StandIns
 from planner.mesh.plan.batch_edges import with_safe_edges
@@ -236,7 +236,7 @@ class Build:
         self._stages.check_lock()
         self._record_snapshots()
         stages = self._stages
-        carrier = Carrier(
+        carrier = Copier(
             stages.snapshot_evaluator, self.tables, self._proposal.index, stages.plan.execution_time
         )
         try:
@@ -292,10 +292,10 @@ class Build:
             guard.findings.seen.add(name)
             return not guard.find_moves(pair, replays)
 
-    def _succession(self, key: str) -> Succession:
-        return Succession(self._proposal, self._stages, key, self._stand_ins.by_key.get(key))
+    def _succession(self, key: str) -> OldAndNew:
+        return OldAndNew(self._proposal, self._stages, key, self._stand_ins.by_key.get(key))
 
-    def _keep(self, pair: Succession, loss: Loss, *, is_choice: bool) -> None:
+    def _keep(self, pair: OldAndNew, loss: Loss, *, is_choice: bool) -> None:
         key, stand_in = pair.key, pair.stand_in
         target = stand_in.table if stand_in else pair.new
         # What a model that reads itself computed after the gap has built on the gap.

@@ -30,7 +30,7 @@ class FaultyModelError(PlannerError):
 
 
 @dataclass(frozen=True)
-class Carrier:
+class Copier:
     """Each step can be repeated after a crash: it replaces what it writes."""
 
     evaluator: SnapshotEvaluator

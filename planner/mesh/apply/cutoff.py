@@ -135,8 +135,8 @@ class Cutoff:
 
 def _side(
     adapter: EngineAdapter, snapshot: Snapshot, axis: str | None, bound: Times, time_format: str | None
-) -> engines.Side:
+) -> engines.ComparedTable:
     table = exp.to_table(snapshot.table_name())
     types = adapter.columns(table)
     where = engines.within(axis, types[axis], bound, time_format) if axis and axis in types else None
-    return engines.Side(table, types, axis, where)
+    return engines.ComparedTable(table, types, axis, where)

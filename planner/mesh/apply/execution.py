@@ -18,7 +18,7 @@ from planner.mesh.apply.auditing import Auditor
 from planner.mesh.apply.bookkeeping import Bookkeeping
 from planner.mesh.apply.building import Build
 from planner.mesh.apply.effort import Effort
-from planner.mesh.apply.history.guard import Findings, HistoryChoices, HistoryGuard
+from planner.mesh.apply.history.guard import HistoryChoices, HistoryFindings, HistoryGuard
 from planner.mesh.apply.postgres.kept_views import views_kept
 from planner.mesh.apply.postgres.lost_views import refuse_lost_views
 from planner.mesh.apply.preview_range import with_rows
@@ -33,7 +33,7 @@ from planner.mesh.project.errors import explained
 from planner.mesh.state.tables import stored
 
 
-class _Built(NamedTuple):
+class _BuildSteps(NamedTuple):
     stages: Stages
     auditor: Auditor
     build: Build
@@ -43,7 +43,7 @@ class Execution:
     """One apply, as SQLMesh and the warehouse see it. Call `build`, the checks, and then `promote`."""
 
     def __init__(self, proposal: Proposal, choices: HistoryChoices, check_lock: Callable[[], None]) -> None:
-        self.proposal, self.effort, self.findings = proposal, Effort(), Findings()
+        self.proposal, self.effort, self.findings = proposal, Effort(), HistoryFindings()
         self.tables: Mapping[str, Snapshot] = proposal.analysis.snapshots
         """For each model, the snapshot whose table the checks are to read."""
         self.left_behind: list[str] = []
@@ -51,7 +51,7 @@ class Execution:
         self._choices, self._check_lock = choices, check_lock
         self._stand_ins, self._previews = StandIns("staged"), StandIns("preview")
         self._unaudited: dict[str, Times] = {}
-        self._built: _Built | None = None
+        self._built: _BuildSteps | None = None
         self._promotion: Promotion | None = None
 
     def build(self) -> None:
@@ -63,7 +63,7 @@ class Execution:
             auditor = Auditor(proposal, stages, self.effort, self._unaudited)
             guard = HistoryGuard(proposal, stages, self._choices, self.findings)
             build = Build(proposal, stages, self._stand_ins, guard, auditor, self.effort)
-            self._built = _Built(stages, auditor, build)
+            self._built = _BuildSteps(stages, auditor, build)
             if is_first:
                 stages.run(mesh_stages.BeforeAllStage)
                 auditor.add_stored()
@@ -155,7 +155,7 @@ class Execution:
             self._built.stages.snapshot_evaluator.recycle()
 
     @property
-    def _started(self) -> _Built:
+    def _started(self) -> _BuildSteps:
         assert self._built is not None
         return self._built
 

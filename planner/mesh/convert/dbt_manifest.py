@@ -23,14 +23,14 @@ def declarations(context: Context) -> dict[Path, Declarations]:
         model.dbt_node_info.unique_id: model.name for model in context.models.values() if model.dbt_node_info
     }
     found = {
-        root: _Reader(root, manifest, names).declarations()
+        root: _ManifestReader(root, manifest, names).declarations()
         for root, manifest in private.dbt_manifests(context).items()
     }
     return {root: each for root, each in found.items() if each.models or each.exposures}
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _ManifestReader:
     root: Path
     manifest: Any
     names: dict[str, str]

@@ -17,7 +17,7 @@ from sqlmesh.core.model.kind import ModelKindName
 from sqlmesh.utils.date import make_exclusive, to_timestamp
 
 from planner.domain.model import Audit, Kind, Model
-from planner.domain.times import DAWN, DOOM, NEVER, Times, Unit
+from planner.domain.times import MAX_TIME, MIN_TIME, NEVER, Times, Unit
 from planner.mesh.compat import private
 from planner.mesh.compat.private import Node
 from planner.mesh.convert import dbt_jinja
@@ -158,9 +158,9 @@ def _columns(model: MeshModel, kind: Kind) -> dict[str, exp.DataType | None] | N
 
 
 def _history(node: Node) -> Times:
-    start = DAWN if node.start is None else to_timestamp(node.start)
+    start = MIN_TIME if node.start is None else to_timestamp(node.start)
     if node.end is None:
-        return Times.between(start, DOOM)
+        return Times.between(start, MAX_TIME)
     return Times.between(start, to_timestamp(make_exclusive(node.end)))
 
 

@@ -16,7 +16,7 @@ from planner.domain.phrases import did_you_mean
 from planner.domain.times import ALWAYS
 from planner.mesh.convert.models import Models, convert
 from planner.mesh.features.comparison_tables import TableReader
-from planner.mesh.features.model_pair import Standing, Versions
+from planner.mesh.features.model_pair import ModelPair, Standing
 from planner.mesh.project.opening import Project
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.environments import environment_name
@@ -32,7 +32,7 @@ class Snapshots:
     def __init__(self, reader: TableReader, late: Collection[str]) -> None:
         self._reader, self._late = reader, late
         self._project, self._old, self._new = reader.project, reader.old, reader.new
-        self._versions: dict[str, Versions] = {}
+        self._versions: dict[str, ModelPair] = {}
 
     @property
     def dialect(self) -> str:
@@ -43,7 +43,7 @@ class Snapshots:
         return [] if self._old else ["Production holds no model yet, so there is nothing to compare with."]
 
     @property
-    def changed(self) -> Sequence[Versions]:
+    def changed(self) -> Sequence[ModelPair]:
         keys = (
             impact.model.key
             for impact in self._impacts
@@ -51,21 +51,21 @@ class Snapshots:
         )
         return [versions for key in keys if key not in self._renames and (versions := self._of(key)).has_data]
 
-    def find(self, name: str) -> Versions:
+    def find(self, name: str) -> ModelPair:
         key = self._project.key(name)
         if key not in self._new and key not in self._old:
             hint = did_you_mean(name, (s.node.name for s in (*self._new.values(), *self._old.values())))
             raise UnreadableError(f"there is no model {name}{hint and '.'}{hint}")
         return self._of(self._renames.get(key, key))
 
-    def _of(self, key: str) -> Versions:
+    def _of(self, key: str) -> ModelPair:
         if key not in self._versions:
             impact = self._impacts.by_key.get(key)
             new = self._new.get(key)
             old = self._old.get(impact.old.key if impact and impact.old else key)
             snapshot = new or self._old[key]
             standing, origins = self._standing(old, new, impact), impact.origins if impact else None
-            self._versions[key] = Versions(
+            self._versions[key] = ModelPair(
                 snapshot.node.name,
                 standing,
                 partial(self._reader.tables, old or snapshot, snapshot, standing, origins),

@@ -12,10 +12,10 @@ from sqlmesh.core.snapshot import Snapshot, start_date
 from sqlmesh.utils.date import make_exclusive, to_timestamp
 
 from planner.domain.errors import UnreadableError
-from planner.domain.times import DOOM, NEVER, Times, Unit
-from planner.engines import Side
+from planner.domain.times import MAX_TIME, NEVER, Times, Unit
+from planner.engines import ComparedTable
 from planner.mesh.convert.models import unit_of
-from planner.mesh.features.model_pair import Standing, Tables
+from planner.mesh.features.model_pair import Standing, TablePair
 from planner.mesh.project.opening import Project
 from planner.mesh.state.batches import during
 from planner.mesh.state.deployed import Deployed
@@ -40,7 +40,7 @@ class TableReader:
 
     def tables(
         self, old: Snapshot, new: Snapshot, standing: Standing, origins: Mapping[str, str] | None
-    ) -> Tables:
+    ) -> TablePair:
         context = self.project.context
         adapter = context.snapshot_evaluator.get_adapter(new.model_gateway)
         gateway = Gateway(adapter, self.with_values)
@@ -61,7 +61,7 @@ class TableReader:
         origins = {**{name: name for name in after.types if name not in taken}, **(origins or {})}
         renamed = {origin: name for name, origin in origins.items()}
         grains = [[renamed.get(name, "") for name in grain] for grain in _grains(old)]
-        tables = Tables(gateway, before, after, origins, grains, new_grains=list(_grains(new)))
+        tables = TablePair(gateway, before, after, origins, grains, new_grains=list(_grains(new)))
         if not is_read:
             return tables
         holds = self._holds(new) or (Times.of(new.dev_intervals) if in_dev_table else NEVER)
@@ -72,13 +72,13 @@ class TableReader:
     def _holds(self, new: Snapshot) -> Times:
         return self.dev.computed(new.name) if self.dev else stored(new)
 
-    def _declared(self, snapshot: Snapshot, gateway: Gateway) -> Side:
+    def _declared(self, snapshot: Snapshot, gateway: Gateway) -> ComparedTable:
         """The columns of a version whose table may not be there yet."""
         if types := snapshot.model.columns_to_types:
-            return Side(exp.to_table(snapshot.table_name()), types, None)
+            return ComparedTable(exp.to_table(snapshot.table_name()), types, None)
         return _side(gateway, snapshot.table_name())
 
-    def _cut(self, tables: Tables, old: Snapshot, new: Snapshot, holds: Times) -> Tables:
+    def _cut(self, tables: TablePair, old: Snapshot, new: Snapshot, holds: Times) -> TablePair:
         was, now = _time_column(old), _time_column(new)
         if was is None or now is None or tables.origins.get(now) != was:
             return (
@@ -88,7 +88,7 @@ class TableReader:
             )
         # What the new version will never hold is lost, and not merely yet to come.
         first = unit_of(new.node).floor(to_timestamp(start_date(new, self.new.values(), self._starts)))
-        last = to_timestamp(make_exclusive(new.node.end)) if new.node.end else DOOM
+        last = to_timestamp(make_exclusive(new.node.end)) if new.node.end else MAX_TIME
         lacking = (stored(old) & Times.between(first, last)) - holds
         # A promotion takes from production's readers whatever the candidate has not computed.
         left_out = lacking if self.dev else NEVER
@@ -130,9 +130,9 @@ class TableReader:
         return False
 
 
-def _side(gateway: Gateway, name: str) -> Side:
+def _side(gateway: Gateway, name: str) -> ComparedTable:
     table = exp.to_table(name)
-    return Side(table, gateway.types(table), None)
+    return ComparedTable(table, gateway.types(table), None)
 
 
 def _time_column(snapshot: Snapshot) -> str | None:

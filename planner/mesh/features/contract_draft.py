@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlmesh.core.model import Model
 
 from planner.analysis.sql.types import contract_types
-from planner.domain.contract import Bound, Column, Contract, Value, Version
+from planner.domain.contract import Bound, Contract, ContractColumn, Value, Version
 from planner.mesh.project.opening import Project
 
 
@@ -20,7 +20,7 @@ def drafted(
     """With the model's description. Only what its MODEL block states or its audits enforce is promised."""
     model = project.context.models[key]
     found = {
-        column: Column(
+        column: ContractColumn(
             column,
             type=contract_types.shown(type_, model.dialect) if type_ else None,
             logical_type=contract_types.logical_type(type_) if type_ else None,
@@ -46,7 +46,9 @@ def drafted(
     return contract, model.description or ""
 
 
-def _audited(column: Column, audit: str, arguments: Mapping[str, exp.Expr], model: Model) -> Column:
+def _audited(
+    column: ContractColumn, audit: str, arguments: Mapping[str, exp.Expr], model: Model
+) -> ContractColumn:
     if audit == "not_null":
         return replace(column, required=True)
     # An incremental model's audit sees one batch at a time.

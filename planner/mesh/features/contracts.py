@@ -13,7 +13,7 @@ from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.model.common import ParsableSql
 from sqlmesh.core.snapshot import Snapshot, SnapshotEvaluator
 
-from planner.domain.contract import Relation
+from planner.domain.contract import TestedTable
 from planner.domain.times import Times
 from planner.mesh.plan.proposal import Proposal
 from planner.mesh.project.opening import Project
@@ -47,7 +47,7 @@ class _Promise(StandaloneAudit):
 
 
 @dataclass(frozen=True)
-class Built:
+class CandidateTables:
     """The tables of a plan as they stand now; production's, where there is no plan."""
 
     project: Project
@@ -80,13 +80,13 @@ class Built:
         is_unbuilt = not (snapshot.is_materialized or snapshot.is_external or self._holds(key))
         return "is not built yet" if is_unbuilt and not self.is_whole(key) else None
 
-    def relation(self, name: str, beside: str) -> Relation:
+    def relation(self, name: str, beside: str) -> TestedTable:
         """A model's table by its key, or any other table by its name, as the model `beside` can read it."""
         snapshot = self._snapshots.get(name)
         if snapshot is None:
             name = self.project.key(name)
         table = exp.to_table(snapshot.table_name(not self._is_preview(name)) if snapshot else name)
-        return Relation(table, Gateway(self._adapter(beside), with_values=False).types(table))
+        return TestedTable(table, Gateway(self._adapter(beside), with_values=False).types(table))
 
     def audit(self, key: str, name: str, query: exp.Query) -> int:
         """How many rows the query finds."""

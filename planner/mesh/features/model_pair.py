@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from planner.analysis.backfill.staleness import Drift
 from planner.domain.times import NEVER, Times, Unit
-from planner.engines import Side
+from planner.engines import ComparedTable
 from planner.engines.fields import Field
 
 
@@ -40,12 +40,12 @@ class Standing(Enum):
 
 
 @dataclass(frozen=True)
-class Tables:
+class TablePair:
     """For an added or removed model, the one table stands on both sides."""
 
     warehouse: Warehouse
-    old: Side
-    new: Side
+    old: ComparedTable
+    new: ComparedTable
     origins: Mapping[str, str]
     """The old name of each new column that continues an old one."""
     grains: Sequence[Sequence[str]] = ()
@@ -94,10 +94,10 @@ class Tables:
 
 
 @dataclass(frozen=True, eq=False)
-class Versions:
+class ModelPair:
     name: str
     standing: Standing
-    load_tables: Callable[[], Tables]
+    load_tables: Callable[[], TablePair]
     old_name: str | None = None
     """Set for a renamed model."""
     drift: Drift = field(default_factory=Drift)
@@ -106,12 +106,12 @@ class Versions:
     """False for an embedded model."""
 
     @cached_property
-    def tables(self) -> Tables:
+    def tables(self) -> TablePair:
         """Raises `UnreadableError`."""
         return self.load_tables()
 
 
-class Candidate(Protocol):
+class CandidateData(Protocol):
     """An environment, or a plan about to be promoted, beside production."""
 
     @property
@@ -122,8 +122,8 @@ class Candidate(Protocol):
     def warnings(self) -> Sequence[str]: ...
 
     @property
-    def changed(self) -> Sequence[Versions]:
+    def changed(self) -> Sequence[ModelPair]:
         """The models that were edited or lie below an edit, parents first."""
 
-    def find(self, name: str) -> Versions:
+    def find(self, name: str) -> ModelPair:
         """By its old or new name. Raises `UnreadableError`, naming the nearest."""

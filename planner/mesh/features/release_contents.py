@@ -25,7 +25,7 @@ _CONFIG: Final = ("project", "virtual_environment_mode", "environment_suffix_tar
 
 
 @dataclass(frozen=True)
-class Standing:
+class LatestPromotion:
     """An environment's latest promotion, whoever made it."""
 
     project: Project
@@ -64,9 +64,9 @@ class Standing:
         return _contents(self.project, snapshots, environment.requirements, statements)
 
 
-def standing(project: Project, environment: str) -> Standing | None:
+def standing(project: Project, environment: str) -> LatestPromotion | None:
     found = Deployed(project, environment, required=False).record
-    return Standing(project, found) if found else None
+    return LatestPromotion(project, found) if found else None
 
 
 def planned_contents(analysis: Analysis) -> Contents:

@@ -15,7 +15,7 @@ from sqlmesh.core.snapshot import Snapshot, start_date
 from sqlmesh.utils import UniqueKeyDict
 from sqlmesh.utils.date import to_timestamp
 
-from planner.analysis.graph import Side
+from planner.analysis.graph import ProjectVersion
 from planner.analysis.sql import batch_dependence
 from planner.documents.intervals import spans
 from planner.documents.verification import VerifiedModel
@@ -44,7 +44,7 @@ class Verification:
     def __init__(self, deployed: Deployed, records: Records, execution_time: str | None) -> None:
         self._deployed, self._project, self._records = deployed, deployed.project, records
         self._snapshots = {key: snapshot for key, snapshot in deployed.snapshots.items() if snapshot.is_model}
-        self._side = Side(deployed.models)
+        self._side = ProjectVersion(deployed.models)
         self._scratch = Scratch(
             self._project.context.snapshot_evaluator,
             self._snapshots,

@@ -126,9 +126,13 @@ def _compare(
     types = [adapter.columns(table) for table in tables]
     found = _reshaped(types[0], types[1], model.engine, times)
 
-    def sides(axis: str | None, span: tuple[int, int] | None = None) -> tuple[engines.Side, engines.Side]:
+    def sides(
+        axis: str | None, span: tuple[int, int] | None = None
+    ) -> tuple[engines.ComparedTable, engines.ComparedTable]:
         kept, fresh = (
-            engines.Side(table, columns, axis, span and during(snapshot.model, columns, Times.between(*span)))
+            engines.ComparedTable(
+                table, columns, axis, span and during(snapshot.model, columns, Times.between(*span))
+            )
             for table, columns in zip(tables, types, strict=True)
         )
         return kept, fresh

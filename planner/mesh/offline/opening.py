@@ -24,7 +24,7 @@ from planner.mesh.compat.private import Node
 from planner.mesh.convert.models import Models, convert
 from planner.mesh.offline.config import STAND_IN, UNKNOWN_CATALOG, closed_adapter, read_configs
 from planner.mesh.offline.imports import isolated
-from planner.mesh.offline.state import AssumedState, Version
+from planner.mesh.offline.state import AssumedState, OfflineVersion
 from planner.mesh.project.clock import moment_of as moment_of
 from planner.mesh.project.console import Listener, Progress
 from planner.mesh.project.context import PlannerContext
@@ -60,7 +60,7 @@ class OfflineContext(PlannerContext):
             connections |= {n: config.get_connection(n) for n in config.gateways if n not in connections}
         return {name: closed_adapter(connection) for name, connection in connections.items()}
 
-    def version(self, moved: Mapping[Path, Path]) -> Version:
+    def version(self, moved: Mapping[Path, Path]) -> OfflineVersion:
         """The project as it would have loaded in each of `moved`'s keys, in place of its value."""
         nodes = {key: _moved_back(node, moved) for key, node in _nodes(self).items()}
         snapshots: Sequence[Snapshot] = list(self._nodes_to_snapshots(nodes).values())
@@ -72,14 +72,14 @@ class OfflineContext(PlannerContext):
             for root, declared in self.dbt_declarations.items()
             for original, copy in moved.items()
         }
-        return Version(snapshots, statements, dict(self._requirements), dbt)
+        return OfflineVersion(snapshots, statements, dict(self._requirements), dbt)
 
 
 @contextmanager
 def open_offline(
     location: Location,
     progress: Progress,
-    production: Version | None = None,
+    production: OfflineVersion | None = None,
     moment: int = 0,
     tree: Path | None = None,
     moved: Mapping[Path, Path] | None = None,
@@ -105,7 +105,7 @@ def open_offline(
             for config in configs.values():
                 # dbt's loader asks the config, and not the context.
                 config.cache_dir = cache
-            state = AssumedState(production or Version(), moment, Path(cache))
+            state = AssumedState(production or OfflineVersion(), moment, Path(cache))
             context = OfflineContext(configs, location.gateway, state, Path(cache))
             load_files(context, progress)
             _warn_of_lost_parents(context, listener)
@@ -115,7 +115,7 @@ def open_offline(
         set_console(console)
 
 
-def load_copy(location: Location, copy: Path, original: Path) -> Version:
+def load_copy(location: Location, copy: Path, original: Path) -> OfflineVersion:
     """The projects at `location`, which lie in `copy`, as they would have loaded in the tree `original`."""
     here, moved = Path.cwd(), {original: copy}
     # A project's code can open files by a relative path.

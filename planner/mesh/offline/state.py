@@ -18,7 +18,7 @@ from planner.mesh.offline.config import refuse_to_connect
 
 
 @dataclass(frozen=True)
-class Version:
+class OfflineVersion:
     """What a plan would have stored of a project."""
 
     snapshots: Sequence[Snapshot] = ()
@@ -30,7 +30,7 @@ class Version:
 class AssumedState(EngineAdapterStateSync):
     """Production holds `version`, with each model built from its start until `moment`. All else is empty."""
 
-    def __init__(self, version: Version, moment: int, cache_dir: Path) -> None:
+    def __init__(self, version: OfflineVersion, moment: int, cache_dir: Path) -> None:
         super().__init__(_EmptyDatabase(refuse_to_connect), "sqlmesh", cache_dir=cache_dir)
         self._version = version
         self._snapshots = {snapshot.snapshot_id: snapshot for snapshot in version.snapshots}

@@ -14,7 +14,7 @@ from sqlmesh.core.snapshot import Snapshot, SnapshotId, start_date
 from sqlmesh.utils.date import to_timestamp
 
 from planner.analysis.backfill import Backfill, Options
-from planner.analysis.backfill.no_virtual_layer import Unviewed
+from planner.analysis.backfill.no_virtual_layer import NoVirtualLayer
 from planner.analysis.graph import assess
 from planner.domain.model import Model
 from planner.domain.records import Provenance, Records
@@ -24,7 +24,7 @@ from planner.mesh.compat.private import Node
 from planner.mesh.convert.models import Models, convert, unit_of
 from planner.mesh.convert.properties import RESTAMP
 from planner.mesh.plan.catalog_checks import OldTables, with_real_types
-from planner.mesh.plan.no_virtual_layer import Tables
+from planner.mesh.plan.no_virtual_layer import ProductionTables
 from planner.mesh.project.opening import Project
 from planner.mesh.state.interval_log import IntervalLog
 from planner.mesh.state.tables import stored, table_id
@@ -42,7 +42,7 @@ class Analysis:
     order: Sequence[Snapshot]
     """Every snapshot of the plan, parents first."""
     unseen: Unseen
-    tables: Tables | None = None
+    tables: ProductionTables | None = None
     """Only where production has no view layer."""
     moved: Mapping[str, Times] = field(default_factory=dict)
     """Where recomputed tables are known to have picked up late or corrected rows."""
@@ -95,8 +95,8 @@ class Analysis:
         return None if recipe is None or (recipe.action is Action.REUSE and is_interrupted) else recipe.action
 
     @cached_property
-    def unviewed(self) -> Unviewed:
-        return self.tables.limits(self.diff, self._changed) if self.tables else Unviewed()
+    def unviewed(self) -> NoVirtualLayer:
+        return self.tables.limits(self.diff, self._changed) if self.tables else NoVirtualLayer()
 
     @cached_property
     def _changed(self) -> list[Snapshot]:

@@ -16,7 +16,7 @@ from sqlmesh.core.plan import Plan
 from sqlmesh.core.plan.definition import earliest_interval_start
 from sqlmesh.core.snapshot import Snapshot
 
-from planner.analysis.backfill.no_virtual_layer import Unviewed
+from planner.analysis.backfill.no_virtual_layer import NoVirtualLayer
 from planner.domain.model import Kind
 from planner.mesh.convert.models import kind_of
 from planner.mesh.project.context import PlannerContext
@@ -25,7 +25,7 @@ _RECOMPUTABLE: Final = (Kind.FULL, Kind.TIME_RANGE, Kind.SEED, Kind.VIEW, Kind.M
 
 
 @dataclass(frozen=True)
-class Tables:
+class ProductionTables:
     """Says which of production's tables a plan may overwrite."""
 
     context: PlannerContext
@@ -44,11 +44,11 @@ class Tables:
         is_asked = self.all_forward_only or self.context.config.plan.forward_only
         return not is_asked and _is_recomputable(snapshot)
 
-    def limits(self, diff: ContextDiff, changed: Sequence[Snapshot]) -> Unviewed:
+    def limits(self, diff: ContextDiff, changed: Sequence[Snapshot]) -> NoVirtualLayer:
         ours = [s for s in changed if self.has_no_view(s) and not s.is_symbolic]
         kept = [s for s in ours if not _is_recomputable(s) and s.name not in self.rebuild]
         removed = (s.name for s in diff.removed_snapshots.values() if not s.is_symbolic and s.is_model)
-        return Unviewed(
+        return NoVirtualLayer(
             {*(s.name for s in ours), *removed},
             {s.name for s in kept},
             {s.name for s in kept if s.snapshot_id in diff.added and self._exists(s)},
@@ -63,7 +63,9 @@ class Tables:
         return found is not None and not found.type.is_view
 
 
-def preview_all(plan: Plan, tables: Tables, environment: Environment | None, start: str | None) -> None:
+def preview_all(
+    plan: Plan, tables: ProductionTables, environment: Environment | None, start: str | None
+) -> None:
     """Have a dev environment compute each version that production lacks, unless it holds it already.
 
     SQLMesh skips those that it thinks unchanged, and gives the others their last interval only. With no

@@ -17,7 +17,7 @@ from functools import cached_property
 from sqlmesh.core.snapshot import Snapshot
 
 from planner.domain.records import Provenance, TableId, Watch
-from planner.domain.times import ALWAYS, DAWN, NEVER, Times
+from planner.domain.times import ALWAYS, MIN_TIME, NEVER, Times
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.analysis import Analysis
 from planner.mesh.plan.batch_edges import safe_run
@@ -62,7 +62,7 @@ class Outdated:
         if is_entering and snapshot.is_indirect_non_breaking and not snapshot.is_forward_only:
             same_days |= Times.of(snapshot.dev_intervals)
         self._same_days[key] = same_days
-        holes = (missing & Times.between(DAWN, holds.end)) - holds if snapshot.is_incremental else NEVER
+        holes = (missing & Times.between(MIN_TIME, holds.end)) - holds if snapshot.is_incremental else NEVER
         if stale or holes:
             self._changes[key] = stale | holes
 

@@ -17,7 +17,7 @@ from sqlmesh.utils.date import is_date, to_datetime, to_timestamp
 from planner.documents.approval import Cadence
 from planner.documents.intervals import spans
 from planner.documents.plan import LossExtent
-from planner.documents.saved_plan import Bound, Code, ModelBound, Origin, Pins, digest, to_ranges
+from planner.documents.saved_plan import ApprovedWork, Code, ModelBound, Pins, PlanOrigin, digest, to_ranges
 from planner.domain.records import Provenance
 from planner.domain.request import Request
 from planner.domain.times import ALWAYS, NEVER
@@ -87,9 +87,9 @@ def plan_ids(project: Project, environment: str) -> dict[str, str | None]:
     return {name: Deployed(project, name, required=False).plan_id for name in names}
 
 
-def bound(proposal: Proposal | None) -> Bound:
+def bound(proposal: Proposal | None) -> ApprovedWork:
     if proposal is None:
-        return Bound()
+        return ApprovedWork()
     backfill, diff, models = proposal.analysis.backfill, proposal.plan.context_diff, {}
     for snapshot in proposal.analysis.order:
         recipe, task = backfill.recipes.get(snapshot.name), proposal.tasks.get(snapshot.name)
@@ -108,7 +108,7 @@ def bound(proposal: Proposal | None) -> Bound:
         (each.before_all, each.after_all, {name: code.payload for name, code in each.python_env.items()})
         for each in diff.environment_statements
     ]
-    return Bound(
+    return ApprovedWork(
         models=models,
         statements=digest(sorted(map(digest, statements))),
         requirements={name: digest(version) for name, version in diff.requirements.items()},
@@ -166,11 +166,11 @@ def _code(node: Node) -> Code:
     return Code(data=node.data_hash, metadata=node.metadata_hash, inputs=inputs)
 
 
-def _origin(project: Project) -> Origin:
+def _origin(project: Project) -> PlanOrigin:
     config, gateway = project.context.config, project.context.gateway
     warehouse = config.get_connection(gateway)
     state = config.get_state_connection(gateway) or warehouse
-    return Origin(
+    return PlanOrigin(
         project=config.project,
         gateway=project.context.selected_gateway,
         warehouse=digest(_address(warehouse, project.root)),

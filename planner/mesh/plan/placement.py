@@ -19,8 +19,8 @@ from planner.domain.times import NEVER, Times
 from planner.domain.verdicts import Action
 from planner.mesh.convert.models import kind_of, unit_of
 from planner.mesh.plan.analysis import Analysis
-from planner.mesh.plan.repair_scope import Damage
-from planner.mesh.plan.table_choice import Versions
+from planner.mesh.plan.repair_scope import RepairScope
+from planner.mesh.plan.table_choice import TableChoice
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import stored
 
@@ -29,10 +29,10 @@ from planner.mesh.state.tables import stored
 class Placement:
     analysis: Analysis
     production: Deployed
-    versions: Versions
+    versions: TableChoice
     mode: Mode
     is_dev: bool
-    damage: Damage | None
+    damage: RepairScope | None
     missing: Mapping[str, Times]
     """What each model is to compute, repairs included."""
 

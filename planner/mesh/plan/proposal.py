@@ -17,15 +17,15 @@ from planner.domain.modes import Mode
 from planner.domain.records import Records
 from planner.domain.release_span import Past
 from planner.domain.request import Request
-from planner.domain.times import DOOM, NEVER, Times
+from planner.domain.times import MAX_TIME, NEVER, Times
 from planner.domain.verdicts import Action, Finding
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.analysis import Analysis
 from planner.mesh.plan.placement import Placement
-from planner.mesh.plan.repair_scope import Damage
+from planner.mesh.plan.repair_scope import RepairScope
 from planner.mesh.plan.schedule import Schedule
 from planner.mesh.plan.stored_audits import must_audit_stored
-from planner.mesh.plan.table_choice import Versions
+from planner.mesh.plan.table_choice import TableChoice
 from planner.mesh.state import scratch
 from planner.mesh.state.tables import stored, table_id
 
@@ -52,12 +52,12 @@ class Proposal:
     mode: Mode
     plan: Plan
     schedule: Schedule
-    versions: Versions
+    versions: TableChoice
     restamped: frozenset[SnapshotId]
     outdated: Mapping[str, Times]
     made_at: int
     analysis_seconds: float
-    damage: Damage | None = None
+    damage: RepairScope | None = None
     """What a bad release left behind, for a plan that is to repair it."""
 
     @cached_property
@@ -178,7 +178,7 @@ class Proposal:
             to_timestamp(plan.provided_start) if plan.provided_start else 0,
         )
         holds = stored(snapshot)
-        total = missing | (holds & Times.between(unit_of(snapshot.node).floor(first), DOOM))
+        total = missing | (holds & Times.between(unit_of(snapshot.node).floor(first), MAX_TIME))
         if not plan.is_selected_for_backfill(key) and key not in self.repaired:
             total = NEVER
 

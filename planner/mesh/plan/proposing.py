@@ -23,13 +23,13 @@ from planner.domain.request import Request
 from planner.domain.times import Times
 from planner.mesh.compat.first_interval import check_parents_run, with_first_intervals
 from planner.mesh.plan.analysis import Analysis
-from planner.mesh.plan.no_virtual_layer import Tables, preview_all
+from planner.mesh.plan.no_virtual_layer import ProductionTables, preview_all
 from planner.mesh.plan.outdated import Outdated
 from planner.mesh.plan.proposal import Order, Proposal, find_missing
 from planner.mesh.plan.renames import only_renames
-from planner.mesh.plan.repair_scope import Damage, Survey
+from planner.mesh.plan.repair_scope import RepairScope, RepairSurvey
 from planner.mesh.plan.schedule import Schedule
-from planner.mesh.plan.table_choice import Versions
+from planner.mesh.plan.table_choice import TableChoice
 from planner.mesh.project.context import Basis, Builder
 from planner.mesh.project.opening import Project
 from planner.mesh.state.deployed import Deployed
@@ -122,7 +122,7 @@ def _mode(analysis: Analysis, past: Past | None) -> Mode:
 
 def _build(
     project: Project, order: Order, production: Deployed, basis: Basis, unseen: Unseen
-) -> tuple[Plan, Analysis, Versions, float]:
+) -> tuple[Plan, Analysis, TableChoice, float]:
     request, options, past, context = order.request, order.options, order.past, project.context
     builder = context.plan_builder_on(
         basis,
@@ -144,15 +144,19 @@ def _build(
     in_place = project.keys(request.forward_only_models)
     is_rollback = context.restored is not None
     has_views = context.config.virtual_environment_mode.is_full
-    tables = None if has_views or past else Tables(context, options.rebuild, in_place, request.forward_only)
+    tables = (
+        None
+        if has_views or past
+        else ProductionTables(context, options.rebuild, in_place, request.forward_only)
+    )
     if past and is_rollback:
         builder.backfill_only(past.touched & past.good.keys())
-    revised: list[tuple[Analysis, Versions, float]] = []
+    revised: list[tuple[Analysis, TableChoice, float]] = []
 
     def revise(diff: ContextDiff, snapshots: Sequence[Snapshot]) -> Collection[SnapshotId]:
         started = time.perf_counter()
         analysis = Analysis(project, order.records, options, diff, snapshots, unseen, tables, order.moved)
-        revised.append((analysis, Versions(analysis, production, in_place), time.perf_counter() - started))
+        revised.append((analysis, TableChoice(analysis, production, in_place), time.perf_counter() - started))
         impacts = analysis.backfill.impacts.by_key
         return [
             s.snapshot_id
@@ -177,14 +181,14 @@ def _with_previews_narrowed(plan: Plan, builder: Builder) -> Plan:
     return plan.copy(update={"start_override_per_model": {**starts, **(plan.start_override_per_model or {})}})
 
 
-def _damage(plan: Plan, analysis: Analysis, production: Deployed, past: Past, mode: Mode) -> Damage:
+def _damage(plan: Plan, analysis: Analysis, production: Deployed, past: Past, mode: Mode) -> RepairScope:
     has_views = analysis.project.context.config.virtual_environment_mode.is_full
     if not has_views and mode is Mode.REPAIR and plan.context_diff.has_snapshot_changes:
         raise PlannerError(
             "Production has no view layer, so a change and a repair cannot go in one plan. "
             "Apply the change, and then apply again with --repair and the bad release's id."
         )
-    return Survey(analysis, production, past, find_missing(plan)).damage()
+    return RepairSurvey(analysis, production, past, find_missing(plan)).damage()
 
 
 def _check_choices(analysis: Analysis, in_place: Collection[str]) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from sqlmesh.core.schema_diff import get_dropped_column_names
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
 
-from planner.analysis.backfill.repair import UNKNOWN_HARM, Evidence, Harm, Repair, harm_of, repairs
+from planner.analysis.backfill.repair import UNKNOWN_HARM, Harm, Repair, WriteEvidence, harm_of, repairs
 from planner.analysis.changes.settings import mixes_columns
 from planner.analysis.graph import Impacts
 from planner.domain.records import Provenance
@@ -29,7 +29,7 @@ from planner.mesh.state.tables import stored, table_id
 
 
 @dataclass(frozen=True)
-class Damage:
+class RepairScope:
     repairs: Mapping[str, Repair]
     reshaped: frozenset[str]
     """Tables and views that another release's code left with other columns, or another definition."""
@@ -64,7 +64,7 @@ class _Code:
         return harm | Harm(rows=bool(harm and impact.old and mixes_columns(impact.old)))
 
 
-class Survey:
+class RepairSurvey:
     def __init__(
         self, analysis: Analysis, production: Deployed, past: Past, due: Mapping[str, Times]
     ) -> None:
@@ -75,7 +75,7 @@ class Survey:
         self._touched = past.touched
         self._good = snapshots_of(self._project, {k: past.good[k] for k in self._touched & past.good.keys()})
 
-    def damage(self) -> Damage:
+    def damage(self) -> RepairScope:
         analysis = self._analysis
         tables = [s for s in analysis.order if s.is_model and not s.is_symbolic]
         # Children first, so that one reading of an unrecorded release's code serves its parents too.
@@ -96,9 +96,9 @@ class Survey:
         )
         found = {key: self._with_safe_edges(key, repair) for key, repair in found.items()}
         writers = [*(code.snapshots for code in self._codes), {**analysis.old_snapshots, **self._good}]
-        return Damage(found, reshaped, dropped, retyped, writers)
+        return RepairScope(found, reshaped, dropped, retyped, writers)
 
-    def _evidence(self, snapshot: Snapshot) -> Evidence:
+    def _evidence(self, snapshot: Snapshot) -> WriteEvidence:
         key, past, holds = snapshot.name, self._past, stored(snapshot)
         good = past.good.get(key)
         writes = self._analysis.log.writes(table_id(snapshot), past.since)
@@ -119,7 +119,7 @@ class Survey:
             # The release overwrote the table, and a copy has the rows that it had.
             faulty, harm = faulty | holds | stored(kept), harm | Harm(rows=True)
         moved = self._analysis.moved.get(key, NEVER) if snapshot.is_incremental_by_time_range else NEVER
-        return Evidence(holds, written, faulty, harm, self._ruin(snapshot), self._ban(snapshot), moved)
+        return WriteEvidence(holds, written, faulty, harm, self._ruin(snapshot), self._ban(snapshot), moved)
 
     def _unrecorded(self, snapshot: Snapshot) -> Iterator[Write]:
         """SQLMesh records neither a batch that failed its audit, nor an interval that is still under way."""

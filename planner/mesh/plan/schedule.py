@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
 
 from planner.analysis.backfill import Task, Work, split
-from planner.domain.times import DAWN, NEVER, Times
+from planner.domain.times import MIN_TIME, NEVER, Times
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.analysis import Analysis
 from planner.mesh.plan.batch_edges import with_safe_edges
@@ -57,7 +57,9 @@ class Schedule:
                 lacks = lacks if snapshot.is_external else NEVER
             if waits:
                 held[key] = waits
-            advance = max((advances.get(parent.name, DAWN) for parent in snapshot.parents), default=DAWN)
+            advance = max(
+                (advances.get(parent.name, MIN_TIME) for parent in snapshot.parents), default=MIN_TIME
+            )
             old = self.analysis.predecessor(key) or snapshot
             is_behind = not snapshot.is_incremental and advance > stored(old).end
             if lacks and (key in late or is_behind):
@@ -66,7 +68,7 @@ class Schedule:
                 tasks[key] = self._task(snapshot, lacks - waits, lacks & waits, index)
             if not snapshot.is_materialized:
                 advances[key] = advance
-            elif not snapshot.is_seed and (lacks - waits).end > stored(old).end > DAWN:
+            elif not snapshot.is_seed and (lacks - waits).end > stored(old).end > MIN_TIME:
                 advances[key] = (lacks - waits).end
         return tasks
 
@@ -90,7 +92,7 @@ class Schedule:
             and not self._moved_start(snapshot, old)
         ):
             # With a relative start, or none, SQLMesh asks for less than the old table holds.
-            earlier = Times.between(DAWN, (missing | stored(snapshot)).start)
+            earlier = Times.between(MIN_TIME, (missing | stored(snapshot)).start)
             missing |= (settled & earlier) - recipe.stale.aligned(model.unit)
         work = with_safe_edges(snapshot.model, split(model, missing, settled, recipe.stale), missing)
         return Task(missing, settled, work, held)
@@ -121,4 +123,4 @@ def _settled(old: Snapshot, missing: Times) -> Times:
     if missing.end > end:
         for _ in range(old.model.lookback):
             end = unit.floor(end - 1)
-    return (holds & Times.between(DAWN, end)) - Times.of(old.pending_restatement_intervals)
+    return (holds & Times.between(MIN_TIME, end)) - Times.of(old.pending_restatement_intervals)

@@ -15,7 +15,7 @@ from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import borrows_table, snapshot_key
 
 
-class Versions:
+class TableChoice:
     """Overrules SQLMesh for the new snapshots, and checks its word on the stored ones."""
 
     def __init__(self, analysis: Analysis, production: Deployed, in_place: Collection[str]) -> None:

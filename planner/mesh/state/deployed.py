@@ -20,7 +20,7 @@ from planner.analysis.graph.names import display_names
 from planner.domain.model import Kind, Model
 from planner.domain.records import SnapshotKey, TableId
 from planner.domain.runs import ModelRun, Pace, Status, pace
-from planner.domain.times import DOOM, Times
+from planner.domain.times import MAX_TIME, Times
 from planner.mesh.convert.models import Models, convert, unit_of
 from planner.mesh.project.clock import moment_of as moment_of
 from planner.mesh.project.opening import Project
@@ -168,7 +168,7 @@ class Deployed:
         snapshot = self.snapshots[key]
         if self.record and self.is_preview(key) and snapshot.is_forward_only:
             first = unit_of(snapshot.node).floor(to_timestamp(self.record.start_at))
-            return self.held(key) & Times.between(first, DOOM)
+            return self.held(key) & Times.between(first, MAX_TIME)
         return self.held(key)
 
     def is_latest(self, run: ModelRun) -> bool:

@@ -14,7 +14,7 @@ from sqlmesh.core.snapshot import Snapshot
 
 from planner import engines
 from planner.analysis.backfill.history import RowCounts, Size
-from planner.domain.times import ALWAYS, DOOM, Times, Unit, to_moment
+from planner.domain.times import ALWAYS, MAX_TIME, Times, Unit, to_moment
 from planner.engines.row_counts import counts_by_bucket, row_count
 from planner.mesh.convert.models import unit_of
 
@@ -82,7 +82,7 @@ class StoredTable:
         ((value,),) = self.adapter.fetchall(query, quote_identifiers=True)
         if isinstance(value, datetime):
             return to_moment(value)
-        return DOOM if value is None else self._stretch(value).start
+        return MAX_TIME if value is None else self._stretch(value).start
 
     def obstacle(self, new: StoredTable, pairs: engines.Pairs) -> str | None:
         """Why these columns of the two tables cannot be compared."""
@@ -107,8 +107,8 @@ class StoredTable:
         """Another table with the same time column."""
         return replace(self, name=name)
 
-    def _side(self, times: Times) -> engines.Side:
-        return engines.Side(self.name, self.types, self.axis, self._within(times))
+    def _side(self, times: Times) -> engines.ComparedTable:
+        return engines.ComparedTable(self.name, self.types, self.axis, self._within(times))
 
     def _within(self, times: Times) -> exp.Expr | None:
         if self.axis not in self.types:

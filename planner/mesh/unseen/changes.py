@@ -32,7 +32,7 @@ from planner.mesh.convert.properties import RESTAMP, digest
 from planner.mesh.project.opening import Project
 from planner.mesh.unseen.before_all import Definition, definitions, used_by
 from planner.mesh.unseen.inputs import ENV_VAR, SEED, differing, own_inputs, phrase
-from planner.mesh.unseen.records import Built, BuiltRecords
+from planner.mesh.unseen.records import BuildInputs, BuiltRecords
 from planner.mesh.unseen.warehouse_code import code_in_warehouse
 
 Snapshots = dict[str, Snapshot]
@@ -53,13 +53,13 @@ class Unseen:
         self._context, self._environment, self._selected = project.context, environment, selected
         self._state = project.context.state_sync
         self._records = BuiltRecords(project.state, project.records_schema)
-        self._inferred: dict[SnapshotId, Built | None] = {}
+        self._inferred: dict[SnapshotId, BuildInputs | None] = {}
         self._by_environment: dict[str, dict[str, Definition]] = {}
         self._nodes: Mapping[str, Node] = {}
         self._defined: Mapping[str, Definition] = {}
         self._links: Sequence[Definition] = ()
         """The warehouse's own views and functions that use something which `before_all` defines."""
-        self._now: dict[str, Built] = {}
+        self._now: dict[str, BuildInputs] = {}
         self._plain: Snapshots = {}
         """The snapshots as the files give them, with no stamp added."""
         self._stock: Snapshots = {}
@@ -183,7 +183,7 @@ class Unseen:
     def after_promotion(self) -> None:
         """Set the marks that lead `sqlmesh plan` to the snapshots which production now holds."""
         rows, snapshots = self._records.rows, self._chosen.values()
-        back = [s.snapshot_id for s in snapshots if rows.get(s.snapshot_id, Built()).is_set_aside]
+        back = [s.snapshot_id for s in snapshots if rows.get(s.snapshot_id, BuildInputs()).is_set_aside]
         left = (
             SnapshotId(name=s.name, identifier=stamp.removeprefix(RESTAMP))
             for s in snapshots
@@ -191,7 +191,9 @@ class Unseen:
         )
         database = private.state_database(self._state)
         aside = [s_id for s_id, s in database.get_snapshots(list(left)).items() if not s.unrestorable]
-        self._records.write({s_id: replace(rows.get(s_id, Built()), is_set_aside=True) for s_id in aside})
+        self._records.write(
+            {s_id: replace(rows.get(s_id, BuildInputs()), is_set_aside=True) for s_id in aside}
+        )
         if aside:
             private.mark_unrestorable(self._state, aside)
         # A forward-only promotion also marks earlier snapshots, and SQLMesh would restamp their models.
@@ -205,12 +207,12 @@ class Unseen:
         private.mark_restorable(self._state, [*back, *marked])
         self._records.write({s_id: replace(rows[s_id], is_set_aside=False) for s_id in back})
 
-    def _inputs(self, nodes: Mapping[str, Node], defined: Mapping[str, Definition]) -> dict[str, Built]:
+    def _inputs(self, nodes: Mapping[str, Node], defined: Mapping[str, Definition]) -> dict[str, BuildInputs]:
         """For each model that has any, or had. A model runs the queries of the views that it reads."""
         models = {key: node for key, node in nodes.items() if not isinstance(node, StandaloneAudit)}
         had = {s_id.name for s_id in self._records.rows}
         had_settings = any(each.sort.reaches_all for each in self._defined_in(self._compared).values())
-        found: dict[str, Built] = {}
+        found: dict[str, BuildInputs] = {}
         for key in DAG({key: set(node.depends_on or ()) for key, node in models.items()}):
             if key not in models or models[key].kind.is_external:
                 continue
@@ -231,7 +233,7 @@ class Unseen:
                     inputs = {**found[parent].inputs, **inputs}
             if inputs or key in had or had_settings:
                 stamp = None if (node.stamp or "").startswith(RESTAMP) else node.stamp
-                found[key] = Built(inputs, node.data_hash, stamp)
+                found[key] = BuildInputs(inputs, node.data_hash, stamp)
         return found
 
     def _find_links(self) -> list[Definition]:
@@ -299,7 +301,7 @@ class Unseen:
             inputs = digest(sorted(self._now[key].inputs.items()), node.stamp, attempt)
             yield node.copy(update={"stamp": _OWN_STAMP + inputs})
 
-    def _built(self, stored: Snapshot) -> Built | None:
+    def _built(self, stored: Snapshot) -> BuildInputs | None:
         """What a stored snapshot was built with, as far as that is known."""
         s_id = stored.snapshot_id
         if s_id in self._records.rows:
@@ -308,7 +310,7 @@ class Unseen:
             self._inferred[s_id] = self._infer(stored)
         return self._inferred[s_id]
 
-    def _infer(self, stored: Snapshot) -> Built | None:
+    def _infer(self, stored: Snapshot) -> BuildInputs | None:
         """For one that `sqlmesh plan` built. The state has the statements, and the cache may have a seed."""
         holder = next(
             (n for n, held in self._holdings.items() if held.get(stored.name) == stored.snapshot_id), None
@@ -320,11 +322,11 @@ class Unseen:
         inputs = {n: d.digest for n, d in defined.items() if n in now.inputs or d.sort.reaches_all}
         if stored.is_seed:
             inputs = own_inputs(stored.model, defined)
-        return Built(inputs, stored.node.data_hash)
+        return BuildInputs(inputs, stored.node.data_hash)
 
     @cached_property
-    def _known(self) -> dict[str, list[Built]]:
-        found: dict[str, list[Built]] = {}
+    def _known(self) -> dict[str, list[BuildInputs]]:
+        found: dict[str, list[BuildInputs]] = {}
         for s_id, built in {**self._inferred, **self._records.rows}.items():
             found.setdefault(s_id.name, []).extend([built] if built else [])
         return found

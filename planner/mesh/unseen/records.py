@@ -17,7 +17,7 @@ _ROWS_AT_ONCE: Final = 200
 
 
 @dataclass(frozen=True)
-class Built:
+class BuildInputs:
     """What one snapshot was built with."""
 
     inputs: Mapping[str, str] = field(default_factory=dict)
@@ -37,9 +37,11 @@ class BuiltRecords:
         self._database, self._table = database, exp.table_("unseen_inputs", db=schema)
         query = exp.select(*map(exp.column, _COLUMNS)).from_(self._table)
         rows = database.fetch(query) if database.has_table(self._table) else ()
-        self.rows = {SnapshotId(name=name, identifier=i): Built(**json.loads(text)) for name, i, text in rows}
+        self.rows = {
+            SnapshotId(name=name, identifier=i): BuildInputs(**json.loads(text)) for name, i, text in rows
+        }
 
-    def write(self, rows: Mapping[SnapshotId, Built]) -> None:
+    def write(self, rows: Mapping[SnapshotId, BuildInputs]) -> None:
         changed = [(s_id, built) for s_id, built in rows.items() if self.rows.get(s_id) != built]
         if not changed:
             return

@@ -12,7 +12,7 @@ from planner.domain.catalog import Catalog, Change, Shape, parsed_type
 
 
 @dataclass(frozen=True)
-class Difference:
+class CatalogDifference:
     change: Change
     key: str
     table: str
@@ -41,7 +41,7 @@ class Difference:
                 return f"{column} {verb} from {self.old_type} to {self.new_type}."
 
 
-def differences(old: Catalog, new: Catalog) -> list[Difference]:
+def differences(old: Catalog, new: Catalog) -> list[CatalogDifference]:
     """A model that was released in between is left out: its plan showed what changed."""
     keys = sorted(key for key in old.keys() & new.keys() if old[key].revision == new[key].revision)
     return [difference for key in keys for difference in _between(key, old[key], new[key])]
@@ -51,11 +51,13 @@ def released(old: Catalog, new: Catalog) -> list[str]:
     return sorted(new[key].name for key in old.keys() & new.keys() if old[key].revision != new[key].revision)
 
 
-def _between(key: str, old: Shape, new: Shape) -> Iterator[Difference]:
+def _between(key: str, old: Shape, new: Shape) -> Iterator[CatalogDifference]:
     before, after = old.columns, new.columns
     if before is None or after is None:
         if before != after:
-            yield Difference(Change.TABLE_DROPPED if after is None else Change.TABLE_ADDED, key, new.name)
+            yield CatalogDifference(
+                Change.TABLE_DROPPED if after is None else Change.TABLE_ADDED, key, new.name
+            )
         return
     added = [name for name in after if name not in before]
     in_place = dict(zip(before, after, strict=False))
@@ -63,16 +65,16 @@ def _between(key: str, old: Shape, new: Shape) -> Iterator[Difference]:
         if name not in after:
             heir = in_place.get(name, "")
             is_heir = heir in added and _is_same(was, after[heir], new.dialect)
-            yield Difference(
+            yield CatalogDifference(
                 Change.COLUMN_DROPPED, key, new.name, name, was, successor=heir if is_heir else None
             )
         elif not _is_same(was, after[name], new.dialect):
             is_wider = widens(
                 parsed_type(was, new.dialect), parsed_type(after[name], new.dialect), new.dialect
             )
-            yield Difference(Change.TYPE_CHANGED, key, new.name, name, was, after[name], is_wider)
+            yield CatalogDifference(Change.TYPE_CHANGED, key, new.name, name, was, after[name], is_wider)
     for name in added:
-        yield Difference(Change.COLUMN_ADDED, key, new.name, name, new_type=after[name])
+        yield CatalogDifference(Change.COLUMN_ADDED, key, new.name, name, new_type=after[name])
 
 
 def _is_same(old: str, new: str, dialect: str) -> bool:

@@ -25,7 +25,7 @@ from planner.mesh.project.opening import Project, open_project
 from planner.mesh.state.deployed import Deployed, moment_of
 from planner.mesh.state.environments import environment_name
 from planner.operations.drift.catalog import differences, released
-from planner.operations.drift.reach import Drift, graph_over, traced
+from planner.operations.drift.reach import DriftReach, graph_over, traced
 from planner.operations.drift.records import Capture, Catalogs
 
 
@@ -158,7 +158,7 @@ def _against_declarations(project: Project, environment: str | None, additions: 
 
 
 def _findings(
-    project: Project, graph: Graph, drifts: Sequence[Drift]
+    project: Project, graph: Graph, drifts: Sequence[DriftReach]
 ) -> tuple[list[DriftFinding], list[str]]:
     names, findings, warnings = display_names(graph.children, graph.models), [], []
     try:

@@ -9,16 +9,16 @@ from sqlglot import exp
 
 from planner.analysis.graph.lineage import Graph, Node
 from planner.analysis.graph.lineage_search import Route, downstream
-from planner.analysis.graph.project_version import Side
+from planner.analysis.graph.project_version import ProjectVersion
 from planner.analysis.sql import Slot, Table, analyze
 from planner.domain.catalog import Catalog, Change
 from planner.domain.model import Kind, Model
-from planner.operations.drift.catalog import Difference
+from planner.operations.drift.catalog import CatalogDifference
 
 
 @dataclass(frozen=True)
-class Drift:
-    difference: Difference
+class DriftReach:
+    difference: CatalogDifference
     reached: Mapping[Node, Route] = field(default_factory=dict)
     """What can change with it, itself left out."""
     stars: Sequence[str] = ()
@@ -31,7 +31,7 @@ class Drift:
 
 def graph_over(models: Mapping[str, Model], *catalogs: Catalog) -> Graph:
     """In it, a source that declares no columns has all that it has in any of the catalogs."""
-    side = Side(models)
+    side = ProjectVersion(models)
     known: dict[str, dict[str, Slot]] = {}
     for catalog in catalogs:
         for key, shape in catalog.items():
@@ -41,7 +41,7 @@ def graph_over(models: Mapping[str, Model], *catalogs: Catalog) -> Graph:
     return Graph(side)
 
 
-def traced(graph: Graph, differences: Iterable[Difference]) -> list[Drift]:
+def traced(graph: Graph, differences: Iterable[CatalogDifference]) -> list[DriftReach]:
     """A model's table that only followed a change upstream is part of that finding, and not one itself."""
     found = [_trace(graph, difference) for difference in differences]
     echoes = {
@@ -57,14 +57,14 @@ def traced(graph: Graph, differences: Iterable[Difference]) -> list[Drift]:
     ]
 
 
-def _trace(graph: Graph, difference: Difference) -> Drift:
+def _trace(graph: Graph, difference: CatalogDifference) -> DriftReach:
     subject = Node(difference.key, difference.column)
     if difference.change is Change.TABLE_ADDED:
-        return Drift(difference)
+        return DriftReach(difference)
     if difference.change is Change.COLUMN_ADDED:
         reached = _through_stars(graph, subject)
         stars = [node.model for node, route in reached.items() if route.distance == 1]
-        return Drift(difference, reached, list(dict.fromkeys(stars)))
+        return DriftReach(difference, reached, list(dict.fromkeys(stars)))
     reached = downstream(graph, subject)
     if difference.change is Change.COLUMN_DROPPED:
         # A query that names the column fails, even where nothing depends on it.
@@ -72,7 +72,9 @@ def _trace(graph: Graph, difference: Difference) -> Drift:
             if subject in graph.mentions(child):
                 for node, route in _below(graph, Node(child), Route(False).through(subject, False)).items():
                     reached.setdefault(node, route)
-    return Drift(difference, {node: route for node, route in reached.items() if node.model != subject.model})
+    return DriftReach(
+        difference, {node: route for node, route in reached.items() if node.model != subject.model}
+    )
 
 
 def _below(graph: Graph, top: Node, route_to_top: Route) -> dict[Node, Route]:

@@ -14,12 +14,12 @@ from planner.domain.runs import ModelRun, Status
 from planner.domain.times import NEVER, Times
 from planner.mesh.features.reconciling import figures, key_of
 from planner.mesh.state.deployed import Deployed, moment_of
-from planner.operations.run.records import Runs, Verdict
+from planner.operations.run.records import Runs, StoredVerdict
 
 
 def reconcile(
     deployed: Deployed, runs: Runs, rules: Sequence[Reconciliation], latest: Sequence[ModelRun], now: int
-) -> list[Verdict]:
+) -> list[StoredVerdict]:
     """A run with nothing to do is judged too, or a retry would hide a failure."""
     if not rules:
         return []
@@ -39,7 +39,7 @@ def reconcile(
                 rule, "error", f"It could not run: {error}{'?' if 'Did you mean' in str(error) else '.'}"
             )
         version = deployed.version(key) if key in deployed.snapshots else ""
-        verdicts.append(Verdict(key, version, moment_of(None), entry))
+        verdicts.append(StoredVerdict(key, version, moment_of(None), entry))
     return verdicts
 
 

@@ -56,7 +56,7 @@ _LAYOUT: Final = Layout(
 )
 
 
-class Verdict(NamedTuple):
+class StoredVerdict(NamedTuple):
     key: str
     version: str
     """Of the table that was judged."""
@@ -106,14 +106,14 @@ class Runs:
                     tables.delete("model_runs", self._here().and_(old))
         return number
 
-    def reconciliations(self) -> list[Verdict]:
+    def reconciliations(self) -> list[StoredVerdict]:
         """The latest of each rule."""
         return [
-            Verdict(key, version, at, ReconciliationEntry.model_validate_json(entry))
+            StoredVerdict(key, version, at, ReconciliationEntry.model_validate_json(entry))
             for _, _, key, version, at, entry in self._tables.rows("reconciliations", self._here())
         ]
 
-    def set_reconciliations(self, verdicts: Sequence[Verdict]) -> None:
+    def set_reconciliations(self, verdicts: Sequence[StoredVerdict]) -> None:
         rows = [
             (self._environment, entry.name, key, version, at, entry.model_dump_json())
             for key, version, at, entry in verdicts

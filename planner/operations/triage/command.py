@@ -9,7 +9,7 @@ from typing import Final
 
 from planner.analysis.graph.lineage import Graph, Node
 from planner.analysis.graph.names import resolve
-from planner.analysis.graph.project_version import Side
+from planner.analysis.graph.project_version import ProjectVersion
 from planner.documents.operations import TriageReport, stamp
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind
@@ -47,7 +47,7 @@ def triage(
     start = moment_of(since or SINCE, "--since", now)
     with open_project(location, progress, load=False) as project:
         deployed = Deployed(project, environment)
-        graph = Graph(Side(deployed.models))
+        graph = Graph(ProjectVersion(deployed.models))
         subject = _resolved(name, graph, deployed)
         log: dict[str, list[Load]] = {}
         warnings: list[str] = []

@@ -9,7 +9,7 @@ from planner.analysis.graph.lineage import Graph, Node
 from planner.analysis.sql import widens
 from planner.domain.catalog import Catalog, Change, Shape, parsed_type
 from planner.domain.signs import Check, Symptom, Weight
-from planner.operations.drift.catalog import Difference, differences
+from planner.operations.drift.catalog import CatalogDifference, differences
 from planner.operations.drift.reach import traced
 from planner.operations.triage.diagnosis import Sign
 
@@ -92,14 +92,14 @@ def unknown_columns(
         yield sources[0], Sign(Check.DRIFT, message, Symptom.UNKNOWN_COLUMN, Weight.HINT)
 
 
-def _against_declaration(change: Difference) -> str:
+def _against_declaration(change: CatalogDifference) -> str:
     column = f"{change.table}.{change.column}"
     if change.change is Change.COLUMN_DROPPED:
         return f"{column} is declared, and does not exist."
     return f"{column} is {change.new_type}, and is declared as {change.old_type}."
 
 
-def _fits_declaration(change: Difference, dialect: str) -> bool:
+def _fits_declaration(change: CatalogDifference, dialect: str) -> bool:
     """As VARCHAR(20) fits TEXT."""
     return widens(
         parsed_type(change.new_type or "", dialect), parsed_type(change.old_type or "", dialect), dialect

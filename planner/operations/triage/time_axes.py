@@ -17,7 +17,7 @@ from planner.analysis.sql import reaches
 from planner.analysis.sql.time_macros import parts
 from planner.domain.model import Kind, Model
 from planner.domain.runs import Pace
-from planner.domain.times import DAWN, DOOM, Times, Unit
+from planner.domain.times import MAX_TIME, MIN_TIME, Times, Unit
 from planner.engines.time_column import Axis
 
 _ARRIVAL: Final = re.compile(
@@ -161,7 +161,7 @@ def _offers(
             # A model that reads the day before its own needs no rows of its own day.
             for start, end in reversed(axis.intervals[-_LONGEST_LAG:]) if name in usable else ():
                 touched = reach(Times.between(start, end))
-                if touched & latest and touched.start > DAWN and touched.end < DOOM:
+                if touched & latest and touched.start > MIN_TIME and touched.end < MAX_TIME:
                     yield replace(axis, column=name, end=end)
                     return
     for name in _between_macros(model):

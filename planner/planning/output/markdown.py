@@ -26,7 +26,7 @@ from planner.output.markdown import (
     sentences,
     table,
 )
-from planner.output.mermaid import Node, graph, leaves
+from planner.output.mermaid import MermaidNode, graph, leaves
 from planner.planning.output import approval
 from planner.planning.output.outcome import outcome_headline
 from planner.planning.output.tree import STYLES
@@ -71,7 +71,9 @@ def plan_body(report: PlanReport, detail: Detail, *, advise: bool = True) -> Ite
         table(head, models, lambda entry: _row(entry, names, detail), detail),
         graph(
             [
-                Node(e.name, f"{words.category(e.category)}, {words.verb(e)}", STYLES[e.category], e.parents)
+                MermaidNode(
+                    e.name, f"{words.category(e.category)}, {words.verb(e)}", STYLES[e.category], e.parents
+                )
                 for e in models
             ]
             + leaves(report.consumers, lambda entry: consumers.STYLES[entry.status])

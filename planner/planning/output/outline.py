@@ -18,37 +18,37 @@ EXAMPLES: Final = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Branch:
+class OutlineBranch:
     entries: Sequence[ModelEntry]
     """One model, or several that are folded into a counted line."""
     under: str | None = None
     """Its parent, where that is folded or too deep to be the branch above."""
-    children: list[Branch] = field(default_factory=list)
+    children: list[OutlineBranch] = field(default_factory=list)
 
     @property
     def is_folded(self) -> bool:
         return len(self.entries) > 1
 
 
-def outline(entries: Sequence[ModelEntry], *, fold: bool, max_depth: int = MAX_DEPTH) -> list[Branch]:
+def outline(entries: Sequence[ModelEntry], *, fold: bool, max_depth: int = MAX_DEPTH) -> list[OutlineBranch]:
     """The top branches. Each model is in exactly one branch. `entries` has parents before children."""
     parents = _parents(entries)
     folds = _folds(entries, parents) if fold else []
     hidden = {entry.name for _, group in folds for entry in group}
-    top = Branch(())
+    top = OutlineBranch(())
     # For each model, the branches from the top down to the one that takes its children.
-    trails: dict[str | None, tuple[Branch, ...]] = {None: (top,)}
+    trails: dict[str | None, tuple[OutlineBranch, ...]] = {None: (top,)}
     for entry in entries:
         parent = parents[entry.name]
         trail = trails[parent]
         if entry.name not in hidden:
             holder = trail[-1].entries[0].name if trail[-1].entries else None
-            branch = Branch((entry,), under=None if holder == parent else parent)
+            branch = OutlineBranch((entry,), under=None if holder == parent else parent)
             trail[-1].children.append(branch)
             trail = (*trail, branch)[: max_depth + 1]
         trails[entry.name] = trail
     for anchor, group in folds:
-        trails[anchor][-1].children.append(Branch(group))
+        trails[anchor][-1].children.append(OutlineBranch(group))
     return top.children
 
 

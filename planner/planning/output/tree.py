@@ -12,7 +12,7 @@ from planner.domain.verdicts import Category
 from planner.output import consumers, words
 from planner.output.findings import draw_finding
 from planner.output.page import GAP, Cell, Page, measure
-from planner.planning.output.outline import MAX_DEPTH, Branch, outline
+from planner.planning.output.outline import MAX_DEPTH, OutlineBranch, outline
 
 MAX_FINDINGS: Final = 8
 MAX_NAME: Final = 48
@@ -34,7 +34,7 @@ STYLES: Final[Mapping[Category, str]] = {
 
 @dataclass(frozen=True, slots=True)
 class _Row:
-    branch: Branch
+    branch: OutlineBranch
     name: str
     action: str
     causes: Sequence[str]
@@ -106,10 +106,10 @@ class _Widths:
 
 
 def _rows(
-    branch: Branch, lead: str, rest: str, names: Mapping[str, str], leaves: _Leaves, verbose: bool
+    branch: OutlineBranch, lead: str, rest: str, names: Mapping[str, str], leaves: _Leaves, verbose: bool
 ) -> Iterator[_Row | _Leaf]:
     own = (leaf for each in branch.entries for leaf in leaves.get(each.name, ()))
-    children: list[ConsumerEntry | Branch] = [*own, *branch.children]
+    children: list[ConsumerEntry | OutlineBranch] = [*own, *branch.children]
     below = rest + ("│  " if children else "   ")
     entry = branch.entries[0]
     if branch.is_folded:
@@ -121,13 +121,13 @@ def _rows(
         yield _Row(branch, entry.name, words.action(entry), _causes(branch, names, verbose), lead, below)
     for child in children:
         joint, guide = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
-        if isinstance(child, Branch):
+        if isinstance(child, OutlineBranch):
             yield from _rows(child, rest + joint, rest + guide, names, leaves, verbose)
         else:
             yield _Leaf(child, rest + joint, rest + guide)
 
 
-def _causes(branch: Branch, names: Mapping[str, str], verbose: bool) -> list[str]:
+def _causes(branch: OutlineBranch, names: Mapping[str, str], verbose: bool) -> list[str]:
     entry = branch.entries[0]
     told = {finding.column for finding in entry.findings}
     untold = [c for c in entry.columns if not c.via and c.name not in told]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Final
 
 from planner.documents.approval import Cadence
-from planner.documents.saved_plan import Bound, Pins
+from planner.documents.saved_plan import ApprovedWork, Pins
 from planner.domain.phrases import listed
 from planner.planning.approval_scope import excess
 
@@ -54,7 +54,7 @@ def moved(saved: Pins, now: Pins) -> Iterator[str]:
             yield f"The environment {name} has taken another plan, or this one already."
 
 
-def exceeded(saved: Bound, now: Bound, paces: Mapping[str, Cadence]) -> Iterator[str]:
+def exceeded(saved: ApprovedWork, now: ApprovedWork, paces: Mapping[str, Cadence]) -> Iterator[str]:
     """What the plan would now do, beyond what was approved and what came due."""
     if saved.statements != now.statements:
         yield "The before_all or after_all statements changed."

@@ -2,9 +2,9 @@
 
 import pytest
 
-from planner.analysis.backfill.repair import Evidence, harm_of, repairs
+from planner.analysis.backfill.repair import WriteEvidence, harm_of, repairs
 from planner.domain.release_span import Past
-from planner.domain.times import DOOM, NEVER
+from planner.domain.times import MAX_TIME, NEVER
 from tests.sketch import HISTORY, judged
 from tests.versions import days
 
@@ -19,7 +19,7 @@ def repaired(models, **known):
     for impact in impacts:
         harm = harm_of(impact)
         facts = {"written": WRITTEN, "faulty": WRITTEN if harm else NEVER, "harm": harm}
-        evidence[impact.model.key] = Evidence(HISTORY, **facts | known.get(impact.model.name[2:], {}))
+        evidence[impact.model.key] = WriteEvidence(HISTORY, **facts | known.get(impact.model.name[2:], {}))
     found = repairs(impacts.after.models, impacts.after.models, evidence)
     return {impacts.after.models[key].name[2:]: repair for key, repair in found.items()}
 
@@ -118,7 +118,11 @@ def test_the_good_code_is_suspected_only_once_it_has_come_back():
     def counts_from(writer, *later, **more):
         return Past({"m": "A"}, [{"m": each} for each in later], 1, 2, **more).counts_from("m", writer)
 
-    assert (counts_from("A", "B"), counts_from("A", "B", "A"), counts_from("A", "A", "B")) == (DOOM, DOOM, 2)
+    assert (counts_from("A", "B"), counts_from("A", "B", "A"), counts_from("A", "A", "B")) == (
+        MAX_TIME,
+        MAX_TIME,
+        2,
+    )
     assert (counts_from("B", "B"), counts_from(None, "B"), counts_from(None, "B", is_unbroken=False)) == (
         1,
         2,

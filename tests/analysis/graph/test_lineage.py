@@ -3,7 +3,7 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
-from planner.analysis.graph import Side, assess
+from planner.analysis.graph import ProjectVersion, assess
 from planner.analysis.graph.lineage import Graph, Node
 from planner.analysis.graph.lineage_search import LONGEST_PATH
 from planner.analysis.graph.names import resolve
@@ -48,7 +48,7 @@ SOURCE = Model(key_of("s.t"), "s.t", Kind.EXTERNAL, columns=dict.fromkeys("abcd"
 
 
 def graph_of(*models):
-    return Graph(Side({each.key: each for each in (SOURCE, *models)}))
+    return Graph(ProjectVersion({each.key: each for each in (SOURCE, *models)}))
 
 
 def chain(*queries):

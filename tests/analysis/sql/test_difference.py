@@ -3,7 +3,7 @@ import re
 import pytest
 
 from planner.analysis.sql import Slot, Table, difference
-from planner.domain.times import ALWAYS, DOOM, NEVER, Times
+from planner.domain.times import ALWAYS, MAX_TIME, NEVER, Times
 from tests.analysis.sql.warehouse import SEEDS, days, differing, kind, meaning, moment, run, stored, warehouse
 
 EVERY_DAY = "12345678"
@@ -98,7 +98,7 @@ def test_only_the_edited_column_differs():
     old, new = versions("SELECT ds, id, [qty|IF(ds > #8, 0, qty)] AS x FROM o")
     found, _ = compare(stored(old), stored(new))
     assert found.rows == NEVER
-    assert found.columns == {"ds": NEVER, "id": NEVER, "x": Times.between(moment("2024-01-09"), DOOM)}
+    assert found.columns == {"ds": NEVER, "id": NEVER, "x": Times.between(moment("2024-01-09"), MAX_TIME)}
 
 
 def test_an_edit_inside_a_view_is_seen_through_it():

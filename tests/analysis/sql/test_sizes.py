@@ -11,7 +11,7 @@ from planner.analysis.graph import assess
 from planner.analysis.sql import batch_dependence, difference, formula, reaches
 from planner.analysis.sql.time import regions
 from planner.domain.model import Kind, Logic, Model
-from planner.domain.times import DOOM, Times, Unit
+from planner.domain.times import MAX_TIME, Times, Unit
 from tests.analysis.sql.warehouse import TABLES, meaning, moment, parse, stored
 
 
@@ -26,7 +26,7 @@ def test_a_dated_edit_is_followed_through_a_query_that_is_deeper_than_the_stack(
     frames = sys.getrecursionlimit()
     old, new = map(meaning, versions(shape))
     found = difference(old, new, {column.name: column.name for column in new.columns}, "ds", "duckdb")
-    assert Times.union(found.columns.values()) == Times.between(moment("2024-01-09"), DOOM)
+    assert Times.union(found.columns.values()) == Times.between(moment("2024-01-09"), MAX_TIME)
     assert batch_dependence(new, "ds", Unit.DAY, "duckdb") is None
     assert list(reaches(new, "ds", "duckdb")["o"]) == ["ds"]
     assert sys.getrecursionlimit() == frames

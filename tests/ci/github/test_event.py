@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from planner.ci.github.event import Check, Close, Ignore, Promote, Repository, read_event
+from planner.ci.github.event import CheckPull, Close, GitHubRepository, Ignore, Promote, read_event
 from planner.domain.errors import PlannerError
 from tests.ci.github.server import REPOSITORY, user
 
@@ -43,8 +43,8 @@ def read(tmp_path):
 @pytest.mark.parametrize(
     ("name", "payload", "job"),
     [
-        ("pull_request", pull("opened", merge_commit_sha=C), Check),
-        ("pull_request_review", pull("submitted"), Check),
+        ("pull_request", pull("opened", merge_commit_sha=C), CheckPull),
+        ("pull_request_review", pull("submitted"), CheckPull),
         ("pull_request_review", pull("submitted", **MERGED), Ignore),
         ("pull_request", pull("closed", state="closed", merge_commit_sha=C), Close),
         ("pull_request", pull("closed", **MERGED), Promote),
@@ -78,7 +78,7 @@ def test_the_production_branch_can_be_named_and_a_first_push_has_its_own_rules(r
 )
 def test_forks_and_dependabot_get_no_secrets(read, fields, expected):
     assert (
-        read("pull_request", pull("opened", **fields)).pull.gets_no_secrets(Repository(**REPOSITORY))
+        read("pull_request", pull("opened", **fields)).pull.gets_no_secrets(GitHubRepository(**REPOSITORY))
         is expected
     )
 

@@ -5,7 +5,7 @@ import pytest
 from planner.analysis.graph.lineage import Graph
 from planner.contracts.consumers.audience import Audience
 from planner.contracts.consumers.binder import bind
-from planner.contracts.consumers.judgement import Change, judge_change
+from planner.contracts.consumers.judgement import JudgedChange, judge_change
 from planner.contracts.consumers.schema import Schema
 from tests.contracts.consumers.world import key_of
 from tests.sketch import judged
@@ -19,7 +19,7 @@ def judge():
         impacts = judged(models).impacts
         audience = Audience(Schema(Graph(impacts.after), key_of, "duckdb", "duckdb"), registry, consumers)
         return judge_change(
-            audience, Change(impacts, base, bind, lambda _: differing, earlier=earlier), today
+            audience, JudgedChange(impacts, base, bind, lambda _: differing, earlier=earlier), today
         )
 
     return judge

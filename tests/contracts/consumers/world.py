@@ -7,7 +7,7 @@ from sqlglot import exp
 from planner.analysis.sql import table_key
 from planner.contracts.rules.registry import Deprecation, Entry, Registry
 from planner.domain.consumer import Consumer, Pin
-from planner.domain.contract import Column, Contract, Version
+from planner.domain.contract import Contract, ContractColumn, Version
 
 COLUMNS = ("id", "day", "amount")
 
@@ -19,7 +19,13 @@ def key_of(name):
 def registry(versions=None, *, latest=None, deprecations=(), columns=COLUMNS):
     """Of the one contract `orders`. `versions` gives each version's model."""
     contracts = tuple(
-        Contract("orders", Version.parse(version), model, tuple(map(Column, columns)), path=f"{version}.yaml")
+        Contract(
+            "orders",
+            Version.parse(version),
+            model,
+            tuple(map(ContractColumn, columns)),
+            path=f"{version}.yaml",
+        )
         for version, model in (versions or {"1.0": "w.orders"}).items()
     )
     newest = contracts[-1]

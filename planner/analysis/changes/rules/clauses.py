@@ -14,7 +14,7 @@ from sqlglot import exp
 from planner.analysis.changes.locate import file_of
 from planner.analysis.changes.rules.rule import Remark
 from planner.analysis.changes.rules.trace import (
-    Definition,
+    WrittenExpression,
     branches,
     cte_of,
     cte_query,
@@ -99,8 +99,8 @@ def _redefined(old: Model, new: Model, clause: Clause) -> list[Remark]:
                 continue
             # In parentheses, a bare column is followed to its definition like any other that is read.
             olds, news = (
-                [Definition("", exp.paren(twin), was.owner)],
-                [Definition("", exp.paren(part), now.owner)],
+                [WrittenExpression("", exp.paren(twin), was.owner)],
+                [WrittenExpression("", exp.paren(part), now.owner)],
             )
             pair = tracer(old, new).parting(olds, news)
             if pair and pair[1].name:

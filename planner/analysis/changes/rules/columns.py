@@ -11,7 +11,7 @@ from sqlglot import exp
 from planner.analysis.changes.edit import ColumnEdit, Edit
 from planner.analysis.changes.locate import file_of
 from planner.analysis.changes.rules.rule import Example, Remark, rule
-from planner.analysis.changes.rules.trace import Definition, cte_of, tracer
+from planner.analysis.changes.rules.trace import WrittenExpression, cte_of, tracer
 from planner.analysis.changes.rules.wording import shown
 from planner.analysis.sql import Meaning, display, same_type, widens
 from planner.domain.model import Kind, Model
@@ -194,7 +194,7 @@ def _explained_by(rule_id: str, edit: Edit) -> list[ColumnEdit]:
 def _remark(edit: Edit, column: ColumnEdit, message: str) -> Remark:
     trace, file = tracer(edit.old, edit.new), file_of(edit.new)
     olds, news = trace.old(column.old_name or column.name), trace.new(column.name)
-    pair: tuple[Definition | None, Definition | None] | None = None
+    pair: tuple[WrittenExpression | None, WrittenExpression | None] | None = None
     if column.change is not ColumnChange.ADDED:
         pair = trace.parting(olds, news)
     was, now = pair or (next(iter(olds), None), next(iter(news), None))

@@ -15,7 +15,7 @@ _DEEPEST: Final = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Definition:
+class WrittenExpression:
     """An expression, and the select list that holds it."""
 
     name: str
@@ -29,7 +29,7 @@ class Definition:
     """The names by which it was passed outward unchanged."""
 
 
-Pair = tuple[Definition, Definition]
+Pair = tuple[WrittenExpression, WrittenExpression]
 
 
 def query_of(model: Model | None) -> exp.Expr | None:
@@ -81,9 +81,9 @@ class _Scope:
 @dataclass
 class _Version:
     scopes: dict[int, _Scope] = field(default_factory=dict)
-    outputs: dict[tuple[int, str], list[Definition]] = field(default_factory=dict)
+    outputs: dict[tuple[int, str], list[WrittenExpression]] = field(default_factory=dict)
 
-    def output(self, query: exp.Expr, name: str, depth: int = 0) -> list[Definition]:
+    def output(self, query: exp.Expr, name: str, depth: int = 0) -> list[WrittenExpression]:
         """What computes this column of `query`: one definition for each branch."""
         key = id(query), name.lower()
         if key not in self.outputs and depth < _DEEPEST:
@@ -95,7 +95,7 @@ class _Version:
             self.outputs[key] = list({id(part.expression): part for part in found}.values())
         return self.outputs.get(key, [])
 
-    def origin(self, column: exp.Column, user: Definition, depth: int = 0) -> list[Definition]:
+    def origin(self, column: exp.Column, user: WrittenExpression, depth: int = 0) -> list[WrittenExpression]:
         """What computes a column that `user` reads. A stored column is its own origin."""
         scope, name = self._scope(user.select), column.name.lower()
         sources = [source for alias, source in scope.sources.items() if column.table.lower() in ("", alias)]
@@ -112,7 +112,9 @@ class _Version:
         table = sources[0].name.lower() if len(sources) == 1 and isinstance(sources[0], exp.Table) else ""
         return [replace(user, expression=column, table=table)]
 
-    def _item(self, select: exp.Select, name: str, position: int | None, depth: int) -> list[Definition]:
+    def _item(
+        self, select: exp.Select, name: str, position: int | None, depth: int
+    ) -> list[WrittenExpression]:
         scope = self._scope(select)
         index = scope.positions.get(name.lower()) if position is None or scope.stars else position
         if index is not None and index < len(select.expressions):
@@ -121,7 +123,7 @@ class _Version:
             expression = _from_stars(scope.stars, name)
         if expression is None:
             return []
-        own = Definition(name, expression, select, position)
+        own = WrittenExpression(name, expression, select, position)
         return self.origin(expression, own, depth) if isinstance(expression, exp.Column) else [own]
 
     def _scope(self, select: exp.Select) -> _Scope:
@@ -174,13 +176,15 @@ class Tracer:
     _new: _Version = field(default_factory=_Version)
     _partings: dict[tuple[int, int], tuple[Pair, Pair | None]] = field(default_factory=dict)
 
-    def old(self, name: str) -> list[Definition]:
+    def old(self, name: str) -> list[WrittenExpression]:
         return self._old.output(self.old_query, name) if self.old_query else []
 
-    def new(self, name: str) -> list[Definition]:
+    def new(self, name: str) -> list[WrittenExpression]:
         return self._new.output(self.new_query, name) if self.new_query else []
 
-    def parting(self, olds: list[Definition], news: list[Definition], depth: int = 0) -> Pair | None:
+    def parting(
+        self, olds: list[WrittenExpression], news: list[WrittenExpression], depth: int = 0
+    ) -> Pair | None:
         """The outermost expressions that differ, among these and all that they read."""
         for old, new in zip(olds, news, strict=False):
             # The pair is kept with its answer, so that no other expression can take over its ids.
@@ -192,7 +196,7 @@ class Tracer:
                 return found
         return None
 
-    def _compare(self, old: Definition, new: Definition, depth: int) -> Pair | None:
+    def _compare(self, old: WrittenExpression, new: WrittenExpression, depth: int) -> Pair | None:
         if outline(old.expression) != outline(new.expression):
             return _as_read_by(old, new), _as_read_by(new, old)
         if isinstance(old.expression, exp.Column):
@@ -208,7 +212,7 @@ def _columns(expression: exp.Expr) -> list[exp.Column]:
     return [node for node in nodes if isinstance(node, exp.Column)]
 
 
-def _as_read_by(definition: Definition, other: Definition) -> Definition:
+def _as_read_by(definition: WrittenExpression, other: WrittenExpression) -> WrittenExpression:
     """`amount` rather than its formula, where the other version is `amount * 2`."""
     for column in _columns(other.expression):
         if column.name.lower() in definition.via - other.via:

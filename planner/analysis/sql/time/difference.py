@@ -16,8 +16,8 @@ from planner.analysis.sql.terms.term import Op, Term, operand
 from planner.analysis.sql.time.monotonic import DAY, Bounds, Grain, apply, floor, shift
 from planner.analysis.sql.time.regions import Region, Survey, TooIntricate
 from planner.analysis.sql.time.specialise import Stretch
-from planner.analysis.sql.time.timeline import Kind, Timeline
-from planner.domain.times import ALWAYS, DAWN, DOOM, NEVER, Times, to_moment
+from planner.analysis.sql.time.timeline import TimeKind, Timeline
+from planner.domain.times import ALWAYS, MAX_TIME, MIN_TIME, NEVER, Times, to_moment
 
 _MOST_STRETCHES: Final = 1_000
 
@@ -110,7 +110,7 @@ def _stretches(verdicts: Iterable[_Verdict]) -> list[tuple[int, int]]:
     cuts = {edge for verdict in verdicts for times in verdict for pair in times for edge in pair}
     if len(cuts) > _MOST_STRETCHES:
         raise TooIntricate
-    return list(pairwise(sorted(cuts | {DAWN, DOOM})))
+    return list(pairwise(sorted(cuts | {MIN_TIME, MAX_TIME})))
 
 
 def _verdict(region: Region, test: Term) -> _Verdict:
@@ -151,10 +151,10 @@ def _against_a_constant(region: Region, value: Term, constant: Term) -> tuple[Bo
 
 def _against_a_year(region: Region, value: Term, year: Term) -> tuple[Bounds, int, int] | None:
     bounds, kind = region.bounds(value), region.survey.timeline.kind(value)
-    if bounds is None or kind is Kind.OTHER or year.op != Op.NUMBER:
+    if bounds is None or kind is TimeKind.OTHER or year.op != Op.NUMBER:
         return None
     if not (year.data.isdecimal() and len(year.data) == 4 and 1000 <= int(year.data) < 9000):
         return None
-    slack, to_year = DAY * (kind is Kind.ZONED), floor(Grain(months=12))
+    slack, to_year = DAY * (kind is TimeKind.ZONED), floor(Grain(months=12))
     moment = to_moment(datetime(int(year.data), 1, 1)) * 1000
     return bounds.then(shift(-slack) + to_year, shift(slack) + to_year), moment, moment

@@ -15,8 +15,8 @@ WEEK: Final = 7 * DAY
 
 _EPOCH: Final = date(1970, 1, 1).toordinal()
 _A_MONDAY: Final = 4 * DAY
-_FIRST: Final = times.DAWN * 1000
-_LAST: Final = times.DOOM * 1000 - 1
+_FIRST: Final = times.MIN_TIME * 1000
+_LAST: Final = times.MAX_TIME * 1000 - 1
 
 
 class Grain(NamedTuple):
@@ -110,12 +110,12 @@ class Bounds(NamedTuple):
     def surely_at_most(self, moment: int) -> Times:
         if self.high is None:
             return times.NEVER
-        return Times.between(times.DAWN, (apply(at_most(self.high), moment) + 1) // 1000)
+        return Times.between(times.MIN_TIME, (apply(at_most(self.high), moment) + 1) // 1000)
 
     def surely_at_least(self, moment: int) -> Times:
         if self.low is None:
             return times.NEVER
-        return Times.between(-(-apply(at_least(self.low), moment) // 1000), times.DOOM)
+        return Times.between(-(-apply(at_least(self.low), moment) // 1000), times.MAX_TIME)
 
 
 def never_after(first: Chain, second: Chain, unit: Grain) -> bool:

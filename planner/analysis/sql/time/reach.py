@@ -12,7 +12,7 @@ from planner.analysis.sql.terms.term import Op, Term
 from planner.analysis.sql.time.monotonic import Bounds, Grain, apply, at_least, at_most
 from planner.analysis.sql.time.regions import Survey, explore, time_term
 from planner.analysis.sql.time.timeline import WHOLE_DAYS, Timeline
-from planner.domain.times import DAWN, DOOM, Times, Unit
+from planner.domain.times import MAX_TIME, MIN_TIME, Times, Unit
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,16 @@ class Reach:
             earliest = None if high is None else at_least(high)
             latest = None if low is None else at_most(low)
             for start, end in changed:
-                first = DAWN if earliest is None or start == DAWN else apply(earliest, start * 1000) // 1000
-                stop = DOOM if latest is None or end == DOOM else apply(latest, end * 1000 - 1) // 1000 + 1
+                first = (
+                    MIN_TIME
+                    if earliest is None or start == MIN_TIME
+                    else apply(earliest, start * 1000) // 1000
+                )
+                stop = (
+                    MAX_TIME
+                    if latest is None or end == MAX_TIME
+                    else apply(latest, end * 1000 - 1) // 1000 + 1
+                )
                 ranges.append((first, stop))
         return Times.of(ranges)
 

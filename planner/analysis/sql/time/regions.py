@@ -29,7 +29,7 @@ from planner.analysis.sql.time.monotonic import (
     floor,
     shift,
 )
-from planner.analysis.sql.time.timeline import WHOLE_DAYS, Kind, Timeline
+from planner.analysis.sql.time.timeline import WHOLE_DAYS, TimeKind, Timeline
 from planner.analysis.sql.time.window_frames import frame_bounds
 from planner.analysis.sql.translate.scope import Binding, fold
 
@@ -80,7 +80,7 @@ class Survey:
             return self.region(meaning.block, {})
         kind = self.timeline.kind(time)
         high = floor(DAILY) if kind in WHOLE_DAYS else ()
-        low = floor(DAILY) if may_be_daily and kind in (Kind.TEXT, Kind.UNKNOWN) else high
+        low = floor(DAILY) if may_be_daily and kind in (TimeKind.TEXT, TimeKind.UNKNOWN) else high
         return self.region(meaning.block, {time: Bounds(low, high)})
 
     def region(self, block: Term, seeds: Facts) -> Region:
@@ -173,7 +173,7 @@ class Survey:
 
 def _distinct_moments(timeline: Timeline, a: Term, b: Term) -> bool:
     """Two different texts can spell one moment."""
-    return not {timeline.kind(a), timeline.kind(b)} & {Kind.TEXT, Kind.UNKNOWN}
+    return not {timeline.kind(a), timeline.kind(b)} & {TimeKind.TEXT, TimeKind.UNKNOWN}
 
 
 def _varies(term: Term) -> bool:
@@ -242,7 +242,7 @@ class Region:
 
     def _same_moment(self, merged: Term, branch: Term) -> bool:
         kinds = {self.survey.timeline.kind(term) for term in (merged, branch)}
-        return len(kinds) == 1 or not kinds & {Kind.ZONED, Kind.OTHER}
+        return len(kinds) == 1 or not kinds & {TimeKind.ZONED, TimeKind.OTHER}
 
     def matched(self, attach: Term) -> Region:
         """The pairs of rows that meet the conditions of an outer, semi or anti join."""

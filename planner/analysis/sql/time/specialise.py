@@ -29,7 +29,7 @@ class Stretch:
         return self._blocks[region]
 
 
-class _Part(NamedTuple):
+class _Specialised(NamedTuple):
     """What an atom has become, and how a value inside it is read from outside."""
 
     rows: Relation
@@ -39,13 +39,13 @@ class _Part(NamedTuple):
 class Specialised:
     def __init__(self, stretch: Stretch, region: Region) -> None:
         self.stretch, self.region, self.dialect = stretch, region, stretch.dialect
-        self.parts: dict[Term, _Part] = {}
+        self.parts: dict[Term, _Specialised] = {}
         self._done: dict[tuple[Region, Term], Term] = {}
         rows = Relation()
         for owner in sorted(atoms_of(region.block), key=lambda own: own.data):
             part = self._enter(owner)
             moved, rename = part.rows.apart_from(rows.atoms)
-            self.parts[owner] = _Part(moved, _composed(rename, part.read))
+            self.parts[owner] = _Specialised(moved, _composed(rename, part.read))
             rows = rows.beside(moved)
         conjuncts = set(rows.conjuncts)
         for conjunct in conjuncts_of(region.block):
@@ -56,22 +56,22 @@ class Specialised:
     def value(self, term: Term) -> Term:
         return self._rename(self._fold(self.region, term))
 
-    def _enter(self, owner: Term) -> _Part:
+    def _enter(self, owner: Term) -> _Specialised:
         node = owner.inner[0]
         inside = [self.stretch.of(region) for region in self.region.entry(owner)]
         if node.op == Op.UNION:
             return self._union(inside)
         if len(inside) != 1:
-            return _Part(Relation((atom(node),)), lambda value: ref(atom(node), value))
+            return _Specialised(Relation((atom(node),)), lambda value: ref(atom(node), value))
         (child,) = inside
         new = atom(node.having((), (child.block, *map(child.value, node.inner[1:]))))
         if node.op == Op.SIDE:
-            return _Part(Relation((new,)), _composed(null_extended(new), child.value))
+            return _Specialised(Relation((new,)), _composed(null_extended(new), child.value))
         empty = child.is_empty and (node.op == Op.WRAP or (node.op == Op.GROUP and bool(node.inner[1].args)))
         rows = Relation((new,), frozenset({FALSE} if empty else ()))
-        return _Part(rows, lambda value: ref(new, child.value(value)))
+        return _Specialised(rows, lambda value: ref(new, child.value(value)))
 
-    def _union(self, branches: Sequence[Specialised]) -> _Part:
+    def _union(self, branches: Sequence[Specialised]) -> _Specialised:
         """Branches with no rows in this stretch go, and a lone branch joins the block around it."""
         live = sorted(
             (i for i, b in enumerate(branches) if not b.is_empty), key=lambda i: branches[i].block.digest
@@ -98,9 +98,9 @@ class Specialised:
             )
 
         if len(live) > 1:
-            return _Part(Relation((owner,)), read)
+            return _Specialised(Relation((owner,)), read)
         block = branches[live[0]].block
-        return _Part(Relation(tuple(atoms_of(block)), frozenset(conjuncts_of(block))), read)
+        return _Specialised(Relation(tuple(atoms_of(block)), frozenset(conjuncts_of(block))), read)
 
     def _fold(self, region: Region, term: Term) -> Term:
         if not term.atoms and not term.marks & DATED:

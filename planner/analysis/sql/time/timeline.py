@@ -28,7 +28,7 @@ from planner.analysis.sql.types.datatypes import Type, holds
 from planner.domain.times import to_moment
 
 
-class Kind(Enum):
+class TimeKind(Enum):
     DATE = auto()
     STAMP = auto()
     ZONED = auto()  # its date and hour depend on the session's time zone
@@ -40,25 +40,25 @@ class Kind(Enum):
     OTHER = auto()  # such as a number: a moment in some code that only equality preserves
 
 
-class Step(NamedTuple):
+class TimeStep(NamedTuple):
     """A term lies from low(base) to high(base), and is NULL exactly when its base is."""
 
     base: Term
-    kind: Kind
+    kind: TimeKind
     low: Chain = ()
     high: Chain = ()
 
 
-WHOLE_DAYS: Final = frozenset({Kind.DATE, Kind.ISO})
+WHOLE_DAYS: Final = frozenset({TimeKind.DATE, TimeKind.ISO})
 
-_TEXTS: Final = frozenset({Kind.ISO, Kind.TIMED, Kind.TEXT})
+_TEXTS: Final = frozenset({TimeKind.ISO, TimeKind.TIMED, TimeKind.TEXT})
 _KINDS: Final = {
     name: kind
     for kind, names in (
-        (Kind.DATE, "DATE DATE32"),
-        (Kind.STAMP, "TIMESTAMP TIMESTAMPNTZ DATETIME DATETIME2 TIMESTAMP_S TIMESTAMP_MS TIMESTAMP_NS"),
-        (Kind.ZONED, "TIMESTAMPTZ TIMESTAMPLTZ"),
-        (Kind.TEXT, "TEXT VARCHAR NVARCHAR"),
+        (TimeKind.DATE, "DATE DATE32"),
+        (TimeKind.STAMP, "TIMESTAMP TIMESTAMPNTZ DATETIME DATETIME2 TIMESTAMP_S TIMESTAMP_MS TIMESTAMP_NS"),
+        (TimeKind.ZONED, "TIMESTAMPTZ TIMESTAMPLTZ"),
+        (TimeKind.TEXT, "TEXT VARCHAR NVARCHAR"),
     )
     for name in names.split()
 }
@@ -88,51 +88,56 @@ class Timeline:
     dialect: str
     # The shapes of terms that are taken to hold whole days, although their types do not show it.
     daily: frozenset[bytes] = frozenset()
-    _kinds: dict[Term, Kind] = field(default_factory=dict)
-    _steps: dict[Term, Step | None] = field(default_factory=dict)
+    _kinds: dict[Term, TimeKind] = field(default_factory=dict)
+    _steps: dict[Term, TimeStep | None] = field(default_factory=dict)
 
-    def kind(self, term: Term) -> Kind:
+    def kind(self, term: Term) -> TimeKind:
         if term not in self._kinds:
             step = self.step(term)
             kind = step.kind if step else self._own_kind(term)
-            if not step and kind in (Kind.TEXT, Kind.UNKNOWN) and term.shape in self.daily:
-                kind = Kind.ISO if kind is Kind.TEXT else Kind.DATE
+            if not step and kind in (TimeKind.TEXT, TimeKind.UNKNOWN) and term.shape in self.daily:
+                kind = TimeKind.ISO if kind is TimeKind.TEXT else TimeKind.DATE
             self._kinds[term] = kind
         return self._kinds[term]
 
-    def _own_kind(self, term: Term) -> Kind:
+    def _own_kind(self, term: Term) -> TimeKind:
         match term.op:
             case Op.STRING:
-                return Kind.ISO if ISO_DATE.fullmatch(term.data) else Kind.TIMED
+                return TimeKind.ISO if ISO_DATE.fullmatch(term.data) else TimeKind.TIMED
             case Op.TIME:
-                return {"ds": Kind.ISO, "ts": Kind.TIMED, "tstz": Kind.TIMED}.get(term.data[1], Kind.OTHER)
+                return {"ds": TimeKind.ISO, "ts": TimeKind.TIMED, "tstz": TimeKind.TIMED}.get(
+                    term.data[1], TimeKind.OTHER
+                )
             case Op.REF:
                 return self.kind(term.inner[0])
             case Op.FIXED:
                 return self.kind(term.args[0])
             case Op.PARAM:
                 return self.kind(term.note)
-            case Op.SLOT if term.note.iso_date and self._of_type(term.type) in (Kind.TEXT, Kind.UNKNOWN):
-                return Kind.ISO
+            case Op.SLOT if term.note.iso_date and self._of_type(term.type) in (
+                TimeKind.TEXT,
+                TimeKind.UNKNOWN,
+            ):
+                return TimeKind.ISO
             case Op.BRANCHES:
                 kinds = set(map(self.kind, term.inner))
-                if len(kinds) == 1 or Kind.ZONED in kinds:
-                    return Kind.ZONED if Kind.ZONED in kinds else kinds.pop()
+                if len(kinds) == 1 or TimeKind.ZONED in kinds:
+                    return TimeKind.ZONED if TimeKind.ZONED in kinds else kinds.pop()
         return self._of_type(term.type)
 
-    def _of_type(self, kind: Type | None) -> Kind:
-        found = Kind.UNKNOWN if kind is None else _KINDS.get(kind.name, Kind.OTHER)
+    def _of_type(self, kind: Type | None) -> TimeKind:
+        found = TimeKind.UNKNOWN if kind is None else _KINDS.get(kind.name, TimeKind.OTHER)
         # BigQuery's sessions are in UTC unless a query says otherwise.
-        return Kind.STAMP if found is Kind.ZONED and self.dialect == "bigquery" else found
+        return TimeKind.STAMP if found is TimeKind.ZONED and self.dialect == "bigquery" else found
 
-    def step(self, term: Term) -> Step | None:
+    def step(self, term: Term) -> TimeStep | None:
         if not term.args or term.op == Op.REF:
             return None
         if term not in self._steps:
             self._steps[term] = self._step(term)
         return self._steps[term]
 
-    def _step(self, term: Term) -> Step | None:
+    def _step(self, term: Term) -> TimeStep | None:
         op, first = term.op, term.args[0]
         if op == Op.CAST:
             return self._cast(term)
@@ -148,31 +153,35 @@ class Timeline:
         if op in ("DateTrunc", "TimestampTrunc", "DatetimeTrunc") and operand(term, "zone") is None:
             return self._truncated(first, _word(operand(term, "unit")))
         if op == "TimeStrToTime" and first.op == Op.TIME and first.data[1] == "tstz":
-            return Step(first, Kind.UTC)
+            return TimeStep(first, TimeKind.UTC)
         if op == "TimeStrToTime" and len(term.args) == 1:
-            return self._converted(first, Kind.STAMP)
+            return self._converted(first, TimeKind.STAMP)
         if op in ("Date", "TsOrDsToDate") and len(term.args) == 1:
-            may_fail = operand(term, "safe") and self.kind(first) in (Kind.TEXT, Kind.UNKNOWN)
-            return None if may_fail else self._converted(first, Kind.DATE)
+            may_fail = operand(term, "safe") and self.kind(first) in (TimeKind.TEXT, TimeKind.UNKNOWN)
+            return None if may_fail else self._converted(first, TimeKind.DATE)
         if len(term.args) == 2 and term.args[1].op == Op.STRING and term.args[1].data == "%Y-%m-%d":
             if op == "TimeToStr":
-                return self._converted(first, Kind.ISO)
-            if op in ("StrToDate", "StrToTime") and self.kind(first) is Kind.ISO:
-                return Step(first, Kind.DATE)
+                return self._converted(first, TimeKind.ISO)
+            if op in ("StrToDate", "StrToTime") and self.kind(first) is TimeKind.ISO:
+                return TimeStep(first, TimeKind.DATE)
         return None
 
-    def _cast(self, term: Term) -> Step | None:
+    def _cast(self, term: Term) -> TimeStep | None:
         base, to = term.args[0], self._of_type(term.data)
         kind = self.kind(base)
-        if to is Kind.TEXT and (not term.data.sizes or term.data.sizes[0] >= 10) and kind in WHOLE_DAYS:
-            return Step(base, Kind.ISO)
-        if to in (Kind.TEXT, Kind.OTHER):
+        if to is TimeKind.TEXT and (not term.data.sizes or term.data.sizes[0] >= 10) and kind in WHOLE_DAYS:
+            return TimeStep(base, TimeKind.ISO)
+        if to in (TimeKind.TEXT, TimeKind.OTHER):
             kept = holds(base.type, term.data, self.dialect) if base.type else term.note == STORED
-            return Step(base, to) if kept and kind in (Kind.TEXT, Kind.OTHER, Kind.UNKNOWN) else None
+            return (
+                TimeStep(base, to)
+                if kept and kind in (TimeKind.TEXT, TimeKind.OTHER, TimeKind.UNKNOWN)
+                else None
+            )
         if term.data.name in ("TIMESTAMP_S", "TIMESTAMP_MS") or term.data.sizes[:1] not in ((), (6,), (9,)):
             return None
-        if base.op == Op.TIME and base.data[1] == "tstz" and to is not Kind.DATE:
-            step: Step | None = Step(base, Kind.UTC)
+        if base.op == Op.TIME and base.data[1] == "tstz" and to is not TimeKind.DATE:
+            step: TimeStep | None = TimeStep(base, TimeKind.UTC)
         else:
             step = self._converted(base, to)
         rounds = (
@@ -182,55 +191,55 @@ class Timeline:
             return step._replace(low=step.low + _TO_MILLISECOND, high=step.high + _TO_MILLISECOND)
         return step
 
-    def _converted(self, base: Term, to: Kind) -> Step | None:
+    def _converted(self, base: Term, to: TimeKind) -> TimeStep | None:
         kind = self.kind(base)
-        if kind is Kind.OTHER:
+        if kind is TimeKind.OTHER:
             return None
         rounding = _TO_DAY if to in WHOLE_DAYS else ()
-        if kind is not Kind.UTC and (kind is Kind.ZONED) != (to is Kind.ZONED):
-            return Step(base, to, _EARLIER + rounding, _LATER + rounding)
-        return Step(base, to, rounding, rounding)
+        if kind is not TimeKind.UTC and (kind is TimeKind.ZONED) != (to is TimeKind.ZONED):
+            return TimeStep(base, to, _EARLIER + rounding, _LATER + rounding)
+        return TimeStep(base, to, rounding, rounding)
 
-    def _truncated(self, base: Term, unit: str) -> Step | None:
+    def _truncated(self, base: Term, unit: str) -> TimeStep | None:
         kind, grain = self.kind(base), _GRAINS.get(unit)
-        if grain is None or kind is Kind.OTHER:
+        if grain is None or kind is TimeKind.OTHER:
             return None
         low = high = floor(grain)
         if unit == "WEEK" and self.dialect not in ("duckdb", "postgres"):
             low, high = shift(-6 * DAY) + _TO_DAY, _TO_DAY
-        if kind is Kind.ZONED:
-            return Step(base, kind, _EARLIER + low + _EARLIER, ())
-        return Step(base, kind if kind in (Kind.UTC, Kind.DATE) else Kind.STAMP, low, high)
+        if kind is TimeKind.ZONED:
+            return TimeStep(base, kind, _EARLIER + low + _EARLIER, ())
+        return TimeStep(base, kind if kind in (TimeKind.UTC, TimeKind.DATE) else TimeKind.STAMP, low, high)
 
-    def _moved(self, base: Term, amount: Term, unit: object, sign: int) -> Step | None:
+    def _moved(self, base: Term, amount: Term, unit: object, sign: int) -> TimeStep | None:
         kind = self.kind(base)
         bare = amount.op != "Interval" and unit is None
-        is_date = kind is Kind.DATE and (base.type is not None or base.shape not in self.daily)
+        is_date = kind is TimeKind.DATE and (base.type is not None or base.shape not in self.daily)
         span = span_of(amount, unit)
-        if span is None or kind is Kind.OTHER or (bare and not is_date):
+        if span is None or kind is TimeKind.OTHER or (bare and not is_date):
             return None
         least, most = sorted((sign * span[0], sign * span[1]))
-        if kind is Kind.ZONED:
-            return Step(base, kind, shift(least - DAY), shift(most + DAY))
+        if kind is TimeKind.ZONED:
+            return TimeStep(base, kind, shift(least - DAY), shift(most + DAY))
         if kind in WHOLE_DAYS and least % DAY:
             # Adding hours to a date gives a timestamp on some engines, and a date on others.
             exact = self.dialect in ("duckdb", "postgres")
-            return Step(base, Kind.STAMP, shift(least), shift(most)) if exact else None
-        result = Kind.DATE if bare else kind if kind is Kind.UTC else Kind.STAMP
-        return Step(base, result, shift(least), shift(most))
+            return TimeStep(base, TimeKind.STAMP, shift(least), shift(most)) if exact else None
+        result = TimeKind.DATE if bare else kind if kind is TimeKind.UTC else TimeKind.STAMP
+        return TimeStep(base, result, shift(least), shift(most))
 
     def beside(self, term: Term, other: Term) -> tuple[Chain, Chain] | None:
         """How far a value can move as it is converted for a comparison. None if that is not one of times."""
         own, theirs = self.kind(term), self.kind(other)
-        if Kind.OTHER in (own, theirs):
+        if TimeKind.OTHER in (own, theirs):
             return None
         if own in _TEXTS and theirs in _TEXTS:
             # As text, '2024-01-05' sorts before '2024-01-05 00:00:00'.
-            return ((), ()) if Kind.ISO in (own, theirs) and Kind.TIMED not in (own, theirs) else None
-        in_utc = theirs is Kind.UTC or (other.op == Op.TIME and other.data[1] == "tstz")
-        if own is Kind.ZONED and theirs is not Kind.ZONED and not in_utc:
+            return ((), ()) if TimeKind.ISO in (own, theirs) and TimeKind.TIMED not in (own, theirs) else None
+        in_utc = theirs is TimeKind.UTC or (other.op == Op.TIME and other.data[1] == "tstz")
+        if own is TimeKind.ZONED and theirs is not TimeKind.ZONED and not in_utc:
             return _EARLIER, _LATER
-        if own in (Kind.TIMED, Kind.TEXT) and theirs in (Kind.DATE, Kind.UNKNOWN):
+        if own in (TimeKind.TIMED, TimeKind.TEXT) and theirs in (TimeKind.DATE, TimeKind.UNKNOWN):
             # A value of unknown type may be text, which sorts by time only from one day to the next.
             as_text = other.type is None and unfixed(term).op == Op.STRING
             return _TO_DAY, last(DAILY) if as_text else ()

@@ -8,18 +8,20 @@ from planner.analysis.sql.dialects import FRAME_ENDS_AT_PEERS, MAY_DROP_NULL_ORD
 from planner.analysis.sql.terms.algebra import NULL
 from planner.analysis.sql.terms.term import Op, Term, operand
 from planner.analysis.sql.time.monotonic import Bounds, shift
-from planner.analysis.sql.time.timeline import Kind, span_of
+from planner.analysis.sql.time.timeline import TimeKind, span_of
 
 _LOOK_BACK: Final = frozenset({"RowNumber", "Rank", "DenseRank"})
 _PICK_FROM_THE_FRAME: Final = frozenset({"FirstValue", "LastValue", "NthValue"})
 _SEE_EVERYTHING: Final = frozenset({"Ntile", "PercentRank", "CumeDist"})
-_ORDERED_AS_TIME: Final = frozenset({Kind.DATE, Kind.STAMP, Kind.ZONED, Kind.ISO, Kind.UNKNOWN})
+_ORDERED_AS_TIME: Final = frozenset(
+    {TimeKind.DATE, TimeKind.STAMP, TimeKind.ZONED, TimeKind.ISO, TimeKind.UNKNOWN}
+)
 
 # How far past the current row's time one end of a frame can lie. None is any distance.
 _Distance = int | None
 
 
-def frame_bounds(over: Term, current: Bounds, kind: Kind, dialect: str) -> Bounds | None:
+def frame_bounds(over: Term, current: Bounds, kind: TimeKind, dialect: str) -> Bounds | None:
     """Bounds on the first sort key of the rows in a frame, given those of the current row."""
     key = over.args[2].args[0]
     if kind not in _ORDERED_AS_TIME or key.data is None:
@@ -38,7 +40,7 @@ def frame_bounds(over: Term, current: Bounds, kind: Kind, dialect: str) -> Bound
     return None if low is None and high is None else Bounds(low, high)
 
 
-def _extent(over: Term, kind: Kind, dialect: str) -> tuple[_Distance, _Distance]:
+def _extent(over: Term, kind: TimeKind, dialect: str) -> tuple[_Distance, _Distance]:
     call, _, _, frame = over.args[:4]
     while call.op in ("Filter", "IgnoreNulls", "RespectNulls"):
         call = call.args[0]
@@ -57,7 +59,7 @@ def _extent(over: Term, kind: Kind, dialect: str) -> tuple[_Distance, _Distance]
     return _end(frame, "start", "PRECEDING", kind), _end(frame, "end", "FOLLOWING", kind)
 
 
-def _end(frame: Term, name: str, outward: str, kind: Kind) -> _Distance:
+def _end(frame: Term, name: str, outward: str, kind: TimeKind) -> _Distance:
     edge = operand(frame, name)
     if edge is None or edge == "CURRENT ROW":
         return 0
@@ -68,8 +70,8 @@ def _end(frame: Term, name: str, outward: str, kind: Kind) -> _Distance:
         return None
     if operand(frame, f"{name}_side") != outward:
         return 0
-    by_time = operand(frame, "kind") == "RANGE" and (edge.op == "Interval" or kind is Kind.DATE)
-    return max(span) if by_time and kind is not Kind.ZONED else None
+    by_time = operand(frame, "kind") == "RANGE" and (edge.op == "Interval" or kind is TimeKind.DATE)
+    return max(span) if by_time and kind is not TimeKind.ZONED else None
 
 
 def _never_null(term: Term) -> bool:

@@ -18,7 +18,7 @@ from planner.analysis.sql.terms import algebra
 from planner.analysis.sql.terms.algebra import NULL
 from planner.analysis.sql.terms.relation import TIES, Relation, whole
 from planner.analysis.sql.terms.term import AGGREGATE, BATCH, OVER, PARAM, SPREAD, Op, Term, Written, operand
-from planner.analysis.sql.translate.names import Findings, fields, resolve, with_names
+from planner.analysis.sql.translate.names import NameLookups, fields, resolve, with_names
 from planner.analysis.sql.translate.scope import Frame, Scope, fold
 from planner.analysis.sql.types.datatypes import (
     BIGINT,
@@ -57,7 +57,7 @@ class Translator:
     """Translates the expressions of one scope."""
 
     def __init__(
-        self, scope: Scope, findings: Findings, query: Callable[[exp.Expr, Frame], Relation]
+        self, scope: Scope, findings: NameLookups, query: Callable[[exp.Expr, Frame], Relation]
     ) -> None:
         self.scope = scope
         self.findings = findings

@@ -32,7 +32,7 @@ _PSEUDO_COLUMNS: Final = frozenset(
 
 
 @dataclass
-class Findings:
+class NameLookups:
     """What one analysis gathers on its way."""
 
     dialect: str
@@ -44,7 +44,7 @@ class Findings:
     draws: Counter[bytes] = field(default_factory=Counter)
 
 
-def resolve(node: exp.Column, scope: Scope, findings: Findings, lambda_names: Sequence[str]) -> Term:
+def resolve(node: exp.Column, scope: Scope, findings: NameLookups, lambda_names: Sequence[str]) -> Term:
     check(node)
     if not isinstance(node.this, exp.Identifier):
         raise unknown(type(node.this).__name__)
@@ -79,7 +79,7 @@ def _is_sure_column(name: str, scope: Scope) -> bool:
     return found is not None and found.sure
 
 
-def with_names(term: Term, findings: Findings) -> Term:
+def with_names(term: Term, findings: NameLookups) -> Term:
     """For a value that holds names of columns, such as a whole row: their case is then part of it."""
     return Term(Op.NAMED, (term,), ("casing", *findings.casing)) if findings.casing else term
 

@@ -17,7 +17,7 @@ from planner.analysis.sql.terms.relation import Clause, Output, Outputs, Relatio
 from planner.analysis.sql.terms.term import AGGREGATE, OVER, SPREAD, Input, Op, Term, atom, hashed, ref
 from planner.analysis.sql.translate.expressions import Translator
 from planner.analysis.sql.translate.joins import Sources, join, kind_of
-from planner.analysis.sql.translate.names import Findings
+from planner.analysis.sql.translate.names import NameLookups
 from planner.analysis.sql.translate.operators import generate, union_all
 from planner.analysis.sql.translate.scope import Binding, Frame, as_source, fold
 from planner.analysis.sql.types.datatypes import type_of
@@ -42,7 +42,7 @@ class Place:
     """Where a query stands: what it can see, and how the queries inside it are read."""
 
     catalog: Catalog
-    findings: Findings
+    findings: NameLookups
     read: Callable[[exp.Expr, Place], Relation]
     ctes: Mapping[str, Cte]
     frame: Frame | None = None

@@ -14,12 +14,12 @@ from planner.mesh.apply.history.lost_intervals import LostIntervals
 from planner.mesh.apply.history.lost_keys import lost_keys
 from planner.mesh.apply.history.replay import Replay
 from planner.mesh.apply.history.search import Loss, OldCode, Risks
-from planner.mesh.apply.history.table_pair import Succession
+from planner.mesh.apply.history.table_pair import OldAndNew
 from planner.mesh.state.tables import stored
 
 
 def find_loss(
-    pair: Succession,
+    pair: OldAndNew,
     replays: Sequence[Replay],
     risks: Risks,
     first_moments: MutableMapping[tuple[str, str], int],
@@ -40,5 +40,5 @@ def find_loss(
     return found and replace(found, obstacle=old_code.obstacle)
 
 
-def _queried(pair: Succession) -> list[str]:
+def _queried(pair: OldAndNew) -> list[str]:
     return [name for name in pair.before.types if name not in pair.old.model.managed_columns]

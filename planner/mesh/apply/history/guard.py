@@ -26,7 +26,7 @@ from planner.domain.verdicts import LossKind, Settlement
 from planner.mesh.apply.history.find import find_loss
 from planner.mesh.apply.history.replay import Replay
 from planner.mesh.apply.history.search import Loss, Risks
-from planner.mesh.apply.history.table_pair import Succession, holds_history
+from planner.mesh.apply.history.table_pair import OldAndNew, holds_history
 from planner.mesh.apply.stages import Stages
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.proposal import Proposal
@@ -46,7 +46,7 @@ class HistoryChoices:
 
 
 @dataclass
-class Findings:
+class HistoryFindings:
     """What the guard has found in one apply, by key. It outlasts a plan that is made again."""
 
     losses: dict[str, tuple[Loss, Settlement | None]] = field(default_factory=dict)
@@ -62,7 +62,7 @@ class Findings:
 
 class HistoryGuard:
     def __init__(
-        self, proposal: Proposal, stages: Stages, choices: HistoryChoices, findings: Findings
+        self, proposal: Proposal, stages: Stages, choices: HistoryChoices, findings: HistoryFindings
     ) -> None:
         self._proposal, self._stages, self._choices, self.findings = proposal, stages, choices, findings
         self._analysis, self._backfill = proposal.analysis, proposal.analysis.backfill
@@ -126,7 +126,7 @@ class HistoryGuard:
             for replay in replays:
                 replay.drop()
 
-    def refillable(self, pair: Succession, earlier: Times, tables: Mapping[str, Snapshot]) -> Times:
+    def refillable(self, pair: OldAndNew, earlier: Times, tables: Mapping[str, Snapshot]) -> Times:
         """Of the intervals that an earlier apply left empty, those for which the new query finds rows now."""
         if not (pair.is_by_time and pair.new.is_incremental_by_time_range and earlier & pair.times):
             return NEVER
@@ -143,7 +143,7 @@ class HistoryGuard:
         finally:
             replay.drop()
 
-    def find_loss(self, pair: Succession, replays: list[Replay]) -> tuple[Loss, Settlement | None] | None:
+    def find_loss(self, pair: OldAndNew, replays: list[Replay]) -> tuple[Loss, Settlement | None] | None:
         key = pair.key
         if not holds_history(pair.old_model):
             return None
@@ -176,7 +176,7 @@ class HistoryGuard:
         checks, self._checks = self._checks, {}
         return checks
 
-    def _note_check(self, pair: Succession, loss: Loss | None) -> None:
+    def _note_check(self, pair: OldAndNew, loss: Loss | None) -> None:
         snapshot, lost = self._analysis.snapshots[pair.key], (loss.times or ALWAYS) if loss else NEVER
         intact = pair.computed - lost if pair.is_by_time and not pair.stand_in else NEVER
         self._checks[table_id(snapshot)] = HistoryCheck(
@@ -188,7 +188,7 @@ class HistoryGuard:
             loss.rows if loss else None,
         )
 
-    def find_moves(self, pair: Succession, replays: list[Replay]) -> bool:
+    def find_moves(self, pair: OldAndNew, replays: list[Replay]) -> bool:
         """Whether rows came in that a reader would miss, unless the plan is made again."""
         key, readers = pair.key, self._readers(pair.key)
         if not pair.new.is_materialized or not (pair.is_by_time or readers):
@@ -208,7 +208,7 @@ class HistoryGuard:
         return any(map(self._keeps_old_rows, readers))
 
     def _refreshed(
-        self, pair: Succession, names: Collection[str], readers: Collection[Snapshot], replay: Replay
+        self, pair: OldAndNew, names: Collection[str], readers: Collection[Snapshot], replay: Replay
     ) -> Times:
         """A full table with ties can differ by chance. Its old query tells whether its sources moved too."""
         has_past = any(reader.is_incremental and reader.name in self._doubted for reader in readers)
@@ -224,7 +224,7 @@ class HistoryGuard:
         today = replay.run(pair.before, pair.old.name, stored(pair.old), [was for was, _ in pairs])
         return pair.before.differences(today, [tuple((was, was) for was, _ in pairs)], ALWAYS)[0]
 
-    def _suspect(self, pair: Succession) -> Times:
+    def _suspect(self, pair: OldAndNew) -> Times:
         """The intervals that are computed again on a doubt alone, and not in order to follow late rows."""
         if pair.key not in self._doubted or self._is_forced(pair.key):
             return NEVER
@@ -248,7 +248,7 @@ class HistoryGuard:
                 lost[name] = ALWAYS
         return NEVER
 
-    def _shrunk_parents(self, pair: Succession, times: Times) -> dict[str, Times]:
+    def _shrunk_parents(self, pair: OldAndNew, times: Times) -> dict[str, Times]:
         found = {}
         for key, fewer in self.findings.shrunk.items():
             if fewer and pair.is_by_time and key in self._analysis.old_snapshots:
@@ -280,7 +280,7 @@ class HistoryGuard:
             for name in self._backfill.reads(reader, key) or ()
         )
 
-    def _is_still_right(self, pair: Succession, times: Times) -> bool:
+    def _is_still_right(self, pair: OldAndNew, times: Times) -> bool:
         """Whether the new code is not known to give other rows there than the old table holds."""
         damage = self._proposal.damage
         if not pair.has_edit or self._is_forced(pair.key) or not self._proposal.schedule.trusts_old_tables:
@@ -325,7 +325,7 @@ class HistoryGuard:
         )
         return is_shared or bool(task and task.missing & task.settled)
 
-    def _columns_read(self, pair: Succession, readers: Collection[Snapshot]) -> Collection[str]:
+    def _columns_read(self, pair: OldAndNew, readers: Collection[Snapshot]) -> Collection[str]:
         impacts, names = self._backfill.impacts, set()
         for reader in readers:
             read = self._backfill.reads(reader.name, pair.key) if pair.key in impacts.by_key else None
@@ -335,12 +335,12 @@ class HistoryGuard:
         return names
 
 
-def _is_within(loss: Loss, pair: Succession, limit: LossExtent | None) -> bool:
+def _is_within(loss: Loss, pair: OldAndNew, limit: LossExtent | None) -> bool:
     unit = pair.impact.model.unit
     return limit is None or limit.covers(LossExtent(intervals=spans(loss.times, unit), rows=loss.rows))
 
 
-def _pass_over(error: Exception, pair: Succession) -> None:
+def _pass_over(error: Exception, pair: OldAndNew) -> None:
     if lost_connection(error):
         raise error
     logger.info("Could not compare %s with its old table", pair.key, exc_info=True)

@@ -9,14 +9,14 @@ from planner.analysis.backfill.recipe import Projection
 from planner.domain.errors import PlannerError
 from planner.mesh.apply.copying import overwrite_intervals
 from planner.mesh.apply.history.search import Loss
-from planner.mesh.apply.history.table_pair import Succession
+from planner.mesh.apply.history.table_pair import OldAndNew
 from planner.mesh.apply.old_rows import old_rows
 from planner.mesh.project.errors import lost_connection
 from planner.mesh.state import scratch
 from planner.mesh.state.stored_table import StoredTable
 
 
-def put_back(pair: Succession, loss: Loss, target: Snapshot, formulas: Projection | None) -> None:
+def put_back(pair: OldAndNew, loss: Loss, target: Snapshot, formulas: Projection | None) -> None:
     """A column that the old table lacks is NULL there, unless one of `formulas` gives it."""
     table = StoredTable.of(pair.after.adapter, target)
     rows = old_rows(pair.before, table.types, pair.impact, formulas)
@@ -37,7 +37,7 @@ def put_back(pair: Succession, loss: Loss, target: Snapshot, formulas: Projectio
     return None
 
 
-def _replace_keys(pair: Succession, keys: exp.Query, table: StoredTable, rows: exp.Select) -> None:
+def _replace_keys(pair: OldAndNew, keys: exp.Query, table: StoredTable, rows: exp.Select) -> None:
     adapter, twin = table.adapter, scratch.twin(pair.old, "lost keys")
     names = {was: f"lost_{place}" for place, was in enumerate(keys.named_selects)}
     columns = (exp.column(was, quoted=True).as_(alias, quoted=True) for was, alias in names.items())

@@ -18,11 +18,11 @@ from planner.analysis.backfill.history import (
     shrunk,
     stamping,
 )
-from planner.analysis.graph import Side
-from planner.domain.times import ALWAYS, DAWN, NEVER, Times
+from planner.analysis.graph import ProjectVersion
+from planner.domain.times import ALWAYS, MIN_TIME, NEVER, Times
 from planner.domain.verdicts import LossKind
 from planner.mesh.apply.history.search import NO_EQUALITY, Loss, OldCode, Risks, count_rows
-from planner.mesh.apply.history.table_pair import Succession
+from planner.mesh.apply.history.table_pair import OldAndNew
 from planner.mesh.project.errors import lost_connection
 from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored
@@ -34,7 +34,7 @@ _PROBED: Final = 31
 class LostIntervals:
     def __init__(
         self,
-        pair: Succession,
+        pair: OldAndNew,
         old_code: OldCode,
         risks: Risks,
         first_moments: MutableMapping[tuple[str, str], int],
@@ -124,8 +124,8 @@ class LostIntervals:
             table = self._input(key, column)
             if (place := (table.name.sql(), column)) not in self._first_moments:
                 self._first_moments[place] = _first_moment(table)
-            if self._first_moments[place] > DAWN:
-                found |= reach(Times.between(DAWN, self._first_moments[place]))
+            if self._first_moments[place] > MIN_TIME:
+                found |= reach(Times.between(MIN_TIME, self._first_moments[place]))
         return found.aligned(self._pair.before.unit)
 
     def _shrunk(self, times: Times, test: Callable[[Size, Size], bool], *, as_stored: bool = False) -> Times:
@@ -230,7 +230,7 @@ class LostIntervals:
         return replace(pair.before, name=exp.to_table(name), axis=column, time_format=time_format)
 
     @cached_property
-    def _old_side(self) -> Side:
+    def _old_side(self) -> ProjectVersion:
         impacts = self._pair.proposal.analysis.backfill.impacts
         return impacts.before if self._pair.has_edit else impacts.after
 
@@ -254,4 +254,4 @@ def _first_moment(table: StoredTable) -> int:
     except Exception as error:
         if lost_connection(error):
             raise
-        return DAWN
+        return MIN_TIME

@@ -11,14 +11,14 @@ from planner.analysis.backfill.history import Identity, identity
 from planner.domain.times import NEVER
 from planner.domain.verdicts import LossKind
 from planner.mesh.apply.history.search import NO_EQUALITY, Loss, OldCode, count_rows
-from planner.mesh.apply.history.table_pair import Succession
+from planner.mesh.apply.history.table_pair import OldAndNew
 from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored
 
 _SORTS: Final = (exp.DataType.NUMERIC_TYPES, exp.DataType.TEXT_TYPES, exp.DataType.TEMPORAL_TYPES)
 
 
-def lost_keys(pair: Succession, old_code: OldCode) -> Loss | None:
+def lost_keys(pair: OldAndNew, old_code: OldCode) -> Loss | None:
     known = _identity(pair)
     key = known.key or tuple(pair.before.types)
 
@@ -49,7 +49,7 @@ def lost_keys(pair: Succession, old_code: OldCode) -> Loss | None:
 
 
 def _all_lost(
-    pair: Succession, known: Identity, key: Sequence[str], gone: exp.Query, rewritten: exp.Query | None
+    pair: OldAndNew, known: Identity, key: Sequence[str], gone: exp.Query, rewritten: exp.Query | None
 ) -> exp.Query:
     """The keys that are `gone`, those with `rewritten` values, and those that have lost a version."""
     if known.can_repeat:
@@ -65,11 +65,11 @@ def _all_lost(
     return lost
 
 
-def _count(pair: Succession, known: Identity, key: Sequence[str], lost: exp.Query) -> int:
+def _count(pair: OldAndNew, known: Identity, key: Sequence[str], lost: exp.Query) -> int:
     return count_rows(pair.before, lost if known.can_repeat else _keys(lost, key))
 
 
-def _identity(pair: Succession) -> Identity:
+def _identity(pair: OldAndNew) -> Identity:
     before, after, impacts = pair.before.types, pair.after.types, pair.proposal.analysis.backfill.impacts
     columns = {was: now for was, now in pair.columns.items() if not before[was].is_type(*NO_EQUALITY)}
     converted = [
@@ -87,14 +87,14 @@ def _identity(pair: Succession) -> Identity:
     return identity(pair.impact, meaning, columns, converted, valid_from and valid_from.name)
 
 
-def _may_be_explained(pair: Succession, known: Identity) -> bool:
+def _may_be_explained(pair: OldAndNew, known: Identity) -> bool:
     """Whether anything but the sources can have taken a key away."""
     changed = pair.proposal.analysis.backfill.recipes
     is_reached = pair.impact.rows_changed or not known.is_stable or pair.old_model.parents & changed.keys()
     return bool(is_reached or pair.proposal.mode.repairs)
 
 
-def _successors(pair: Succession, names: Sequence[str]) -> exp.Select:
+def _successors(pair: OldAndNew, names: Sequence[str]) -> exp.Select:
     """The new table's rows, with the old names and types."""
     values = []
     for was in names:

@@ -12,7 +12,7 @@ from sqlglot import exp
 from planner.domain.times import NEVER, Times
 from planner.domain.verdicts import LossKind
 from planner.mesh.apply.history.replay import Replay
-from planner.mesh.apply.history.table_pair import Succession
+from planner.mesh.apply.history.table_pair import OldAndNew
 from planner.mesh.project.errors import lost_connection, message_of
 from planner.mesh.state.stored_table import StoredTable
 
@@ -51,7 +51,7 @@ class Risks:
 class OldCode:
     """Runs each version of the code that wrote the old table. One that cannot be run explains nothing."""
 
-    def __init__(self, pair: Succession, replays: Sequence[Replay], risks: Risks) -> None:
+    def __init__(self, pair: OldAndNew, replays: Sequence[Replay], risks: Risks) -> None:
         self._pair, self._replays, self._risks = pair, replays, risks
         self._variants_made = 0
         self.obstacle: str | None = None

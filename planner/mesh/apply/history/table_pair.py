@@ -27,7 +27,7 @@ from planner.mesh.state.tables import stored, table_id
 
 
 @dataclass(frozen=True)
-class Succession:
+class OldAndNew:
     proposal: Proposal
     stages: Stages
     key: str

@@ -20,7 +20,7 @@ from sqlmesh.core.engine_adapter import EngineAdapter
 
 from planner.domain.errors import PlannerError
 from planner.engines import postgres_catalog as catalog
-from planner.mesh.apply.postgres.own_relations import OwnRelations, Relation
+from planner.mesh.apply.postgres.own_relations import OwnRelations, PostgresRelation
 
 _VIEW, _MATERIALIZED = "v", "m"
 _KINDS: Final = {_VIEW: "VIEW", _MATERIALIZED: "MATERIALIZED VIEW"}
@@ -36,7 +36,7 @@ Statements = Sequence[tuple[str | None, str]]
 
 
 class LostViewsError(PlannerError):
-    def __init__(self, message: str = "", causes: dict[Relation, str] | None = None) -> None:
+    def __init__(self, message: str = "", causes: dict[PostgresRelation, str] | None = None) -> None:
         self.causes = causes or {}
         super().__init__(
             message or " ".join(f"{name} cannot be kept: {why}." for name, why in self.causes.items())
@@ -57,11 +57,11 @@ class Description(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _FreedView:
     """A view that has been freed from `source`."""
 
-    name: Relation
-    source: Relation
+    name: PostgresRelation
+    source: PostgresRelation
     was: Description
     statements: Statements
 
@@ -70,10 +70,10 @@ class _Reader:
 class Removed:
     """What a relation is to get back when it is there again."""
 
-    name: Relation
+    name: PostgresRelation
     null_columns: str
     access: Statements
-    readers: Sequence[_Reader]
+    readers: Sequence[_FreedView]
 
 
 @dataclass
@@ -86,15 +86,15 @@ class Dependents:
 
     adapter: EngineAdapter
     own: OwnRelations
-    placeholders: dict[Relation, _Reader | None] = field(default_factory=dict)
-    remade: set[Relation] = field(default_factory=set)
+    placeholders: dict[PostgresRelation, _FreedView | None] = field(default_factory=dict)
+    remade: set[PostgresRelation] = field(default_factory=set)
     """The materialized views that had rows, and were created again."""
 
-    def describe(self, name: Relation) -> Description | None:
+    def describe(self, name: PostgresRelation) -> Description | None:
         found = self.adapter.fetchall(catalog.DESCRIPTION.format(oid=_oid(name)))
         return Description(*found[0]) if found else None
 
-    def replaces_in_place(self, name: Relation, create_or_replace: Callable[[], None]) -> bool:
+    def replaces_in_place(self, name: PostgresRelation, create_or_replace: Callable[[], None]) -> bool:
         """False, with nothing done, if the view would lose, move or retype a column."""
         found = self.describe(name)
         # A view reads with its owner's rights, and only this user is sure to have any on the new table.
@@ -108,7 +108,7 @@ class Dependents:
 
         return self._keeps_columns(replace)
 
-    def drop(self, name: Relation) -> Removed | None:
+    def drop(self, name: PostgresRelation) -> Removed | None:
         """None if there is no such relation."""
         if (found := self.describe(name)) is None:
             return None
@@ -118,12 +118,12 @@ class Dependents:
         return removed
 
     def alter(self, changes: Sequence[exp.Alter], execute: Callable[[list[exp.Alter]], None]) -> None:
-        changes, touched = [change.copy() for change in changes], dict[Relation, set[str]]()
+        changes, touched = [change.copy() for change in changes], dict[PostgresRelation, set[str]]()
         for change in changes:
             for action in change.actions:
                 if isinstance(action, exp.Drop | exp.AlterColumn):
                     action.set("cascade", None)
-                    touched.setdefault(Relation.of(change.this), set()).add(action.name)
+                    touched.setdefault(PostgresRelation.of(change.this), set()).add(action.name)
         removed = [self._set_aside(name, columns) for name, columns in touched.items()]
         execute(changes)
         for each in reversed(removed):
@@ -141,13 +141,13 @@ class Dependents:
                 self._run(name, removed.access)
         self._bind(removed.readers)
 
-    def is_placeholder(self, name: Relation) -> bool:
+    def is_placeholder(self, name: PostgresRelation) -> bool:
         return name in self.placeholders_among([name])
 
-    def placeholders_among(self, names: Collection[Relation]) -> set[Relation]:
+    def placeholders_among(self, names: Collection[PostgresRelation]) -> set[PostgresRelation]:
         """The catalog is asked, since an apply that was interrupted can have left some."""
         query = catalog.VIEWS_SAYING.format(oids=", ".join(map(_oid, names)), text=_text(_UNFINISHED))
-        return {Relation(*row) for row in self.adapter.fetchall(query)} if names else set()
+        return {PostgresRelation(*row) for row in self.adapter.fetchall(query)} if names else set()
 
     def finish(self) -> None:
         """After the plan's last change: settle the placeholders that it left, and refresh what was remade."""
@@ -190,19 +190,19 @@ class Dependents:
             raise
         self.adapter.execute("RELEASE SAVEPOINT planner_views" if keep else undo)
 
-    def _set_aside(self, name: Relation, columns: Collection[str] = ()) -> Removed:
+    def _set_aside(self, name: PostgresRelation, columns: Collection[str] = ()) -> Removed:
         found, access = self.describe(name), self._statements(catalog.ACCESS, name)
         return Removed(name, found.null_columns if found else "", access, self._free(name, columns))
 
-    def _free(self, source: Relation, columns: Collection[str] = ()) -> list[_Reader]:
+    def _free(self, source: PostgresRelation, columns: Collection[str] = ()) -> list[_FreedView]:
         """Free the views that read `source`, or these columns of it. `_bind` undoes that, last view first."""
         # SQLMesh promotes in several threads, and one view can read the models of two.
         self.adapter.execute(f"SELECT pg_advisory_xact_lock({_LOCK})")
         only = catalog.READS_COLUMNS.format(names=", ".join(map(_text, columns))) if columns else "TRUE"
         names = self.adapter.fetchall(catalog.READERS.format(oid=_oid(source), columns=only))
-        freed: list[_Reader] = []
+        freed: list[_FreedView] = []
 
-        def free(name: Relation) -> None:
+        def free(name: PostgresRelation) -> None:
             if (was := self.describe(name)) is None or _UNFINISHED in was.query:
                 return
             statements = [
@@ -215,13 +215,13 @@ class Dependents:
             else:
                 freed.extend(self._free(name))
                 self.adapter.execute(f"DROP MATERIALIZED VIEW {name.sql}")
-            freed.append(_Reader(name, source, was, statements))
+            freed.append(_FreedView(name, source, was, statements))
 
-        self._each({Relation(*row[2:]): partial(free, Relation(*row[2:])) for row in names})
+        self._each({PostgresRelation(*row[2:]): partial(free, PostgresRelation(*row[2:])) for row in names})
         return freed
 
-    def _bind(self, readers: Sequence[_Reader]) -> None:
-        def bind(reader: _Reader) -> None:
+    def _bind(self, readers: Sequence[_FreedView]) -> None:
+        def bind(reader: _FreedView) -> None:
             try:
                 with self.blaming(reader.name):
                     self._create(reader, reader.was.query)
@@ -235,7 +235,7 @@ class Dependents:
 
         self._each({reader.name: partial(bind, reader) for reader in reversed(readers)})
 
-    def _create(self, reader: _Reader, query: str) -> None:
+    def _create(self, reader: _FreedView, query: str) -> None:
         name, was, above = reader.name, reader.was, []
         view = f"{_KINDS[was.kind]} {name.sql} {was.options} AS {query}"
         if not was.is_plain_view:
@@ -259,9 +259,9 @@ class Dependents:
             return False
         return True
 
-    def _each(self, steps: dict[Relation, Callable[[], None]]) -> None:
+    def _each(self, steps: dict[PostgresRelation, Callable[[], None]]) -> None:
         """All are tried, so that the error names every view that cannot be kept."""
-        causes: dict[Relation, str] = {}
+        causes: dict[PostgresRelation, str] = {}
         for name, step in steps.items():
             try:
                 with self.blaming(name):
@@ -272,7 +272,7 @@ class Dependents:
             raise LostViewsError(causes=causes)
 
     @contextmanager
-    def blaming(self, name: Relation) -> Iterator[None]:
+    def blaming(self, name: PostgresRelation) -> Iterator[None]:
         try:
             with self.savepoint():
                 yield
@@ -282,10 +282,10 @@ class Dependents:
                 raise
             raise LostViewsError(causes={name: cause}) from error
 
-    def _statements(self, query: str, name: Relation, **parts: str) -> Statements:
+    def _statements(self, query: str, name: PostgresRelation, **parts: str) -> Statements:
         return [(row[0], row[1]) for row in self.adapter.fetchall(query.format(oid=_oid(name), **parts))]
 
-    def _run(self, name: Relation, statements: Statements) -> None:
+    def _run(self, name: PostgresRelation, statements: Statements) -> None:
         """Those about a column that is gone are left out."""
         present = self.adapter.columns(name.sql) if any(column for column, _ in statements) else {}
         for column, statement in statements:
@@ -307,13 +307,13 @@ def _diagnosis(error: Exception) -> tuple[str | None, str]:
     return code, detail or message
 
 
-def _placeholder(name: Relation, null_columns: str) -> str:
+def _placeholder(name: PostgresRelation, null_columns: str) -> str:
     """Reading it fails, with an error that quotes the reason."""
     fails = f"(SELECT {_text(_UNFINISHED)}::text)::boolean"
     return f"CREATE OR REPLACE VIEW {name.sql} AS SELECT {null_columns} WHERE {fails}"
 
 
-def _oid(name: Relation) -> str:
+def _oid(name: PostgresRelation) -> str:
     return f"to_regclass({_text(name.sql)})"
 
 

@@ -21,7 +21,7 @@ from sqlmesh.core.environment import Environment
 from sqlmesh.core.state_sync import StateSync
 
 from planner.mesh.apply.postgres.dependents import Dependents, LostViewsError, Removed
-from planner.mesh.apply.postgres.own_relations import OwnRelations, Relation
+from planner.mesh.apply.postgres.own_relations import OwnRelations, PostgresRelation
 
 Name = str | exp.Table
 Original = Callable[..., Any]
@@ -99,7 +99,7 @@ class _Keeper:
     def create_view(
         self, original: Original, adapter: EngineAdapter, view_name: Name, *args: Any, **options: Any
     ) -> None:
-        name, dependents = Relation.of(view_name), self._of(adapter)
+        name, dependents = PostgresRelation.of(view_name), self._of(adapter)
         with adapter.transaction():
             if options.get("replace", True) or dependents.is_placeholder(name):
                 options |= {"replace": True}
@@ -114,7 +114,7 @@ class _Keeper:
     def create_table(
         self, original: Original, adapter: EngineAdapter, table_name: Name, *args: Any, **options: Any
     ) -> None:
-        if not self._of(adapter).is_placeholder(Relation.of(table_name)):
+        if not self._of(adapter).is_placeholder(PostgresRelation.of(table_name)):
             original(table_name, *args, **options)
             return
         with adapter.transaction():
@@ -167,19 +167,19 @@ class _Keeper:
 
     def table_exists(self, original: Original, adapter: EngineAdapter, table_name: Name) -> bool:
         """SQLMesh does not create what it finds, so it must not find a placeholder."""
-        return original(table_name) and not self._of(adapter).is_placeholder(Relation.of(table_name))
+        return original(table_name) and not self._of(adapter).is_placeholder(PostgresRelation.of(table_name))
 
     def get_data_objects(
         self, original: Original, adapter: EngineAdapter, *args: Any, **options: Any
     ) -> list[DataObject]:
         found: list[DataObject] = original(*args, **options)
-        views = [Relation(each.schema_name, each.name) for each in found if each.type.is_view]
+        views = [PostgresRelation(each.schema_name, each.name) for each in found if each.type.is_view]
         hidden = self._of(adapter).placeholders_among(views)
         return [each for each in found if (each.schema_name, each.name) not in hidden]
 
     def _drop(self, original: Original, adapter: EngineAdapter, name: Name) -> None:
         with adapter.transaction():
-            if removed := self._of(adapter).drop(Relation.of(name)):
+            if removed := self._of(adapter).drop(PostgresRelation.of(name)):
                 self._open.removed[adapter].append(removed)
             # The adapter finds nothing left to drop, and clears its cache.
             original(name)

@@ -23,7 +23,7 @@ from planner.domain.errors import RefusedError
 from planner.domain.verdicts import Action
 from planner.engines.postgres_catalog import DEPENDENTS
 from planner.mesh.apply.postgres.dependents import Dependents, LostViewsError
-from planner.mesh.apply.postgres.own_relations import OwnRelations, Relation
+from planner.mesh.apply.postgres.own_relations import OwnRelations, PostgresRelation
 from planner.mesh.apply.reshaping import rename_columns
 from planner.mesh.plan.analysis import Analysis
 from planner.mesh.plan.proposal import Proposal
@@ -34,7 +34,7 @@ from planner.mesh.state.deployed import Deployed
 class _Change:
     """A relation that the promotion replaces, alters or drops."""
 
-    name: Relation
+    name: PostgresRelation
     gateway: str | None
     snapshot: Snapshot | None
     """None if the relation is dropped."""
@@ -50,7 +50,7 @@ def refuse_lost_views(proposal: Proposal) -> None:
     changes: dict[EngineAdapter, list[_Change]] = defaultdict(list)
     for change in _changes(proposal):
         changes[evaluator.get_adapter(change.gateway)].append(change)
-    own, causes = OwnRelations(context.state_sync, plan.environment), dict[Relation, str]()
+    own, causes = OwnRelations(context.state_sync, plan.environment), dict[PostgresRelation, str]()
     for adapter in (adapter for adapter in changes if adapter.dialect in DEPENDENTS):
         outsiders = _outsiders(adapter, own)
         if not (exposed := [change for change in changes[adapter] if outsiders(change.name)]):
@@ -81,17 +81,17 @@ def _changes(proposal: Proposal) -> Iterator[_Change]:
     before = Deployed(analysis.project, plan.environment.name, required=False)
     for snapshot in analysis.order:
         if _changes_in_place(proposal, snapshot):
-            yield _Change(Relation.of(snapshot.table_name()), snapshot.model_gateway, snapshot, False)
+            yield _Change(PostgresRelation.of(snapshot.table_name()), snapshot.model_gateway, snapshot, False)
 
     def gateway(name: str | None) -> str | None:
         return name if plan.environment.gateway_managed else None
 
     models = (key for key, info in before.infos.items() if not info.is_symbolic)
-    views = {Relation.of(view): key for key in models if (view := before.published(key))}
+    views = {PostgresRelation.of(view): key for key in models if (view := before.published(key))}
     for info in plan.environment.promoted_snapshots:
         if info.is_model and not info.is_symbolic:
             snapshot, dialect = analysis.snapshots[info.name], analysis.project.context.engine_of(None)
-            name = Relation.of(
+            name = PostgresRelation.of(
                 info.qualified_view_name.table_for_environment(plan.environment.naming_info, dialect)
             )
             is_same = views.pop(name, None) and before.infos.get(info.name) == info and before.is_finished
@@ -131,13 +131,15 @@ def _has_new_layout(impact: Impact) -> bool:
     return any(effect_of(name, impact.model) is not Effect.NONE for name in settings)
 
 
-def _outsiders(adapter: EngineAdapter, own: OwnRelations) -> Callable[[Relation], list[Relation]]:
+def _outsiders(
+    adapter: EngineAdapter, own: OwnRelations
+) -> Callable[[PostgresRelation], list[PostgresRelation]]:
     """Finds what others have built on a relation, directly or through SQLMesh's own views."""
     readers = defaultdict(list)
     for row in adapter.fetchall(DEPENDENTS[adapter.dialect]):
-        readers[Relation(*row[:2])].append(Relation(*row[2:]))
+        readers[PostgresRelation(*row[:2])].append(PostgresRelation(*row[2:]))
 
-    def outsiders(name: Relation) -> list[Relation]:
+    def outsiders(name: PostgresRelation) -> list[PostgresRelation]:
         seen, pending = {name}, [name]
         while pending:
             found = set(readers[pending.pop()]) - seen
@@ -152,15 +154,15 @@ def _outsiders(adapter: EngineAdapter, own: OwnRelations) -> Callable[[Relation]
 class _Trial:
     proposal: Proposal
     dependents: Dependents
-    _shapes: dict[str, Relation] = field(default_factory=dict)
+    _shapes: dict[str, PostgresRelation] = field(default_factory=dict)
 
     @property
     def _adapter(self) -> EngineAdapter:
         return self.dependents.adapter
 
-    def run(self, changes: Collection[_Change]) -> dict[Relation, str]:
+    def run(self, changes: Collection[_Change]) -> dict[PostgresRelation, str]:
         """The cause for each view that cannot be kept."""
-        causes: dict[Relation, str] = {}
+        causes: dict[PostgresRelation, str] = {}
         with self._adapter.transaction(), self.dependents.savepoint(keep=False):
             for change in changes:
                 shape = self._shape(change.snapshot, change.name.schema) if change.snapshot else None
@@ -177,7 +179,7 @@ class _Trial:
                     )
         return causes
 
-    def _attempt(self, step: Callable[[], None]) -> dict[Relation, str]:
+    def _attempt(self, step: Callable[[], None]) -> dict[PostgresRelation, str]:
         try:
             with self.dependents.savepoint():
                 step()
@@ -185,7 +187,7 @@ class _Trial:
             return error.causes
         return {}
 
-    def _make(self, change: _Change, shape: Relation | None) -> None:
+    def _make(self, change: _Change, shape: PostgresRelation | None) -> None:
         name, snapshot, found = change.name, change.snapshot, self.dependents.describe(change.name)
         if snapshot is None or shape is None:
             self._replace(name, None)
@@ -210,7 +212,7 @@ class _Trial:
                 self.dependents.alter([each.expression for each in operations], self._adapter.execute)
             self._shapes[snapshot.name] = name
 
-    def _replace(self, name: Relation, create: str | None) -> None:
+    def _replace(self, name: PostgresRelation, create: str | None) -> None:
         removed = self.dependents.drop(name)
         if create:
             self._adapter.execute(create)
@@ -221,20 +223,20 @@ class _Trial:
         recipe = self.proposal.analysis.backfill.recipes.get(snapshot.name)
         return recipe.action if recipe else None
 
-    def _is_made_anew(self, snapshot: Snapshot, name: Relation, shape: Relation) -> bool:
+    def _is_made_anew(self, snapshot: Snapshot, name: PostgresRelation, shape: PostgresRelation) -> bool:
         """A rebuilt table stays, and only has its rows replaced, if it keeps its columns and its layout."""
         if self._action(snapshot) is not Action.REBUILD:
             return False
         old, new = (list(self._adapter.columns(each.sql).items()) for each in (name, shape))
         return old != new or _has_new_layout(self.proposal.analysis.backfill.impacts.by_key[snapshot.name])
 
-    def _shape(self, snapshot: Snapshot, schema: str) -> Relation:
+    def _shape(self, snapshot: Snapshot, schema: str) -> PostgresRelation:
         """The model's new table if that is built. Otherwise an empty one like it, made in `schema`."""
         if snapshot.name in self._shapes:
             return self._shapes[snapshot.name]
         plan, model, snapshots = self.proposal.plan, snapshot.model, self.proposal.analysis.snapshots
         index = plan.deployability_index if plan.is_dev else DeployabilityIndex.all_deployable()
-        built = Relation.of(snapshot.table_name(index.is_representative(snapshot)))
+        built = PostgresRelation.of(snapshot.table_name(index.is_representative(snapshot)))
         if not _changes_in_place(self.proposal, snapshot) and self.dependents.describe(built):
             return built
         if model.annotated and not snapshot.is_view:
@@ -252,7 +254,7 @@ class _Trial:
                 runtime_stage=RuntimeStage.CREATING,
                 deployability_index=index,
             )
-        shape = self._shapes[snapshot.name] = Relation(schema, f"planner_trial_{len(self._shapes)}")
+        shape = self._shapes[snapshot.name] = PostgresRelation(schema, f"planner_trial_{len(self._shapes)}")
         self._adapter.execute(
             exp.Create(this=exp.to_table(shape.sql), kind="TABLE", expression=query.limit(0))
         )

@@ -15,14 +15,14 @@ from sqlmesh.core.state_sync import StateReader
 _VERSIONED: Final = re.compile(r"__(\d+|[0-9a-f]{32})(__dev)?$")
 
 
-class Relation(NamedTuple):
+class PostgresRelation(NamedTuple):
     """A table or a view in the connection's own database."""
 
     schema: str
     name: str
 
     @classmethod
-    def of(cls, name: str | exp.Table) -> Relation:
+    def of(cls, name: str | exp.Table) -> PostgresRelation:
         table = exp.to_table(name)
         return cls(table.db, table.name)
 
@@ -41,14 +41,14 @@ class OwnRelations:
     state: StateReader
     planned: Environment
 
-    def __contains__(self, relation: Relation) -> bool:
+    def __contains__(self, relation: PostgresRelation) -> bool:
         return self.is_version(relation) or relation in self._planned or relation in self._stored
 
-    def is_version(self, relation: Relation) -> bool:
+    def is_version(self, relation: PostgresRelation) -> bool:
         """Whether it is named as SQLMesh names the table of one version of a model."""
         return relation.schema in self._physical_schemas and bool(_VERSIONED.search(relation.name))
 
-    def is_virtual(self, relation: Relation) -> bool:
+    def is_virtual(self, relation: PostgresRelation) -> bool:
         """Whether it is a view of the virtual layer, which selects all columns of one table."""
         return self._planned.get(relation) or self._stored.get(relation, False)
 
@@ -57,21 +57,21 @@ class OwnRelations:
         return {info.physical_schema for info in self.planned.snapshots}
 
     @cached_property
-    def _planned(self) -> dict[Relation, bool]:
+    def _planned(self) -> dict[PostgresRelation, bool]:
         return _relations([self.planned])
 
     @cached_property
-    def _stored(self) -> dict[Relation, bool]:
+    def _stored(self) -> dict[PostgresRelation, bool]:
         return _relations(self.state.get_environments())
 
 
-def _relations(environments: Iterable[Environment]) -> dict[Relation, bool]:
+def _relations(environments: Iterable[Environment]) -> dict[PostgresRelation, bool]:
     """Each of their tables and views, and whether it belongs to the virtual layer."""
-    found: dict[Relation, bool] = {}
+    found: dict[PostgresRelation, bool] = {}
     for environment in environments:
         for info in (*(environment.previous_finalized_snapshots or ()), *environment.snapshots):
             if info.is_model and not info.is_symbolic:
                 view = info.qualified_view_name.table_for_environment(environment.naming_info, "postgres")
                 # With no virtual layer the two have one name, and the table's entry stands.
-                found |= {Relation.of(view): True, Relation.of(info.table_name()): False}
+                found |= {PostgresRelation.of(view): True, PostgresRelation.of(info.table_name()): False}
     return found

@@ -1,0 +1,24 @@
+"""Runs `contracts init`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from planner.cli.terminal import emit, progress, width
+from planner.contracts.commands import init as write
+from planner.contracts.text import written_text
+from planner.domain.request import location_of
+
+
+def init(
+    model: str,
+    name: str | None,
+    owner: str | None,
+    paths: tuple[str, ...],
+    gateway: str | None,
+    config: str | None,
+    form: str,
+    output: Path | None,
+) -> None:
+    report = write(model, location_of(paths, gateway, config), name=name, owner=owner, progress=progress)
+    emit(report, lambda: written_text(report, width=width()), form, output)
