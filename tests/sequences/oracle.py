@@ -148,7 +148,7 @@ class Oracle:
             if not self._must_follow_parent(after.project, model):
                 continue
             gaps = after.gaps[model.name] - stock.gaps[model.name] - _as_stale_as_before(before, after, model)
-            if model.name in kept:
+            if model.name in kept or model.table in kept_intervals:
                 # Kept rows are meant to outlive their parent's, and a snapshot's kept past to differ from it.
                 is_kept_whole = _is_below_snapshot(after.project, model)
                 gaps &= set() if is_kept_whole else _units(model, after.recomputed[model.name])

@@ -1,6 +1,6 @@
 """One query's meaning: what each column and the row set depend on, and their fingerprints."""
 
-from planner.analysis.sql.analyze import analyze, as_stored, as_view, opaque
+from planner.analysis.sql.analyzer import analyze, as_stored, as_view, opaque
 from planner.analysis.sql.batch_dependence import batch_dependence
 from planner.analysis.sql.formula import formula
 from planner.analysis.sql.meaning import Catalog, Column, Meaning, Rows, Slot, Source, Table, table_key

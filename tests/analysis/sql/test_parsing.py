@@ -3,7 +3,7 @@
 import pytest
 
 import planner
-from planner.analysis.sql import analyze as analysis
+from planner.analysis.sql import analyzer as analysis
 from tests.analysis.sql.warehouse import run, warehouse
 
 DOC = """(SELECT '{"a": {"b": 1}, "a.b": 2, "A": 3}'::JSON AS doc)"""

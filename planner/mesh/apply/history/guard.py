@@ -156,7 +156,7 @@ class HistoryGuard:
         )
         loss = find_loss(pair, replays, risks, self.findings.first_moments)
         self._note_check(pair, loss)
-        if pair.is_by_time and not (loss and loss.kind is LossKind.UNCHECKED):
+        if pair.is_by_time and not pair.new.is_symbolic and not (loss and loss.kind is LossKind.UNCHECKED):
             fewer = shrunk(*pair.counts, pair.before.unit) & pair.computed
             self.findings.shrunk[pair.old.name] = fewer - (loss.times if loss else NEVER)
         if loss is None:
