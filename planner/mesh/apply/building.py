@@ -287,7 +287,7 @@ class Build:
         with guard.replays(key) as replays:
             loss, settled = guard.find_loss(pair, replays) or (None, None)
             if loss and settled in (Settlement.KEPT, Settlement.PRESERVED):
-                self._keep(pair, loss, is_choice=settled is Settlement.KEPT)
+                self._keep(pair, loss)
                 pair = self._succession(key)
             guard.findings.seen.add(name)
             return not guard.find_moves(pair, replays)
@@ -295,16 +295,14 @@ class Build:
     def _succession(self, key: str) -> OldAndNew:
         return OldAndNew(self._proposal, self._stages, key, self._stand_ins.by_key.get(key))
 
-    def _keep(self, pair: OldAndNew, loss: Loss, *, is_choice: bool) -> None:
+    def _keep(self, pair: OldAndNew, loss: Loss) -> None:
         key, stand_in = pair.key, pair.stand_in
         target = stand_in.table if stand_in else pair.new
         # What a model that reads itself computed after the gap has built on the gap.
         later = (stored(pair.new) & loss.times.onward()) - loss.times if target.depends_on_self else NEVER
         self._forget_readers(key, (loss.times | later) or ALWAYS)
         self._forget({} if stand_in else {key: later})
-        self._books.kept(
-            self._analysis.snapshots[key], loss.times or stored(target), for_now=is_choice and not stand_in
-        )
+        self._books.kept(self._analysis.snapshots[key], loss.times or stored(target), for_now=not stand_in)
         with self._effort.timed("copying"):
             put_back(pair, loss, target, self._analysis.backfill.projection(key) if pair.has_edit else None)
         if stand_in:

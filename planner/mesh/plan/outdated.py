@@ -6,7 +6,7 @@ Only tables outside production are looked at. Four things outdate them:
 - A parent gains earlier intervals, which it lacked when its child read it.
 - `sqlmesh run` in a dev environment wrote a reused parent's new days to a side table that its
   children do not read.
-- Old rows were kept in them by a choice that production has not taken. Each apply needs its own choice.
+- Old rows were kept in them, and production has not taken those. Each apply decides and reports anew.
 """
 
 from __future__ import annotations
