@@ -130,7 +130,7 @@ def _no_key_lost(found: MeasuredDifference) -> Verdict:
     )
     if tables.key and not is_weaker:
         key = ", ".join(field.name for field in tables.key)
-        said = f"{counted(lost, 'key')} ({key}) lost." if lost else f"No key ({key}) is lost."
+        message = f"{counted(lost, 'key')} ({key}) lost." if lost else f"No key ({key}) is lost."
     elif tables.removed:
         gone = ", ".join(tables.removed)
         return Verdict("failed", f"It has no grain that both versions share, and its rows lose {gone}.")
@@ -139,8 +139,8 @@ def _no_key_lost(found: MeasuredDifference) -> Verdict:
         if tables.key:
             cause = "Its new grain is not unique in production"
             lost = unmatched(tables, list(tables.fields.values())).rows_lost
-        said = f"{cause}, so whole rows count: {counted(lost, 'row')} lost or changed."
-    return Verdict("failed" if lost else "passed", said)
+        message = f"{cause}, so whole rows count: {counted(lost, 'row')} lost or changed."
+    return Verdict("failed" if lost else "passed", message)
 
 
 def _total(gate: Gate, column: Field | str, found: MeasuredDifference) -> Verdict:
@@ -224,9 +224,9 @@ def _query(gate: Gate, candidate: CandidateData, limit: int) -> Verdict:
     counts = Matches.total(matches(warehouse, sides, fields).values())
     if not counts.differ:
         return Verdict("passed", f"It returns the same rows.{_coverage(models.values())}")
-    said = f"{counted(counts.rows_lost, 'row')} of its result went, and {counts.rows_added:,} came."
+    message = f"{counted(counts.rows_lost, 'row')} of its result went, and {counts.rows_added:,} came."
     samples = list(whole_rows(warehouse, sides, fields, counts, limit))
-    return Verdict("failed", said + _coverage(models.values()), samples)
+    return Verdict("failed", message + _coverage(models.values()), samples)
 
 
 def _result(query: exp.Query, labels: Sequence[str]) -> ComparedTable:

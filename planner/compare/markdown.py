@@ -52,7 +52,7 @@ def comparison_body(report: CompareReport, detail: Detail, *, fold: bool) -> Ite
     ranked = sorted(report.gates, key=lambda entry: (not entry.stops_release, entry.status == "passed"))
     gates = table(("Result", "Gate", "Found"), ranked, gate, detail)
     yield folded("Gates", gates) if fold and all(g.status == "passed" for g in ranked) else gates
-    unexplained = [f"{model.name}: {said}" for model in report.models for said in model.unexplained]
+    unexplained = [f"{model.name}: {message}" for model in report.models for message in model.unexplained]
     yield sentences("Unexplained", unexplained, detail)
     yield sentences("Warnings", report.warnings, detail)
 
@@ -64,7 +64,7 @@ def comparison_body(report: CompareReport, detail: Detail, *, fold: bool) -> Ite
 
 def _model(model: ComparedModel, detail: Detail) -> str:
     def column(entry: ComparedColumn) -> list[str]:
-        figures = (code(detail.cut(said)) for said in text.column_figures(entry.old, entry.new))
+        figures = (code(detail.cut(message)) for message in text.column_figures(entry.old, entry.new))
         return [
             code(detail.cut(entry.name)),
             prose(detail.cut(text.column_change(entry))),
@@ -73,7 +73,7 @@ def _model(model: ComparedModel, detail: Detail) -> str:
 
     scope = [f"by {', '.join(model.key)}"] if model.key else []
     scope += [f"over {words.spans(model.compared, text.MAX_INTERVALS)}"] if model.compared else []
-    said = " ".join([model.summary, f"Compared {', '.join(scope)}." if scope else "", *model.notes])
+    message = " ".join([model.summary, f"Compared {', '.join(scope)}." if scope else "", *model.notes])
     former = f" (was {code(detail.cut(model.old_name))})" if model.old_name else ""
     columns = [entry for entry in model.columns if text.is_notable(entry)]
     count = words.intervals(model.differing_interval_count, model.unit or "interval")
@@ -82,7 +82,7 @@ def _model(model: ComparedModel, detail: Detail) -> str:
     return blocks(
         [
             f"#### {code(detail.cut(model.name))}{former}: {model.status.replace('_', ' ')}",
-            prose(detail.cut(said)),
+            prose(detail.cut(message)),
             table(("Column", "Change", "Figures"), columns, column, detail),
             folded(
                 "Intervals",

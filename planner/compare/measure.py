@@ -141,10 +141,10 @@ def measure(versions: ModelPair, wanted: Collection[str] = ()) -> MeasuredDiffer
     every, key = list(tables.fields.values()), tables.key
     untouched = [f for f in every if not (drift.rows or f.name in drift.columns or f.is_retyped)]
     has_strayed = not drift.rows and _differ(tables, untouched)
-    # The digest vouches for a column only together with the key by which its rows are paired.
-    is_vouched = not has_strayed and bool(key) and all(f in untouched for f in key)
+    # The digest verifies a column only together with the key by which its rows are paired.
+    is_verified = not has_strayed and bool(key) and all(f in untouched for f in key)
     reached = [f for f in every if f not in untouched]
-    asked = [f for f in untouched if not is_vouched or f.name in wanted or f.name != f.old_name]
+    asked = [f for f in untouched if not is_verified or f.name in wanted or f.name != f.old_name]
     rest = [f for f in (*asked, *reached) if f not in key]
 
     sides = row_differences.Sides(tables.warehouse.dialect, tables.old, tables.new, _bucket_unit(tables))

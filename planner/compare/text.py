@@ -53,18 +53,18 @@ def verdict(report: CompareReport) -> str:
     where, other = report.environment, report.compared_with
     if where == other:
         return gate_verdict(report.gates)
-    said = []
+    sentences = []
     if differing:
-        said.append(f"{where} differs from {other} in {words.counted(differing, 'model')}.")
+        sentences.append(f"{where} differs from {other} in {words.counted(differing, 'model')}.")
     elif unread or any(gate.status == "error" for gate in report.gates):
-        said.append(f"The comparison of {where} with {other} is incomplete.")
+        sentences.append(f"The comparison of {where} with {other} is incomplete.")
     else:
-        said.append(f"No difference was found between {where} and {other}.")
+        sentences.append(f"No difference was found between {where} and {other}.")
     if report.unreadable:
-        said.append(f"{words.counted(len(report.unreadable), 'model')} could not be read.")
+        sentences.append(f"{words.counted(len(report.unreadable), 'model')} could not be read.")
     if deferred := unread - len(report.unreadable):
-        said.append(f"{words.counted(deferred, 'model')} will have new data only after promotion.")
-    return " ".join([*said, gate_verdict(report.gates)] if report.gates else said)
+        sentences.append(f"{words.counted(deferred, 'model')} will have new data only after promotion.")
+    return " ".join([*sentences, gate_verdict(report.gates)] if report.gates else sentences)
 
 
 def gate_verdict(gates: Sequence[GateEntry]) -> str:
@@ -123,10 +123,10 @@ def is_notable(column: ComparedColumn) -> bool:
 
 
 def column_change(column: ComparedColumn) -> str:
-    said = {"different": "values changed", "equal": "no value changed"}.get(column.status, column.status)
+    message = {"different": "values changed", "equal": "no value changed"}.get(column.status, column.status)
     if column.status == "equal" and column.old != column.new:
-        said += " in the rows that both versions have"
-    parts = [f"{words.counted(column.changed, 'value')} changed" if column.changed else said]
+        message += " in the rows that both versions have"
+    parts = [f"{words.counted(column.changed, 'value')} changed" if column.changed else message]
     parts += [column.pattern.text] if column.pattern else []
     parts += [f"was {column.old_name}"] if column.old_name else []
     return ", ".join(parts)
@@ -155,11 +155,11 @@ def _interval(page: Page, interval: ComparedInterval, verbose: bool) -> None:
 
 
 def sample_line(sample: SampleRow) -> str:
-    said = f"{sample.kind} {_values(sample.key)}".rstrip()
+    message = f"{sample.kind} {_values(sample.key)}".rstrip()
     if sample.kind != "changed":
-        return f"{said} {_values(sample.old or sample.new)}".rstrip()
+        return f"{message} {_values(sample.old or sample.new)}".rstrip()
     changes = (f"{name} {_value(old)} -> {_value(sample.new.get(name))}" for name, old in sample.old.items())
-    return f"{said}: {', '.join(changes)}"
+    return f"{message}: {', '.join(changes)}"
 
 
 def _values(values: Mapping[str, str | None]) -> str:

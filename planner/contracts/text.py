@@ -61,10 +61,10 @@ def verdict(report: ContractsReport) -> str:
     if errors:
         return f"{words.counted(errors, 'problem')} to mend."
     count = len({contract.name for contract in report.contracts})
-    said = f"{words.counted(count, 'contract')} {'is' if count == 1 else 'are'} in order"
+    message = f"{words.counted(count, 'contract')} {'is' if count == 1 else 'are'} in order"
     if report.compared_with:
-        said += f"; {len(report.changed) or 'none'} changed since {report.compared_with}"
-    return f"{said}."
+        message += f"; {len(report.changed) or 'none'} changed since {report.compared_with}"
+    return f"{message}."
 
 
 def draw_contracts(page: Page, report: ContractsReport | None, *, verbose: bool = False) -> None:
@@ -76,8 +76,8 @@ def draw_contracts(page: Page, report: ContractsReport | None, *, verbose: bool 
 
 
 def draw_data(page: Page, report: ContractsReport | None) -> None:
-    if said := tested(report):
-        page.heading(said, "")
+    if message := tested(report):
+        page.heading(message, "")
     _draw(page, data_groups(report))
 
 
@@ -114,12 +114,12 @@ def _revision(entry: ContractEntry, limit: int | None) -> str:
         return f"{entry.name} {entry.version} is new, for {entry.model}."
     old, new = entry.previous_version, entry.version
     head = f"{entry.name} stays at {new}" if old == new else f"{entry.name} {old} to {new}"
-    said = [change.message for change in entry.changes]
-    if limit is not None and len(said) > limit:
-        said[limit:] = [f"and {words.counted(len(said) - limit, 'more change')}"]
-    if not said:
+    messages = [change.message for change in entry.changes]
+    if limit is not None and len(messages) > limit:
+        messages[limit:] = [f"and {words.counted(len(messages) - limit, 'more change')}"]
+    if not messages:
         return f"{head}: its promises are the same."
-    return f"{head}, a {entry.required_bump} change: {'; '.join(said)}."
+    return f"{head}, a {entry.required_bump} change: {'; '.join(messages)}."
 
 
 def _problems(findings: Sequence[ContractFindingEntry]) -> list[Group]:

@@ -51,7 +51,7 @@ def test_what_could_be_carried_is_rebuilt_and_a_preview_leaves_production_alone(
         "revenue": "rebuild",
         "counts": "reuse",
     }
-    assert entries(report)["sales"].reason == "Production has no view layer, so derive is not used."
+    assert entries(report)["sales"].reason == "Production has no virtual layer, so derive is not used."
     assert "derive, patch and cutoff are not used" in report.warnings[0]
     assert direct.ran == {"sales": 11, "revenue": 1, "counts": 1}
     assert direct.tables() == expected

@@ -102,7 +102,7 @@ def _check_recipe(impact, backfill, old, new, warehouse):
     narrowed = split(model, HISTORY, HISTORY, backfill.narrowed(key, compare))
     narrowed = with_safe_edges(node, narrowed, bounded.run)
     for work, claim in ({narrowed: "cutoff"} | {bounded: str(recipe.action)}).items():
-        if work.carry:
+        if work.copy:
             table = warehouse.carry_out(new.versions[key], new, before, recipe.projection, work)
             values = ", ".join(f"{value.sql(ENGINE)} AS {name}" for name, value in recipe.projection.items())
             _expect(

@@ -117,14 +117,14 @@ class Warehouse:
         return self._by_files[files]
 
     def carry_out(self, version, build, old, projection, work):
-        """The table that an apply leaves: `old` projected for `work.carry`, and the query for `work.run`."""
+        """The table that an apply leaves: `old` projected for `work.copy`, and the query for `work.run`."""
         values = ", ".join(f'{value.sql(ENGINE, identify=True)} AS "{n}"' for n, value in projection.items())
         carried = f"SELECT {values} FROM {old.name}"
         if version.model.kind is not Kind.TIME_RANGE:
             return self._read(self._query(version, HISTORY, build) if work.run else _cast(version, carried))
         # SQLMesh creates this table from the model, and what is inserted takes the table's types.
         types = build.tables[version.model.key].types
-        parts = [_between(version, carried, types, *span) for span in work.carry]
+        parts = [_between(version, carried, types, *span) for span in work.copy]
         parts += [self._query(version, work.run, build)] if work.run else []
         return self._read(" UNION ALL ".join(parts))
 

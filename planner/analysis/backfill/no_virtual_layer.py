@@ -1,4 +1,4 @@
-"""The actions that remain where production has no view layer, so that each model has just one table."""
+"""The actions that remain where production has no virtual layer, so that each model has just one table."""
 
 from __future__ import annotations
 
@@ -38,6 +38,6 @@ class NoVirtualLayer:
                 reason="A rebuild would overwrite the only copy of its history, so its rows stay.",
             )
         if action in (Action.DERIVE, Action.PATCH):
-            return Recipe(Action.REBUILD, f"Production has no view layer, so {action.value} is not used.")
-        # With no projection, cutoff has nothing to carry.
+            return Recipe(Action.REBUILD, f"Production has no virtual layer, so {action.value} is not used.")
+        # With no projection, cutoff has nothing to copy.
         return Recipe(action, recipe.reason) if action is Action.REBUILD else recipe

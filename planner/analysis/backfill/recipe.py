@@ -31,13 +31,13 @@ class Recipe:
     action: Action
     reason: str
     projection: Projection | None = None
-    """None where nothing of the old table can be carried."""
+    """None where nothing of the old table can be copied."""
     stale: Times = ALWAYS
     """Where the projection of the old table may be wrong. Always or never, unless it has a time column."""
     certain: Times = ALWAYS
     """The part of `stale` that no comparison of its parents can spare."""
 
     def keeps(self, name: str, origin: str | None) -> bool:
-        """Whether a carried column is a plain copy of the old column `origin`."""
+        """Whether the projection takes a column unchanged from the old column `origin`."""
         value = (self.projection or {}).get(name)
         return isinstance(value, exp.Column) and value.name == origin

@@ -37,7 +37,7 @@ class Backfill:
         in_place: Collection[str] = (),
         kept: Collection[str] = (),
         data: StoredData | None = None,
-        unviewed: NoVirtualLayer | None = None,
+        no_virtual_layer: NoVirtualLayer | None = None,
         moved: Mapping[str, Times] | None = None,
     ) -> None:
         self.impacts, self.options = impacts, options
@@ -52,7 +52,7 @@ class Backfill:
         self._below_formulas: set[str] = set()
         for impact in impacts:
             model = impact.model
-            recipe = self._recipes[model.key] = (unviewed or NoVirtualLayer()).revised(
+            recipe = self._recipes[model.key] = (no_virtual_layer or NoVirtualLayer()).revised(
                 impact, self._recipe(impact)
             )
             if recipe.action in (Action.DERIVE, Action.PATCH, Action.REBUILD) and model.kind.has_table:
@@ -118,12 +118,12 @@ class Backfill:
         if recipe.action is not Action.REUSE or not impact.model.kind.has_table:
             return recipe.projection
         names = self.impacts.after.columns(key)
-        if not names or key in self._in_place or _cannot_carry(impact) or self._data.is_behind(impact):
+        if not names or key in self._in_place or _cannot_copy(impact) or self._data.is_behind(impact):
             return None
         return {name: exp.column(name, quoted=True) for name in names}
 
     def narrowed(self, key: str, compare: Comparison) -> Times:
-        """The recipe's stale times, once `compare` has said where the model's parents really differ."""
+        """The recipe's stale times, once `compare` has found where the model's parents really differ."""
         recipe, impact = self._recipes[key], self.impacts.by_key[key]
         meaning = self.impacts.after.meaning(key)
         if not self.may_shrink(key) or meaning is None:
@@ -177,9 +177,9 @@ class Backfill:
                 return Recipe(Action.REUSE, "Its rows are the same for every possible input.", stale=NEVER)
             if not self.options.reuse:
                 return _rebuild("reuse is switched off")
-        if obstacle := _cannot_carry(impact):
+        if obstacle := _cannot_copy(impact):
             return _rebuild(obstacle)
-        recipe = self._carry(impact)
+        recipe = self._from_old_table(impact)
         if recipe.projection and self._data.is_behind(impact):
             return _rebuild("its parents have run since its old table was computed")
         if recipe.projection and (mismatch := self._mismatch(impact)):
@@ -200,8 +200,8 @@ class Backfill:
         model = impact.model
         if model.key in self.options.rebuild:
             return "a rebuild was asked for"
-        if impact.upheaval:
-            return impact.upheaval
+        if impact.rebuild_reason:
+            return impact.rebuild_reason
         for name in impact.edit.settings if impact.edit else ():
             if effect_of(name, model) is Effect.LAYOUT:
                 return f"its {name} changed"
@@ -217,7 +217,7 @@ class Backfill:
             self.impacts.by_key[key].model.kind.is_inlined and key not in self._kept
         )
 
-    def _carry(self, impact: Impact) -> Recipe:
+    def _from_old_table(self, impact: Impact) -> Recipe:
         old, model = impact.old, impact.model
         assert old is not None
         before, after = self.impacts.before.meaning(old.key), self.impacts.after.meaning(model.key)
@@ -294,7 +294,7 @@ class Backfill:
         return Recipe(Action.REBUILD, _sentence(reason), projection, stale, certain)
 
 
-def _cannot_carry(impact: Impact) -> str | None:
+def _cannot_copy(impact: Impact) -> str | None:
     model = impact.model
     if model.kind is Kind.SEED:
         return "a seed is loaded from its file"
@@ -306,7 +306,7 @@ def _cannot_carry(impact: Impact) -> str | None:
         return "its old table holds nothing"
     engine = ENGINES.get(model.engine)
     if engine is None:
-        return f"the planner does not know how to carry or compare tables on {model.engine}"
+        return f"the planner does not know how to copy or compare tables on {model.engine}"
     if engine.overwrites_partitions and model.kind is Kind.TIME_RANGE and not _is_partitioned_by_time(model):
         return f"{model.engine} replaces whole partitions, and it is not partitioned by its time column"
     return None

@@ -74,8 +74,8 @@ def harm_of(impact: Impact) -> Harm:
         return UNKNOWN_HARM
     if impact.has_same_output:
         return Harm()
-    if impact.upheaval:
-        return Harm(rows=True, doubt=impact.upheaval)
+    if impact.rebuild_reason:
+        return Harm(rows=True, doubt=impact.rebuild_reason)
     kept = (ColumnChange.REMOVED, ColumnChange.REORDERED)
     columns = impact.changed | {edit.name for edit in impact.columns if edit.change not in kept}
     is_unexplained = not columns and not impact.columns
@@ -131,24 +131,24 @@ def repairs(
 def _repair(
     side: ProjectVersion, model: Model, known: WriteEvidence, harm: Harm, times: Times, follows: Times
 ) -> Repair:
-    holds, said = known.holds, _said(known, harm)
+    holds, cause = known.holds, _cause(known, harm)
     if known.ban:
-        return Repair(times & holds, harm, f"{said}, but {known.ban}.", is_banned=True)
+        return Repair(times & holds, harm, f"{cause}, but {known.ban}.", is_banned=True)
     if known.ruin:
         return Repair(holds, harm, f"{capitalized(known.ruin)}, so it is restated in full.", is_whole=True)
     if follows and (follows - times or model.kind is not Kind.TIME_RANGE):
         times = (follows | times) & holds if model.kind is Kind.TIME_RANGE else holds
         return Repair(times, harm, "A model that it reads is restated in full.", is_whole=times == holds)
     if not model.is_incremental:
-        return Repair(holds, harm, f"{said}.", is_whole=True)
+        return Repair(holds, harm, f"{cause}.", is_whole=True)
     if model.kind is Kind.TIME_RANGE:
         times = (times.onward() if model.reads_itself else times).aligned(model.unit)
-        return Repair(times & holds, harm, f"{said}.")
+        return Repair(times & holds, harm, f"{cause}.")
     if obstacle := _against_a_replay(side, model, harm):
-        return Repair(holds, harm, f"{said}. It is restated in full, since {obstacle}.", is_whole=True)
+        return Repair(holds, harm, f"{cause}. It is restated in full, since {obstacle}.", is_whole=True)
     if not holds - times.onward():
-        return Repair(holds, harm, f"{said}, from its first interval on.", is_whole=True)
-    reason = f"{said}. Its keys are right, so those intervals are merged again, in order."
+        return Repair(holds, harm, f"{cause}, from its first interval on.", is_whole=True)
+    reason = f"{cause}. Its keys are right, so those intervals are merged again, in order."
     return Repair(times.onward() & holds, harm, reason)
 
 
@@ -192,7 +192,7 @@ def _inherited(side: ProjectVersion, model: Model, harms: Mapping[str, Harm]) ->
     return Harm(is_reached(meaning.rows.inputs) or model.time_column in columns, columns)
 
 
-def _said(known: WriteEvidence, harm: Harm) -> str:
+def _cause(known: WriteEvidence, harm: Harm) -> str:
     if known.ruin:
         return capitalized(known.ruin)
     names = sorted(harm.columns)

@@ -91,7 +91,7 @@ class Staleness:
     def own(self, impact: Impact, axis: str | None, names: Iterable[str]) -> Times:
         """Where the model's own logic can change its rows or these columns, even over the same data."""
         unproven = [name for name in names if name in impact.unproven]
-        if impact.upheaval or not all(map(impact.origin, unproven)):
+        if impact.rebuild_reason or not all(map(impact.origin, unproven)):
             return ALWAYS
         history = impact.history if not impact.history or self._is_clock(impact.model, axis) else ALWAYS
         if impact.same_rows and not unproven:

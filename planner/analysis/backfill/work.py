@@ -1,4 +1,4 @@
-"""Splits a table's missing intervals into those to carry and those to run."""
+"""Splits a table's missing intervals into those to copy and those to run."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from planner.domain.times import NEVER, Times
 @dataclass(frozen=True, slots=True)
 class Work:
     run: Times = NEVER
-    carry: Times = NEVER
+    copy: Times = NEVER
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Task:
     missing: Times = NEVER
     """What its table lacks and is to get."""
     settled: Times = NEVER
-    """What could be carried from the old table, were it right."""
+    """What could be copied from the old table, were it right."""
     work: Work = Work()
     held: Times = NEVER
     """What a dev environment must leave out, because production has yet to compute it upstream."""
@@ -45,11 +45,11 @@ class Task:
 def split(model: Model, missing: Times, settled: Times, stale: Times) -> Work:
     """`settled` is what the old table holds and will not compute again; `stale` is where it may be wrong."""
     if model.kind is Kind.TIME_RANGE:
-        carry = (missing & settled) - stale.aligned(model.unit)
+        copy = (missing & settled) - stale.aligned(model.unit)
         if model.reads_itself:
-            carry -= (missing - carry).onward()
-        return Work(missing - carry, carry)
-    # Any other table is carried whole or not at all.
+            copy -= (missing - copy).onward()
+        return Work(missing - copy, copy)
+    # Any other table is copied whole or not at all.
     if stale or not missing & settled:
         return Work(missing)
     rest = missing - settled

@@ -36,7 +36,7 @@ def causes(impact: Impact, parents: Sequence[Impact], impacts: Impacts) -> dict[
         keys = (found.get(name) for name in sorted(key_columns(impact.model)))
         cause = _cause(meaning.rows.inputs if meaning else (), impacts) or next(filter(None, keys), None)
         if cause is None and (
-            impact.upheaval or impact.old is None or impact.old.revision == impact.model.revision
+            impact.rebuild_reason or impact.old is None or impact.old.revision == impact.model.revision
         ):
             cause = _any_change(culprits[0])
         found[None] = cause
@@ -65,7 +65,7 @@ def own_edit(impact: Impact, seen_through: Pairing, settings: tuple[str, ...], i
     if None in impact.causes:
         rows_changed = own_rows and is_rewritten
     else:
-        rows_changed = own_rows or (impact.rows_changed and not impact.upheaval and not impact.history)
+        rows_changed = own_rows or (impact.rows_changed and not impact.rebuild_reason and not impact.history)
     return Edit(old, new, before, after, rows_changed, tuple(filter(is_own, impact.columns)), settings)
 
 

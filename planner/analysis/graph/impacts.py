@@ -47,8 +47,8 @@ class Impact:
     same_rows: bool = True
     unproven: frozenset[str] = frozenset()
     """New columns that are not proven to hold what an old one held."""
-    upheaval: str | None = None
-    """Why nothing can be said about any of its data, as a phrase."""
+    rebuild_reason: str | None = None
+    """Why none of the old table's data can be relied on, as a phrase."""
     history: Times = NEVER
     """Intervals that it gains or loses."""
     is_requested: bool = False

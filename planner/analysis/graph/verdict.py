@@ -40,16 +40,16 @@ def judge(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Impact:
     is_requested = Effect.REQUEST in effects.values() or any(parent.is_requested for parent in parents)
     history = moved_history(old, new) if Effect.HISTORY in effects.values() else NEVER
     disturbed = frozenset[str]().union(*(parent.disturbed for parent in parents))
-    upheaval = (
+    rebuild_reason = (
         ("a stamp asks for it" if is_requested else None)
-        or _upheaval(old, new, effects, columns, parents)
+        or _rebuild_reason(old, new, effects, columns, parents)
         or _disturbance(new, disturbed, impacts)
         or _rebatching(old, new, impacts)
     )
-    if (upheaval or not pairing.same_rows) and (has_side_effects(old) or has_side_effects(new)):
+    if (rebuild_reason or not pairing.same_rows) and (has_side_effects(old) or has_side_effects(new)):
         disturbed |= names_within_reach(old) | names_within_reach(new)
     rows_changed = bool(
-        upheaval
+        rebuild_reason
         or history
         or not pairing.same_rows
         or (meaning and _reads_a_change(meaning.rows.inputs, impacts))
@@ -65,7 +65,7 @@ def judge(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Impact:
         changed=changed,
         same_rows=pairing.same_rows,
         unproven=frozenset(name for name in pairing.new if not pairing.is_proven(name)),
-        upheaval=upheaval,
+        rebuild_reason=rebuild_reason,
         history=history,
         is_requested=is_requested,
         disturbed=disturbed,
@@ -88,7 +88,7 @@ def judge_stand_in(old: Model, view: Model, moved: Impact) -> Impact:
         edit=Edit(replace(old, load_audits=tuple), view, settings=("kind",)),
         causes={name: ChangeSource(key, name) for name in changes},
         # Its query shares nothing with the old one. Readers see through it, to the model that does.
-        upheaval="its kind changed",
+        rebuild_reason="its kind changed",
     )
 
 
@@ -114,7 +114,7 @@ def _reads_a_change(inputs: Iterable[Input], impacts: Impacts) -> bool:
     return False
 
 
-def _upheaval(
+def _rebuild_reason(
     old: Model,
     new: Model,
     effects: dict[str, Effect],

@@ -105,7 +105,7 @@ def _offers_the_same(key: str, impacts: Impacts) -> bool:
         return (key in impacts.before.models) == (key in impacts.after.models)
     if impact.old is None or impact.is_renamed or impact.old.kind is not impact.model.kind:
         return False
-    if impact.model.kind.is_inlined and (impact.unproven or impact.upheaval or not impact.same_rows):
+    if impact.model.kind.is_inlined and (impact.unproven or impact.rebuild_reason or not impact.same_rows):
         return False
     if impact.origins is None:
         return True

@@ -191,13 +191,13 @@ class _Check:
         if not causes:
             return []
         count = sum(rows for _, rows, _ in causes)
-        said = "; ".join(cause for cause, _, _ in causes[:_CAUSES_SHOWN])
+        message = "; ".join(cause for cause, _, _ in causes[:_CAUSES_SHOWN])
         return [
             CheckEntry(
                 id="malformed",
                 kind="malformed",
                 status="failed",
-                message=f"{counted(count, 'row')} {'is' if count == 1 else 'are'} malformed: {said}",
+                message=f"{counted(count, 'row')} {'is' if count == 1 else 'are'} malformed: {message}",
                 failing_rows=count,
                 lines=sorted(line for _, _, lines in causes for line in lines)[:LINES_SHOWN],
             )

@@ -87,9 +87,13 @@ def history_text(history: CheckHistory, *, width: int = 80) -> Text:
         styles = ("", "", "", _STYLES[run.outcome], "")
         page.row([Cell(*cell) for cell in zip(row, widths, styles, strict=True)])
         faults = [entry.id for entry in run.checks if entry.status in ("failed", "error")]
-        said = run.error or ", ".join(faults[:4]) + (f" and {len(faults) - 4:,} more" if faults[4:] else "")
+        message = run.error or ", ".join(faults[:4]) + (
+            f" and {len(faults) - 4:,} more" if faults[4:] else ""
+        )
         page.line(
-            f"{run.source}: {said}" if said and run.rows is not None else said or run.source, "dim", lead="  "
+            f"{run.source}: {message}" if message and run.rows is not None else message or run.source,
+            "dim",
+            lead="  ",
         )
     if any(run.commit and run.dirty for run in history.runs):
         page.gap()

@@ -199,8 +199,8 @@ def _of_layout(
             "removes": [name for name in continued if name not in new],
             "moves": moved,
         }
-        said = " and ".join(f"{verb} {', '.join(names)}" for verb, names in edits.items() if names)
-        phrase = f"reads {model} by position, and this change {said or 'shifts its columns'}"
+        edited = " and ".join(f"{verb} {', '.join(names)}" for verb, names in edits.items() if names)
+        phrase = f"reads {model} by position, and this change {edited or 'shifts its columns'}"
         yield Break("consumer-position", read, phrase, advice)
 
 

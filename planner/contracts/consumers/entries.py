@@ -70,7 +70,7 @@ def migration_entry(migration: Migration) -> MigrationEntry:
 
 
 def with_audience(report: ImpactReport, audience: Audience, subject: Node | None) -> ImpactReport:
-    """An answer about what lies downstream, or about what nothing reads, carried past the project's edge."""
+    """Adds the contracts and consumers to an answer about what is downstream, or what nothing reads."""
     graph = audience.schema.graph
     if subject is None or report.question == "unread":
         return report.model_copy(update={"unread": [_consumed(entry, audience) for entry in report.unread]})

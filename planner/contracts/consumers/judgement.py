@@ -13,7 +13,7 @@ from planner.contracts.consumers.binding import Bind, unbound
 from planner.contracts.consumers.breaks import breaks, broken_by_change
 from planner.contracts.consumers.deprecations import deprecated_reads, removals
 from planner.contracts.consumers.hits import Hit, hits
-from planner.contracts.consumers.latest import left_behind, moves, stray_views, uncarried
+from planner.contracts.consumers.latest import left_behind, moves, stray_views, uncopied_history
 from planner.contracts.consumers.migrations import Migration, migration_findings, migrations
 from planner.contracts.consumers.names import lost_names
 from planner.contracts.rules.findings import ContractFinding
@@ -62,7 +62,7 @@ def judge_change(audience: Audience, change: JudgedChange, today: date) -> Judge
         *(each.finding(name_in(audience, impacts, each.read.key)) for each in broken),
         *(each for each in stray_views(audience) if not change.left_out(schema.key_of(each.model or ""))),
         *moves(audience, impacts, change.base),
-        *uncarried(audience, impacts),
+        *uncopied_history(audience, impacts),
         *lost_names(audience, impacts, change.base),
         *removals(audience, impacts, change.base, today),
         *_notices(audience, renames, today),

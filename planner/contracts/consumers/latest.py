@@ -68,7 +68,7 @@ def moves(audience: Audience, impacts: Impacts, base: Registry | None) -> Iterat
             )
 
 
-def uncarried(audience: Audience, impacts: Impacts) -> Iterator[ContractFinding]:
+def uncopied_history(audience: Audience, impacts: Impacts) -> Iterator[ContractFinding]:
     """Where the view takes the name of a table with a history, and the first version starts afresh."""
     for entry in audience.registry.entries.values():
         view = impacts.by_key.get(audience.view_of(entry) or "")

@@ -56,12 +56,12 @@ def lost_names(audience: Audience, impacts: Impacts, base: Registry | None) -> I
             if not is_own and not (was and _showed(impacts, key, key_of(was.model))):
                 continue
             if impact.new is not None:
-                said = (
+                message = (
                     f"{name} becomes EMBEDDED, so the readers of {contract.label} find no table or view. "
                     "Keep its kind, or first end the contract."
                 )
                 yield ContractFinding(
-                    "model-missing", registry.key_of(contract), said, model=name, path=impact.new.path
+                    "model-missing", registry.key_of(contract), message, model=name, path=impact.new.path
                 )
             elif key != key_of(contract.model):
                 yield ContractFinding(

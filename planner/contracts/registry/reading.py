@@ -89,11 +89,15 @@ class _Reader:
         path, version = self._located(keys.path, place), keys.version
         if version not in self._changelog[name]:
             lack = "has no entry for" if CHANGELOG in self._files else "is missing, and must have"
-            said = f"The changelog {lack} {name} {version}. Add `## {name} {version}`, and say what changed."
-            fault("changelog-missing", said, CHANGELOG)
+            message = (
+                f"The changelog {lack} {name} {version}. Add `## {name} {version}`, and say what changed."
+            )
+            fault("changelog-missing", message, CHANGELOG)
         if path not in self._files:
-            said = f"{name} has the path {keys.path}, and there is no such file. Correct it, or add the file."
-            fault("path-missing", said, self._path, self._file.line((*place, "path")))
+            message = (
+                f"{name} has the path {keys.path}, and there is no such file. Correct it, or add the file."
+            )
+            fault("path-missing", message, self._path, self._file.line((*place, "path")))
             return None
         document, file = read_standard(
             self._root / path, self._files[path], is_known_valid=self._is_known_valid
@@ -101,10 +105,10 @@ class _Reader:
         reading = Reading(document, str(self._root / path), file.line)
         contract = replace(reading.contract(name, keys.object, keys.model), path=path)
         if contract.version != version:
-            said = (
+            message = (
                 f"The registry has {name} at {version}, and {path} says {contract.version}. Make them agree."
             )
-            fault("version-mismatch", said, self._path, self._file.line((*place, field)))
+            fault("version-mismatch", message, self._path, self._file.line((*place, field)))
         self._faults += [
             ContractFinding(
                 "not-tested", key, f"{name}: {note}", severity=Severity.WARNING, path=path, line=line

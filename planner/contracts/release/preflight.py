@@ -122,10 +122,10 @@ def _unless_released(finding: ContractFinding, revision: Revision, checked: Pref
         contract in past for past in checked.registries.history()
     ):
         return finding
-    said = (
+    message = (
         f"{contract.name} returns to {contract.version}, as it was released before. Tell those who read it."
     )
-    return replace(finding, message=said, severity=Severity.WARNING)
+    return replace(finding, message=message, severity=Severity.WARNING)
 
 
 def _selected(

@@ -114,8 +114,10 @@ class _PromisedTable:
     def findings(self) -> Iterator[ContractFinding]:
         contract, model = self.revision.contract, self.checked.candidate.side.models[self.key]
         if obstacle := self.built.obstacle(self.key):
-            said = f"{model.name} {obstacle}, so the promises of {contract.label} about data are not tested."
-            yield self._finding("not-tested", said, None, Severity.WARNING)
+            message = (
+                f"{model.name} {obstacle}, so the promises of {contract.label} about data are not tested."
+            )
+            yield self._finding("not-tested", message, None, Severity.WARNING)
             return
         try:
             table = self.built.relation(self.key, self.key)
@@ -166,21 +168,21 @@ class _PromisedTable:
 
     def _broken(self, promise: Promise, scope: PromiseScope) -> Iterator[ContractFinding]:
         contract = self.revision.contract
-        said = f"{contract.label} promises that {promise.says}"
+        message = f"{contract.label} promises that {promise.says}"
         severity = Severity.ERROR if self._is_decisive(promise) else Severity.WARNING
         try:
             count = self._audit(promise.id, violations(promise, scope))
         except (UnreadableError, PlannerError) as error:
-            said = f"{said}, and that cannot be tested: {str(error).rstrip('.')}."
-            yield self._finding("promise-untestable", said, promise, severity)
+            message = f"{message}, and that cannot be tested: {str(error).rstrip('.')}."
+            yield self._finding("promise-untestable", message, promise, severity)
             return
         if count:
             rows = f"{count:,} {'row' if count == 1 else 'rows'} of " if promise.is_about_rows else ""
             verb = "break" if rows and count > 1 else "breaks"
             is_excused = promise.blocking and severity is Severity.WARNING
             advice = "This change need not be the cause." if is_excused else "Mend the model or its sources."
-            said = f"{said}, and {rows}{contract.model} {verb} that. {advice}"
-            yield self._finding("promise-broken", said, promise, severity)
+            message = f"{message}, and {rows}{contract.model} {verb} that. {advice}"
+            yield self._finding("promise-broken", message, promise, severity)
 
     def _is_decisive(self, promise: Promise) -> bool:
         """A part of a table proves nothing of the whole, and production's delay is no change's fault."""

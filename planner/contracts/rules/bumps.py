@@ -110,10 +110,10 @@ def _type(name: str, old: ContractColumn, new: ContractColumn, dialect: Dialect)
         return
     if old.type.casefold() == new.type.casefold():
         return
-    language, said = dialect(), f"from {old.type} to {new.type}"
+    language, change = dialect(), f"from {old.type} to {new.type}"
     was, now = contract_types.parse_type(old.type, language), contract_types.parse_type(new.type, language)
     if was is None or now is None:
-        yield ContractEdit(Bump.MAJOR, "type-changed", f"{name} changes {said}")
+        yield ContractEdit(Bump.MAJOR, "type-changed", f"{name} changes {change}")
     elif contract_types.is_same(was, now, language):
         # DuckDB ignores the length of a text, and a contract's readers need not.
         before, after = (
@@ -121,15 +121,15 @@ def _type(name: str, old: ContractColumn, new: ContractColumn, dialect: Dialect)
             for text in (old.type, new.type)
         )
         if after > before:
-            yield ContractEdit(Bump.MINOR, "type-widened", f"{name} widens {said}")
+            yield ContractEdit(Bump.MINOR, "type-widened", f"{name} widens {change}")
         elif after < before:
-            yield ContractEdit(Bump.MAJOR, "type-narrowed", f"{name} narrows {said}")
+            yield ContractEdit(Bump.MAJOR, "type-narrowed", f"{name} narrows {change}")
     elif contract_types.is_safe_widening(was, now, language):
-        yield ContractEdit(Bump.MINOR, "type-widened", f"{name} widens {said}")
+        yield ContractEdit(Bump.MINOR, "type-widened", f"{name} widens {change}")
     elif contract_types.is_safe_widening(now, was, language):
-        yield ContractEdit(Bump.MAJOR, "type-narrowed", f"{name} narrows {said}")
+        yield ContractEdit(Bump.MAJOR, "type-narrowed", f"{name} narrows {change}")
     else:
-        yield ContractEdit(Bump.MAJOR, "type-changed", f"{name} changes {said}")
+        yield ContractEdit(Bump.MAJOR, "type-changed", f"{name} changes {change}")
 
 
 def _whole(old: Contract, new: Contract) -> Iterator[ContractEdit]:
@@ -148,8 +148,8 @@ def _whole(old: Contract, new: Contract) -> Iterator[ContractEdit]:
         (after, before, Bump.MINOR, "added"),
     ):
         for reference in (reference for link, reference in ours.items() if link not in theirs):
-            said = f"the reference from {', '.join(reference.columns)} to {reference.target} is {fate}"
-            yield ContractEdit(bump, f"reference-{fate}", said, "+".join(reference.columns))
+            message = f"the reference from {', '.join(reference.columns)} to {reference.target} is {fate}"
+            yield ContractEdit(bump, f"reference-{fate}", message, "+".join(reference.columns))
 
     for column in sorted({promise.column for promise in (*old.freshness, *new.freshness)}):
         was, now = (
@@ -168,8 +168,8 @@ def _whole(old: Contract, new: Contract) -> Iterator[ContractEdit]:
 
 def _rule(bump: Bump, metric: Metric, kind: str, fate: str) -> ContractEdit:
     about = f" of {', '.join(metric.columns)}" if metric.columns else ""
-    said = f"the {metric.name} rule{about} {fate}"
-    return ContractEdit(bump, f"{metric.name}-{kind}", said, "+".join(metric.columns) or None)
+    message = f"the {metric.name} rule{about} {fate}"
+    return ContractEdit(bump, f"{metric.name}-{kind}", message, "+".join(metric.columns) or None)
 
 
 def _exact(kind: str, what: str, old: object, new: object) -> Iterator[ContractEdit]:

@@ -33,11 +33,11 @@ def schema_findings(contract: Contract, name: str, candidate: CandidateModels) -
     if not contract.columns:
         return
     if (key := candidate.key_of(contract.model)) is None:
-        said = (
+        message = (
             f"{contract.label} is kept by {contract.model}, and the project has no such model. "
             "Keep the model, or name the right one as the contract's physicalName."
         )
-        yield ContractFinding("model-missing", name, said, model=contract.model, path=contract.path)
+        yield ContractFinding("model-missing", name, message, model=contract.model, path=contract.path)
     elif (columns := candidate.side.columns(key)) is not None:
         model, impact = candidate.side.models[key], candidate.impact(contract)
         for finding in compare_columns(contract, columns, model.dialect, engine=model.engine):
@@ -76,10 +76,10 @@ def meaning_findings(revision: Revision, candidate: CandidateModels) -> Iterator
     """Logic that changed behind columns whose names and types need not have."""
     contract, previous, impact = revision.contract, revision.previous, candidate.impact(revision.contract)
 
-    def warning(rule: str, said: str, column: str | None = None) -> ContractFinding:
+    def warning(rule: str, message: str, column: str | None = None) -> ContractFinding:
         path = impact.model.path if impact else contract.path
         return ContractFinding(
-            rule, revision.key, said, column, severity=Severity.WARNING, model=contract.model, path=path
+            rule, revision.key, message, column, severity=Severity.WARNING, model=contract.model, path=path
         )
 
     if (
@@ -100,8 +100,8 @@ def meaning_findings(revision: Revision, candidate: CandidateModels) -> Iterator
         if own and is_kept and (own in impact.changed or impact.origin(own) != own):
             origin = _origin(candidate, impact, own)
             cause = f"it is made from {origin}, which changed" if origin else "its logic changed"
-            said = f"{column.name} of {contract.label} may mean something else: {cause}."
-            yield warning("meaning-changed", said, column.name)
+            message = f"{column.name} of {contract.label} may mean something else: {cause}."
+            yield warning("meaning-changed", message, column.name)
 
 
 def hidden_breaks(contract: Contract, name: str, candidate: CandidateModels) -> Iterator[ContractFinding]:

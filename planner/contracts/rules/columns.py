@@ -79,21 +79,21 @@ def compare_columns(
             near = get_close_matches(name, extra, n=1)
             instead = f", and has {described(near[0])[1]} instead" if near else ""
             lacked = f"{name} ({promised})" if promised else name
-            said = f"{holder} lacks {lacked}, which {label} promises{instead}."
+            message = f"{holder} lacks {lacked}, which {label} promises{instead}."
             way_out = "Keep the column, or release a new major version of the contract."
-            note("column-missing", name, column.line, f"{said} {way_out}", promised, None)
+            note("column-missing", name, column.line, f"{message} {way_out}", promised, None)
         elif column.type and declared_type(column, dialect) is None:
-            said = f"{label} gives {name} the type {column.type!r}, which is none in {dialect or 'SQL'}."
+            message = f"{label} gives {name} the type {column.type!r}, which is none in {dialect or 'SQL'}."
             way_out = f"Write it as in a CAST, such as {described(own)[0] or 'DECIMAL(12, 2)'}."
-            note("type-unknown", name, column.line, f"{said} {way_out}", promised, described(own)[0])
+            note("type-unknown", name, column.line, f"{message} {way_out}", promised, described(own)[0])
         elif (type_ := actual[own]) and not _has_type(column, type_, dialect, engine):
-            said = f"{holder} has {name} as {described(own)[0]}, and {label} promises {promised}."
+            message = f"{holder} has {name} as {described(own)[0]}, and {label} promises {promised}."
             way_out = "Cast it, or change the contract and its version."
-            note("column-retyped", name, column.line, f"{said} {way_out}", promised, described(own)[0])
+            note("column-retyped", name, column.line, f"{message} {way_out}", promised, described(own)[0])
     for name in extra if contract.columns else ():
-        said = f"{holder} has {described(name)[1]}, which {label} does not list."
+        message = f"{holder} has {described(name)[1]}, which {label} does not list."
         way_out = "Add it to the contract in a new minor version, or drop it."
-        note("column-extra", name, None, f"{said} {way_out}", None, described(name)[0])
+        note("column-extra", name, None, f"{message} {way_out}", None, described(name)[0])
     return found
 
 

@@ -50,11 +50,13 @@ def version_findings(revision: Revision, registry: Registry, base: Registry) -> 
     if new < old:
         # A waiver of this finding admits them all, so it must show them.
         breaks = "; ".join(change.says for change in revision.changes if change.bump is Bump.MAJOR)
-        said = (
+        message = (
             f"{name} goes back from {old} to {new}{breaks and f' ({breaks})'}. "
             "A version only rises: undo a change in a newer one."
         )
-        yield ContractFinding("version-lowered", revision.key, said, path=contract.path, line=contract.line)
+        yield ContractFinding(
+            "version-lowered", revision.key, message, path=contract.path, line=contract.line
+        )
         return
     # A contract with no file of its own is dbt's, which has major versions only.
     has_file = contract.path in registry.files
@@ -85,17 +87,19 @@ def version_findings(revision: Revision, registry: Registry, base: Registry) -> 
         )
     text = registry.files.get(CHANGELOG)
     if new != old and new in registry.changelog.get(name, ()) and text and text == base.files.get(CHANGELOG):
-        said = f"{name} goes from {old} to {new}, and the changelog is untouched. Say there what changed."
-        yield ContractFinding("changelog-untouched", revision.key, said, path=CHANGELOG)
+        message = f"{name} goes from {old} to {new}, and the changelog is untouched. Say there what changed."
+        yield ContractFinding("changelog-untouched", revision.key, message, path=CHANGELOG)
 
 
 def registry_findings(registry: Registry, base: Registry | None) -> Iterator[ContractFinding]:
     yield from registry.faults
     for contract in registry:
         if not contract.owner and registry.files:
-            said = f"{contract.label} names no owner, so nobody answers for it. Add `team: {{name: ...}}`."
+            message = f"{contract.label} names no owner, so nobody answers for it. Add `team: {{name: ...}}`."
             key = registry.key_of(contract)
-            yield ContractFinding("owner-missing", key, said, severity=Severity.WARNING, path=contract.path)
+            yield ContractFinding(
+                "owner-missing", key, message, severity=Severity.WARNING, path=contract.path
+            )
         for reference in contract.references:
             entry = registry.entries.get(reference.target)
             target = entry and entry.major(entry.latest)
@@ -111,5 +115,7 @@ def registry_findings(registry: Registry, base: Registry | None) -> Iterator[Con
                         line=reference.line,
                     )
     for name in sorted(base.entries.keys() - registry.entries.keys()) if base else ():
-        said = f"{name} is no longer in the registry, so its promises end. Tell those who read it."
-        yield ContractFinding("contract-removed", name, said, severity=Severity.WARNING, path=registry.path)
+        message = f"{name} is no longer in the registry, so its promises end. Tell those who read it."
+        yield ContractFinding(
+            "contract-removed", name, message, severity=Severity.WARNING, path=registry.path
+        )

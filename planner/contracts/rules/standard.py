@@ -66,9 +66,9 @@ class Reading:
         document = self.document
         if (version := Version.parse(document.version or "")) is None:
             raise self._error(("version",), f'{document.version!r} is not a version. Write it like "1.0".')
-        said = document.model_dump(exclude_none=True, exclude={"version", "schema_"}, warnings=False)
+        terms = document.model_dump(exclude_none=True, exclude={"version", "schema_"}, warnings=False)
         bare = Contract(name, version, model or name, owner=_owner(document), path=self.path)
-        bare = replace(bare, wording=_digest(said), line=self.line(("version",)))
+        bare = replace(bare, wording=_digest(terms), line=self.line(("version",)))
         if not document.schema_:
             self.untested.append((1, "it has no `schema`, so no model is held to it."))
             return bare
@@ -86,7 +86,7 @@ class Reading:
             freshness=freshness,
             metrics=tuple(table.metrics),
             terms=table.terms,
-            wording=_digest([said, own]),
+            wording=_digest([terms, own]),
         )
 
     def _chosen(self, name: str, wanted: str | None) -> int:
@@ -213,8 +213,8 @@ class _Table:
                 continue
             for key in arguments.keys() - _ARGUMENTS:
                 if near := get_close_matches(key, _ARGUMENTS, n=1):
-                    said = f"`{key}` is not a known argument. Did you mean `{near[0]}`?"
-                    raise self._error((*place, "arguments", key), said)
+                    message = f"`{key}` is not a known argument. Did you mean `{near[0]}`?"
+                    raise self._error((*place, "arguments", key), message)
             columns = own or tuple(self._own(str(c), place) for c in _listed(arguments.get("properties")))
             kind = next((p.logicalType for p, _ in self._properties if (_physical(p),) == columns), None)
             listed = arguments.get("validValues" if name == "invalidValues" else "missingValues")

@@ -21,8 +21,8 @@ from planner.output.page import Page
 
 def versions_text(report: VersionsReport, *, width: int) -> Text:
     page, count = Page(width), len({entry.contract for entry in report.versions})
-    said = f"{words.counted(len(report.versions), 'version')} of {words.counted(count, 'contract')}"
-    page.line(f"{said}{_problems(report.findings)}.", "bold" if report.passed else "bold red")
+    message = f"{words.counted(len(report.versions), 'version')} of {words.counted(count, 'contract')}"
+    page.line(f"{message}{_problems(report.findings)}.", "bold" if report.passed else "bold red")
     for entry in report.versions:
         view = f", and {entry.view}" if entry.view else ""
         page.heading(f"{entry.contract}@{entry.version}  {entry.stage}  {entry.model}{view}")
@@ -42,10 +42,10 @@ def versions_text(report: VersionsReport, *, width: int) -> Text:
 
 def pins_text(report: PinsReport, *, width: int) -> Text:
     page = Page(width)
-    said = (
+    message = (
         f"{words.counted(len(report.pins), 'pin')} checked{_problems(report.findings) or '; none is broken'}."
     )
-    page.line(said, "bold" if report.passed else "bold red")
+    page.line(message, "bold" if report.passed else "bold red")
     if rows := [((e.consumer, e.pin, e.served or "none", e.latest or "none"), "") for e in report.pins]:
         page.table(("Consumer", "pin", "gets", "latest"), rows)
     draw_findings(page, report.findings)

@@ -113,7 +113,7 @@ class Build:
         parents, task = {parent.name for parent in snapshot.parents}, self._proposal.tasks.get(snapshot.name)
         if parents & self._unsettled and (snapshot.is_materialized or parents & self._placement.late):
             return True
-        reads_now = is_compared or (task and task.work.carry) or self._starts_from_rows(snapshot)
+        reads_now = is_compared or (task and task.work.copy) or self._starts_from_rows(snapshot)
         return bool(reads_now and parents & self._unfinished)
 
     def _record_snapshots(self) -> None:
@@ -141,13 +141,13 @@ class Build:
             if redo := self._redo.pop(key, NEVER):
                 is_by_time = snapshot.is_incremental_by_time_range
                 work = (
-                    Work(work.run | redo, work.carry - redo)
+                    Work(work.run | redo, work.copy - redo)
                     if is_by_time
-                    else Work(work.run | work.carry | redo)
+                    else Work(work.run | work.copy | redo)
                 )
-            if work.carry and not self._copy(snapshot, work):
-                work = Work(work.run | work.carry)
-            if work.run or (not work.carry and self._lacks_table(snapshot)):
+            if work.copy and not self._copy(snapshot, work):
+                work = Work(work.run | work.copy)
+            if work.run or (not work.copy and self._lacks_table(snapshot)):
                 self._pending[key] = work.run
                 self._unfinished.add(key)
         if self._guard.concerns(key):
@@ -242,8 +242,8 @@ class Build:
         try:
             with self._effort.timed("copying"):
                 carrier.check(old, projection, backfill.impacts.before.meaning(old.name))
-                carrier.carry(snapshot, old, projection, work.carry)
-                carrier.check_rows(snapshot, old, work.carry)
+                carrier.carry(snapshot, old, projection, work.copy)
+                carrier.check_rows(snapshot, old, work.copy)
         except Exception as error:
             if isinstance(error, FaultyModelError) or lost_connection(error):
                 raise
@@ -252,12 +252,12 @@ class Build:
             cause = message_of(error).partition("\n")[0]
             self._effort.warnings.append(f"{name} was computed, since it could not be copied: {cause}")
             return False
-        self._audits.run(snapshot, work.carry, self.tables)
+        self._audits.run(snapshot, work.copy, self.tables)
         if work.run and snapshot.is_incremental_by_time_range:
             # An audit such as unique_values can hold for each part, and fail for the whole.
-            self._audits.add(key, work.carry | work.run)
-        self._record_copy(snapshot, old, work.carry)
-        span = f" {describe(work.carry)}" if snapshot.is_incremental else ""
+            self._audits.add(key, work.copy | work.run)
+        self._record_copy(snapshot, old, work.copy)
+        span = f" {describe(work.copy)}" if snapshot.is_incremental else ""
         self._progress(f"{name}: carried{span} from the old table ({time.perf_counter() - started:.1f} s)")
         return True
 
@@ -271,7 +271,7 @@ class Build:
         self._stages.check_lock()
         self._books.carried(snapshot, old, times)
         self._stages.record(snapshot, times)
-        self._effort.note(snapshot.name, Work(carry=times))
+        self._effort.note(snapshot.name, Work(copy=times))
 
     def _check(self, key: str) -> bool:
         """False if a reader has to follow the table into intervals that the plan does not give it."""

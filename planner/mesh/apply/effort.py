@@ -19,7 +19,7 @@ class Effort:
 
     def note(self, key: str, work: Work) -> None:
         before = self.done.get(key, Work())
-        self.done[key] = Work(before.run | work.run, before.carry | work.carry)
+        self.done[key] = Work(before.run | work.run, before.copy | work.copy)
 
     @contextmanager
     def timed(self, activity: str) -> Iterator[None]:

@@ -36,8 +36,8 @@ _MEANINGS: Final[dict[type[exp.Expr], Callable[[int, int], bool]]] = {
 
 
 def with_safe_edges(model: Model, work: Work, limit: Times) -> Work:
-    run = safe_run(model, work.run, limit) if work.carry and model.time_column else work.run
-    return Work(run, work.carry - run)
+    run = safe_run(model, work.run, limit) if work.copy and model.time_column else work.run
+    return Work(run, work.copy - run)
 
 
 def safe_run(model: Model, run: Times, limit: Times) -> Times:

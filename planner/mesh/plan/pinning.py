@@ -94,7 +94,7 @@ def bound(proposal: Proposal | None) -> ApprovedWork:
     for snapshot in proposal.analysis.order:
         recipe, task = backfill.recipes.get(snapshot.name), proposal.tasks.get(snapshot.name)
         model = backfill.impacts.by_key[snapshot.name].new if recipe else None
-        known = stored(snapshot) | (task.missing | task.work.carry if task else NEVER)
+        known = stored(snapshot) | (task.missing | task.work.copy if task else NEVER)
         models[snapshot.node.name] = ModelBound(
             action=recipe.action if recipe else None,
             run=to_ranges(task.work.run) if task and snapshot.is_materialized else [],

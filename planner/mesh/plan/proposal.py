@@ -194,14 +194,14 @@ class Proposal:
         is_replaced = old is not None and table_id(old) != table_id(snapshot)
         lost = NEVER
         if old and is_replaced and snapshot.is_incremental and not self.schedule.is_narrowed and total:
-            lost = stored(old) & Times.between(0, (total | holds | task.work.carry).start)
+            lost = stored(old) & Times.between(0, (total | holds | task.work.copy).start)
         is_audited = (
             key in self.analysis.backfill.recipes
             and self.index.is_representative(snapshot)
             and must_audit_stored(self.analysis, snapshot)
         )
         audits = (
-            snapshot.model.audits_with_args if snapshot.is_model and (is_audited or task.work.carry) else ()
+            snapshot.model.audits_with_args if snapshot.is_model and (is_audited or task.work.copy) else ()
         )
         is_built = bool(holds) and (is_replaced or snapshot.snapshot_id in plan.context_diff.added)
         if self.mode is Mode.NO_VIRTUAL_LAYER and not plan.is_dev:

@@ -75,16 +75,16 @@ def due_entry(model: Model, task: Task) -> ModelEntry:
 
 
 def with_work(entry: ModelEntry, model: Model, task: Task) -> ModelEntry:
-    lacks = task.missing | task.held | task.work.carry
+    lacks = task.missing | task.held | task.work.copy
     kept = task.total - lacks if model.is_incremental or not lacks else NEVER
     return entry.model_copy(
         update={
             "unit": unit_name(model),
             "intervals": counted_spans(model, task.work.run),
             "interval_count": count(model, task.work.run),
-            "total_interval_count": count(model, task.total | task.work.carry),
-            "carried": counted_spans(model, task.work.carry),
-            "carried_count": count(model, task.work.carry),
+            "total_interval_count": count(model, task.total | task.work.copy),
+            "carried": counted_spans(model, task.work.copy),
+            "carried_count": count(model, task.work.copy),
             "reused": counted_spans(model, kept),
             "reused_count": count(model, kept),
             "stock_intervals": counted_spans(model, task.stock),

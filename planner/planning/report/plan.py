@@ -53,14 +53,14 @@ def work_done(backfill: Backfill, tasks: Mapping[str, Task], done: Mapping[str, 
     for key, work in done.items():
         model = backfill.impacts.after.models[key]
         planned = tasks[key].work.run if key in tasks else NEVER
-        spared = planned & work.carry if model.is_incremental or not work.run else NEVER
-        if count(model, work.run | work.carry):
+        spared = planned & work.copy if model.is_incremental or not work.run else NEVER
+        if count(model, work.run | work.copy):
             models.append(
                 ModelOutcome(
                     name=model.name,
                     unit=unit_name(model),
                     computed=count(model, work.run),
-                    carried=count(model, work.carry),
+                    carried=count(model, work.copy),
                     skipped=count(model, spared),
                     intervals=counted_spans(model, work.run),
                 )

@@ -32,7 +32,7 @@ def recipe(engine, text):
             "clickhouse",
             f"daily {DATED}",
             "rebuild",
-            "does not know how to carry or compare tables on clickhouse",
+            "does not know how to copy or compare tables on clickhouse",
         ),
         ("clickhouse", "full SELECT id [[, units|]] FROM src.sales", "rebuild", "on clickhouse"),
         ("spark", f"daily {DATED}", "patch", ""),

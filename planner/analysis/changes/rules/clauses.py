@@ -167,49 +167,49 @@ def _written(model: Model, clause: Clause) -> Iterator[_Written]:
 
 
 def _of_query(node: exp.Query, clause: Clause, model: Model) -> Iterator[_Written]:
-    def said(*parts: exp.Expr | None, between: str = ", ") -> str:
+    def spelled(*parts: exp.Expr | None, between: str = ", ") -> str:
         return between.join(shown(part, model) for part in parts if part)
 
     args = node.args
     joins: list[exp.Join] = args.get("joins") or []
     if clause in _CONDITIONS and (found := args.get(_CONDITIONS[clause])):
-        yield _Written(node, (_CONDITIONS[clause],), said(found), _conjuncts(found.this))
+        yield _Written(node, (_CONDITIONS[clause],), spelled(found), _conjuncts(found.this))
     elif clause is Clause.JOIN:
         for join in joins:
             parts = (*_conjuncts(join.args.get("on")), *(join.args.get("using") or ()))
             head = join.side, join.method, join.kind if join.kind not in ("INNER", "OUTER") else ""
-            yield _Written(node, ("join",), said(join), parts, head)
+            yield _Written(node, ("join",), spelled(join), parts, head)
     elif clause is Clause.SOURCE:
         for part in filter(None, [args.get("from_"), *joins]):
             source = part.this
             if isinstance(source, exp.Table | exp.Values) and not cte_query(source):
-                yield _Written(node, ("from", "join"), said(source), (source,))
+                yield _Written(node, ("from", "join"), spelled(source), (source,))
     elif clause is Clause.GROUPING and (group := args.get("group")):
         keys = _group_keys(node, group)
         text = (
-            f"GROUP BY {said(*keys)}"
+            f"GROUP BY {spelled(*keys)}"
             if keys and (group.expressions or group.args.get("all"))
-            else said(group)
+            else spelled(group)
         )
         yield _Written(node, ("group",), text, keys)
     elif clause is Clause.DISTINCT and isinstance(distinct := args.get("distinct"), exp.Distinct):
         if on := distinct.args.get("on"):
             order = args.get("order")
             yield _Written(
-                node, ("select",), said(distinct, order, between=" "), (on, *filter(None, [order]))
+                node, ("select",), spelled(distinct, order, between=" "), (on, *filter(None, [order]))
             )
         else:
             items = tuple(item.unalias() for item in node.expressions)
-            yield _Written(node, ("select",), f"DISTINCT {said(*items)}", items)
+            yield _Written(node, ("select",), f"DISTINCT {spelled(*items)}", items)
     elif clause is Clause.SET_OPERATION and isinstance(node, exp.SetOperation):
         yield _set_operation(node)
     elif clause is Clause.LIMIT and (args.get("limit") or args.get("offset")):
         parts = tuple(filter(None, map(args.get, ("order", "limit", "offset"))))
-        yield _Written(node, ("limit", "offset", "fetch", "order"), said(*parts, between=" "), parts)
+        yield _Written(node, ("limit", "offset", "fetch", "order"), spelled(*parts, between=" "), parts)
     elif clause is Clause.UNNEST:
         for inner in node.dfs(prune=lambda inner: inner is not node and isinstance(inner, exp.Query)):
             if isinstance(inner, exp.Unnest | exp.Explode):
-                yield _Written(node, _ANYWHERE, said(inner), (inner,))
+                yield _Written(node, _ANYWHERE, spelled(inner), (inner,))
 
 
 def _conjuncts(condition: exp.Expr | None) -> tuple[exp.Expr, ...]:

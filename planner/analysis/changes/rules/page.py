@@ -12,7 +12,7 @@ _LANGUAGES: Final = {"py": "python"}
 _INTRODUCTION: Final = """\
 # Rules
 
-Every finding in a plan carries the id of one of these rules, and `planner explain RULE` prints that rule's
+Every finding in a plan has the id of one of these rules, and `planner explain RULE` prints that rule's
 section. Ids are stable. Fingerprints decide what changed and a rule only puts it into words, so the category
 beside a rule is the usual one: a column added under `DISTINCT`, for one, is breaking.
 
@@ -23,7 +23,7 @@ shown); and strings in statements other than `INSERT`, `UPDATE`, `DELETE`, `MERG
 This page is made from `planner/analysis/changes/rules/`. After editing a rule, write it again:
 
 ```sh
-python -c "from planner.changes.rules import reference; print(reference(), end='')" > docs/rules.md
+python -c "from planner.analysis.changes.rules import reference; print(reference(), end='')" > docs/rules.md
 ```"""
 
 

@@ -49,9 +49,15 @@ class Rule:
 
     def findings(self, edit: Edit) -> Iterator[Finding]:
         path = edit.new.path if edit.new else None
-        for said in self.check(edit):
+        for remark in self.check(edit):
             yield Finding(
-                self.id, said.message, said.column, said.old, said.new, said.path or path, said.line
+                self.id,
+                remark.message,
+                remark.column,
+                remark.old,
+                remark.new,
+                remark.path or path,
+                remark.line,
             )
 
 

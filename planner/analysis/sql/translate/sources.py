@@ -148,7 +148,7 @@ def scan(table: Table, dialect: str) -> Relation:
 
 
 def _computed(node: exp.Expr, place: Place) -> tuple[Relation, exp.Expr]:
-    """The rows of a source that is no table, and the node that carries its alias."""
+    """The rows of a source that is no table, and the node that has its alias."""
     named = node
     if isinstance(node, exp.Lateral | exp.Table):
         node = node.this
