@@ -1,12 +1,11 @@
-"""Holds each recomputed table against the one that it replaces, and settles what it finds.
+"""Compares each recomputed table with the one that it replaces, and decides what follows from that.
 
-Two things can turn up. History is lost: a person must decide, unless the edit does not reach those rows,
-and they are simply kept. Or the table has picked up late or corrected rows, which its readers must follow.
+If history is lost, a person must decide, unless the edit does not reach those rows and they can simply be
+kept. If the table has picked up late or corrected rows, the models that read it must follow.
 """
 
 from __future__ import annotations
 
-import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -24,16 +23,14 @@ from planner.domain.records import HistoryCheck, TableId
 from planner.domain.times import ALWAYS, NEVER, Times
 from planner.domain.verdicts import LossKind, Settlement
 from planner.mesh.apply.history.find import find_loss
+from planner.mesh.apply.history.late_rows import LateRows
 from planner.mesh.apply.history.replay import Replay
-from planner.mesh.apply.history.search import Loss, Risks
+from planner.mesh.apply.history.search import Loss, Risks, pass_over
 from planner.mesh.apply.history.table_pair import OldAndNew, holds_history
 from planner.mesh.apply.stages import Stages
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.proposal import Proposal
-from planner.mesh.project.errors import lost_connection
 from planner.mesh.state.tables import stored, table_id
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -61,17 +58,16 @@ class HistoryFindings:
 
 
 class HistoryGuard:
+    """The check of history for one plan. The build asks it about each table as that is finished."""
+
     def __init__(
         self, proposal: Proposal, stages: Stages, choices: HistoryChoices, findings: HistoryFindings
     ) -> None:
         self._proposal, self._stages, self._choices, self.findings = proposal, stages, choices, findings
         self._analysis, self._backfill = proposal.analysis, proposal.analysis.backfill
         self._checks: dict[TableId, HistoryCheck] = {}
-        self._children: dict[str, list[Snapshot]] = {}
-        for snapshot in self._analysis.order:
-            for parent in snapshot.parents:
-                self._children.setdefault(parent.name, []).append(snapshot)
         self._doubted = () if proposal.mode.repairs else doubted(self._backfill.impacts, self._is_edited)
+        self._late_rows = LateRows(proposal, self._doubted)
 
     def concerns(self, key: str) -> bool:
         """Whether the model's new table replaces one that has history, or whose readers keep their rows."""
@@ -92,25 +88,14 @@ class HistoryGuard:
             return False
         impacts = self._backfill.impacts
         before = impacts.after if old is snapshot else impacts.before
-        return holds_history(before.models[old.name]) or bool(snapshot.is_materialized and self._readers(key))
+        return holds_history(before.models[old.name]) or bool(
+            snapshot.is_materialized and self._late_rows.readers(key)
+        )
 
     @contextmanager
     def replays(self, reader: str) -> Iterator[list[Replay]]:
         """Of production's code, and of the other code that has written since the release to return to."""
         analysis, damage = self._analysis, self._proposal.damage
-        new_tables = self._proposal.placement.published | {
-            old.name
-            for key, snapshot in analysis.snapshots.items()
-            if (old := analysis.predecessor(key))
-            and table_id(old) != table_id(snapshot)
-            and not analysis.carried(snapshot, old)
-        }
-        # Rows that a merging table has picked up are late rows to a model that reads it by date.
-        impacts = self._backfill.impacts
-        dated = {key for key, _ in inputs_of(impacts.after, impacts.after.models[reader]).dated}
-        new_tables -= {
-            key for key in dated if key in analysis.snapshots and analysis.snapshots[key].is_incremental
-        }
         codes = [analysis.old_snapshots, *(damage.writers if damage else ())]
         lost = {
             old.name: times
@@ -118,13 +103,31 @@ class HistoryGuard:
             if (old := analysis.predecessor(key) or analysis.snapshots[key])
         }
         replays = [
-            Replay(self._stages, code, f"replay {n}", new_tables, lost) for n, code in enumerate(codes)
+            Replay(self._stages, code, f"replay {n}", partial(self._is_refreshed, reader), lost)
+            for n, code in enumerate(codes)
         ]
         try:
             yield replays
         finally:
             for replay in replays:
                 replay.drop()
+
+    def _is_refreshed(self, reader: str, key: str) -> bool:
+        """Whether the plan computes a table again, so that its old rows say nothing about today's sources."""
+        analysis, impacts = self._analysis, self._backfill.impacts
+        impact = impacts.of_table(key)
+        snapshot = analysis.snapshots.get(impact.model.key if impact else key)
+        if snapshot is None:
+            return False
+        # Rows that a merging table has picked up are late rows to a model that reads it by date.
+        dated = (
+            inputs_of(impacts.after, impacts.after.models[reader]).dated if snapshot.is_incremental else ()
+        )
+        if any(table == key for table, _ in dated):
+            return False
+        old = analysis.predecessor(snapshot.name)
+        is_replaced = old and table_id(old) != table_id(snapshot) and not analysis.carried(snapshot, old)
+        return bool(is_replaced or key in self._proposal.placement.published)
 
     def refillable(self, pair: OldAndNew, earlier: Times, tables: Mapping[str, Snapshot]) -> Times:
         """Of the intervals that an earlier apply left empty, those for which the new query finds rows now."""
@@ -138,7 +141,7 @@ class HistoryGuard:
             today = replay.run(pair.after, pair.key, times, [pair.after.axis or ""]).counts(times)
             return (Times.union(today) - Times.union(pair.counts[1])).aligned(pair.after.unit)
         except Exception as error:
-            _pass_over(error, pair)
+            pass_over(error, pair)
             return NEVER
         finally:
             replay.drop()
@@ -150,7 +153,7 @@ class HistoryGuard:
         is_unreached = key in self._doubted and not self._is_forced(key)
         risks = Risks(
             suspect=self._suspect(pair),
-            bereft=self._bereft(key),
+            below_loss=self._below_loss(key),
             followed=ALWAYS if is_unreached else NEVER,
             shrunk_parents=partial(self._shrunk_parents, pair),
         )
@@ -190,39 +193,17 @@ class HistoryGuard:
 
     def find_moves(self, pair: OldAndNew, replays: list[Replay]) -> bool:
         """Whether rows came in that a reader would miss, unless the plan is made again."""
-        key, readers = pair.key, self._readers(pair.key)
+        key, readers = pair.key, self._late_rows.readers(pair.key)
         if not pair.new.is_materialized or not (pair.is_by_time or readers):
             return False
-        names = self._columns_read(pair, readers)
-        try:
-            moved = pair.unexplained(pair.drift(), names) or self._refreshed(pair, names, readers, replays[0])
-        except Exception as error:
-            _pass_over(error, pair)
-            moved = pair.computed
+        moved = self._late_rows.find(pair, readers, replays[0])
         loss, settled = self.findings.losses.get(key, (None, None))
         if loss and settled is not Settlement.ACCEPTED:
             moved -= loss.times or (NEVER if settled in (Settlement.KEPT, Settlement.PRESERVED) else ALWAYS)
         if not (moved := moved - self.findings.moved.get(key, NEVER)):
             return False
         self.findings.moved[key] = self.findings.moved.get(key, NEVER) | moved
-        return any(map(self._keeps_old_rows, readers))
-
-    def _refreshed(
-        self, pair: OldAndNew, names: Collection[str], readers: Collection[Snapshot], replay: Replay
-    ) -> Times:
-        """A full table with ties can differ by chance. Its old query tells whether its sources moved too."""
-        has_past = any(reader.is_incremental and reader.name in self._doubted for reader in readers)
-        if (
-            pair.impact.model.kind is not Kind.FULL
-            or pair.impact.rows_changed
-            or not (has_past and pair.drift())
-        ):
-            return NEVER
-        pairs = pair.comparable([name for name in names if name not in pair.impact.changed])
-        if not pairs or not pair.before.differences(pair.after, [pairs], ALWAYS)[0]:
-            return NEVER
-        today = replay.run(pair.before, pair.old.name, stored(pair.old), [was for was, _ in pairs])
-        return pair.before.differences(today, [tuple((was, was) for was, _ in pairs)], ALWAYS)[0]
+        return any(map(self._late_rows.keeps_old_rows, readers))
 
     def _suspect(self, pair: OldAndNew) -> Times:
         """The intervals that are computed again on a doubt alone, and not in order to follow late rows."""
@@ -235,7 +216,7 @@ class HistoryGuard:
         late = self._backfill.spread(pair.impact.model, lambda key: dated.get(key, NEVER)) if dated else NEVER
         return ~(late | self._backfill.follows(pair.key)).aligned(pair.after.unit)
 
-    def _bereft(self, key: str) -> Times:
+    def _below_loss(self, key: str) -> Times:
         """The model's intervals that read, at any distance, history that is lost upstream."""
         lost = self._lost_to(key)
         models = self._backfill.impacts.after.models
@@ -297,50 +278,7 @@ class HistoryGuard:
     def _is_edited(self, key: str) -> bool:
         return self._analysis.diff.directly_modified(key)
 
-    def _readers(self, key: str) -> list[Snapshot]:
-        """The tables that read it, also through views, and that may not be computed from it in full."""
-        found, pending, seen = [], [key], set()
-        while pending:
-            for child in self._children.get(pending.pop(), ()):
-                if child.name in seen or not child.is_model:
-                    continue
-                seen.add(child.name)
-                if not child.is_materialized:
-                    pending.append(child.name)
-                elif self._keeps_old_rows(child) or child.name in self._doubted:
-                    found.append(child)
-        return found
-
-    def _keeps_old_rows(self, snapshot: Snapshot) -> bool:
-        key, proposal = snapshot.name, self._proposal
-        if key in proposal.placement.afresh or not proposal.plan.is_selected_for_backfill(key):
-            return False
-        if not proposal.mode.repairs and (
-            self._analysis.changes_in_place(snapshot) or snapshot.disable_restatement
-        ):
-            return False
-        old, task = self._analysis.predecessor(key), proposal.tasks.get(key)
-        is_shared = proposal.placement.is_live(snapshot) or (
-            old is not None and table_id(old) == table_id(snapshot)
-        )
-        return is_shared or bool(task and task.missing & task.settled)
-
-    def _columns_read(self, pair: OldAndNew, readers: Collection[Snapshot]) -> Collection[str]:
-        impacts, names = self._backfill.impacts, set()
-        for reader in readers:
-            read = self._backfill.reads(reader.name, pair.key) if pair.key in impacts.by_key else None
-            if read is None:
-                return pair.columns.values()
-            names |= read
-        return names
-
 
 def _is_within(loss: Loss, pair: OldAndNew, limit: LossExtent | None) -> bool:
     unit = pair.impact.model.unit
     return limit is None or limit.covers(LossExtent(intervals=spans(loss.times, unit), rows=loss.rows))
-
-
-def _pass_over(error: Exception, pair: OldAndNew) -> None:
-    if lost_connection(error):
-        raise error
-    logger.info("Could not compare %s with its old table", pair.key, exc_info=True)

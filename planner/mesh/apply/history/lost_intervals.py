@@ -45,7 +45,7 @@ class LostIntervals:
         pair = self._pair
         gone = self._emptied()
         filled = (pair.computed - pair.intact - gone) & Times.union(pair.counts[0]).aligned(pair.before.unit)
-        rewritten = self._rewritten(filled) | self._bereft(filled - pair.predating)
+        rewritten = self._rewritten(filled) | self._below_loss(filled - pair.predating)
         rewritten |= self._cut_short(filled - rewritten - pair.predating, gone)
         times = (gone | rewritten).aligned(pair.after.unit)
         if not times:
@@ -71,7 +71,7 @@ class LostIntervals:
         fewer = NEVER if pair.impact.same_rows else shrunk(old, new, unit) - suspects - pair.intact
         if fewer and self._without_sources(Times.of([next(fewer.intervals(unit))]), self._old_code.today):
             suspects |= fewer
-        certain = early | (suspects & self._risks.bereft)
+        certain = early | (suspects & self._risks.below_loss)
         lost = certain | self._without_sources(suspects - certain, self._old_code.from_the_sources)
         # A later interval of a model that reads itself is replayed over the old table, and so has rows.
         return suspects if lost and pair.old_model.reads_itself else lost
@@ -162,10 +162,10 @@ class LostIntervals:
         certain = times & pair.unexplained(pair.drift(edit_only=True), [pair.columns[was] for was in names])
         return certain | self._moved(times - certain, names)
 
-    def _bereft(self, times: Times) -> Times:
+    def _below_loss(self, times: Times) -> Times:
         """The intervals that still have rows, but other ones, since a part of what they read is lost."""
         pair = self._pair
-        if self._risks.bereft == ALWAYS or not (times := times & self._risks.bereft):
+        if self._risks.below_loss == ALWAYS or not (times := times & self._risks.below_loss):
             return NEVER
         pairs = pair.comparable(pair.columns.values())
         return pair.before.differences(pair.after, [pairs], times)[0] if pairs else times

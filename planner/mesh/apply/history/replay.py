@@ -5,7 +5,7 @@ The rows go into a scratch table. No statement of the model runs, and nothing is
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sqlglot import exp
@@ -24,8 +24,8 @@ from planner.mesh.state.tables import stored
 class Replay:
     """The queries of one version of the project, each over that version's own tables.
 
-    What a parent's old table holds says nothing about today's sources. So the queries of the `refreshed`
-    tables, which the plan computes whole, are replayed too. And the intervals that a table has `lost` are
+    What a parent's old table holds says nothing about today's sources. So the query of a table that
+    `is_refreshed` by the plan is replayed too. And the intervals that a table has `lost` are
     left out of it. `again` has the intervals of time-range parents whose queries are replayed as well.
     """
 
@@ -34,12 +34,17 @@ class Replay:
         stages: Stages,
         snapshots: Mapping[str, Snapshot],
         purpose: str,
-        refreshed: Collection[str] = (),
+        is_refreshed: Callable[[str], bool] | None = None,
         lost: Mapping[str, Times] | None = None,
         again: Mapping[str, Times] | None = None,
     ) -> None:
         self.snapshots = snapshots
-        self._stages, self._purpose, self._refreshed, self._lost = stages, purpose, refreshed, lost or {}
+        self._stages, self._purpose, self._is_refreshed, self._lost = (
+            stages,
+            purpose,
+            is_refreshed,
+            lost or {},
+        )
         self._again = again or {}
         self._variants: list[Replay] = []
         self._twins: dict[str, Snapshot] = {}
@@ -50,7 +55,7 @@ class Replay:
         self, purpose: str, *, as_stored: bool = False, again: Mapping[str, Times] | None = None
     ) -> Replay:
         """The same queries, with scratch tables of their own. `as_stored` reads each parent as it is."""
-        parents = ((), None, None) if as_stored else (self._refreshed, self._lost, again)
+        parents = (None, None, None) if as_stored else (self._is_refreshed, self._lost, again)
         self._variants.append(Replay(self._stages, self.snapshots, f"{self._purpose} {purpose}", *parents))
         return self._variants[-1]
 
@@ -117,7 +122,7 @@ class Replay:
                 above, inlined = self._inputs(parent)
                 found |= above
                 expanded |= inlined | ({key} if {*self._whole, *self._views} & above.keys() else set())
-            elif key in self._refreshed and _can_be_replayed_whole(parent):
+            elif self._is_refreshed and _can_be_replayed_whole(parent) and self._is_refreshed(key):
                 if key not in self._whole:
                     table = StoredTable.of(self._stages.adapter(parent), parent)
                     self.run(table, key, stored(parent), list(table.types))

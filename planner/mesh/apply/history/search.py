@@ -40,8 +40,8 @@ class Risks:
 
     suspect: Times = NEVER
     """Computed again on a mere doubt. Any change that the sources brought to them is a loss."""
-    bereft: Times = NEVER
-    """They read history that a parent has lost. Any change is a loss."""
+    below_loss: Times = NEVER
+    """They read history that a table upstream has lost. Any change is a loss."""
     followed: Times = NEVER
     """Computed again only for a parent's late rows. Anything that another input took away is a loss."""
     shrunk_parents: Callable[[Times], Mapping[str, Times]] = lambda _: {}
@@ -89,12 +89,17 @@ class OldCode:
                 self.note(error)
 
     def note(self, error: Exception) -> None:
-        if lost_connection(error):
-            raise error
-        logger.info("Could not check the history of %s", self._pair.key, exc_info=True)
+        pass_over(error, self._pair)
         self.obstacle = self.obstacle or message_of(error).partition("\n")[0]
 
 
 def count_rows(table: StoredTable, rows: exp.Query) -> int:
     query = exp.select(exp.Count(this=exp.Star())).from_(rows.subquery("counted"))
     return int(table.adapter.fetchall(query, quote_identifiers=True)[0][0])
+
+
+def pass_over(error: Exception, pair: OldAndNew) -> None:
+    """Log an error of a comparison. Only a lost connection ends the apply."""
+    if lost_connection(error):
+        raise error
+    logger.info("Could not compare %s with its old table", pair.key, exc_info=True)
