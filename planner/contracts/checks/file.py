@@ -41,6 +41,7 @@ _LOGICAL: Final = {
     "boolean": "BOOLEAN",
 }
 _ORDERS: Final = {"d": "dmy", "D": "dmy", "M": "mdy"}
+_NEEDS_REFERENCES: Final = "pass --references with a folder that has its file"
 _CAUSES_SHOWN: Final = 5
 
 
@@ -79,15 +80,16 @@ class _Check:
         self._types |= dict.fromkeys(loose)
         data = load(engine, path, self._types, self._own_spelling())
         own = self._relation(data)
-        subject = Subject(
-            PromiseScope(
-                own, assignment.dialect, assignment.now, lambda reference: targets.get(reference, own)
-            ),
-            partial(_fetch, engine),
-            LINE,
+        unreachable = {} if references else dict.fromkeys(foreign, _NEEDS_REFERENCES)
+        scope = PromiseScope(
+            own,
+            assignment.dialect,
+            assignment.now,
+            lambda to: targets.get(to, own),
             data.misfits,
-            {} if references else dict.fromkeys(foreign, "pass --references with a folder that has its file"),
+            unreachable,
         )
+        subject = Subject(scope, partial(_fetch, engine), LINE)
         stored = {name: exp.DataType.build(type_, "duckdb", udt=True) for name, type_ in data.retyped.items()}
         stored |= {name: type_ for name in loose if (type_ := own.type_of(name))}
         columns = dict.fromkeys([*data.source.fields, *data.source.extra])

@@ -1,17 +1,17 @@
-"""Tests a contract's promises in an engine. Only counts come back from it."""
+"""Turns the results of a contract's promises into a check's entries, and finds the rows that fail."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Final
 
 from sqlglot import exp
 
-from planner.contracts.rules.promises import Promise, PromiseKind
+from planner.contracts.rules.promise_results import PromiseResult, check_promises
+from planner.contracts.rules.promises import Promise
 from planner.contracts.rules.violations import ROW, PromiseScope, breaches, count_of, measurement
 from planner.documents.contract_checks import CheckEntry, Status
-from planner.domain.contract import Reference
 from planner.domain.errors import PlannerError
 from planner.output.words import counted
 
@@ -27,18 +27,17 @@ class Subject:
 
     scope: PromiseScope
     fetch: Callable[[exp.Query], Rows]
-    """It raises `PlannerError`, with a phrase for a message."""
+    """Runs a query, or raises `PlannerError` with a phrase."""
     line: str | None = None
     """The column that says where a row is in its file."""
-    misfits: Mapping[str, str] = field(default_factory=dict)
-    """By column, the one that is true where a value was not of its type, and so is NULL."""
-    unreachable: Mapping[Reference, str] = field(default_factory=dict)
-    """The references that are not checked, and why."""
+
+    def count(self, _name: str, query: exp.Query) -> int:
+        return int(self.fetch(exp.select("COUNT(*)").from_(query.subquery("found")))[0][0])
 
 
 @dataclass(frozen=True)
 class Fault:
-    """A way for a row to fail that is no promise's: `test` needs nothing but the row."""
+    """A way in which a file's row can fail without breaking a promise, such as a value of the wrong type."""
 
     id: str
     kind: str
@@ -49,7 +48,9 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class PromiseResults:
+class CheckedRows:
+    """The entries of a check, and the SQL that tells the rows that failed from those that passed."""
+
     entries: Sequence[CheckEntry]
     rows: int
     failing_rows: int
@@ -63,64 +64,43 @@ class PromiseResults:
 
 def judge(
     subject: Subject, promises: Sequence[Promise], faults: Sequence[Fault] = (), flaws: Sequence[str] = ()
-) -> PromiseResults:
+) -> CheckedRows:
     """Each of the `flaws` is a reason for which every row fails."""
-    entries = {promise.id: entry for promise in promises if (entry := _skipped(subject, promise))}
-    open_ = [promise for promise in promises if promise.id not in entries]
-    entries |= {promise.id: _measured(subject, promise) for promise in open_ if not promise.is_about_rows}
-    of_rows = [promise for promise in open_ if promise.is_about_rows]
-    errors: dict[str, CheckEntry] = {}
-    try:
-        rows, counts = _counts(subject, [*faults, *of_rows])
-    except PlannerError:
-        # One at a time, to find the check that cannot run and still have the others.
-        rows, counts = _counts(subject, faults)
-        for promise in of_rows:
-            try:
-                counts |= _counts(subject, [promise])[1]
-            except PlannerError as error:
-                errors[promise.id] = _not_run(promise, "error", error)
-    ran: list[Promise | Fault] = [*faults, *(promise for promise in of_rows if promise.id in counts)]
-    entries |= errors | {check.id: _counted(subject, check, counts[check.id]) for check in ran}
+    results = check_promises(promises, subject.scope, subject.count)
+    query = exp.select("COUNT(*)", *(count_of(fault.test.copy()) for fault in faults))
+    ((rows, *counts),) = subject.fetch(query.from_(subject.scope.table.called(ROW)))
+    entries = [_counted(subject, fault, count) for fault, count in zip(faults, counts, strict=True)]
+    entries += [_of_promise(subject, result) for result in results]
 
-    broken = [check for check in ran if entries[check.id].status == "failed"]
+    of_rows = [result for result in results if result.promise.is_about_rows]
+    broken: list[Promise | Fault] = [fault for fault, count in zip(faults, counts, strict=True) if count]
+    broken += [result.promise for result in of_rows if result.failures and result.promise.blocking]
     query, tests = _tests(subject, broken)
     fails = exp.true() if flaws else exp.or_(*tests) if tests else exp.false()
-    failing = rows if flaws else max((counts[check.id] for check in broken), default=0)
+    failing = (
+        rows if flaws else max((e.failing_rows or 0 for e in entries if e.status == "failed"), default=0)
+    )
     if len(broken) > 1 and failing < rows:
         ((failing,),) = subject.fetch(query.select(count_of(fails)))
-    ordered = [entries[fault.id] for fault in faults] + [entries[promise.id] for promise in promises]
-    reasons = _reasons(flaws, broken, tests)
-    return PromiseResults(ordered, rows, failing, query, fails, reasons, bool(flaws) or not errors)
+    is_complete = bool(flaws) or all(result.error is None for result in of_rows)
+    return CheckedRows(entries, rows, failing, query, fails, _reasons(flaws, broken, tests), is_complete)
 
 
-def _skipped(subject: Subject, promise: Promise) -> CheckEntry | None:
-    if missing := [name for name in promise.columns if subject.scope.table.name_of(name) is None]:
-        return _not_run(promise, "skipped", f"there is no column {missing[0]}")
-    if isinstance(promise.terms, Reference) and (cause := subject.unreachable.get(promise.terms)):
-        return _not_run(promise, "skipped", cause)
-    return None
+def _of_promise(subject: Subject, result: PromiseResult) -> CheckEntry:
+    promise = result.promise
+    if result.skipped:
+        return _not_run(promise, "skipped", result.skipped)
+    if result.error is not None:
+        return _not_run(promise, "error", result.error)
+    if promise.is_about_rows:
+        return _counted(subject, promise, result.failures)
+    return _measured(subject, promise) if result.failures else _entry(promise, promise.says, is_broken=False)
 
 
 def _tests(subject: Subject, checks: Sequence[Promise | Fault]) -> tuple[exp.Select, list[exp.Expr]]:
     query, found = breaches([check for check in checks if isinstance(check, Promise)], subject.scope)
-    remaining, tests = iter(found), []
-    for check in checks:
-        test = check.test.copy() if isinstance(check, Fault) else next(remaining)
-        if (
-            isinstance(check, Promise)
-            and check.kind is PromiseKind.NOT_NULL
-            and check.columns[0] in subject.misfits
-        ):
-            test = exp.and_(test, exp.not_(exp.column(subject.misfits[check.columns[0]], ROW)))
-        tests.append(test)
-    return query, tests
-
-
-def _counts(subject: Subject, checks: Sequence[Promise | Fault]) -> tuple[int, dict[str, int]]:
-    query, tests = _tests(subject, checks)
-    ((rows, *counts),) = subject.fetch(query.select("COUNT(*)", *map(count_of, tests)))
-    return rows, {check.id: count for check, count in zip(checks, counts, strict=True)}
+    remaining = iter(found)
+    return query, [check.test.copy() if isinstance(check, Fault) else next(remaining) for check in checks]
 
 
 def _counted(subject: Subject, check: Promise | Fault, count: int) -> CheckEntry:
@@ -136,12 +116,11 @@ def _counted(subject: Subject, check: Promise | Fault, count: int) -> CheckEntry
 
 
 def _measured(subject: Subject, promise: Promise) -> CheckEntry:
+    """The entry of a broken promise about the whole table, with the figure that breaks it."""
     try:
-        ((measured, is_broken),) = subject.fetch(measurement(promise, subject.scope))
+        ((measured, _),) = subject.fetch(measurement(promise, subject.scope))
     except PlannerError as error:
         return _not_run(promise, "error", error)
-    if not is_broken:
-        return _entry(promise, promise.says, is_broken=False)
     what, _, limit = promise.says.rpartition(" is ")
     found = "NULL" if measured is None else round(measured, 6) if isinstance(measured, float) else measured
     demand = f"not be {limit[4:]}" if limit.startswith("not ") else f"be {limit}"

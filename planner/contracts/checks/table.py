@@ -10,7 +10,7 @@ from typing import Final
 from sqlglot import exp
 
 from planner.contracts.checks.findings import UNSPLIT, Assignment, CheckFindings, flaws
-from planner.contracts.checks.promises import REASONS, PromiseResults, Subject, judge
+from planner.contracts.checks.promises import REASONS, CheckedRows, Subject, judge
 from planner.contracts.rules.promises import promises
 from planner.contracts.rules.violations import ROW, PromiseScope
 from planner.documents.contract_checks import Quarantine
@@ -50,7 +50,7 @@ def check_table(assignment: Assignment, project: Project, environment: str) -> C
 
 
 def _split(
-    assignment: Assignment, project: Project, environment: str, source: Published, judged: PromiseResults
+    assignment: Assignment, project: Project, environment: str, source: Published, judged: CheckedRows
 ) -> Quarantine:
     """The model's own table is left as it is."""
     if not judged.is_complete:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
@@ -11,9 +11,10 @@ from planner.contracts.entries import contract_finding_entry
 from planner.contracts.release.preflight import Preflight
 from planner.contracts.rules.columns import compare_columns
 from planner.contracts.rules.findings import ContractFinding, Severity, waived
+from planner.contracts.rules.promise_results import PromiseResult, check_promises
 from planner.contracts.rules.promises import Promise, PromiseKind, promises
 from planner.contracts.rules.revisions import Revision
-from planner.contracts.rules.violations import PromiseScope, breaches, violations
+from planner.contracts.rules.violations import PromiseScope
 from planner.documents.contracts import ContractsReport
 from planner.documents.plan import Outcome, PlanReport
 from planner.domain.contract import Reference, TestedTable
@@ -97,6 +98,8 @@ class Promises:
 
 @dataclass
 class _PromisedTable:
+    """One contract and the candidate's table that must keep it. Its queries run as SQLMesh audits."""
+
     checked: Preflight
     built: CandidateTables
     revision: Revision
@@ -132,16 +135,12 @@ class _PromisedTable:
 
         until = min(self.checked.moment, self.built.computed_until(self.key) or self.checked.moment)
         scope = PromiseScope(table, model.dialect, to_datetime(until), self._resolve)
-        testable = [p for p in self._promises() if all(map(table.name_of, p.columns))]
-        self.tested = len(testable)
-        for promise in self._in_doubt(testable, scope):
-            yield from self._broken(promise, scope)
+        results = check_promises(promises(contract), scope, self._audit)
+        self.tested = sum(not result.skipped for result in results)
+        yield from (self._broken(result) for result in results if result.failures or result.error is not None)
         if consumers := self.checked.consumers:
             is_rebuilt = not self.built.is_productions(self.key)
             yield from consumers.disagreements(self.key, table.source, self._audit, is_rebuilt=is_rebuilt)
-
-    def _promises(self) -> list[Promise]:
-        return promises(self.revision.contract)
 
     def _is_misreported(self, finding: ContractFinding) -> bool:
         """An engine's catalog can spell a type in its own way, or drop its length. A certain one stands."""
@@ -152,37 +151,19 @@ class _PromisedTable:
             finding.rule == "column-retyped" and not is_external and str(finding.column).casefold() in certain
         )
 
-    def _in_doubt(self, all_promises: Sequence[Promise], scope: PromiseScope) -> Sequence[Promise]:
-        """One scan clears all those that look at one row at a time."""
-        apart = (PromiseKind.UNIQUE, PromiseKind.REFERENCE)
-        simple = [promise for promise in all_promises if promise.is_about_rows and promise.kind not in apart]
-        if len(simple) < 2:
-            return all_promises
-        query, tests = breaches(simple, scope)
-        try:
-            if self._audit("rows", query.select("1 AS broken").where(exp.or_(*tests))):
-                return all_promises
-        except UnreadableError:
-            return all_promises
-        return [promise for promise in all_promises if promise not in simple]
-
-    def _broken(self, promise: Promise, scope: PromiseScope) -> Iterator[ContractFinding]:
-        contract = self.revision.contract
-        message = f"{contract.label} promises that {promise.says}"
+    def _broken(self, result: PromiseResult) -> ContractFinding:
+        contract, promise, count = self.revision.contract, result.promise, result.failures
+        promised = f"{contract.label} promises that {promise.says}"
         severity = Severity.ERROR if self._is_decisive(promise) else Severity.WARNING
-        try:
-            count = self._audit(promise.id, violations(promise, scope))
-        except (UnreadableError, PlannerError) as error:
-            message = f"{message}, and that cannot be tested: {str(error).rstrip('.')}."
-            yield self._finding("promise-untestable", message, promise, severity)
-            return
-        if count:
-            rows = f"{count:,} {'row' if count == 1 else 'rows'} of " if promise.is_about_rows else ""
-            verb = "break" if rows and count > 1 else "breaks"
-            is_excused = promise.blocking and severity is Severity.WARNING
-            advice = "This change need not be the cause." if is_excused else "Mend the model or its sources."
-            message = f"{message}, and {rows}{contract.model} {verb} that. {advice}"
-            yield self._finding("promise-broken", message, promise, severity)
+        if result.error is not None:
+            message = f"{promised}, and that cannot be tested: {result.error}."
+            return self._finding("promise-untestable", message, promise, severity)
+        rows = f"{count:,} {'row' if count == 1 else 'rows'} of " if promise.is_about_rows else ""
+        verb = "break" if rows and count > 1 else "breaks"
+        is_excused = promise.blocking and severity is Severity.WARNING
+        advice = "This change need not be the cause." if is_excused else "Mend the model or its sources."
+        message = f"{promised}, and {rows}{contract.model} {verb} that. {advice}"
+        return self._finding("promise-broken", message, promise, severity)
 
     def _is_decisive(self, promise: Promise) -> bool:
         """A part of a table proves nothing of the whole, and production's delay is no change's fault."""

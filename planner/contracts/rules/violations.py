@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Final
@@ -20,6 +20,8 @@ from planner.domain.errors import PlannerError
 
 ROW: Final = "checked"
 """The alias of the table under test."""
+JOINED: Final = (PromiseKind.UNIQUE, PromiseKind.REFERENCE)
+"""The kinds of promise whose test needs a join, since one row alone cannot decide them."""
 
 _OBJECT: Final = "planner_object"
 _ZONED: Final = (DType.TIMESTAMPTZ, DType.TIMESTAMPLTZ)
@@ -27,11 +29,17 @@ _ZONED: Final = (DType.TIMESTAMPTZ, DType.TIMESTAMPLTZ)
 
 @dataclass(frozen=True)
 class PromiseScope:
+    """The table on which promises are tested, with all else that their SQL needs."""
+
     table: TestedTable
     dialect: str
-    """That of the contract's names and queries."""
+    """The dialect of the contract's names and queries."""
     now: datetime
     resolve: Callable[[Reference], TestedTable]
+    misfits: Mapping[str, str] = field(default_factory=dict)
+    """For each column of a file, the flag column that is true where a value of the wrong type became NULL."""
+    unreachable: Mapping[Reference, str] = field(default_factory=dict)
+    """The references that are not checked, and why."""
 
     def column(self, name: str, relation: TestedTable | None = None, alias: str = ROW) -> exp.Column:
         known = (relation or self.table).name_of(name)
@@ -51,7 +59,7 @@ def breaches(promises: Sequence[Promise], scope: PromiseScope) -> tuple[exp.Sele
     """A query of the table's rows with nothing selected yet, and for each promise the test of a breach."""
     query, tests = exp.select().from_(scope.table.called(ROW)), []
     for index, promise in enumerate(promises):
-        if promise.kind not in (PromiseKind.UNIQUE, PromiseKind.REFERENCE):
+        if promise.kind not in JOINED:
             tests.append(_breach(promise, scope))
             continue
         # A join, since not every engine takes a correlated subquery outside WHERE.
@@ -91,7 +99,8 @@ def _breach(promise: Promise, scope: PromiseScope) -> exp.Expr:
     column, type_ = scope.column(terms.name), scope.table.type_of(terms.name)
     match promise.kind:
         case PromiseKind.NOT_NULL:
-            return column.is_(exp.null())
+            is_null, misfit = column.is_(exp.null()), scope.misfits.get(terms.name)
+            return is_null.and_(exp.not_(exp.column(misfit, ROW))) if misfit else is_null
         case PromiseKind.VALUES:
             holds = _among(column, terms.values or (), type_)
         case PromiseKind.RANGE:
