@@ -1,106 +1,254 @@
-"""The private parts of SQLMesh that the planner calls or overrides. A failure here names the one that moved."""
+"""Every private name of SQLMesh, dbt and sqlglot that `mesh` uses, and every patch that it makes.
 
+After an upgrade, a failure here names the part that moved. All of them must stay in `mesh/compat`.
+"""
+
+import ast
 import inspect
+import pkgutil
 import re
+import sys
 import tomllib
-from importlib import metadata
+from importlib import import_module, metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from sqlmesh.core.context import Context
-from sqlmesh.core.model import SqlModel
-from sqlmesh.core.plan import BuiltInPlanEvaluator, PlanBuilder
-from sqlmesh.core.renderer import QueryRenderer
-from sqlmesh.core.scheduler import Scheduler
-from sqlmesh.core.snapshot.evaluator import MaterializableStrategy
-from sqlmesh.core.state_sync.db.snapshot import SnapshotState
 
 from planner.domain.errors import PlannerError
-from planner.mesh.compat import private
-from planner.mesh.compat import supported as compatibility
-from planner.mesh.project.context import Builder, PlannerContext
+from planner.mesh.apply.postgres.kept_views import ViewKeeper
+from planner.mesh.compat import private, supported
+from planner.mesh.compat.patching import patched
+
+ROOT = Path(__file__).parents[2]
+MESH = sorted((ROOT / "planner/mesh").rglob("*.py"))
+COMPAT = [path for path in MESH if path.parent.name == "compat"]
+
+CONTEXT, BUILDER = "sqlmesh.core.context:Context", "sqlmesh.core.plan:PlanBuilder"
+EVALUATOR, RENDERER = "sqlmesh.core.plan:BuiltInPlanEvaluator", "sqlmesh.core.renderer:QueryRenderer"
+STRATEGY = "sqlmesh.core.snapshot.evaluator:MaterializableStrategy"
+ADAPTER, DUCKDB = (f"sqlmesh.core.engine_adapter:{name}EngineAdapter" for name in ("", "DuckDB"))
+STATE = "sqlmesh.core.state_sync:EngineAdapterStateSync"
+SNAPSHOTS = "sqlmesh.core.state_sync.db.snapshot:SnapshotState"
+CONNECTION = "sqlmesh.core.config.connection:ConnectionConfig"
+DBT_LOADER = "sqlmesh.dbt.loader:DbtLoader"
+
+# What is called or overridden, with the parameters that the planner passes.
+CALLED = [
+    (CONTEXT, "_context_diff", "environment snapshots always_recreate_environment"),
+    (CONTEXT, "_new_selector", ""),
+    (CONTEXT, "_new_state_sync", ""),
+    (CONTEXT, "_nodes_to_snapshots", "nodes"),
+    (CONTEXT, "_select_models_for_run", "select_models no_auto_upstream snapshots"),
+    (CONTEXT, "_snapshots", "models_override"),
+    (BUILDER, "_categorize_snapshots", "dag indirectly_modified"),
+    (BUILDER, "_check_destructive_additive_changes", "directly_modified"),
+    (BUILDER, "_is_forward_only_change", "s_id"),
+    (EVALUATOR, "_evaluate_stages", "plan_stages plan"),
+    (STRATEGY, "_apply_grants", "model table_name target_layer is_snapshot_deployable"),
+    (STRATEGY, "_replace_query_for_model", "model name query_or_df render_kwargs"),
+    (SNAPSHOTS, "_update_snapshots", "snapshots"),
+    (DBT_LOADER, "_load_projects", ""),
+    (DBT_LOADER, "_Cache", "project"),
+    ("sqlmesh.core.model:SqlModel", "_render_statements", "statements"),
+    (
+        "sqlmesh.core.scheduler:Scheduler",
+        "_audit_snapshot",
+        "snapshot deployability_index snapshots start end",
+    ),
+    ("sqlmesh.core.snapshot.evaluator", "_evaluation_strategy", "snapshot adapter"),
+]
+
+# What is replaced for a time, with the parameters that the replacement takes. None is for a value.
+PATCHED = [
+    (CONTEXT, "_run", ""),
+    (RENDERER, "_optimize_query", "query all_deps"),
+    (ADAPTER, "_insert_overwrite_by_condition", "table_name source_queries target_columns_to_types where"),
+    (DUCKDB, "_record_execution_stats", "sql"),
+    (DUCKDB, "SUPPORTS_QUERY_EXECUTION_TRACKING", None),
+    (STATE, "get_snapshots", ""),
+    (STATE, "get_environment_statements", "environment"),
+    (CONNECTION, "__init__", ""),
+    (f"{DBT_LOADER}._Cache", "_cache_entry_id", "target_path"),
+    ("sqlmesh.core.constants", "MAX_FORK_WORKERS", None),
+    ("sqlmesh.core.model.cache:OptimizedQueryCache", "_entry_name", "model"),
+    ("sqlmesh.core.snapshot.definition", "start_date", "snapshot snapshots cache relative_to"),
+    ("sqlmesh.core.snapshot.execution_tracker:QueryExecutionTracker", "record_execution", "sql"),
+    ("sqlglot.optimizer.simplify:Simplifier", "_simplify_comparison", "expression left right or_"),
+    ("dbt.parser.manifest", "PARTIAL_PARSE_FILE_NAME", None),
+    ("dbt.parser.read_files", "load_file_contents", ""),
+    ("builtins", "open", "file mode encoding"),  # Only as SQLMesh's loader sees it.
+    ("os:environ", "__getitem__", "key"),
+]
+
+# The attributes that are read or set.
+ATTRIBUTES = [
+    (CONTEXT, "_environment_statements _loaded _loaders _models _requirements _standalone_audits"),
+    (BUILDER, "_backfill_models _context_diff _forward_only _is_dev _plan_id _start"),
+    (EVALUATOR, "_circuit_breaker"),
+    (RENDERER, "_model"),
+    (ADAPTER, "_query_execution_tracker"),
+    (SNAPSHOTS, "_snapshot_cache"),
+    (CONNECTION, "_engine_adapter"),
+    (f"{DBT_LOADER}._Cache", "_project"),
+    ("sqlmesh.core.model:SqlModel", "_path _query_renderer"),
+    ("sqlmesh.core.snapshot.cache:SnapshotCache", "_optimized_query_cache"),
+    ("sqlmesh.dbt.manifest:ManifestHelper", "_manifest"),
+]
+
+# Python documents these, though they begin with an underscore.
+PYTHONS = {"_asdict", "_fields", "_getframe", "_make", "_replace"}
 
 
-@pytest.mark.parametrize(
-    ("owner", "method", "parameters"),
-    [
-        (Context, "_context_diff", ["environment", "snapshots", "always_recreate_environment"]),
-        (Context, "_new_state_sync", []),
-        (Context, "_nodes_to_snapshots", ["nodes"]),
-        (Context, "_select_models_for_run", ["select_models", "no_auto_upstream", "snapshots"]),
-        (Context, "_snapshots", ["models_override"]),
-        (
-            MaterializableStrategy,
-            "_replace_query_for_model",
-            ["model", "name", "query_or_df", "render_kwargs"],
-        ),
-        (PlanBuilder, "_categorize_snapshots", ["dag", "indirectly_modified"]),
-        (PlanBuilder, "_check_destructive_additive_changes", ["directly_modified"]),
-        (BuiltInPlanEvaluator, "_evaluate_stages", ["plan_stages", "plan"]),
-        (
-            MaterializableStrategy,
-            "_apply_grants",
-            ["model", "table_name", "target_layer", "is_snapshot_deployable"],
-        ),
-        (PlanBuilder, "_is_forward_only_change", ["s_id"]),
-        (QueryRenderer, "_optimize_query", ["query", "all_deps"]),
-        (Scheduler, "_audit_snapshot", ["snapshot", "deployability_index", "snapshots", "start", "end"]),
-        (SnapshotState, "_update_snapshots", ["snapshots"]),
-        (SqlModel, "_render_statements", ["statements"]),
-    ],
-)
-def test_a_private_method_still_takes_what_we_pass(owner, method, parameters):
-    found = [name for name in inspect.signature(getattr(owner, method)).parameters if name in parameters]
-    assert found == parameters
+def resolved(name):
+    if "dbt" in name and find_spec("dbt") is None:
+        pytest.skip("dbt is not installed")
+    return pkgutil.resolve_name(name)
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs", "prefix"),
-    [
-        (Builder, PlanBuilder, "_"),
-        (PlannerContext, Context, "_"),
-    ],
-)
-def test_each_override_overrides_something(ours, theirs, prefix):
-    overrides = [
-        name for name, value in vars(ours).items() if inspect.isfunction(value) and name.startswith(prefix)
-    ]
-    assert overrides
-    assert [name for name in overrides if not hasattr(theirs, name)] == []
+def is_private(name):
+    return bool(re.fullmatch(r"_[A-Za-z]\w*", name)) and name not in PYTHONS
 
 
-@pytest.mark.parametrize(
-    ("owner", "attribute"),
-    [
-        *(
-            (PlanBuilder, name)
-            for name in ("_backfill_models", "_forward_only", "_is_dev", "_plan_id", "_start")
-        ),
-        (BuiltInPlanEvaluator, "_circuit_breaker"),
-    ],
-)
-def test_a_constructor_still_sets_the_attribute_that_our_subclass_changes(owner, attribute):
-    assert re.search(rf"self\.{attribute}\b[^\n]* = ", inspect.getsource(owner.__init__))
+def members(kind):
+    """The private names that the SQLMesh classes among a class and its bases define or set."""
+    bases = [base for base in kind.__mro__ if base.__module__.startswith("sqlmesh")]
+    source = "\n".join(map(inspect.getsource, bases))
+    return set(re.findall(r"(?m)(?:\bself\.|^    (?:def )?)(_[A-Za-z]\w*)", source))
 
 
-def test_the_private_attributes_that_we_use_are_there(warehouse):
+def foreign_names(tree, namespace):
+    """The private names that a module uses and does not own. `namespace` holds its classes."""
+    nodes, found = list(ast.walk(tree)), set()
+    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    own |= {node.target.id for node in nodes if isinstance(getattr(node, "target", None), ast.Name)}
+    own |= {a.attr for a in attributes if isinstance(a.ctx, ast.Store) and ast.unparse(a.value) == "self"}
+    found |= {a.attr for a in attributes if a.attr not in own}
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr"):
+            found.add(str(getattr(node.args[1], "value", "")))
+        elif isinstance(node, ast.ClassDef) and node.name in namespace:
+            inner = [n for n in ast.walk(node) if isinstance(n, ast.Attribute | ast.FunctionDef)]
+            used = {getattr(n, "attr", None) or n.name for n in inner}
+            found |= used & members(namespace[node.name])
+    return set(filter(is_private, found))
+
+
+def foreign_names_in(path):
+    name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    return foreign_names(ast.parse(path.read_text()), vars(import_module(name)))
+
+
+def patches(tree):
+    """Each way to patch that a module uses: a helper, or an assignment to a member of what it imports."""
+    nodes = list(ast.walk(tree))
+    imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    imported = {alias.asname or alias.name for node in imports for alias in node.names}
+    found = {ast.unparse(node) for node in imports if re.search(r"\b(mock|patched)\b", ast.unparse(node))}
+    for node in nodes:
+        if isinstance(node, ast.Name) and node.id in ("setattr", "delattr"):
+            found.add(node.id)
+        elif isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
+            owner = ast.unparse(node.value).partition(".")[0]
+            found |= {ast.unparse(node)} if owner in imported - {"sys"} else set()
+    return found
+
+
+@pytest.mark.parametrize(("owner", "name", "parameters"), CALLED + PATCHED)
+def test_what_we_call_or_patch_still_takes_what_we_pass(owner, name, parameters):
+    assert hasattr(resolved(owner), name)
+    if parameters:
+        taken = inspect.signature(getattr(resolved(owner), name)).parameters
+        assert [each for each in taken if each in parameters.split()] == parameters.split()
+
+
+@pytest.mark.parametrize(("owner", "name"), [(o, name) for o, names in ATTRIBUTES for name in names.split()])
+def test_a_private_attribute_is_still_there(owner, name):
+    assert name in members(resolved(owner))
+
+
+@pytest.mark.parametrize("name", ViewKeeper.METHODS)
+def test_the_postgres_adapter_has_each_method_that_we_wrap(name):
+    assert callable(getattr(resolved("sqlmesh.core.engine_adapter:PostgresEngineAdapter"), name))
+
+
+def test_the_state_has_the_cache_that_we_replace(warehouse):
     with warehouse.stock() as context:
         cache = private.state_database(context.state_sync).snapshot_state._snapshot_cache
-        owners = [
-            (context, ["_environment_statements", "_models", "_requirements", "_standalone_audits"]),
-            (context.connection_config, ["_engine_adapter"]),
-            (context.get_model("src.sales"), ["_path"]),
-            (cache, ["_optimized_query_cache"]),
-        ]
-    assert [name for owner, names in owners for name in names if not hasattr(owner, name)] == []
+        assert hasattr(cache, "_optimized_query_cache")
+
+
+def test_the_lists_name_each_private_name_that_is_used():
+    listed = {name for _, name, _ in CALLED + PATCHED} | {n for _, names in ATTRIBUTES for n in names.split()}
+    used = set().union(*map(foreign_names_in, COMPAT))
+    assert used | {"_record_execution_stats"} == set(filter(is_private, listed))
+
+
+def test_the_lists_name_each_patch():
+    source = "".join(path.read_text() for path in COMPAT)
+    assert set(re.findall(r'\bpatched\([^,]+, "(\w+)"', source)) == {name for _, name, _ in PATCHED}
+
+
+def test_no_private_name_is_used_outside_compat():
+    found = {path.name: foreign_names_in(path) for path in MESH if path not in COMPAT}
+    assert {file: names for file, names in found.items() if names} == {}
+
+
+def test_nothing_is_patched_outside_compat_or_in_another_way():
+    helper = {"from planner.mesh.compat.patching import patched"}
+    found = {
+        path.name: patches(ast.parse(path.read_text())) - (helper if path in COMPAT else set())
+        for path in MESH
+    }
+    assert {file: ways for file, ways in found.items() if ways} == {"patching.py": {"setattr", "delattr"}}
+
+
+def test_no_module_imports_mock():
+    files = (ROOT / "planner").rglob("*.py")
+    assert [path for path in files if re.search(r"(?m)^\s*(from|import) .*\bmock\b", path.read_text())] == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "context._models",
+        "from sqlmesh.core.snapshot.evaluator import _evaluation_strategy",
+        "getattr(model, '_path')",
+        "class Ours:\n def _snapshots(self): ...",
+        "class Ours:\n def load(self): self._loaded = True",
+        "from sqlmesh import Context\nContext.run = None",
+        "from unittest import mock",
+        "setattr(context, 'run', None)",
+    ],
+)
+def test_the_search_finds_each_form_of_private_use_and_patch(source):
+    tree = ast.parse(source)
+    assert foreign_names(tree, {"Ours": resolved(CONTEXT)}) | patches(tree)
+
+
+def test_a_patch_is_undone_after_an_error_and_leaves_inheritance_as_it_was():
+    class Parent:
+        make = staticmethod(sys.intern)
+
+    class Child(Parent):
+        pass
+
+    with pytest.raises(KeyError), patched(Parent, "make", 1), patched(Child, "make", 2):
+        assert (Parent.make, Child.make) == (1, 2)
+        raise KeyError
+    assert isinstance(vars(Parent)["make"], staticmethod)
+    assert "make" not in vars(Child)
 
 
 @pytest.mark.parametrize("version", ["0.236.3", "0.237.0", "1.0.0rc1"])
 def test_another_release_of_sqlmesh_is_refused_with_the_range_that_we_install(monkeypatch, version):
     monkeypatch.setattr(metadata, "version", lambda _: version)
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     (requirement,) = (line for line in project["dependencies"] if line.startswith("sqlmesh"))
     with pytest.raises(
         PlannerError, match=f"SQLMesh {version} is not supported.*pip install '{requirement}'"
     ):
-        compatibility.check_version()
+        supported.check_version()

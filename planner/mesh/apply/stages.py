@@ -13,6 +13,7 @@ from sqlmesh.utils import CorrelationId
 from sqlmesh.utils.date import now_timestamp
 
 from planner.domain.times import Times
+from planner.mesh.compat import private
 from planner.mesh.plan.proposal import Proposal
 
 _Stage = TypeVar("_Stage")
@@ -29,7 +30,6 @@ class Stages(BuiltInPlanEvaluator):
         )
         super().__init__(context.state_sync, evaluator, context.create_scheduler, context.default_catalog)
         self.check_lock = check_lock
-        self._circuit_breaker = self._must_stop
         self.plan = proposal.plan.to_evaluatable()
         self._stages = stages.build_plan_stages(self.plan, self.state_sync, self.default_catalog)
         backfills = self.find(stages.BackfillStage)
@@ -55,7 +55,7 @@ class Stages(BuiltInPlanEvaluator):
         self.run_these(stage for kind in kinds for stage in self.find(kind))
 
     def run_these(self, chosen: Iterable[stages.PlanStage]) -> None:
-        self._evaluate_stages(list(chosen), self.plan)
+        private.evaluate_stages(self, chosen, self.plan, self._must_stop)
 
     def compute(
         self, work: Mapping[str, Times], snapshots: Mapping[str, Snapshot], index: DeployabilityIndex

@@ -1,1 +1,1 @@
-"""Every use of a private part of SQLMesh, and every change to its behaviour."""
+"""Every use of a private name of SQLMesh or dbt, and every patch. `tests/mesh/test_compat.py` lists them."""

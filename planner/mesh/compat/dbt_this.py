@@ -1,24 +1,23 @@
 """Keeps SQLMesh's optimizer from misreading the usual filter of an incremental dbt model.
 
-It knows no columns of `{{ this }}`, so in `day > (SELECT MAX(day) FROM {{ this }})` it takes both for
-the outer query's. That one then fails, and `id NOT IN (SELECT id FROM {{ this }})` silently adds no row.
+The optimizer knows no columns of `{{ this }}`, so in `day > (SELECT MAX(day) FROM {{ this }})` it takes both
+for the outer query's. That filter fails, and `id NOT IN (SELECT id FROM {{ this }})` silently adds no row.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from sqlglot import exp
 from sqlmesh.core.console import get_console
 from sqlmesh.core.renderer import QueryRenderer
 
 from planner.analysis.sql import table_key
+from planner.mesh.compat.patching import patched
 from planner.mesh.compat.private import is_dbt
 
 
-@contextmanager
-def own_columns_bound() -> Iterator[None]:
+def own_columns_bound() -> AbstractContextManager[None]:
     optimize = QueryRenderer._optimize_query
 
     def bound_first(self: QueryRenderer, query: exp.Query, all_deps: set[str]) -> exp.Query:
@@ -32,11 +31,7 @@ def own_columns_bound() -> Iterator[None]:
                 )
         return optimize(self, query, all_deps)
 
-    QueryRenderer._optimize_query = bound_first  # type: ignore[method-assign]
-    try:
-        yield
-    finally:
-        QueryRenderer._optimize_query = optimize  # type: ignore[method-assign]
+    return patched(QueryRenderer, "_optimize_query", bound_first)
 
 
 def _bind(query: exp.Query, key: str) -> list[str]:

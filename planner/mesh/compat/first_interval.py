@@ -6,8 +6,7 @@ whole interval before the end of the plan, or even after it when production is b
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Any
 
@@ -16,10 +15,10 @@ from sqlmesh.core.snapshot import Snapshot, definition
 from sqlmesh.utils.date import TimeLike, make_exclusive, now, to_datetime
 
 from planner.domain.errors import PlannerError
+from planner.mesh.compat.patching import patched
 
 
-@contextmanager
-def whole_first_intervals() -> Iterator[None]:
+def whole_first_intervals() -> AbstractContextManager[None]:
     """While its table is empty, a model with no `start` starts no later than its last whole interval."""
     start_date = definition.start_date
 
@@ -33,11 +32,7 @@ def whole_first_intervals() -> Iterator[None]:
             min(start, _last_start(snapshot, moment)) if _needs_start(snapshot) and start <= moment else start
         )
 
-    definition.start_date = early_enough
-    try:
-        yield
-    finally:
-        definition.start_date = start_date
+    return patched(definition, "start_date", early_enough)
 
 
 def with_first_intervals(plan: Plan, *, has_start: bool) -> Plan:

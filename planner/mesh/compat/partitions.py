@@ -6,7 +6,6 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
-from unittest.mock import patch
 
 from sqlglot import exp
 from sqlmesh.core.engine_adapter import DIALECT_TO_ENGINE_ADAPTER, EngineAdapter
@@ -14,19 +13,20 @@ from sqlmesh.core.engine_adapter.shared import SourceQuery
 
 from planner.engines.profiles import ENGINES
 from planner.engines.time_column import any_of
+from planner.mesh.compat.patching import patched
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
 def complete_overwrites() -> Iterator[None]:
-    """On the classes, since SQLMesh makes new adapters as it goes."""
+    """Patches the classes, since SQLMesh makes new adapters as it goes."""
     with ExitStack() as patches:
         for engine in ENGINES.values():
             if engine.overwrites_partitions:
                 kind = DIALECT_TO_ENGINE_ADAPTER[engine.dialect]
                 overwrite = _completed(kind._insert_overwrite_by_condition, engine.dialect)
-                patches.enter_context(patch.object(kind, "_insert_overwrite_by_condition", overwrite))
+                patches.enter_context(patched(kind, "_insert_overwrite_by_condition", overwrite))
         yield
 
 

@@ -1,22 +1,21 @@
-"""Every call to a private part of SQLMesh.
-
-The private methods that the planner overrides are in `context` and `builder`. A test checks that
-all of them are still where these files expect them.
-"""
+"""The calls to private methods of SQLMesh. The overrides of private methods are in `context`."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from sqlglot import exp
 from sqlmesh.core import dialect as d
 from sqlmesh.core.audit import Audit, StandaloneAudit
+from sqlmesh.core.config.connection import ConnectionConfig
 from sqlmesh.core.context import Context
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.model import Model, SqlModel
 from sqlmesh.core.model.meta import GrantsTargetLayer
+from sqlmesh.core.plan import BuiltInPlanEvaluator, EvaluatablePlan
+from sqlmesh.core.plan.stages import PlanStage
 from sqlmesh.core.scheduler import Scheduler
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
 from sqlmesh.core.snapshot.evaluator import MaterializableStrategy, _evaluation_strategy
@@ -26,6 +25,9 @@ from sqlmesh.utils.jinja import SQLMESH_JINJA_PACKAGE
 from planner.domain.errors import PlannerError
 
 Node = Model | StandaloneAudit
+
+RESTAMP: Final = "revert to "
+"""How SQLMesh begins the stamp that it adds to get a new snapshot of unchanged code."""
 
 
 def path_of(node: Node | Audit) -> Path | None:
@@ -46,6 +48,21 @@ def render_statement(model: Model, statement: exp.Expr, **arguments: Any) -> lis
 
 def selected_for_run(context: Context, selector: str, snapshots: Collection[Snapshot]) -> set[str]:
     return context._select_models_for_run([selector], no_auto_upstream=True, snapshots=snapshots)
+
+
+def adapter_class(connection: ConnectionConfig) -> type[EngineAdapter]:
+    return connection._engine_adapter
+
+
+def evaluate_stages(
+    evaluator: BuiltInPlanEvaluator,
+    stages: Iterable[PlanStage],
+    plan: EvaluatablePlan,
+    stop: Callable[[], bool],
+) -> None:
+    """Run some stages of a plan. The scheduler asks `stop` before each batch."""
+    evaluator._circuit_breaker = stop
+    evaluator._evaluate_stages(list(stages), plan)
 
 
 def audit(scheduler: Scheduler, snapshot: Snapshot, **arguments: Any) -> None:
@@ -80,7 +97,7 @@ def grant(adapter: EngineAdapter, snapshot: Snapshot) -> None:
 
 
 def dbt_manifests(context: Context) -> dict[Path, Any]:
-    """Of the dbt projects that the context has loaded, by their folders."""
+    """The manifest of each dbt project that the context has loaded, by the project's folder."""
     loaders = (loader for loader in context._loaders if hasattr(loader, "_load_projects"))
     return {loader.config_path: loader._load_projects()[0].context.manifest._manifest for loader in loaders}
 
@@ -106,12 +123,12 @@ def render_snapshots_on_demand(state: StateSync) -> None:
 
 
 def store_snapshot(state: StateSync, snapshot: Snapshot) -> None:
-    """In place of a stored one with the same id, so that its time to live begins anew."""
+    """Store the snapshot over any with the same id, so that its time to live begins anew."""
     state_database(state).snapshot_state.push_snapshots([snapshot], overwrite=True)
 
 
 def mark_restorable(state: StateSync, snapshots: Collection[SnapshotId]) -> None:
-    """For those that a rollback has returned to, which the reverted code must then find as they are."""
+    """Let SQLMesh return to these snapshots, as the reverted code must after a rollback."""
     if snapshots:
         state_database(state).snapshot_state._update_snapshots(snapshots, unrestorable=False)
 

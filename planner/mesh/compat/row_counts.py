@@ -1,4 +1,4 @@
-"""Mends SQLMesh's count of the rows that a batch writes."""
+"""Corrects SQLMesh's count of the rows that a batch writes."""
 
 from __future__ import annotations
 
@@ -6,17 +6,18 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Final
-from unittest.mock import patch
 
 from sqlmesh.core.engine_adapter import DuckDBEngineAdapter
 from sqlmesh.core.snapshot.execution_tracker import QueryExecutionTracker
+
+from planner.mesh.compat.patching import patched
 
 _STAGING: Final = re.compile(r"(/\*.*?\*/\s*)?CREATE (\w+ )*TABLE (IF NOT EXISTS )?\S*__temp_")
 
 
 @contextmanager
 def counting_rows() -> Iterator[None]:
-    """On the classes, since SQLMesh makes new adapters and a new tracker for each run."""
+    """Patches the classes, since SQLMesh makes new adapters and a new tracker for each run."""
     add = QueryExecutionTracker.record_execution
 
     def add_once(tracker: QueryExecutionTracker, sql: str, *counts: int | None) -> None:
@@ -25,9 +26,9 @@ def counting_rows() -> Iterator[None]:
             add(tracker, sql, *counts)
 
     with (
-        patch.object(QueryExecutionTracker, "record_execution", add_once),
-        patch.object(DuckDBEngineAdapter, "SUPPORTS_QUERY_EXECUTION_TRACKING", True),
-        patch.object(DuckDBEngineAdapter, "_record_execution_stats", _record_on_duckdb),
+        patched(QueryExecutionTracker, "record_execution", add_once),
+        patched(DuckDBEngineAdapter, "SUPPORTS_QUERY_EXECUTION_TRACKING", True),
+        patched(DuckDBEngineAdapter, "_record_execution_stats", _record_on_duckdb),
     ):
         yield
 

@@ -18,10 +18,7 @@ from sqlmesh.core.model.kind import TimeColumn
 from sqlmesh.utils.metaprogramming import Executable
 
 from planner.domain.model import Setting
-from planner.mesh.compat.private import Node, is_dbt
-
-RESTAMP: Final = "revert to "
-"""How SQLMesh begins the stamp that it adds to get a new snapshot of unchanged code."""
+from planner.mesh.compat.private import RESTAMP, Node, is_dbt
 
 _OF_ANY_NODE: Final = (
     "cron",

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Final
-from unittest.mock import patch
 
 from sqlmesh.core.console import set_console
-from sqlmesh.core.context import Context
 from sqlmesh.core.snapshot import Snapshot
 from sqlmesh.utils.date import now_timestamp
-from sqlmesh.utils.errors import CircuitBreakerError, NodeAuditsErrors
+from sqlmesh.utils.errors import NodeAuditsErrors
 
 from planner.domain.errors import PlannerError, UnreadableError
 from planner.domain.model import Kind
@@ -25,6 +22,7 @@ from planner.domain.runs import ModelRun, Status
 from planner.domain.times import NEVER, Times
 from planner.engines.row_counts import row_count
 from planner.mesh.compat import private
+from planner.mesh.compat.patches import EnvironmentUpdatedError, stopping_on_update
 from planner.mesh.compat.row_counts import counting_rows
 from planner.mesh.convert.models import unit_of
 from planner.mesh.project.console import Listener
@@ -121,10 +119,9 @@ def run(project: Project, environment: str, request: RunRequest, recorder: Recor
     set_console(recorder)
     project.context.console = recorder
     try:
-        with counting_rows(), _stopping(project.context) if request.exit_on_env_update else nullcontext():
-            # Without its telemetry wrapper, which imports IPython.
-            inspect.unwrap(Context.run)(
-                project.context,
+        stopping = stopping_on_update(project.context) if request.exit_on_env_update else nullcontext()
+        with counting_rows(), stopping:
+            project.context.run(
                 environment,
                 start=request.start,
                 end=request.end,
@@ -134,30 +131,11 @@ def run(project: Project, environment: str, request: RunRequest, recorder: Recor
                 select_models=request.select_models or None,
                 no_auto_upstream=request.no_auto_upstream,
             )
-    except _OvertakenError:
+    except EnvironmentUpdatedError:
         recorder.was_overtaken = True
     finally:
         set_console(project.listener)
         project.context.console = project.listener
-
-
-class _OvertakenError(BaseException):
-    """No `Exception`, or SQLMesh would tell its notification targets of a failure."""
-
-
-@contextmanager
-def _stopping(context: Context) -> Iterator[None]:
-    """SQLMesh's own `exit_on_env_update` ends in an UnboundLocalError."""
-    attempt = context._run
-
-    def once(*arguments: Any, **named: Any) -> object:
-        try:
-            return attempt(*arguments, **named)
-        except CircuitBreakerError:
-            raise _OvertakenError from None
-
-    with patch.object(context, "_run", once):
-        yield
 
 
 def model_runs(deployed: Deployed, recorder: Recorder) -> list[ModelRun]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final, NoReturn
 
@@ -16,6 +15,8 @@ from sqlmesh.utils.errors import ConfigError
 
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
+from planner.mesh.compat import private
+from planner.mesh.compat.patches import unchecked_connections
 from planner.mesh.project.configs import configs_at
 from planner.mesh.project.secret_sources import note_connection
 
@@ -33,7 +34,7 @@ def read_configs(location: Location) -> dict[Path, Config]:
     """Sets the environment variables that the configuration demands."""
     while True:
         try:
-            with _unchecked_connections():
+            with unchecked_connections(_naming_values):
                 return configs_at(location)
         except ConfigError as error:
             in_profile = re.search(r"Missing environment variable '(\w+)'", str(error))
@@ -46,7 +47,7 @@ def read_configs(location: Location) -> dict[Path, Config]:
 def closed_adapter(connection: ConnectionConfig) -> EngineAdapter:
     """An adapter that knows its engine's ways and its catalog, and cannot connect."""
     catalog = connection.get_catalog() or ("memory" if connection.DIALECT == "duckdb" else UNKNOWN_CATALOG)
-    return connection._engine_adapter(
+    return private.adapter_class(connection)(
         refuse_to_connect,
         default_catalog=catalog,
         virtual_catalog=getattr(connection, "virtual_catalog", None),
@@ -60,24 +61,13 @@ def refuse_to_connect() -> NoReturn:
     raise PlannerError("This needs the warehouse, and the command does not connect. Use `planner plan`.")
 
 
-@contextmanager
-def _unchecked_connections() -> Iterator[None]:
-    """A connection checks its driver and credentials as it is made, be that from YAML or in `config.py`."""
-
-    def construct(self: ConnectionConfig, /, **given: Any) -> None:
-        note_connection(given)
-        fields = type(self).model_fields
-        values: dict[str, Any] = {name: None for name, field in fields.items() if field.is_required()}
-        for name in fields.keys() & _NAMING:
-            if (value := given.get(name)) not in _UNSET:
-                values[name] = value if isinstance(value, dict) else str(value)
-        self.__setstate__(type(self).model_construct(**values).__getstate__())
-
-    ConnectionConfig.__init__ = construct  # type: ignore[method-assign,assignment]
-    try:
-        yield
-    finally:
-        del ConnectionConfig.__init__
+def _naming_values(fields: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    note_connection(given)
+    values: dict[str, Any] = {name: None for name, field in fields.items() if field.is_required()}
+    for name in fields.keys() & _NAMING:
+        if (value := given.get(name)) not in _UNSET:
+            values[name] = value if isinstance(value, dict) else str(value)
+    return values
 
 
 def _unset_variable(error: BaseException | None) -> str | None:

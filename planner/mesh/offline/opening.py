@@ -29,7 +29,7 @@ from planner.mesh.project.clock import moment_of as moment_of
 from planner.mesh.project.console import Listener, Progress
 from planner.mesh.project.context import PlannerContext
 from planner.mesh.project.errors import explained
-from planner.mesh.project.opening import Project, check_folders, in_one_process, load_files
+from planner.mesh.project.opening import Project, check_folders, load_files
 
 
 class OfflineContext(PlannerContext):
@@ -63,16 +63,16 @@ class OfflineContext(PlannerContext):
     def version(self, moved: Mapping[Path, Path]) -> OfflineVersion:
         """The project as it would have loaded in each of `moved`'s keys, in place of its value."""
         nodes = {key: _moved_back(node, moved) for key, node in _nodes(self).items()}
-        snapshots: Sequence[Snapshot] = list(self._nodes_to_snapshots(nodes).values())
+        snapshots: Sequence[Snapshot] = list(self.snapshots_from(nodes).values())
         statements = [
-            type(given).parse_raw(_respelled(given.json(), moved)) for given in self._environment_statements
+            type(given).parse_raw(_respelled(given.json(), moved)) for given in self.environment_statements
         ]
         dbt = {
             original / root.relative_to(copy): declared
             for root, declared in self.dbt_declarations.items()
             for original, copy in moved.items()
         }
-        return OfflineVersion(snapshots, statements, dict(self._requirements), dbt)
+        return OfflineVersion(snapshots, statements, self.requirements, dbt)
 
 
 @contextmanager
@@ -109,7 +109,7 @@ def open_offline(
             context = OfflineContext(configs, location.gateway, state, Path(cache))
             load_files(context, progress)
             _warn_of_lost_parents(context, listener)
-            with in_one_process(), sqlmesh_patched():
+            with sqlmesh_patched():
                 yield Project(context, listener, paths[0])
     finally:
         set_console(console)

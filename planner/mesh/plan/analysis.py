@@ -20,9 +20,8 @@ from planner.domain.model import Model
 from planner.domain.records import Provenance, Records
 from planner.domain.times import NEVER, Times
 from planner.domain.verdicts import Action
-from planner.mesh.compat.private import Node
+from planner.mesh.compat.private import RESTAMP, Node
 from planner.mesh.convert.models import Models, convert, unit_of
-from planner.mesh.convert.properties import RESTAMP
 from planner.mesh.plan.catalog_checks import OldTables, with_real_types
 from planner.mesh.plan.no_virtual_layer import ProductionTables
 from planner.mesh.project.opening import Project

@@ -9,19 +9,19 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Final
 
 from sqlglot import exp
-from sqlglot.optimizer.simplify import Simplifier
 from sqlmesh.core.macros import RuntimeStage
 from sqlmesh.core.model import Model, SqlModel
 
 from planner.analysis.backfill import Work
 from planner.domain.times import Times
+from planner.mesh.compat.patches import on_merged_comparisons
 from planner.mesh.convert.models import unit_of
+from planner.mesh.state.batches import batches
 
 _DATE: Final = re.compile(r"\d{4}-\d\d-\d\d")
 _TRIES: Final = 3
@@ -63,37 +63,15 @@ def _names_a_date(model: SqlModel) -> bool:
 
 
 def _is_misread(model: SqlModel, start: int, end: int) -> bool:
-    intervals = list(Times.between(start, end).intervals(unit_of(model)))
-    size = model.batch_size or len(intervals)
-    with _wrong_merges() as found:
-        for batch in (intervals[first : first + size] for first in range(0, len(intervals), size)):
+    wrong: list[bool] = []
+    with on_merged_comparisons(lambda *merge: wrong.append(_is_wrong(*merge))):
+        for first, last in batches(model, Times.between(start, end)):
             try:
-                model.render_query(start=batch[0][0], end=batch[-1][1], runtime_stage=RuntimeStage.EVALUATING)
+                model.render_query(start=first, end=last, runtime_stage=RuntimeStage.EVALUATING)
             except Exception:
                 # A macro that needs the warehouse.
                 return True
-    return bool(found)
-
-
-@contextmanager
-def _wrong_merges() -> Iterator[list[exp.Expr]]:
-    """Watches the optimizer, and changes nothing in what it does."""
-    found: list[exp.Expr] = []
-    merge = Simplifier._simplify_comparison
-
-    def watched(
-        self: Simplifier, expression: exp.Expr, left: exp.Expr, right: exp.Expr, or_: bool = False
-    ) -> exp.Expr | None:
-        merged: exp.Expr | None = merge(self, expression, left, right, or_)
-        if merged is not None and merged is not expression and _is_wrong(left, right, or_, merged):
-            found.append(merged)
-        return merged
-
-    Simplifier._simplify_comparison = watched  # type: ignore[method-assign]
-    try:
-        yield found
-    finally:
-        Simplifier._simplify_comparison = merge  # type: ignore[method-assign]
+    return any(wrong)
 
 
 def _is_wrong(left: exp.Expr, right: exp.Expr, is_or: bool, merged: exp.Expr) -> bool:

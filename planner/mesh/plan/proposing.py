@@ -21,6 +21,7 @@ from planner.domain.records import Records
 from planner.domain.release_span import Past
 from planner.domain.request import Request
 from planner.domain.times import Times
+from planner.mesh.compat.context import PlanBasis, SteeredBuilder
 from planner.mesh.compat.first_interval import check_parents_run, with_first_intervals
 from planner.mesh.plan.analysis import Analysis
 from planner.mesh.plan.no_virtual_layer import ProductionTables, preview_all
@@ -30,7 +31,6 @@ from planner.mesh.plan.renames import only_renames
 from planner.mesh.plan.repair_scope import RepairScope, RepairSurvey
 from planner.mesh.plan.schedule import Schedule
 from planner.mesh.plan.table_choice import TableChoice
-from planner.mesh.project.context import Basis, Builder
 from planner.mesh.project.opening import Project
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import table_id
@@ -75,7 +75,7 @@ def _propose(project: Project, order: Order) -> Proposal | None:
     )
     selected = context.selected(request.select_models)
     unseen = Unseen(project, environment.name, selected, from_production=from_production)
-    basis = Basis(unseen, from_production)
+    basis = PlanBasis(unseen, from_production)
 
     for _ in range(_MOST_RESTAMPS):
         try:
@@ -121,7 +121,7 @@ def _mode(analysis: Analysis, past: Past | None) -> Mode:
 
 
 def _build(
-    project: Project, order: Order, production: Deployed, basis: Basis, unseen: Unseen
+    project: Project, order: Order, production: Deployed, basis: PlanBasis, unseen: Unseen
 ) -> tuple[Plan, Analysis, TableChoice, float]:
     request, options, past, context = order.request, order.options, order.past, project.context
     builder = context.plan_builder_on(
@@ -170,7 +170,7 @@ def _build(
     return with_first_intervals(plan, has_start=request.start is not None), *revised[0]
 
 
-def _with_previews_narrowed(plan: Plan, builder: Builder) -> Plan:
+def _with_previews_narrowed(plan: Plan, builder: SteeredBuilder) -> Plan:
     """A table that production will never use is computed for the last interval only, as SQLMesh has it."""
     if builder.previews_from is None:
         return plan

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
@@ -19,13 +19,15 @@ from planner.domain.phrases import did_you_mean
 from planner.domain.records import Database
 from planner.domain.request import Location, Request
 from planner.mesh.compat import private
-from planner.mesh.compat.patches import sqlmesh_patched
+from planner.mesh.compat.file_loading import byte_order_marks_skipped, dbt_read_as_saved
+from planner.mesh.compat.patches import in_one_process, sqlmesh_patched
+from planner.mesh.convert.dbt_env import env_vars_of
+from planner.mesh.convert.properties import digest
 from planner.mesh.project.clock import moment_of
-from planner.mesh.project.configs import configs_at, is_project
+from planner.mesh.project.configs import configs_at, is_dbt_project, is_project
 from planner.mesh.project.console import Listener, Progress
 from planner.mesh.project.context import PlannerContext
 from planner.mesh.project.errors import explained
-from planner.mesh.project.file_loading import as_saved
 from planner.mesh.project.secret_sources import note_project, watching_the_state
 from planner.mesh.project.state_database import AdapterDatabase
 
@@ -114,7 +116,7 @@ def open_project(location: Location, progress: Progress, *, load: bool = True) -
             try:
                 if load:
                     load_files(context, progress)
-                with in_one_process(), sqlmesh_patched(), watching_the_state(context.configs.values()):
+                with sqlmesh_patched(), watching_the_state(context.configs.values()):
                     yield Project(context, listener, paths[0])
             finally:
                 with suppress(Exception):
@@ -124,24 +126,20 @@ def open_project(location: Location, progress: Progress, *, load: bool = True) -
 
 
 def load_files(context: PlannerContext, progress: Progress) -> None:
-    with as_saved(context, progress), nullcontext() if is_worth_forking(context) else in_one_process():
+    with ExitStack() as patches:
+        patches.enter_context(byte_order_marks_skipped(progress))
+        if any(map(is_dbt_project, context.configs)):
+            cache_dir = context.cache_dir if context.is_offline else None
+            patches.enter_context(dbt_read_as_saved(cache_dir, digest, env_vars_of))
+        if not _is_worth_forking(context):
+            patches.enter_context(in_one_process())
         context.load()
     note_project(
-        [*context.models.values(), *context.standalone_audits.values()], context._environment_statements
+        [*context.models.values(), *context.standalone_audits.values()], context.environment_statements
     )
 
 
-@contextmanager
-def in_one_process() -> Iterator[None]:
-    """SQLMesh forks a pool for each read of the state, which costs more than the work that it shares out."""
-    workers, constants.MAX_FORK_WORKERS = constants.MAX_FORK_WORKERS, 1
-    try:
-        yield
-    finally:
-        constants.MAX_FORK_WORKERS = workers
-
-
-def is_worth_forking(context: PlannerContext) -> bool:
+def _is_worth_forking(context: PlannerContext) -> bool:
     """Only for parsing many models that are not in SQLMesh's cache."""
     files = sum(1 for path in context.configs for _ in (path / constants.MODELS).rglob("*.sql"))
     cached = sum(1 for _ in (context.cache_dir / "model_definition").glob("*"))

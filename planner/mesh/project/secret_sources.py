@@ -11,7 +11,7 @@ import sys
 import traceback
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from types import FrameType
@@ -21,7 +21,7 @@ from pydantic import BaseModel
 from sqlmesh.core import constants
 from sqlmesh.core.config import Config
 from sqlmesh.core.environment import EnvironmentStatements
-from sqlmesh.core.state_sync import EngineAdapterStateSync
+from sqlmesh.core.snapshot import Snapshot
 
 from planner.domain.secret_rules import (
     Source,
@@ -34,6 +34,7 @@ from planner.domain.secret_rules import (
 )
 from planner.domain.secrets import SECRETS, Origin, redacted, redacted_message
 from planner.domain.sql_settings import STRING, settings_in
+from planner.mesh.compat.patches import on_environment_read, on_state_read
 
 Values = Iterator[tuple[Origin, str]]
 
@@ -47,13 +48,11 @@ _MAPPING_MODULES: Final = ("os", "collections.abc", "_collections_abc")
 @contextmanager
 def watching_for_secrets() -> Iterator[None]:
     """Notes each environment variable that the project reads, and keeps secrets out of libraries' logs."""
-    read, make_record = type(os.environ).__getitem__, logging.getLogRecordFactory()
+    make_record = logging.getLogRecordFactory()
 
-    def watched(environment: Any, name: Any) -> Any:
-        value = read(environment, name)
-        if isinstance(value, str) and _is_read_by_project(sys._getframe(1)):
+    def note(name: Any, value: Any, reader: FrameType) -> None:
+        if isinstance(value, str) and _is_read_by_project(reader):
             SECRETS.consider(Origin(Source.ENVIRONMENT, name), value)
-        return value
 
     def redacted_record(*args: Any, **kwargs: Any) -> logging.LogRecord:
         record = make_record(*args, **kwargs)
@@ -67,44 +66,29 @@ def watching_for_secrets() -> Iterator[None]:
 
     logging.setLogRecordFactory(redacted_record)
     try:
-        with _replaced(type(os.environ), "__getitem__", watched):
+        with on_environment_read(note):
             yield
     finally:
         logging.setLogRecordFactory(make_record)
 
 
-@contextmanager
-def watching_the_state(configs: Collection[Config]) -> Iterator[None]:
+def watching_the_state(configs: Collection[Config]) -> AbstractContextManager[None]:
     """A stored snapshot holds the values of its time, and so the old value of a secret that was rotated."""
-    read_snapshots = EngineAdapterStateSync.get_snapshots
-    read_statements = EngineAdapterStateSync.get_environment_statements
     defaults = [
         str(getattr(config.model_defaults, name))
         for config in configs
         for name in ("pre_statements", "post_statements", "on_virtual_update", "audits")
     ]
 
-    def get_snapshots(state: Any, *args: Any, **kwargs: Any) -> Any:
-        snapshots = read_snapshots(state, *args, **kwargs)
-        nodes = [snapshot.node for snapshot in snapshots.values()]
+    def note_snapshots(snapshots: Iterable[Snapshot]) -> None:
+        nodes = [snapshot.node for snapshot in snapshots]
         _note_nodes(nodes)
         if any(redacted(text) != text for text in defaults):
             # `env_var()` in `model_defaults` leaves its value in each model, with no name beside it.
             for text in {text for node in nodes for text in _statements_of(node)}:
                 _note_literals(text, Source.VARIABLE)
-        return snapshots
 
-    def get_statements(state: Any, environment: str) -> list[EnvironmentStatements]:
-        statements = read_statements(state, environment)
-        for each in statements:
-            note_stored_statements(each, configs)
-        return statements
-
-    with (
-        _replaced(EngineAdapterStateSync, "get_snapshots", get_snapshots),
-        _replaced(EngineAdapterStateSync, "get_environment_statements", get_statements),
-    ):
-        yield
+    return on_state_read(note_snapshots, lambda stored: note_stored_statements(stored, configs))
 
 
 def note_environment(variables: Mapping[str, str], folders: Iterable[Path] = ()) -> None:
@@ -188,16 +172,6 @@ def held_by(holders: Iterable[Any]) -> Values:
         if holder.jinja_macros:
             for name in ("vars", *_VARIABLES):
                 yield from _leaves(Source.VARIABLE, "", holder.jinja_macros.global_objs.get(name))
-
-
-@contextmanager
-def _replaced(owner: type, name: str, method: object) -> Iterator[None]:
-    former = getattr(owner, name)
-    setattr(owner, name, method)
-    try:
-        yield
-    finally:
-        setattr(owner, name, former)
 
 
 def _note_held(holders: Iterable[Any]) -> None:

@@ -26,9 +26,9 @@ from sqlmesh.utils.dag import DAG
 
 from planner.domain.model import Model
 from planner.mesh.compat import private
-from planner.mesh.compat.private import Node
+from planner.mesh.compat.private import RESTAMP, Node
 from planner.mesh.convert.dbt_env import env_vars_of
-from planner.mesh.convert.properties import RESTAMP, digest
+from planner.mesh.convert.properties import digest
 from planner.mesh.project.opening import Project
 from planner.mesh.unseen.before_all import Definition, definitions, used_by
 from planner.mesh.unseen.inputs import ENV_VAR, SEED, differing, own_inputs, phrase

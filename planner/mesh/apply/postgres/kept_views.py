@@ -9,19 +9,19 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import partial, partialmethod
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 from sqlglot import exp
-from sqlmesh.core.engine_adapter import EngineAdapter, PostgresEngineAdapter
+from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.engine_adapter.shared import DataObject
 from sqlmesh.core.environment import Environment
 from sqlmesh.core.state_sync import StateSync
 
 from planner.mesh.apply.postgres.dependents import Dependents, LostViewsError, Removed
 from planner.mesh.apply.postgres.own_relations import OwnRelations, PostgresRelation
+from planner.mesh.compat.patches import postgres_calls_through
 
 Name = str | exp.Table
 Original = Callable[..., Any]
@@ -29,7 +29,7 @@ Original = Callable[..., Any]
 
 def views_kept(state: StateSync, environment: Environment) -> AbstractContextManager[None]:
     """For the time of a promotion to this environment."""
-    return _Keeper(OwnRelations(state, environment)).in_charge()
+    return ViewKeeper(OwnRelations(state, environment)).in_charge()
 
 
 class _Transactions(threading.local):
@@ -38,10 +38,10 @@ class _Transactions(threading.local):
         self.removed: dict[EngineAdapter, list[Removed]] = defaultdict(list)
 
 
-class _Keeper:
-    """Each method in `_METHODS` stands in for the adapter's own, which it gets as its first argument."""
+class ViewKeeper:
+    """Each method in `METHODS` stands in for the adapter's own, which it gets as its first argument."""
 
-    _METHODS = (
+    METHODS = (
         "transaction",
         "create_view",
         "create_table",
@@ -62,17 +62,13 @@ class _Keeper:
 
     @contextmanager
     def in_charge(self) -> Iterator[None]:
-        """On the class, since SQLMesh makes new adapters as it goes."""
 
         def call(adapter: EngineAdapter, name: str, method: Original, /, *args: Any, **options: Any) -> Any:
             if adapter.dialect != "postgres":
                 return method(adapter, *args, **options)
             return getattr(self, name)(partial(method, adapter), adapter, *args, **options)
 
-        with ExitStack() as patches:
-            for name in self._METHODS:
-                method = partialmethod(call, name, getattr(PostgresEngineAdapter, name))
-                patches.enter_context(patch.object(PostgresEngineAdapter, name, method))
+        with postgres_calls_through(call, self.METHODS):
             yield
         for adapter, dependents in self._dependents.items():
             if dependents.placeholders or dependents.remade:

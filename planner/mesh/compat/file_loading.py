@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import codecs
-import inspect
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
@@ -15,16 +14,11 @@ from sqlmesh.core import loader
 from sqlmesh.core.model import SqlModel
 from sqlmesh.core.model.cache import OptimizedQueryCache
 
-from planner.mesh.convert.dbt_env import env_vars_of
-from planner.mesh.convert.properties import digest
-from planner.mesh.project.configs import is_dbt_project
-from planner.mesh.project.console import Progress
-from planner.mesh.project.context import PlannerContext
+from planner.mesh.compat.patching import patched
 
 
-@contextmanager
-def as_saved(context: PlannerContext, progress: Progress) -> Iterator[None]:
-    """For the time of `context.load()`."""
+def byte_order_marks_skipped(progress: Callable[[str], None]) -> AbstractContextManager[None]:
+    """SQLMesh's loader opens files as plain UTF-8, and then fails on a byte order mark."""
 
     def opened(path: Path, mode: str, encoding: str) -> IO[str]:
         with Path(path).open("rb") as file:
@@ -32,14 +26,14 @@ def as_saved(context: PlannerContext, progress: Progress) -> Iterator[None]:
                 progress(f"{path} starts with a byte order mark, which SQLMesh's own commands cannot read.")
         return Path(path).open(mode, encoding="utf-8-sig")
 
-    with ExitStack() as changes:
-        _replace(changes, loader, "open", opened)
-        if any(map(is_dbt_project, context.configs)):
-            _prepare_dbt(changes, context)
-        yield
+    return patched(loader, "open", opened)
 
 
-def _prepare_dbt(changes: ExitStack, context: PlannerContext) -> None:
+@contextmanager
+def dbt_read_as_saved(
+    cache_dir: Path | None, digest: Callable[..., str], env_vars_of: Callable[[SqlModel], dict[str, str]]
+) -> Iterator[None]:
+    """No cache hides an edit of a dbt project. With `cache_dir`, dbt keeps its own cache in that folder."""
     os.environ["DBT_SEND_ANONYMOUS_USAGE_STATS"] = "false"
     # First, since it gives dbt's cache a name of its own as it is imported.
     from sqlmesh.dbt.loader import DbtLoader
@@ -50,38 +44,37 @@ def _prepare_dbt(changes: ExitStack, context: PlannerContext) -> None:
 
     # dbt's default logger writes to standard output, where the report goes.
     cleanup_event_logger()
-    read = read_files.load_file_contents
-    _replace(changes, read_files, "load_file_contents", lambda *a, **k: read(*a, **k).removeprefix("\ufeff"))
-    if context.is_offline:
-        # dbt joins this to the project's target folder, which an absolute path leaves out.
-        name = str(context.cache_dir / manifest.PARTIAL_PARSE_FILE_NAME)
-        _replace(changes, manifest, "PARTIAL_PARSE_FILE_NAME", name)
-
-    entry_id, surroundings = DbtLoader._Cache._cache_entry_id, cache(_surroundings)
+    read, entry_name = read_files.load_file_contents, OptimizedQueryCache._entry_name
+    entry_id = DbtLoader._Cache._cache_entry_id
+    surroundings = cache(lambda project: digest(*_surroundings(project)))
+    # dbt joins this to the project's target folder, which an absolute path leaves out.
+    parse_file = str(Path(cache_dir or "", manifest.PARTIAL_PARSE_FILE_NAME))
 
     def exact_entry_id(self: Any, path: Path) -> str:
         """SQLMesh's own counts whole seconds, and overlooks that a `ref` has come to mean another table."""
         saved = path.stat().st_mtime_ns if path.exists() else None
         return digest(entry_id(self, path), saved, surroundings(self._project))
 
-    _replace(changes, DbtLoader._Cache, "_cache_entry_id", exact_entry_id)
-
-    entry_name = OptimizedQueryCache._entry_name
-
     def exact_entry_name(_: OptimizedQueryCache, model: SqlModel) -> str:
         """SQLMesh's own would give a query the columns and parents of an `env_var`'s earlier value."""
         variables = env_vars_of(model)
         return entry_name(model) + (digest(sorted(variables.items())) if variables else "")
 
-    _replace(changes, OptimizedQueryCache, "_entry_name", exact_entry_name)
+    with (
+        patched(read_files, "load_file_contents", lambda *a, **k: read(*a, **k).removeprefix("\ufeff")),
+        patched(manifest, "PARTIAL_PARSE_FILE_NAME", parse_file),
+        patched(DbtLoader._Cache, "_cache_entry_id", exact_entry_id),
+        patched(OptimizedQueryCache, "_entry_name", exact_entry_name),
+    ):
+        yield
 
 
-def _surroundings(project: Any) -> str:
+def _surroundings(project: Any) -> tuple[object, ...]:
     """All that goes into a dbt model, but its own file."""
     manifest = project.context.manifest._manifest
     relations = {**project.context.refs, **project.context.sources}
     own = ("model", "seed", "snapshot")
-    return digest(
+    return (
         sorted(
             (key, file.checksum.checksum)
             for key, file in manifest.files.items()
@@ -91,11 +84,3 @@ def _surroundings(project: Any) -> str:
         [(name, package.variables) for name, package in sorted(project.packages.items())],
         sorted(manifest.env_vars.items()),
     )
-
-
-def _replace(changes: ExitStack, owner: object, name: str, value: object) -> None:
-    if hasattr(owner, name):
-        changes.callback(setattr, owner, name, inspect.getattr_static(owner, name))
-    else:
-        changes.callback(delattr, owner, name)
-    setattr(owner, name, value)
