@@ -131,7 +131,7 @@ def _rehearse(run: Run, change: PlannedChange, environment: str) -> bool:
     result = rehearse(change.planned.proposal, f"planner__{environment}_zero_rows")
     untried = [f"{name} is not proven: {reason}." for name, reason in result.untried.items()]
     if result.failed:
-        error = "\n\n".join(f"{name}: {said}" for name, said in result.failed.items())
+        error = "\n\n".join(f"{name}: {message}" for name, message in result.failed.items())
         summary = f"{words.counted(len(result.failed), 'model')} failed."
         run.end("failed", summary, untried, error=error, models=list(result.failed))
     elif result.passed:

@@ -44,8 +44,8 @@ def decided_in(approvals: Iterable[tuple[Review, PullRecord]], planned: Planned)
                 if not is_kept and review.id in record.void_decisions:
                     raise PlannerError("The loss has grown since, so it needs a new review.")
             except PlannerError as error:
-                said = rest.partition(": ")[0].strip()[:200]
-                found.passed_over.append(f"What {login} decided for {said} does not count. {error}")
+                named = rest.partition(": ")[0].strip()[:200]
+                found.passed_over.append(f"What {login} decided for {named} does not count. {error}")
                 continue
             if is_kept or name not in found.decisions:
                 kind: DecisionKind = "keep_history" if is_kept else "accept_loss"

@@ -228,5 +228,5 @@ def end_gates(run: Run, comparison: CompareReport) -> None:
         run.end("failed", f"{words.counted(len(comparison.unreadable), 'model')} could not be read.")
     else:
         late = sum(gate.status == "not_run" for gate in gates)
-        said = f"{words.counted(len(gates) - late, 'gate')} passed"
-        run.end("passed", f"{said}; {late:,} had nothing to compare with." if late else f"{said}.")
+        summary = f"{words.counted(len(gates) - late, 'gate')} passed"
+        run.end("passed", f"{summary}; {late:,} had nothing to compare with." if late else f"{summary}.")

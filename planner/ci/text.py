@@ -72,25 +72,18 @@ def advice(report: CiReport) -> str:
 def work_done(report: PlanReport) -> str:
     """What this run computed of the whole change."""
     models = report.outcome.models if report.outcome else []
-    computed, carried = sum(m.computed for m in models), sum(m.carried for m in models)
-    if not computed and not carried:
+    if not any(model.computed or model.carried for model in models):
         is_built = report.totals.intervals or report.totals.carried
         return "Computed nothing: earlier runs built the tables." if is_built else "Computed nothing."
-    said = f"Computed {words.counted(computed, 'interval') if computed else 'nothing'}"
-    said += f" and carried {carried:,}." if carried else "."
-    skipped = sum(model.skipped for model in models)
-    if skipped:
-        said += f" Early cutoff skipped {skipped:,} of those planned."
-    if computed + skipped < report.totals.intervals:
-        said += " Earlier runs built the rest."
-    return said
+    is_part = sum(model.computed + model.skipped for model in models) < report.totals.intervals
+    return words.work_done(models) + (" Earlier runs built the rest." if is_part else "")
 
 
 def ci_text(report: CiReport, *, width: int) -> Text:
     page = Page(width)
     page.line(f"{headline(report)}.", "bold")
-    if said := advice(report):
-        page.line(said)
+    if message := advice(report):
+        page.line(message)
     page.gap()
     for check in report.checks:
         page.line(f"{CHECKS[check.name]}: {check.status}. {check.summary}", hang="  ")

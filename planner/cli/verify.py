@@ -20,11 +20,11 @@ from planner.cli import options
     metavar="N",
     help="How many intervals of each model to check, spread over its history. [default: 3]",
 )
-@click.option("--all", "everything", is_flag=True, help="Check every reused or carried interval.")
+@click.option("--all", "everything", is_flag=True, help="Check every reused or copied interval.")
 @click.option("--with-side-effects", is_flag=True, help="Also run Python models, and models' statements.")
 @options.reporting
 def verify(**arguments: Any) -> None:
-    """Recompute what was reused or carried, and compare.
+    """Recompute what was reused or copied, and compare.
 
     It checks the models as ENV holds them, whatever the project's files say, and writes only scratch
     tables. The exit status is 1 if something differs, if a check fails to run, or if --select-model names

@@ -23,7 +23,7 @@ class CiCheck(Document):
     details: list[str] = []
     """Sentences that say why."""
     error: str | None = None
-    """What the linter, a test or the engine said, over several lines."""
+    """The message of the linter, a test or the engine. It can have several lines."""
     models: list[str] = []
     """The models in which it failed, where that is known."""
 

@@ -179,7 +179,7 @@ class ModelOutcome(Document):
     carried: int = 0
     """Intervals copied or derived from the old table."""
     skipped: int = 0
-    """Intervals that the plan allowed for and early cutoff spared. They are among the carried."""
+    """Intervals that the plan allowed for and early cutoff spared. They are counted as copied too."""
     intervals: list[Span] = []
     """The computed ones."""
 

@@ -57,7 +57,6 @@ def _plan(report: PlanReport) -> str:
         edited=[entry for entry in models if entry.edited],
         reached=sum(not entry.edited and entry.category is not Category.UNAFFECTED for entry in models),
         categories=[(category, tally[category]) for category in Category if tally[category]],
-        may_shrink=any(entry.may_shrink and entry.interval_count for entry in models),
         timeline=lanes,
         notices=notices(report),
     )

@@ -31,7 +31,7 @@ def notices(report: PlanReport) -> list[Notice]:
     kept = contracts.tested(report.contracts)
     found = [
         *(
-            _notice(each.title, "bad" if each.is_stop else "warning", ((said, "") for said in each.sentences))
+            _notice(each.title, "bad" if each.is_stop else "warning", ((text, "") for text in each.sentences))
             for each in losses.sections(report.losses, report.outcome)
         ),
         _notice("To go on", "context", ((way, "") for way in losses.ways_out(report.losses))),

@@ -62,7 +62,7 @@ def timeline(entries: Iterable[ModelEntry]) -> BackfillChart:
 def _parts(entry: ModelEntry) -> list[_LanePart]:
     parts = (
         _LanePart("reused", entry.reused, entry.reused_count),
-        _LanePart("carried", entry.carried, entry.carried_count),
+        _LanePart("copied", entry.carried, entry.carried_count),
         _LanePart("recomputed", entry.intervals, entry.interval_count),
         _LanePart("stock", entry.stock_intervals, entry.stock_interval_count),
     )

@@ -51,8 +51,8 @@ def _changes(releases: Sequence[Release], key: str, column: str) -> Iterator[Col
         entries = [entry for entry in model.columns if entry.name == column]
         for entry in entries:
             via = [".".join(filter(None, (step.model, step.column))) for step in entry.via]
-            said = {"change": entry.change.value, "rule": entry.rule, "via": via, "is_own": not via}
-            yield whole.model_copy(update=said)
+            update = {"change": entry.change.value, "rule": entry.rule, "via": via, "is_own": not via}
+            yield whole.model_copy(update=update)
         if model.category is None:
             yield whole.model_copy(update={"change": "unknown"})
         elif model.category is Category.REMOVED:

@@ -115,9 +115,11 @@ def _facts(release: Release) -> Iterator[tuple[str, str]]:
         yield "versions", ", ".join(f"{name} {version}" for name, version in release.dependencies.items())
     for section, values in release.settings.items():
         pairs = values.items() if isinstance(values, dict) else ()
-        said = [f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in pairs]
+        settings = [
+            f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in pairs
+        ]
         if values:
-            yield section, ", ".join(said or values)
+            yield section, ", ".join(settings or values)
     yield from (("note", note) for note in release.notes)
 
 
@@ -127,8 +129,10 @@ def _column(page: Page, history: ColumnHistory, releases: Sequence[Release]) -> 
         page.line(f"The logic of {name} has not changed since the ledger began.", "bold")
     else:
         verb = {"added": "was added", "removed": "was removed", "unknown": "may last have changed"}
-        said = f"{name} {verb[last.change]}" if last.change in verb else f"The logic of {name} last changed"
-        page.line(f"{said} on {words.when(last.at)} UTC, in release {last.release}.", "bold")
+        message = (
+            f"{name} {verb[last.change]}" if last.change in verb else f"The logic of {name} last changed"
+        )
+        page.line(f"{message} on {words.when(last.at)} UTC, in release {last.release}.", "bold")
     for release in releases:
         page.heading(f"{release.id}  {words.when(release.at)}  {_origin(release)}", "")
         for change in history.changes:

@@ -41,17 +41,17 @@ def ways_out(losses: Sequence[LossEntry]) -> list[str]:
     """For the command line."""
     if not losses:
         return []
-    said = ["Choose for each model, and say why with --reason. For a saved plan, save it again with these."]
+    ways = ["Choose for each model, and say why with --reason. For a saved plan, save it again with these."]
     if keepable := [loss for loss in losses if loss.can_keep]:
-        said.append(
+        ways.append(
             f"To keep the old rows there, with NULL in new columns: {_flags('keep-history', keepable)}"
         )
     if others := [loss for loss in losses if not loss.can_keep]:
-        said.append(
+        ways.append(
             f"To keep the whole old table, and change it in place: {_flags('forward-only-model', others)}"
         )
-    said.append(f"To let the rows go: {_flags('accept-loss', losses)}")
-    return [*said, "If a model's past never matters, list it under `recomputable` in planner.yaml."]
+    ways.append(f"To let the rows go: {_flags('accept-loss', losses)}")
+    return [*ways, "If a model's past never matters, list it under `recomputable` in planner.yaml."]
 
 
 def draw_history(page: Page, losses: Sequence[LossEntry], outcome: Outcome | None, *, advise: bool) -> None:

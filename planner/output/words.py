@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Final, TypeVar
 
-from planner.documents.plan import ColumnEntry, FindingEntry, ModelEntry, PlanReport, Span, Step, Totals
+from planner.documents.plan import ColumnEntry, FindingEntry, ModelEntry, ModelOutcome, PlanReport, Span, Step
 from planner.domain.model import Kind
 from planner.domain.phrases import counted as counted
 from planner.domain.phrases import listed as listed
@@ -31,7 +31,7 @@ MEANINGS: Final[Mapping[Category, str]] = {
 
 
 def grouped(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
-    """The items that can be said in one phrase, in the order in which they come."""
+    """The items that one phrase can cover, in the order in which they come."""
     groups: dict[_K, list[_T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
@@ -214,11 +214,37 @@ def verdict(report: PlanReport) -> str:
     return f"Plan for {target}: {cause}; {', '.join(work) or 'nothing to run'}."
 
 
-def totals(figures: Totals, *, may_shrink: bool = False) -> str:
-    ours = f"{counted(figures.intervals, 'interval')} to run" if figures.intervals else "No intervals to run"
-    if may_shrink and figures.intervals:
-        ours = f"Up to {ours}"
-    if figures.stock_intervals == figures.intervals and not may_shrink:
-        return f"{ours}, as with SQLMesh alone."
-    stock = f"{figures.stock_intervals:,}" if figures.stock_intervals else "none"
-    return f"{ours}. SQLMesh alone would run {stock}."
+def work(figures: Iterable[tuple[int, str]]) -> str:
+    """Sums counts by unit: `1 table and 12 intervals`. A model that is computed whole counts as a table."""
+    tally = Counter[str]()
+    for count, unit in figures:
+        tally["table" if unit == "run" else "interval"] += count
+    return " and ".join(counted(tally[noun], noun) for noun in ("table", "interval") if tally[noun])
+
+
+def planned_work(report: PlanReport) -> str:
+    return work((entry.interval_count, entry.unit) for entry in report.models)
+
+
+def stock_work(report: PlanReport) -> str:
+    return work((entry.stock_interval_count, entry.unit) for entry in report.models)
+
+
+def totals(report: PlanReport) -> str:
+    """What the plan will run, beside what SQLMesh alone would."""
+    ours, stock = planned_work(report), stock_work(report)
+    may_shrink = any(entry.may_shrink and entry.interval_count for entry in report.models)
+    opening = f"{'Up to ' if may_shrink else ''}{ours or 'Nothing'} to run"
+    if ours == stock and not may_shrink:
+        return f"{opening}, as with SQLMesh alone."
+    return f"{opening}. SQLMesh alone would run {stock or 'nothing'}."
+
+
+def work_done(models: Sequence[ModelOutcome]) -> str:
+    """What an apply computed, copied and skipped."""
+    message = f"Computed {work((model.computed, model.unit) for model in models) or 'nothing'}"
+    copied = work((model.carried, model.unit) for model in models)
+    message += f", and copied {copied}." if copied else "."
+    if skipped := work((model.skipped, model.unit) for model in models):
+        message += f" Early cutoff skipped {skipped}."
+    return message

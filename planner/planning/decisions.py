@@ -60,13 +60,13 @@ def require_reasons(planned: Planned) -> None:
     lacking = {
         (decision.model, decision.kind) for decision in planned.report.decisions if not decision.reason
     }
-    said = [
+    messages = [
         _NEEDS_A_REASON[kind].format(model)
         for model, kind, needs_reason in risks_of(planned)
         if needs_reason and (model, kind) in lacking
     ]
-    if said and not planned.report.refusals:
-        raise PlannerError(" ".join([*said, "Say why with --reason. Nothing was changed."]))
+    if messages and not planned.report.refusals:
+        raise PlannerError(" ".join([*messages, "Say why with --reason. Nothing was changed."]))
 
 
 def record_decisions(session: Session, planned: Planned) -> list[Decision]:

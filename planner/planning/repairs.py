@@ -20,10 +20,10 @@ def with_repairs(report: PlanReport, proposal: Proposal) -> PlanReport:
         return report.model_copy(update={"warnings": [*report.warnings, *_offer(proposal)]})
     impacts, repairs = proposal.analysis.backfill.impacts, proposal.damage.repairs
     entries = repair_entries(impacts.after.models, repairs)
-    said = [f"{entry.name}: {entry.reason}" for entry in entries]
-    said += [limit.message for limit in data_limits(impacts, repairs, {}) if limit.kind == "restated"]
-    said = said or ["Nothing that was written since that release needs a repair."]
-    return report.model_copy(update={"repairs": entries, "warnings": [*report.warnings, *said]})
+    messages = [f"{entry.name}: {entry.reason}" for entry in entries]
+    messages += [limit.message for limit in data_limits(impacts, repairs, {}) if limit.kind == "restated"]
+    messages = messages or ["Nothing that was written since that release needs a repair."]
+    return report.model_copy(update={"repairs": entries, "warnings": [*report.warnings, *messages]})
 
 
 def _offer(proposal: Proposal) -> list[str]:

@@ -43,8 +43,10 @@ def validate(
         try:
             base = registry_at(repository, commit, root)
         except PlannerError as error:
-            said = f"The contracts of {label} cannot be read, so no bump is checked: {error}"
-            findings.append(ContractFinding("base-unreadable", "registry", said, severity=Severity.WARNING))
+            message = f"The contracts of {label} cannot be read, so no bump is checked: {error}"
+            findings.append(
+                ContractFinding("base-unreadable", "registry", message, severity=Severity.WARNING)
+            )
             label = None
     if current is None and base is None:
         raise PlannerError(
@@ -92,16 +94,16 @@ def _left_over(
 ) -> Iterator[ContractFinding]:
     for file in sorted((root / FOLDER).glob("*.odcs.y*ml")):
         if (name := f"{FOLDER}/{file.name}") not in registry.files:
-            said = "The registry lacks this file, so nothing is held to it. Register it, or delete it."
-            yield ContractFinding("not-registered", file.name, said, severity=Severity.WARNING, path=name)
+            message = "The registry lacks this file, so nothing is held to it. Register it, or delete it."
+            yield ContractFinding("not-registered", file.name, message, severity=Severity.WARNING, path=name)
     path = next((name for name in WAIVERS if name in registry.files), None)
     for waiver in registry.waivers:
         if waiver.expires < today and not any(finding.waiver == waiver for finding in findings):
-            said = (
+            message = (
                 f"The waiver of {waiver.owner} for {waiver.finding} expired on {waiver.expires}. Delete it."
             )
             yield ContractFinding(
-                "waiver-expired", "waivers", said, severity=Severity.WARNING, path=path, line=waiver.line
+                "waiver-expired", "waivers", message, severity=Severity.WARNING, path=path, line=waiver.line
             )
 
 

@@ -1,4 +1,4 @@
-"""Recompute what was reused or carried, and compare."""
+"""Recompute what was reused or copied, and compare."""
 
 from __future__ import annotations
 

@@ -37,8 +37,8 @@ def return_entries(
             repair = repair_entry(model, repairs[key])
             entry = entry.model_copy(update={"action": repair.action, "reason": repair.reason})
         elif model.name in unfinished and entry.interval_count:
-            said = {"action": unfinished[model.name], "reason": "An earlier attempt left this unfinished."}
-            entry = entry.model_copy(update=said)
+            update = {"action": unfinished[model.name], "reason": "An earlier attempt left this unfinished."}
+            entry = entry.model_copy(update=update)
         elif task.outdated and entry.interval_count:
             entry = entry.model_copy(update={"reason": "What its old table read has been written since."})
         if key in impacts.by_key or key in repairs or entry.interval_count:

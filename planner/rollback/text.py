@@ -49,7 +49,8 @@ def rollback_plan_text(report: RollbackReport, *, width: int) -> Text:
     for refusal in report.refusals:
         page.heading(refusal, "red")
     if report.has_changes:
-        page.heading(f"{words.counted(report.interval_count, 'interval')} to run.")
+        work = words.work((entry.interval_count, entry.unit) for entry in report.models)
+        page.heading(f"{work or 'Nothing'} to run.")
     return page.text()
 
 
@@ -62,7 +63,7 @@ def rollback_outcome_text(report: RollbackReport, *, width: int) -> Text:
         return page.text()
     if outcome and outcome.status == "applied":
         page.line(rollback_headline(report), "bold green")
-        computed = words.counted(sum(model.computed for model in outcome.models), "interval")
+        computed = words.work((model.computed, model.unit) for model in outcome.models) or "nothing"
         page.line(
             f"Computed {computed} in {words.duration(outcome.seconds['total'])}, as release {report.release}."
         )

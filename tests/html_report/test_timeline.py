@@ -13,7 +13,7 @@ def entry(name="m", **fields):
     [
         (
             {"carried": [("2024-01-01", "2024-01-08")], "carried_count": 8, "intervals": [("2024-01-09", "2024-01-10")], "interval_count": 2},
-            [("carried", 0, 80), ("recomputed", 80, 20)],
+            [("copied", 0, 80), ("recomputed", 80, 20)],
             ["2024-01-01", "2024-01-10"],
         ),
         (

@@ -170,7 +170,7 @@ def test_a_plan_says_what_the_terminal_says(report):
 
 def test_the_savings_come_second_and_the_detail_is_folded():
     verdict, savings, detail = markdown(small()).split("\n\n", 2)
-    assert verdict.startswith("### Plan for prod") and savings == f"**{words.totals(small().totals)}**"
+    assert verdict.startswith("### Plan for prod") and savings == f"**{words.totals(small())}**"
     assert not re.sub(r"(?s)<details>.*?</details>", "", detail).strip()
     assert "  m0 --> m1\n  m0 --> m2\n" in detail
 

@@ -26,14 +26,22 @@ def test_an_outcome_gives_each_model_then_the_totals_then_the_time():
     assert applied(status="applied", models=models, seconds=seconds).splitlines() == [
         "Applied to prod.",
         "",
-        "Model           computed   carried  skipped",
+        "Model           computed    copied  skipped",
         "  shop.orders     3 days  362 days        -",
         "  shop.revenue     1 day  364 days   2 days",
         "",
-        "Computed 4 intervals and carried 726. Early cutoff skipped 2 of those planned.",
-        "SQLMesh alone would run 1,095.",
+        "Computed 4 intervals, and copied 726 intervals. Early cutoff skipped 2",
+        "intervals. SQLMesh alone would run 1,095 intervals.",
         "Took 1 min 15 s: computing 1 min 1 s, copying 4.0 s, the rest 10.0 s.",
     ]
+
+
+def test_a_model_that_is_computed_whole_is_counted_as_a_table():
+    models = [
+        {"name": "shop.customers", "unit": "run", "computed": 1},
+        {"name": "shop.orders", "computed": 12},
+    ]
+    assert "Computed 1 table and 12 intervals." in applied(status="applied", models=models)
 
 
 @pytest.mark.parametrize("width", [30, 80])
@@ -78,6 +86,6 @@ def test_verify_claims_no_more_than_it_checked():
     skipped = {"status": "skipped", "name": "shop.py", "checked_count": 0, "reason": "It is a Python model."}
     text = verified({"status": "equal"}, skipped)
     assert "Skipped It is a Python model. shop.py" in text and "sources" not in text
-    assert text.endswith("Checked 5 of 724 reused or carried intervals.")
+    assert text.endswith("Checked 5 of 724 reused or copied intervals.")
     assert verified(skipped).startswith("Nothing in prod could be checked.")
     assert verified().startswith("Nothing to verify")

@@ -52,7 +52,7 @@ def test_a_plan_gives_the_decision_then_the_reasons_then_the_work():
         "  nothing to run                                none       365 days",
         "    shop.order_counts",
         "",
-        "6 intervals to run. SQLMesh alone would run 1,095.",
+        "6 intervals to run. SQLMesh alone would run 1,095 intervals.",
     ]
 
 
@@ -89,7 +89,7 @@ def test_a_long_name_wraps_and_loses_nothing():
         "shop.items: not_null, unique_values",
         "prod is 2 days behind.",
         "Its sources start later than its history.",
-        "Up to 732 intervals to run.",
+        "Up to 2 tables and 730 intervals to run.",
     ],
 )
 def test_every_part_of_the_report_is_said(phrase):

@@ -35,8 +35,8 @@ def consequence(decision: Decision) -> str:
 
 
 def justification(decision: Decision) -> str:
-    said = f"Reason: {decision.reason}" if decision.reason else "No reason was given"
-    return f"{said} ({decision.by}, {decision.at})"
+    message = f"Reason: {decision.reason}" if decision.reason else "No reason was given"
+    return f"{message} ({decision.by}, {decision.at})"
 
 
 def estimate_sentence(report: PlanReport) -> str:
@@ -47,12 +47,12 @@ def estimate_sentence(report: PlanReport) -> str:
     if total.seconds is None:
         return "Rows and time are unknown: no earlier apply has measured these models."
     rows = "" if total.rows is None else f"{words.counted(total.rows, 'row')} and "
-    said = f"Estimated from earlier applies: {rows}{_time(total)}."
+    message = f"Estimated from earlier applies: {rows}{_time(total)}."
     if total.unknown_seconds:
-        said += f" That leaves out {words.counted(len(total.unknown_seconds), 'model')}, never measured."
+        message += f" That leaves out {words.counted(len(total.unknown_seconds), 'model')}, never measured."
     if uncounted := len(total.unknown_rows) - len(total.unknown_seconds):
-        said += f" The rows of {words.counted(uncounted, 'model')} are unknown."
-    return said
+        message += f" The rows of {words.counted(uncounted, 'model')} are unknown."
+    return message
 
 
 def draw_notes(page: Page, report: PlanReport) -> None:
@@ -65,10 +65,10 @@ def draw_notes(page: Page, report: PlanReport) -> None:
         page.line(f"{dates}: {words.listed([each.name for each in due])}", lead="  ", hang="    ")
     if report.decisions:
         page.heading("History", "bold yellow")
-    for said, decisions in words.grouped(report.decisions, justification).items():
+    for message, decisions in words.grouped(report.decisions, justification).items():
         for decision in decisions:
             page.line(consequence(decision), lead="  ", hang="    ")
-        page.line(said if decisions[0].reason else "No reason was given.", lead="    ", hang="      ")
+        page.line(message if decisions[0].reason else "No reason was given.", lead="    ", hang="      ")
 
 
 def draw_summary(page: Page, report: PlanReport, *, verbose: bool) -> None:
@@ -115,7 +115,7 @@ def model_text(entry: ModelEntry, *, width: int) -> Text:
         "Not understood": entry.not_understood,
         "Action": f"{words.action(entry)}. {entry.reason}",
         "Runs": "" if entry.unit == "run" else words.spans(entry.intervals),
-        "Carries": "" if entry.unit == "run" else words.spans(entry.carried),
+        "Copies": "" if entry.unit == "run" else words.spans(entry.carried),
         "Estimate": f"rows {rows}, time {time}" if entry.interval_count else "",
         "Audits on stored data": words.listed(entry.audits),
     }
@@ -148,8 +148,11 @@ def _schema_change(entry: ModelEntry) -> str:
     if entry.category in (Category.ADDED, Category.REMOVED):
         return f"{entry.name}: the model is {entry.category.value}"
     columns = [column for column in entry.columns if column.change is not ColumnChange.MODIFIED]
-    said = [entry.old_name and f"renamed from {entry.old_name}", words.column_changes(columns, whole=False)]
-    return f"{entry.name}: {'; '.join(filter(None, said))}" if any(said) else ""
+    changes = [
+        entry.old_name and f"renamed from {entry.old_name}",
+        words.column_changes(columns, whole=False),
+    ]
+    return f"{entry.name}: {'; '.join(filter(None, changes))}" if any(changes) else ""
 
 
 def _amount(entry: ModelEntry) -> str:

@@ -42,9 +42,9 @@ def plan_markdown(report: PlanReport, limit: int | None) -> str:
 def savings(report: PlanReport) -> str:
     if not report.models:
         return ""
-    may_shrink = any(entry.may_shrink and entry.interval_count for entry in report.models)
-    totals = words.totals(report.totals, may_shrink=may_shrink)
-    return f"**{totals}** {'' if report.outcome else approval.estimate_sentence(report)}".rstrip()
+    return (
+        f"**{words.totals(report)}** {'' if report.outcome else approval.estimate_sentence(report)}".rstrip()
+    )
 
 
 def plan_body(report: PlanReport, detail: Detail, *, advise: bool = True) -> Iterator[str]:
@@ -86,7 +86,7 @@ def plan_body(report: PlanReport, detail: Detail, *, advise: bool = True) -> Ite
     working = [
         entry for entry in report.models if entry.interval_count or entry.carried_count or entry.audits
     ]
-    titles = ("Model", "Runs", "Carries", "Why")
+    titles = ("Model", "Runs", "Copies", "Why")
     following = losses.followers(report, 20)
     yield folded(
         "Backfill",
@@ -94,7 +94,7 @@ def plan_body(report: PlanReport, detail: Detail, *, advise: bool = True) -> Ite
         following and prose(detail.cut(f"{losses.FOLLOWS}: {following}.")),
     )
     if report.outcome:
-        done = table(("Model", "Computed", "Carried", "Skipped"), report.outcome.models, _done, detail)
+        done = table(("Model", "Computed", "Copied", "Skipped"), report.outcome.models, _done, detail)
         yield folded("What ran", done)
 
 
@@ -120,8 +120,8 @@ def _consumers(report: PlanReport, detail: Detail) -> Iterator[str]:
 def _cautions(report: PlanReport, detail: Detail) -> Iterator[str]:
     if missed := [entry.name for entry in report.models if entry.stock_misses]:
         them = "this table" if len(missed) == 1 else f"these {len(missed):,} tables"
-        said = f"It would keep {them}, although the data can change: {words.listed(missed, 6)}."
-        yield sentences("SQLMesh alone would leave stale data", [said], detail)
+        message = f"It would keep {them}, although the data can change: {words.listed(missed, 6)}."
+        yield sentences("SQLMesh alone would leave stale data", [message], detail)
     unknown = [(entry.not_understood, entry.name) for entry in report.models if entry.not_understood]
     yield sentences("Not understood, so taken to have changed", _shared(unknown), detail)
     decisions = [f"{approval.consequence(d)} {approval.justification(d)}" for d in report.decisions]
@@ -144,7 +144,7 @@ def _row(entry: ModelEntry, names: Mapping[str, str], detail: Detail) -> list[st
     is_whole = entry.category in (Category.ADDED, Category.REMOVED)
     rules = words.listed([*dict.fromkeys(f.rule.replace("-", " ") for f in entry.findings)], 2)
     columns = "" if is_whole else words.column_changes(own, whole=False)
-    said = [
+    phrases = [
         f"renamed from {entry.old_name}" if entry.old_name else "",
         rules
         if entry.edited and not is_whole and (not columns or entry.category is Category.BREAKING)
@@ -152,7 +152,7 @@ def _row(entry: ModelEntry, names: Mapping[str, str], detail: Detail) -> list[st
         columns,
         words.reads(entry, names, whole=False),
     ]
-    causes = [prose(detail.cut(cause)) for cause in said if cause]
+    causes = [prose(detail.cut(cause)) for cause in phrases if cause]
     causes += [code(detail.cut(path)) for path in words.paths(entry, names, whole=False)]
     return [
         f"**{name}**" if entry.edited and name else name,
@@ -197,12 +197,12 @@ def _diff(entry: ModelEntry, detail: Detail) -> str:
 def _work(entry: ModelEntry, detail: Detail) -> list[str]:
     whole = entry.unit == "run"
     runs = "whole table" if whole and entry.interval_count else words.spans(entry.intervals, 4)
-    carries = "whole table" if whole and entry.carried_count else words.spans(entry.carried, 4)
+    copies = "whole table" if whole and entry.carried_count else words.spans(entry.carried, 4)
     audits = f" Audits on stored data: {words.listed(entry.audits, 4)}." if entry.audits else ""
     return [
         code(detail.cut(entry.name)),
         prose(runs),
-        prose(carries),
+        prose(copies),
         prose(detail.cut(entry.reason + audits)),
     ]
 

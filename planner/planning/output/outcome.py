@@ -1,4 +1,4 @@
-"""What an apply did, and what verifying found, as terminal text."""
+"""What an apply did, as terminal text."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def outcome_text(report: PlanReport, *, width: int, advise: bool = True) -> Text
     for warning in outcome.warnings:
         page.line(warning, lead="  ", hang="    ")
     if outcome.status in ("applied", "stopped") and (report.has_changes or not report.contracts):
-        page.heading(outcome_totals(outcome.models, report.totals.stock_intervals))
+        page.heading(outcome_totals(report))
         if "total" in outcome.seconds:
             page.line(_timing(outcome.seconds))
     draw_history(page, report.losses, outcome, advise=advise)
@@ -67,27 +67,26 @@ def _work(page: Page, models: Sequence[ModelOutcome]) -> None:
         for group in groups
     ]
     if rows:
-        page.table(("Model", "computed", "carried", "skipped"), rows)
+        page.table(("Model", "computed", "copied", "skipped"), rows)
 
 
 def _figure(count: int, unit: str) -> str:
     return "-" if not count else "table" if unit == "run" and count == 1 else words.intervals(count, unit)
 
 
-def outcome_totals(models: Sequence[ModelOutcome], stock: int) -> str:
-    computed, carried = sum(m.computed for m in models), sum(m.carried for m in models)
-    said = f"Computed {words.counted(computed, 'interval') if computed else 'nothing'}"
-    said += f" and carried {carried:,}." if carried else "."
-    if skipped := sum(model.skipped for model in models):
-        said += f" Early cutoff skipped {skipped:,} of those planned."
-    return said if stock == computed else f"{said} SQLMesh alone would run {stock:,}."
+def outcome_totals(report: PlanReport) -> str:
+    """What the apply did, beside what SQLMesh alone would have run."""
+    models = report.outcome.models if report.outcome else []
+    if sum(model.computed for model in models) == report.totals.stock_intervals:
+        return words.work_done(models)
+    return f"{words.work_done(models)} SQLMesh alone would run {words.stock_work(report) or 'nothing'}."
 
 
 def _timing(seconds: Mapping[str, float]) -> str:
     parts = {stage: spent for stage, spent in seconds.items() if stage != "total"}
     rest = seconds["total"] - sum(parts.values())
     ranked = sorted(parts.items(), key=lambda part: -part[1])
-    said = [f"{stage} {words.duration(spent)}" for stage, spent in ranked if spent >= 0.05]
-    if said and rest >= 0.05:
-        said.append(f"the rest {words.duration(rest)}")
-    return f"Took {words.duration(seconds['total'])}" + (f": {', '.join(said)}." if said else ".")
+    phrases = [f"{stage} {words.duration(spent)}" for stage, spent in ranked if spent >= 0.05]
+    if phrases and rest >= 0.05:
+        phrases.append(f"the rest {words.duration(rest)}")
+    return f"Took {words.duration(seconds['total'])}" + (f": {', '.join(phrases)}." if phrases else ".")

@@ -52,8 +52,7 @@ def plan_text(report: PlanReport, *, width: int, verbose: bool = False, summary:
         draw_summary(page, report, verbose=verbose)
 
     if models or report.has_changes:
-        may_shrink = any(entry.may_shrink and entry.interval_count for entry in models)
-        page.heading(words.totals(report.totals, may_shrink=may_shrink))
+        page.heading(words.totals(report))
     if estimate := estimate_sentence(report):
         page.line(estimate)
     return page.text()
@@ -122,14 +121,14 @@ def _writes(entry: ModelEntry) -> bool:
 
 
 def _work(entry: ModelEntry) -> str:
-    """What a model runs for and what it carries, as the label of its group."""
+    """What a model runs for and what it copies, as the label of its group."""
     whole = entry.unit == "run"
     run = "" if not entry.interval_count else "whole table" if whole else words.spans(entry.intervals)
     if not entry.carried_count:
         return run or ("nothing to run" if not entry.interval_count else "all intervals")
     how = "derived" if entry.action is Action.DERIVE else "copied"
-    carried = f"{'table' if whole else words.intervals(entry.carried_count, entry.unit)} {how}"
-    return f"{run} ({carried})" if run else f"{carried} from stored data"
+    copied = f"{'table' if whole else words.intervals(entry.carried_count, entry.unit)} {how}"
+    return f"{run} ({copied})" if run else f"{copied} from stored data"
 
 
 def _notes(

@@ -11,6 +11,7 @@ from planner.output import words
 from planner.output.page import Page
 
 MAX_SPANS: Final = 6
+_ORIGINS: Final = {"reused": "reused", "carried": "copied"}
 
 
 def verify_text(report: VerifyReport, *, width: int) -> Text:
@@ -31,10 +32,10 @@ def verify_text(report: VerifyReport, *, width: int) -> Text:
     elif report.models:
         page.line(f"Nothing in {target} could be checked.", "bold yellow")
     else:
-        page.line(f"Nothing to verify: {target} has no reused or carried intervals.", "bold")
+        page.line(f"Nothing to verify: {target} has no reused or copied intervals.", "bold")
 
     if checked:
-        rows = [((m.name, m.origin, _share(m), m.status), _details(m)) for m in checked]
+        rows = [((m.name, _ORIGINS[m.origin], _share(m), m.status), _details(m)) for m in checked]
         page.table(("Model", "data", "checked", "result"), rows)
     for heading, unchecked in (("Failed to run", failed), ("Skipped", by_status.get("skipped", []))):
         if unchecked:
@@ -60,7 +61,7 @@ def verify_text(report: VerifyReport, *, width: int) -> Text:
             sum(m.checked_count for m in checked),
             sum(m.candidate_count for m in report.models),
         )
-        page.heading(f"Checked {done:,} of {words.counted(candidates, 'reused or carried interval')}.")
+        page.heading(f"Checked {done:,} of {words.counted(candidates, 'reused or copied interval')}.")
     return page.text()
 
 
@@ -73,11 +74,11 @@ def _share(model: VerifiedModel) -> str:
 def _details(model: VerifiedModel) -> str:
     if model.status != "different":
         return model.reason
-    said = ["The number of rows differs."] if model.rows_differ else []
+    sentences = ["The number of rows differs."] if model.rows_differ else []
     if model.columns:
-        said.append(f"Columns: {words.listed(model.columns)}.")
+        sentences.append(f"Columns: {words.listed(model.columns)}.")
     elif not model.rows_differ:
-        said.append("Values traded places between rows.")
+        sentences.append("Values traded places between rows.")
     if model.differing and model.unit != "run":
-        said.append(f"When: {words.spans(model.differing, MAX_SPANS)}.")
-    return " ".join([*said, model.reason])
+        sentences.append(f"When: {words.spans(model.differing, MAX_SPANS)}.")
+    return " ".join([*sentences, model.reason])

@@ -37,8 +37,10 @@ def loss_entry(
     else:
         message = f"{model.name} could not be compared with its old table, so it may have lost history."
     if obstacle:
-        said = "The comparison" if kind is LossKind.UNCHECKED else "The old query, which might explain that,"
-        message += f" {said} failed: {obstacle}"
+        subject = (
+            "The comparison" if kind is LossKind.UNCHECKED else "The old query, which might explain that,"
+        )
+        message += f" {subject} failed: {obstacle}"
     return LossEntry(
         model=model.name,
         kind=kind,
