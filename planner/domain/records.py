@@ -80,10 +80,10 @@ class Records(Protocol):
 
     def set_provenance(self, tables: Mapping[TableId, Provenance]) -> None: ...
 
-    def vouched(self) -> Collection[SnapshotKey]:
+    def verified_reuse(self) -> Collection[SnapshotKey]:
         """Snapshots that share a table, and were either proven to fit it or found so in production."""
 
-    def vouch(self, snapshots: Iterable[SnapshotKey]) -> None: ...
+    def add_verified_reuse(self, snapshots: Iterable[SnapshotKey]) -> None: ...
 
     def promotions(self) -> Mapping[str, str | None]:
         """The plans that the planner applied to production, each with the plan that it followed."""

@@ -48,13 +48,13 @@ class Store:
             self._tables.insert("provenance", [(*table, _encode(new)) for table, new in changed.items()])
         self._provenance.update(changed)
 
-    def vouched(self) -> Collection[SnapshotKey]:
-        return self._vouched
+    def verified_reuse(self) -> Collection[SnapshotKey]:
+        return self._verified_reuse
 
-    def vouch(self, snapshots: Iterable[SnapshotKey]) -> None:
-        new = sorted(set(snapshots) - self._vouched)
+    def add_verified_reuse(self, snapshots: Iterable[SnapshotKey]) -> None:
+        new = sorted(set(snapshots) - self._verified_reuse)
         self._tables.insert("vouched", new)
-        self._vouched.update(new)
+        self._verified_reuse.update(new)
 
     def promotions(self) -> Mapping[str, str | None]:
         return {plan_id: previous for plan_id, previous in self._tables.rows("promotions")}  # noqa: C416
@@ -64,7 +64,7 @@ class Store:
 
     def forget(self) -> None:
         """Read again what another process may have written meanwhile."""
-        for name in ("_provenance", "_vouched"):
+        for name in ("_provenance", "_verified_reuse"):
             vars(self).pop(name, None)
 
     @cached_property
@@ -73,7 +73,7 @@ class Store:
         return {TableId(model, version): _decode(text) for model, version, text in rows}
 
     @cached_property
-    def _vouched(self) -> set[SnapshotKey]:
+    def _verified_reuse(self) -> set[SnapshotKey]:
         return {SnapshotKey(*row) for row in self._tables.rows("vouched")}
 
 

@@ -51,7 +51,7 @@ def test_every_table_is_read_whole(warehouse):
         state = session.project.state, session.project.records_schema
         assert len(session.store.provenance()) == 4
         assert any(each.carried for each in session.store.provenance().values())
-        assert (len(session.store.vouched()), len(session.store.promotions())) == (1, 3)
+        assert (len(session.store.verified_reuse()), len(session.store.promotions())) == (1, 3)
         assert [each.reason for each in History(*state).decisions("prod")] == ["The past is right"]
         assert History(*state).measurements()["w.sales"][0].intervals == 10
         runs = Runs(*state, "prod")

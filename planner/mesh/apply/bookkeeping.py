@@ -32,7 +32,9 @@ class Bookkeeping:
 
         # What production holds today is taken as right, also should the project return to it later.
         believed: list[AnySnapshot] = [*analysis.order, *self._production.infos.values()]
-        self._records.vouch(snapshot_key(snapshot) for snapshot in believed if borrows_table(snapshot))
+        self._records.add_verified_reuse(
+            snapshot_key(snapshot) for snapshot in believed if borrows_table(snapshot)
+        )
 
         updates = {}
         for snapshot in analysis.order:

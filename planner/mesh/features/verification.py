@@ -71,7 +71,7 @@ class Verification:
         if not borrows_table(snapshot):
             return provenance.carried & holds, NEVER
         # SQLMesh keeps no record of what a table held when it let a new snapshot have it.
-        is_recorded = provenance.reused and snapshot_key(snapshot) in self._records.vouched()
+        is_recorded = provenance.reused and snapshot_key(snapshot) in self._records.verified_reuse()
         return provenance.carried & holds, provenance.reused & holds if is_recorded else holds
 
     def _verify(

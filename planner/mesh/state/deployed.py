@@ -145,10 +145,12 @@ class Deployed:
     def has(self, s_id: SnapshotId) -> bool:
         return s_id.name in self.infos and self.infos[s_id.name].snapshot_id == s_id
 
-    def takes_on_trust(self, snapshots: Iterable[AnySnapshot], vouched: Collection[SnapshotKey]) -> bool:
+    def takes_on_trust(
+        self, snapshots: Iterable[AnySnapshot], verified_reuse: Collection[SnapshotKey]
+    ) -> bool:
         """Whether any of them shares a table on SQLMesh's word alone."""
         return any(
-            borrows_table(s) and not self.has(s.snapshot_id) and snapshot_key(s) not in vouched
+            borrows_table(s) and not self.has(s.snapshot_id) and snapshot_key(s) not in verified_reuse
             for s in snapshots
         )
 
