@@ -20,7 +20,7 @@ from planner.domain.errors import PlannerError
 from planner.domain.request import Location
 from planner.mesh.features.contract_draft import drafted
 from planner.mesh.features.published_tables import published
-from planner.mesh.offline.opening import models_of, open_offline
+from planner.mesh.offline.opening import open_offline
 from planner.mesh.project.opening import open_project
 
 
@@ -37,7 +37,7 @@ def init(
     registry = load_registry(root) or Registry()
     with open_offline(location, progress) as project:
         (key,) = project.keys([model])
-        columns = TypedSide(models_of(project)).columns(key)
+        columns = TypedSide(project.file_models()).columns(key)
         is_certain = bool(columns) and all((columns or {}).values())
         contract, description = drafted(project, key, name, columns or {})
     if not is_certain and (completed := _completed(columns, location, model)):

@@ -13,7 +13,7 @@ from planner.documents.lineage import ImpactReport
 from planner.domain.errors import PlannerError
 from planner.domain.request import Paths, location_of
 from planner.impact.answers import downstream_report, unread_report, upstream_report
-from planner.mesh.offline.opening import models_of, open_offline
+from planner.mesh.offline.opening import open_offline
 
 
 def impact(
@@ -37,7 +37,7 @@ def impact(
             "Name a MODEL or MODEL.COLUMN, or pass --unread for the columns that no model reads."
         )
     with open_offline(location_of(paths, gateway, config), progress) as project:
-        graph = Graph(ProjectVersion(models_of(project)))
+        graph = Graph(ProjectVersion(project.file_models()))
         subject = None if name is None else resolve(name, graph)
         if subject and not unread:
             report = (upstream_report if upstream else downstream_report)(graph, subject)

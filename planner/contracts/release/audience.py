@@ -18,7 +18,6 @@ from planner.domain.errors import PlannerError
 from planner.files.consumers import consumers_at, load_consumers
 from planner.files.contract_paths import CONSUMERS
 from planner.mesh.features.contracts import key_of
-from planner.mesh.offline.opening import models_of
 from planner.mesh.project.opening import Project
 
 
@@ -57,7 +56,7 @@ def schema_of(
     project: Project, graph: Graph | None = None, earlier: Mapping[str, object] | None = None
 ) -> Schema:
     """Of the project's own models, unless a graph is given. A name can also be that of an `earlier` model."""
-    context, graph = project.context, graph or Graph(ProjectVersion(models_of(project)))
+    context, graph = project.context, graph or Graph(ProjectVersion(project.file_models()))
 
     @cache
     def key(name: str) -> str:

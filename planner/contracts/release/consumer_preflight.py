@@ -27,7 +27,6 @@ from planner.documents.plan import PlanReport
 from planner.domain.errors import UnreadableError
 from planner.domain.request import Request
 from planner.mesh.features.consumers import count_stored
-from planner.mesh.offline.opening import models_of
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def consumer_preflight(
         for consumer in consumers_of(project)
         if not any(is_served(pin, whole) and not is_served(pin, registry) for pin in consumer.pins)
     ]
-    files = cache(lambda: models_of(project))
+    files = cache(project.file_models)
 
     def left_out(key: str) -> bool:
         if not request.select_models:

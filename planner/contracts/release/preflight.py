@@ -26,7 +26,6 @@ from planner.documents.plan import PlanReport
 from planner.domain.request import Request
 from planner.domain.times import to_datetime
 from planner.mesh.features.contracts import key_of
-from planner.mesh.offline.opening import models_of
 from planner.mesh.plan.proposal import Proposal
 from planner.mesh.project.clock import moment_of
 
@@ -70,11 +69,11 @@ class Preflight:
 def preflight(registries: Registries, request: Request, proposal: Proposal | None) -> Preflight:
     project, base = registries.project, registries.base
     impacts = proposal.analysis.backfill.impacts if proposal else None
-    models = impacts.after.models if impacts else models_of(project)
+    models = impacts.after.models if impacts else project.file_models()
     candidate = CandidateModels(TypedSide(models), cache(partial(key_of, project, models)), impacts)
     whole = registry = registries.current or Registry()
     if request.select_models:
-        files = models_of(project)
+        files = project.file_models()
         registry = _selected(
             whole, base, candidate, CandidateModels(TypedSide(files), partial(key_of, project, files))
         )

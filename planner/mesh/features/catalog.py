@@ -13,7 +13,6 @@ from sqlmesh.core.dialect import schema_
 from planner.domain.catalog import Catalog, Shape
 from planner.domain.errors import UnreadableError
 from planner.domain.model import Kind, Model
-from planner.mesh.convert.models import Models, convert
 from planner.mesh.project.opening import Project
 from planner.mesh.state.deployed import Deployed, gateway_of
 from planner.mesh.state.gateway import Gateway
@@ -72,13 +71,6 @@ def live_catalog(deployed: Deployed, keys: Iterable[str] | None = None) -> LiveC
         else:
             live.add(key, name, gateway, table, revision)
     return live
-
-
-def project_models(project: Project) -> Mapping[str, Model]:
-    """As the files have them."""
-    context = project.context
-    nodes = context.models
-    return Models(nodes, lambda key: convert(nodes[key], context.engine_of(nodes[key].gateway), project.root))
 
 
 def live_sources(project: Project, models: Mapping[str, Model]) -> LiveCatalog:

@@ -14,7 +14,7 @@ from planner.domain.errors import PlannerError, UnreadableError
 from planner.domain.model import Kind, Model
 from planner.domain.phrases import did_you_mean
 from planner.domain.times import ALWAYS
-from planner.mesh.convert.models import Models, convert
+from planner.mesh.convert.models import Models
 from planner.mesh.features.comparison_tables import TableReader
 from planner.mesh.features.model_pair import ModelPair, Standing
 from planner.mesh.project.opening import Project
@@ -109,8 +109,7 @@ class Snapshots:
     @cached_property
     def _impacts(self) -> Impacts:
         def converted(snapshot: Snapshot) -> Model:
-            engine = self._project.context.engine_of(snapshot.model_gateway)
-            return convert(snapshot.node, engine, stored=stored(snapshot))
+            return self._project.to_model(snapshot.node, stored=stored(snapshot))
 
         old, new = self._old, self._new
         changed = {key for key, s in new.items() if key not in old or old[key].snapshot_id != s.snapshot_id}

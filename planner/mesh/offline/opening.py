@@ -17,11 +17,9 @@ from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.snapshot import Snapshot
 from sqlmesh.core.state_sync import StateSync
 
-from planner.domain.model import Model
 from planner.domain.request import Location
 from planner.mesh.compat.patches import sqlmesh_patched
 from planner.mesh.compat.private import Node
-from planner.mesh.convert.models import Models, convert
 from planner.mesh.offline.config import STAND_IN, UNKNOWN_CATALOG, closed_adapter, read_configs
 from planner.mesh.offline.imports import isolated
 from planner.mesh.offline.state import AssumedState, OfflineVersion
@@ -62,7 +60,7 @@ class OfflineContext(PlannerContext):
 
     def version(self, moved: Mapping[Path, Path]) -> OfflineVersion:
         """The project as it would have loaded in each of `moved`'s keys, in place of its value."""
-        nodes = {key: _moved_back(node, moved) for key, node in _nodes(self).items()}
+        nodes = {key: _moved_back(node, moved) for key, node in self.nodes.items()}
         snapshots: Sequence[Snapshot] = list(self.snapshots_from(nodes).values())
         statements = [
             type(given).parse_raw(_respelled(given.json(), moved)) for given in self.environment_statements
@@ -124,21 +122,6 @@ def load_copy(location: Location, copy: Path, original: Path) -> OfflineVersion:
     with chdir(there), open_offline(location, lambda _: None, tree=copy, moved=moved) as project:
         assert isinstance(project.context, OfflineContext)
         return project.context.version(moved)
-
-
-def models_of(project: Project) -> Mapping[str, Model]:
-    """Every model and standalone audit, each converted when it is first looked up."""
-    context, nodes = project.context, _nodes(project.context)
-
-    def converted(key: str) -> Model:
-        return convert(nodes[key], context.engine_of(getattr(nodes[key], "gateway", None)), project.root)
-
-    return Models(nodes, converted)
-
-
-def _nodes(context: PlannerContext) -> dict[str, Node]:
-    # dbt's loader files its audits under other names than their own.
-    return {**context.models, **{audit.fqn: audit for audit in context.standalone_audits.values()}}
 
 
 def _moved_back(node: Node, moved: Mapping[Path, Path]) -> Node:

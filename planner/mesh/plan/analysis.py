@@ -21,7 +21,7 @@ from planner.domain.records import Provenance, Records
 from planner.domain.times import NEVER, Times
 from planner.domain.verdicts import Action
 from planner.mesh.compat.private import RESTAMP, Node
-from planner.mesh.convert.models import Models, convert, unit_of
+from planner.mesh.convert.models import Models, unit_of
 from planner.mesh.plan.catalog_checks import OldTables, with_real_types
 from planner.mesh.plan.no_virtual_layer import ProductionTables
 from planner.mesh.project.opening import Project
@@ -146,8 +146,7 @@ class Analysis:
 
         def written(key: str) -> Model:
             snapshot = self.snapshots[key]
-            engine = self.project.context.engine_of(snapshot.model_gateway)
-            model = convert(self._as_written(snapshot, is_new=True), engine, self.project.root)
+            model = self.project.to_model(self._as_written(snapshot, is_new=True), from_files=True)
             return with_real_types(self.project.context, model, self._gateways_of(snapshot))
 
         return Models(self.snapshots, written)
@@ -165,9 +164,8 @@ class Analysis:
         if new and _renders_alike(old, new):
             same = self.written[key]
             return replace(same, stored=holds, gaps=gaps, load_logic=lambda: same.logic)
-        context, node = self.project.context, self._as_written(old, is_new=False)
-        model = convert(node, context.engine_of(old.model_gateway), stored=holds, gaps=gaps)
-        real = with_real_types(context, model, self._gateways_of(old))
+        model = self.project.to_model(self._as_written(old, is_new=False), stored=holds, gaps=gaps)
+        real = with_real_types(self.project.context, model, self._gateways_of(old))
         if new and old.is_external and model.columns and real.columns:
             # The catalog knows nothing of a type that the source had before.
             now = new.model.columns_to_types or {}

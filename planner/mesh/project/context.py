@@ -7,6 +7,7 @@ from pathlib import Path
 
 from planner.documents.dbt import Declarations
 from planner.mesh.compat.context import SteeredContext
+from planner.mesh.compat.private import Node
 from planner.mesh.convert.dbt_manifest import declarations
 
 
@@ -19,6 +20,11 @@ class PlannerContext(SteeredContext):
     def dbt_declarations(self) -> dict[Path, Declarations]:
         """The contracts and exposures of each dbt project that has any, by its folder."""
         return declarations(self)
+
+    @property
+    def nodes(self) -> dict[str, Node]:
+        """The models and standalone audits by their keys. dbt's loader files audits under other names."""
+        return {**self.models, **{audit.fqn: audit for audit in self.standalone_audits.values()}}
 
     def engine_of(self, gateway: str | None) -> str:
         known = gateway if gateway and gateway.lower() in self.config.gateways else self.gateway

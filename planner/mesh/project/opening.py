@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,15 +13,20 @@ from sqlglot.errors import SqlglotError
 from sqlmesh.core import analytics, constants
 from sqlmesh.core.console import get_console, set_console
 from sqlmesh.core.dialect import normalize_model_name
+from sqlmesh.core.snapshot import Snapshot
 
 from planner.domain.errors import PlannerError
+from planner.domain.model import Model
 from planner.domain.phrases import did_you_mean
 from planner.domain.records import Database
 from planner.domain.request import Location, Request
+from planner.domain.times import NEVER, Times
 from planner.mesh.compat import private
 from planner.mesh.compat.file_loading import byte_order_marks_skipped, dbt_read_as_saved
 from planner.mesh.compat.patches import in_one_process, sqlmesh_patched
+from planner.mesh.compat.private import Node
 from planner.mesh.convert.dbt_env import env_vars_of
+from planner.mesh.convert.models import Models, convert
 from planner.mesh.convert.properties import digest
 from planner.mesh.project.clock import moment_of
 from planner.mesh.project.configs import configs_at, is_dbt_project, is_project
@@ -47,6 +52,21 @@ class Project:
     @property
     def records_schema(self) -> str:
         return f"{self.context.config.get_state_schema(self.context.gateway) or 'sqlmesh'}_planner"
+
+    def to_model(
+        self, node: Node, *, from_files: bool = False, stored: Times | None = None, gaps: Times = NEVER
+    ) -> Model:
+        """The planner's model for one of SQLMesh's. Every model of a project is converted here."""
+        engine = self.context.engine_of(getattr(node, "gateway", None))
+        return convert(node, engine, self.root if from_files else None, stored, gaps)
+
+    def stored_models(self, snapshots: Mapping[str, Snapshot]) -> Models:
+        return Models(snapshots, lambda key: self.to_model(snapshots[key].node))
+
+    def file_models(self, *, with_audits: bool = True) -> Models:
+        """The models and standalone audits as the project's files have them."""
+        nodes: Mapping[str, Node] = self.context.nodes if with_audits else self.context.models
+        return Models(nodes, lambda key: self.to_model(nodes[key], from_files=True))
 
     def key(self, name: str) -> str:
         """The key that a model of this name has or would have. What is no name at all stays as it is."""

@@ -21,7 +21,7 @@ from planner.domain.model import Kind, Model
 from planner.domain.records import SnapshotKey, TableId
 from planner.domain.runs import ModelRun, Pace, Status, pace
 from planner.domain.times import MAX_TIME, Times
-from planner.mesh.convert.models import Models, convert, unit_of
+from planner.mesh.convert.models import unit_of
 from planner.mesh.project.clock import moment_of as moment_of
 from planner.mesh.project.opening import Project
 from planner.mesh.state.environments import environment_name, no_such_environment
@@ -82,11 +82,7 @@ class Deployed:
 
     @cached_property
     def models(self) -> Mapping[str, Model]:
-        def converted(key: str) -> Model:
-            snapshot = self.snapshots[key]
-            return convert(snapshot.node, self.project.context.engine_of(snapshot.model_gateway))
-
-        return Models(self.snapshots, converted)
+        return self.project.stored_models(self.snapshots)
 
     @cached_property
     def sources(self) -> Mapping[str, str | None]:

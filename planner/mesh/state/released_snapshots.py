@@ -10,7 +10,6 @@ from sqlmesh.core.snapshot import Snapshot, SnapshotId
 
 from planner.analysis.graph import Impacts, assess
 from planner.domain.release_span import Identifiers
-from planner.mesh.convert.models import Models, convert
 from planner.mesh.project.opening import Project
 
 
@@ -25,17 +24,10 @@ def snapshots_of(project: Project, identifiers: Identifiers) -> dict[str, Snapsh
     return {s.name: s for s in project.context.state_sync.get_snapshots(ids).values()} if ids else {}
 
 
-def models_of(project: Project, snapshots: Mapping[str, Snapshot]) -> Models:
-    engine_of = project.context.engine_of
-    return Models(
-        snapshots, lambda key: convert(snapshots[key].node, engine_of(snapshots[key].model_gateway))
-    )
-
-
 def difference(project: Project, old: Mapping[str, Snapshot], new: Mapping[str, Snapshot]) -> Impacts:
     """What putting `new` in the place of `old` does to each model."""
     changed = [s.name for s in parents_first(new) if s.name not in old or old[s.name] != s]
-    return assess(models_of(project, old), models_of(project, new), changed, old.keys() - new.keys())
+    return assess(project.stored_models(old), project.stored_models(new), changed, old.keys() - new.keys())
 
 
 def parents_first(snapshots: Mapping[str, Snapshot]) -> list[Snapshot]:

@@ -14,13 +14,7 @@ from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
 from planner.domain.request import Paths, location_of
 from planner.impact.answers import links_of
-from planner.mesh.features.catalog import (
-    LiveCatalog,
-    declared_catalog,
-    live_catalog,
-    live_sources,
-    project_models,
-)
+from planner.mesh.features.catalog import LiveCatalog, declared_catalog, live_catalog, live_sources
 from planner.mesh.project.opening import Project, open_project
 from planner.mesh.state.deployed import Deployed, moment_of
 from planner.mesh.state.environments import environment_name
@@ -138,7 +132,7 @@ def compared(
 
 
 def _against_declarations(project: Project, environment: str | None, additions: bool) -> DriftReport:
-    models = project_models(project)
+    models = project.file_models(with_audits=False)
     live = live_sources(project, models)
     if not live.shapes and not live.unreadable:
         raise PlannerError(
