@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 from pathlib import Path
 from typing import Final
 
 from planner.domain.errors import PlannerError
 
 MAX_BYTES: Final = 8 * 1024 * 1024
-
-# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
-_MARKS: Final = (
-    (codecs.BOM_UTF32_LE, "UTF-32-LE"),
-    (codecs.BOM_UTF32_BE, "UTF-32-BE"),
-    (codecs.BOM_UTF16_LE, "UTF-16-LE"),
-    (codecs.BOM_UTF16_BE, "UTF-16-BE"),
-)
 
 
 def read_text(path: Path, *, max_bytes: int = MAX_BYTES) -> str:
@@ -40,23 +32,14 @@ def decode_text(path: Path, data: bytes, *, max_bytes: int = MAX_BYTES) -> str:
             "Check that it is the right file, or shorten it."
         )
 
-    encoding = encoding_of(data)
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         # A legacy code page cannot be told from the bytes, and a wrong guess would change names and literals.
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise PlannerError(f"{path}:{line}: this is not {encoding} text. Save the file as UTF-8.") from None
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise PlannerError(
+            f"{path}:{line}: this is not {error.encoding.upper()} text. Save the file as UTF-8."
+        ) from None
     if "\0" in text:
         raise PlannerError(f"{path}: this is not a text file, as it holds NUL bytes. Save it as UTF-8 text.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows in the zero byte of its first character, which is ASCII in our formats.
-    if len(data) >= 2 and data[:2].count(0) == 1:
-        return "UTF-16-LE" if data[0] else "UTF-16-BE"
-    return "UTF-8"

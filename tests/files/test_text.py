@@ -18,6 +18,8 @@ def test_text_is_the_same_however_it_was_saved(tmp_path, encoding, ending):
     ("data", "message"),
     [
         ("a\nb é\n".encode("cp1252"), r"a.sql:2: this is not UTF-8 text. Save the file as UTF-8"),
+        (b"\xef\xbb\xbfa\n\xe9", "a.sql:2: this is not UTF-8 text"),
+        ("a\nb".encode("utf-16")[:-1], "a.sql:2: this is not UTF-16-LE text"),
         (b"PK\x03\x04\0\0", "a.sql: this is not a text file"),
         (b"x" * 2049, "a.sql: the file is over the limit of 2 KiB"),
     ],

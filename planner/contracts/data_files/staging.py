@@ -6,10 +6,10 @@ a row began. Here every record gets a row: its line, what is wrong with it, its 
 
 from __future__ import annotations
 
-import codecs
 import csv
 import gzip
 import io
+import json
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,7 +19,6 @@ from typing import IO, Any, Final
 
 from planner.contracts.data_files.headers import Header
 from planner.domain.errors import PlannerError
-from planner.files.text import encoding_of
 
 LONGEST_RECORD: Final = 4 * 1024 * 1024
 """In characters."""
@@ -35,8 +34,7 @@ def lines_of(path: Path, encoding: str | None) -> Iterator[Iterator[Line]]:
     binary: Any = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
     with binary:
         try:
-            encoding = encoding or encoding_of(binary.peek(4)[:4])
-            codecs.lookup(encoding)
+            encoding = encoding or json.detect_encoding(binary.peek(4))
             yield _numbered(path, io.TextIOWrapper(binary, encoding, errors="surrogateescape"))
         except LookupError:
             raise PlannerError(f"--encoding {encoding} is unknown. Name one such as cp1252.") from None
