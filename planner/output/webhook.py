@@ -13,8 +13,10 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Any, Final
+from typing import Any, Final, cast
 from urllib.parse import urlsplit
+
+from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attempt, wait_exponential
 
 from planner.domain.errors import PlannerError
 
@@ -65,45 +67,41 @@ class WebhookMessage:
 class Delivery:
     attempts: int
     problem: str | None = None
-    """Why the last attempt failed; None if the notice arrived."""
+    """Why the last attempt failed; None if the message arrived."""
 
 
 @dataclass(frozen=True)
 class _Answer:
     problem: str | None = None
-    may_pass: bool = False
+    is_temporary: bool = False
     pause: float = 0.0
 
 
 @dataclass(frozen=True)
 class Webhook:
+    """The URL that findings are posted to, with the limits on each delivery."""
+
     url: str = field(repr=False)
     timeout: float = _TIMEOUT
     """Seconds for one whole attempt."""
     retries: int = _RETRIES
 
-    def send(self, notice: WebhookMessage, sleep: Callable[[float], None] = time.sleep) -> Delivery:
-        """It never raises: a finding must not be lost because it could not be announced."""
-        # An attempt that timed out may have arrived, so all carry one id by which to drop repeats.
+    def send(self, message: WebhookMessage, sleep: Callable[[float], None] = time.sleep) -> Delivery:
+        """Posts the message and never raises: a finding must not be lost because it could not be sent."""
+        # An attempt that timed out may have arrived, so all have one id by which to drop repeats.
         identifier = uuid.uuid4().hex
-        body, attempts = notice.body(identifier), 0
-        while True:
-            answer = self._attempt(body, identifier)
-            attempts += 1
-            if not answer.may_pass or attempts > self.retries:
-                return Delivery(attempts, answer.problem)
-            sleep(min(max(answer.pause, _FIRST_PAUSE * 2 ** (attempts - 1)), _LONGEST_PAUSE))
+        retrying = Retrying(
+            retry=retry_if_result(lambda answer: answer.is_temporary),
+            stop=stop_after_attempt(self.retries + 1),
+            wait=_pause,
+            sleep=sleep,
+            retry_error_callback=_last_answer,
+        )
+        answer = retrying(self._attempt, message.body(identifier), identifier)
+        return Delivery(retrying.statistics["attempt_number"], answer.problem)
 
     def _attempt(self, body: bytes, identifier: str) -> _Answer:
-        # A socket's time-out bounds each read, but neither a name lookup nor an answer that trickles in.
-        answers: list[_Answer] = []
-        post = self._poster(body, identifier)
-        thread = threading.Thread(target=lambda: answers.append(post()), daemon=True)
-        thread.start()
-        thread.join(self.timeout)
-        return answers[0] if answers else self._late()
-
-    def _poster(self, body: bytes, identifier: str) -> Callable[[], _Answer]:
+        # Imported before the clock starts, and only by a command that has something to send.
         import requests
 
         def post() -> _Answer:
@@ -114,18 +112,30 @@ class Webhook:
                 ) as response:
                     return _judged(response.status_code, response.headers.get("Retry-After", ""))
             except requests.Timeout:
-                return self._late()
+                return late
             except requests.exceptions.SSLError:
                 return _Answer("no trusted TLS connection could be made")
             except requests.ConnectionError:
-                return _Answer("the connection failed", may_pass=True)
+                return _Answer("the connection failed", is_temporary=True)
             except Exception as error:
                 return _Answer(f"the request could not be made ({type(error).__name__})")
 
-        return post
+        late = _Answer(f"it did not answer within {self.timeout:g} s", is_temporary=True)
+        # A socket's time-out bounds each read, but neither a name lookup nor an answer that trickles in.
+        answers: list[_Answer] = []
+        thread = threading.Thread(target=lambda: answers.append(post()), daemon=True)
+        thread.start()
+        thread.join(self.timeout)
+        return answers[0] if answers else late
 
-    def _late(self) -> _Answer:
-        return _Answer(f"it did not answer within {self.timeout:g} s", may_pass=True)
+
+def _last_answer(state: RetryCallState) -> _Answer:
+    assert state.outcome is not None
+    return cast(_Answer, state.outcome.result())
+
+
+def _pause(state: RetryCallState) -> float:
+    return min(max(wait_exponential(_FIRST_PAUSE)(state), _last_answer(state).pause), _LONGEST_PAUSE)
 
 
 def _judged(status: int, retry_after: str) -> _Answer:
@@ -133,8 +143,9 @@ def _judged(status: int, retry_after: str) -> _Answer:
         return _Answer()
     if 300 <= status < 400:
         return _Answer(f"it answered {status}, and redirects are not followed")
-    may_pass = status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
-    return _Answer(f"it answered {status}", may_pass, float(retry_after) if retry_after.isdecimal() else 0)
+    is_temporary = status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+    pause = float(retry_after) if retry_after.isdecimal() else 0
+    return _Answer(f"it answered {status}", is_temporary, pause)
 
 
 def webhook_in(variable: str | None = None, environment: Mapping[str, str] = os.environ) -> Webhook | None:

@@ -1,27 +1,27 @@
-"""The calls to GitHub's REST API."""
+"""The client that calls GitHub's REST API, and waits out its rate limits and outages."""
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Final, Literal, TypeVar
+from typing import Any, Final, Literal, TypeVar, cast
 from urllib.parse import quote, urlsplit
 
-from pydantic import BaseModel
+import requests
+from pydantic import BaseModel, TypeAdapter
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
 from planner.ci.github.event import Account, PullRequest
 from planner.ci.github.reviews import Review
 from planner.domain.errors import PlannerError
 
-if TYPE_CHECKING:
-    from github import Github, GithubException
-
 COMMENT_LIMIT: Final = 65_536
 DESCRIPTION_LIMIT: Final = 140
 ATTEMPTS: Final = 4
+TIMEOUT: Final = 15
 LONGEST_WAIT: Final = 300
 SECONDARY_WAIT: Final = 60
 """In seconds: what GitHub asks for when a rate limit names no time."""
@@ -32,6 +32,15 @@ _T = TypeVar("_T")
 
 class NotFoundError(PlannerError):
     """GitHub has no such thing, or this server no such endpoint."""
+
+
+@dataclass
+class _CallError(Exception):
+    cause: str
+    status: int | None = None
+    """Set where GitHub refused the request, so that another attempt would fail too."""
+    wait: float | None = None
+    """The seconds that a rate limit asks for."""
 
 
 class _Comment(BaseModel):
@@ -48,14 +57,15 @@ class _Permission(BaseModel):
     permission: str
 
 
+@dataclass
 class Client:
-    """Answers are read as plain JSON, since PyGithub's objects fetch again for each absent field."""
+    """The calls that `planner ci` makes for one repository."""
 
-    def __init__(
-        self, github: Github, repository: str, progress: Callable[[str], None], sleep: Callable[[float], None]
-    ) -> None:
-        self._requester, self._root = github.requester, f"/repos/{repository}"
-        self._progress, self._sleep = progress, sleep
+    session: requests.Session
+    url: str
+    repository: str
+    progress: Callable[[str], None]
+    sleep: Callable[[float], None]
 
     def pull(self, number: int) -> PullRequest:
         return self._call(
@@ -124,57 +134,62 @@ class Client:
     @cached_property
     def _login(self) -> str | None:
         """None for a workflow's or an app's token, which stands for no user."""
-        from github import GithubException
-
         try:
-            return Account.model_validate(self._requester.requestJsonAndCheck("GET", "/user")[1]).login
-        except GithubException as error:
-            if error.status >= 500 or _wait_for(error) is not None:
+            return Account.model_validate(self._request("GET", "user").json()).login
+        except _CallError as error:
+            if error.status is None:
                 raise
             return None
 
     def _send(self, method: str, path: str, content: Mapping[str, object] | None = None) -> Any:
-        return self._requester.requestJsonAndCheck(method, f"{self._root}/{path}", input=content)[1]
+        response = self._request(method, f"repos/{self.repository}/{path}", content)
+        return response.json() if response.content else None
 
     def _list(self, path: str) -> Iterator[object]:
         query = "per_page=100"
         while query:
-            headers, page = self._requester.requestJsonAndCheck("GET", f"{self._root}/{path}?{query}")
-            if not isinstance(page, list):
-                raise ValueError("not a list")
-            yield from page
+            response = self._request("GET", f"repos/{self.repository}/{path}?{query}")
+            yield from TypeAdapter(list[object]).validate_json(response.content)
             # Only the link's query is used, since behind a proxy its address is another server's.
-            link = re.search(r'<([^>]*)>;\s*rel="next"', headers.get("link", ""))
-            query = urlsplit(link[1]).query if link else ""
+            query = urlsplit(response.links.get("next", {}).get("url", "")).query
+
+    def _request(self, method: str, path: str, content: Any = None) -> requests.Response:
+        # A redirect would turn a write into a GET, which succeeds and writes nothing.
+        response = self.session.request(
+            method, f"{self.url}/{path}", json=content, timeout=TIMEOUT, allow_redirects=method == "GET"
+        )
+        if (wait := _rate_limit_wait(response)) is not None or response.status_code >= 500:
+            raise _CallError(_cause(response), wait=wait)
+        if response.status_code >= 300:
+            raise _CallError(_cause(response), response.status_code)
+        return response
 
     def _call(self, purpose: str, permission: str, request: Callable[[], _T]) -> _T:
-        """PyGithub's own retries would repeat a POST blindly, and wait for up to an hour."""
-        from github import GithubException
+        """Repeats the whole of `request`, since a single POST is not safe to send twice."""
 
-        attempt = 0
-        while True:
-            attempt += 1
+        def attempt() -> _T:
             try:
                 return request()
-            except GithubException as error:
-                said = error.data.get("message") if isinstance(error.data, dict) else None
-                cause = f"GitHub answered {error.status}" + (
-                    f", {str(said)[:200].rstrip('.')}" if said else ""
-                )
-                wait = _wait_for(error)
-                if wait is None and error.status < 500:
-                    kind = NotFoundError if error.status in (404, 410) else PlannerError
-                    raise kind(f"Could not {purpose}: {cause}.{_remedy(error, permission)}") from None
-            except OSError as error:
-                cause, wait = f"GitHub could not be reached ({type(error).__name__})", None
             except ValueError:
-                cause, wait = "the answer was not what GitHub's API gives", None
-            wait = 2 ** (attempt - 1) if wait is None else wait
-            if attempt == ATTEMPTS or wait > LONGEST_WAIT:
-                when = f"in {wait / 60:.0f} minutes" if wait > LONGEST_WAIT else "later"
-                raise PlannerError(f"Could not {purpose}: {cause}. Run the job again {when}.")
-            self._progress(f"{cause}. Trying again in {wait:.0f} s.")
-            self._sleep(wait)
+                raise _CallError("the answer was not what GitHub's API gives") from None
+            except OSError as error:
+                raise _CallError(f"GitHub could not be reached ({type(error).__name__})") from None
+
+        try:
+            return Retrying(
+                retry=retry_if_exception(lambda error: isinstance(error, _CallError) and not error.status),
+                wait=lambda s: wait_exponential()(s) if (asked := _failure(s).wait) is None else asked,
+                stop=lambda state: state.attempt_number == ATTEMPTS or state.upcoming_sleep > LONGEST_WAIT,
+                before_sleep=self._announce_retry,
+                sleep=self.sleep,
+                reraise=True,
+            )(attempt)
+        except _CallError as error:
+            kind = NotFoundError if error.status in (404, 410) else PlannerError
+            raise kind(f"Could not {purpose}: {error.cause}.{_remedy(error, permission)}") from None
+
+    def _announce_retry(self, state: RetryCallState) -> None:
+        self.progress(f"{_failure(state).cause}. Trying again in {state.upcoming_sleep:.0f} s.")
 
 
 @contextmanager
@@ -184,12 +199,6 @@ def connect(
     progress: Callable[[str], None] = lambda _: None,
     sleep: Callable[[float], None] = time.sleep,
 ) -> Iterator[Client]:
-    try:
-        from github import Auth, Github
-    except ImportError:
-        raise PlannerError(
-            "planner ci needs PyGithub. Install it with `pip install 'sqlmesh-planner[github]'`."
-        ) from None
     if not (token := variables.get("GITHUB_TOKEN", "").strip()):
         raise PlannerError(
             "GITHUB_TOKEN is not set. Give the step `GITHUB_TOKEN: ${{ github.token }}` in env."
@@ -197,30 +206,44 @@ def connect(
     # With no default, a token for one server can never be sent to another.
     if not (url := variables.get("GITHUB_API_URL", "")).startswith(("https://", "http://")):
         raise PlannerError("GITHUB_API_URL does not hold the address of GitHub's API. Actions sets it.")
-    with Github(
-        auth=Auth.Token(token),
-        base_url=url.rstrip("/"),
-        user_agent="sqlmesh-planner",
-        retry=None,
-        seconds_between_requests=None,
-        seconds_between_writes=None,
-    ) as github:
-        yield Client(github, repository, progress, sleep)
+
+    def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"token {token}"
+        return request
+
+    with requests.Session() as session:
+        # A plain header would lose to an entry in ~/.netrc.
+        session.auth, session.headers["User-Agent"] = authorize, "sqlmesh-planner"
+        yield Client(session, url.rstrip("/"), repository, progress, sleep)
 
 
-def _wait_for(error: GithubException) -> float | None:
-    """How many seconds a rate limit asks for. None if this is no rate limit."""
-    if error.status not in (403, 429):
+def _failure(state: RetryCallState) -> _CallError:
+    return cast(_CallError, state.outcome and state.outcome.exception())
+
+
+def _rate_limit_wait(response: requests.Response) -> float | None:
+    """How many seconds a rate limit asks for. None if the response is no rate limit."""
+    status, headers = response.status_code, response.headers
+    if status not in (403, 429):
         return None
-    headers = {name.lower(): str(value) for name, value in (error.headers or {}).items()}
     if headers.get("retry-after", "").isdecimal():
         return int(headers["retry-after"])
     if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
         return max(int(headers["x-ratelimit-reset"]) - time.time(), 0) + 1
-    return SECONDARY_WAIT if error.status == 429 or "rate limit" in str(error.data).lower() else None
+    return SECONDARY_WAIT if status == 429 or "rate limit" in response.text.lower() else None
 
 
-def _remedy(error: GithubException, permission: str) -> str:
+def _cause(response: requests.Response) -> str:
+    try:
+        return f"GitHub answered {response.status_code}, {response.json()['message'][:200].rstrip('.')}"
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return f"GitHub answered {response.status_code}"
+
+
+def _remedy(error: _CallError, permission: str) -> str:
+    if error.status is None:
+        wait = error.wait or 0
+        return f" Run the job again {f'in {wait / 60:.0f} minutes' if wait > LONGEST_WAIT else 'later'}."
     if error.status == 401:
         return " Check GITHUB_TOKEN."
     return f" Check that the job's permissions include `{permission}`." if error.status in (403, 404) else ""

@@ -1,4 +1,3 @@
-import sys
 import time
 
 import pytest
@@ -114,7 +113,7 @@ def test_a_rate_limit_or_an_outage_is_waited_out(github, client, waits, status, 
 
 
 @pytest.mark.parametrize(
-    ("status", "message", "headers", "said", "attempts"),
+    ("status", "message", "headers", "expected", "attempts"),
     [
         (401, "Bad credentials", {}, "401, Bad credentials. Check GITHUB_TOKEN.", 1),
         (403, "Resource not accessible by integration", {}, "permissions include `pull-requests: write`", 1),
@@ -130,11 +129,11 @@ def test_a_rate_limit_or_an_outage_is_waited_out(github, client, waits, status, 
         ),
     ],
 )
-def test_a_lasting_fault_gets_one_clear_message(github, client, status, message, headers, said, attempts):
+def test_a_lasting_fault_gets_one_clear_message(github, client, status, message, headers, expected, attempts):
     github.fail("POST", status, message, headers, times=9)
     with pytest.raises(PlannerError, match="Could not write the comment") as caught:
         say(client, "one")
-    assert said in str(caught.value) and TOKEN not in str(caught.value)
+    assert expected in str(caught.value) and TOKEN not in str(caught.value)
     assert sum("POST" in request for request in github.requests) == attempts
 
 
@@ -144,10 +143,15 @@ def test_a_missing_variable_is_named(github, missing):
         pass
 
 
-def test_without_pygithub_the_extra_is_named(github, monkeypatch):
-    monkeypatch.setitem(sys.modules, "github", None)
-    with (
-        pytest.raises(PlannerError, match=r"sqlmesh-planner\[github\]"),
-        connect(github.variables, "acme/data"),
-    ):
-        pass
+def test_the_token_wins_over_a_netrc_file(client, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login someone password other\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    assert client.pull(1).number == 1
+
+
+def test_a_read_follows_a_redirect_and_a_write_fails_on_one(github, client):
+    github.fail("GET", 301, "Moved Permanently", {"Location": f"{github.url}/repos/acme/data/pulls/1"})
+    assert client.pull(2).number == 1
+    github.fail("POST", 301, "Moved Permanently", {"Location": f"{github.url}/repos/acme/data/pulls/1"})
+    with pytest.raises(PlannerError, match="301, Moved Permanently"):
+        say(client, "one")
