@@ -13,9 +13,8 @@ from planner.compare.gate_rules import loosened
 from planner.documents.plan import ModelEntry
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
-from planner.files.ci_settings import ReviewSettings
 from planner.files.git import Repository
-from planner.files.settings import Settings, load_settings
+from planner.files.settings import ReviewSettings, Settings, load_settings
 from planner.mesh.features.lint_and_test import required_approvers_in_copy
 from planner.mesh.project.configs import is_project
 from planner.output import words

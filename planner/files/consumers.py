@@ -8,12 +8,20 @@ from typing import Annotated, Final
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
 from planner.domain.consumer import Consumer, Pin
-from planner.domain.errors import PlannerError
 from planner.files.contract_paths import CONSUMERS
 from planner.files.gate_settings import Gates
 from planner.files.git import Repository
 from planner.files.text import decode_text
-from planner.files.yaml import MAX_BYTES, Versioned, YamlFile, load_yaml, parse_yaml, suggest
+from planner.files.yaml import (
+    MAX_BYTES,
+    StrictModel,
+    Versioned,
+    YamlFile,
+    find_yaml,
+    load_yaml,
+    parse_yaml,
+    suggest,
+)
 
 FORMAT_VERSION: Final = 1
 _EXAMPLE: Final = """\
@@ -69,27 +77,22 @@ class _Entry(BaseModel):
         return self
 
 
-class _File(Versioned):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class _File(StrictModel, Versioned):
     consumers: dict[str, _Entry] | None = None
 
 
 def load_consumers(root: Path) -> tuple[Consumer, ...]:
     """Those of the project in `root`; none where it has no file."""
-    names = [name for name in CONSUMERS if (root / name).is_symlink() or (root / name).exists()]
-    if len(names) > 1:
-        raise PlannerError(f"{root} has both {' and '.join(names)}. Keep one of them.")
-    return read_consumers(root / names[0], names[0]) if names else ()
+    name = find_yaml(root, CONSUMERS)
+    return read_consumers(root / name, name) if name else ()
 
 
 def consumers_at(repository: Repository, ref: str, root: Path) -> tuple[Consumer, ...]:
     """What `load_consumers(root)` would have given at `ref`."""
     for name in CONSUMERS:
         if (data := repository.read(ref, root / name)) is not None:
-            return _consumers(
-                parse_yaml(root / name, decode_text(root / name, data, max_bytes=MAX_BYTES)), name
-            )
+            text = decode_text(root / name, data, max_bytes=MAX_BYTES)
+            return _consumers(parse_yaml(root / name, text), name)
     return ()
 
 

@@ -5,9 +5,5 @@ from __future__ import annotations
 from typing import Final
 
 REGISTRIES: Final = ("contracts/registry.yml", "contracts/registry.yaml")
-
-
 CONSUMERS: Final = ("contracts/consumers.yml", "contracts/consumers.yaml")
-
-
 WAIVERS: Final = ("contracts/waivers.yml", "contracts/waivers.yaml")

@@ -6,9 +6,10 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Final
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from planner.domain.gates import Gate, GateRule, Tolerance
+from planner.files.yaml import StrictModel
 
 _TOLERANCE: Final = re.compile(r"(\d{1,30}(?:\.\d{1,30})?(?:e[-+]?\d{1,2})?) ?(%?)", re.ASCII | re.IGNORECASE)
 
@@ -33,8 +34,8 @@ ToleranceText = Annotated[str, BeforeValidator(_checked_tolerance)]
 _Columns = Annotated[tuple[str, ...], BeforeValidator(_checked_list)]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Section(StrictModel):
+    """A section of `planner.yaml` in which every key needs a value."""
 
     @model_validator(mode="before")
     @classmethod
@@ -50,14 +51,14 @@ class ModelGates(Section):
     no_key_lost: bool = False
     row_count: ToleranceText | None = None
     only_columns_change: _Columns | None = None
-    totals: dict[str, ToleranceText] = {}
+    totals: dict[str, ToleranceText] = Field(default_factory=dict)
 
 
 class Gates(Section):
-    models: dict[str, ModelGates] = {}
-    queries: dict[str, str] = {}
+    models: dict[str, ModelGates] = Field(default_factory=dict)
+    queries: dict[str, str] = Field(default_factory=dict)
     consumers: tuple[str, ...] = ()
-    """By name. Loading the settings adds their queries to `queries`."""
+    """The names of consumers. Loading the settings adds their queries to `queries`."""
 
     def __bool__(self) -> bool:
         return bool(self.rules)

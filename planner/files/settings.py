@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Final
+from typing import Annotated, Final, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from planner.domain.errors import PlannerError
+from planner.domain.reconciliation import Reconciliation
 from planner.domain.request import Location
-from planner.files.ci_settings import Ci
-from planner.files.gate_settings import Gates
-from planner.files.operation_settings import ReconciliationRule, Triage
-from planner.files.yaml import Versioned, load_yaml
+from planner.files.gate_settings import Gates, Section, ToleranceText, tolerance_of
+from planner.files.yaml import StrictModel, Versioned, find_yaml, load_yaml
 
 FORMAT_VERSION: Final = 1
 FILE_NAMES: Final = ("planner.yaml", "planner.yml")
 MAX_BYTES: Final = 64 * 1024
 
+Reviewed = Literal["added", "removed", "breaking", "column_level", "non_breaking", "equivalent", "metadata"]
+_EMPTY_HAS_DEFAULTS: Final = BeforeValidator(lambda section: {} if section is None else section)
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
-
-class Actions(_Section):
+class Actions(StrictModel):
     """The savings that the planner may make. With all of them off, every reached model is rebuilt."""
 
     reuse: bool = True
@@ -32,12 +30,55 @@ class Actions(_Section):
     cutoff: bool = True
 
 
-class Settings(_Section, Versioned):
-    actions: Actions = Actions()
-    ci: Ci = Ci()
-    gates: Gates = Gates()
-    reconciliation: dict[str, ReconciliationRule] = {}
-    triage: Triage = Triage()
+class ReviewSettings(StrictModel):
+    """The limits at which a pull request's plan is not backfilled until it is approved."""
+
+    above_intervals: int | None = Field(default=None, ge=0)
+    above_rows: int | None = Field(default=None, ge=0)
+    categories: tuple[Reviewed, ...] = ("breaking", "column_level", "removed")
+
+    @field_validator("categories", mode="before")
+    @classmethod
+    def _names_as_the_report_prints_them(cls, value: object) -> object:
+        names = [value] if isinstance(value, str) else value
+        if not isinstance(names, list | tuple):
+            raise ValueError("give a list of categories, or [] for none")
+        return [name.replace("-", "_") if isinstance(name, str) else name for name in names]
+
+
+class Ci(StrictModel):
+    review: Annotated[ReviewSettings, _EMPTY_HAS_DEFAULTS] = ReviewSettings()
+
+
+class ReconciliationRule(Section):
+    model: str
+    query: str
+    total: str | None = None
+    where: str | None = None
+    tolerance: ToleranceText = "0"
+    gateway: str | None = None
+
+    def named(self, name: str) -> Reconciliation:
+        tolerance = tolerance_of(self.tolerance)
+        return Reconciliation(name, self.model, self.query, self.total, self.where, tolerance, self.gateway)
+
+
+class Triage(Section):
+    ingestion_log: str | None = None
+    time_columns: dict[str, str] = Field(default_factory=dict)
+    static: tuple[str, ...] = ()
+
+
+class Settings(StrictModel, Versioned):
+    """The whole of `planner.yaml`."""
+
+    actions: Annotated[Actions, _EMPTY_HAS_DEFAULTS] = Actions()
+    ci: Annotated[Ci, _EMPTY_HAS_DEFAULTS] = Ci()
+    gates: Annotated[Gates, _EMPTY_HAS_DEFAULTS] = Gates()
+    reconciliation: Annotated[dict[str, ReconciliationRule], _EMPTY_HAS_DEFAULTS] = Field(
+        default_factory=dict
+    )
+    triage: Annotated[Triage, _EMPTY_HAS_DEFAULTS] = Triage()
     recomputable: tuple[str, ...] = ()
     """Models whose sources always hold all that matters, so that no loss of history is looked for.
 
@@ -46,21 +87,12 @@ class Settings(_Section, Versioned):
     lock_timeout: float = Field(default=600, ge=0)
     """How many seconds an apply waits for another to finish."""
 
-    @field_validator("actions", "ci", "gates", "reconciliation", "triage", mode="before")
-    @classmethod
-    def _empty_section_has_defaults(cls, value: object) -> object:
-        return {} if value is None else value
-
 
 def load_settings(root: Path) -> Settings:
     """The settings of the project in `root`; the defaults where it has no file."""
-    # A dangling link counts, since ignoring it would silently switch every action back on.
-    paths = [path for name in FILE_NAMES if (path := root / name).is_symlink() or path.exists()]
-    if not paths:
+    if not (name := find_yaml(root, FILE_NAMES)):
         return Settings()
-    if len(paths) > 1:
-        raise PlannerError(f"{root} has both {' and '.join(FILE_NAMES)}. Keep one of them.")
-    file = load_yaml(paths[0], max_bytes=MAX_BYTES)
+    file = load_yaml(root / name, max_bytes=MAX_BYTES)
     file.check_format(FORMAT_VERSION)
     settings = file.validate(Settings)
     if not settings.gates.consumers:

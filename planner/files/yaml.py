@@ -14,7 +14,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Final, TypeVar, get_args
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
@@ -41,6 +41,12 @@ _EXPECTED: Final = {
     "dict": "a section of `key: value` lines",
     "model": "a section of `key: value` lines",
 }
+
+
+class StrictModel(BaseModel):
+    """A section of one of our files. An unknown key in it is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Versioned(BaseModel):
@@ -89,6 +95,15 @@ class YamlFile:
             # A mistyped key also shows as a missing one, and is the better thing to report.
             fault = min(error.errors(), key=lambda f: (f["type"] == "missing", self.line(place + f["loc"])))
             raise self.error(place + fault["loc"], _explain(model, fault)) from None
+
+
+def find_yaml(root: Path, names: Iterable[str]) -> str | None:
+    """Which of a file's possible names exists in `root`, if any."""
+    # A dangling link counts, since ignoring it would silently bring back the defaults.
+    found = [name for name in names if (root / name).is_symlink() or (root / name).exists()]
+    if len(found) > 1:
+        raise PlannerError(f"{root} has both {' and '.join(found)}. Keep one of them.")
+    return found[0] if found else None
 
 
 def load_yaml(path: Path, *, max_bytes: int = MAX_BYTES) -> YamlFile:

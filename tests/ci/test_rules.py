@@ -7,8 +7,7 @@ import pytest
 from planner.ci.rules import loosened_approvers, loosened_settings, review_reasons
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location
-from planner.files.ci_settings import ReviewSettings
-from planner.files.settings import Settings, load_settings
+from planner.files.settings import ReviewSettings, Settings, load_settings
 from planner.mesh.features.lint_and_test import required_approvers_in_copy
 from tests.output.samples import entry
 

@@ -15,8 +15,7 @@ from planner.domain.errors import PlannerError
 from planner.domain.model import Kind
 from planner.domain.request import Paths, location_of
 from planner.domain.times import to_datetime
-from planner.files.operation_settings import Triage
-from planner.files.settings import load_settings
+from planner.files.settings import Triage, load_settings
 from planner.mesh.project.opening import open_project
 from planner.mesh.state.deployed import Deployed, moment_of
 from planner.operations.triage.diagnosis import diagnose
