@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from planner.cli.terminal import progress
-from planner.output.webhook import WebhookError, WebhookMessage, webhook_in
+from planner.domain.errors import PlannerError
+from planner.output.webhook import WebhookMessage, webhook_in
 from planner.output.words import counted
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ def notify(
     """With no findings nothing is sent. A fault of the webhook is a warning, and changes no status."""
     try:
         target = webhook_in(variable)
-    except WebhookError as error:
+    except PlannerError as error:
         progress(f"Warning: the webhook is not used. {error}")
         return
     if target is None or not findings:

@@ -6,8 +6,6 @@ import unicodedata
 from typing import Final
 
 _HIDDEN: Final = ("Cc", "Cf", "Cs", "Zl", "Zp")
-
-
 # The two joiners are part of ordinary words in Persian and Indic scripts, and of emoji.
 _KEPT: Final = "\n\u200c\u200d"
 

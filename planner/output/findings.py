@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
+from itertools import zip_longest
 from typing import Final
 
 from planner.documents.plan import FindingEntry
@@ -36,14 +36,8 @@ def _excerpts(old: str, new: str, length: int) -> tuple[str, str]:
     """At most about `length` characters of each, from just before the point at which they part."""
     if max(len(old), len(new)) <= length:
         return old, new
-    shared = list(takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
-    start = max(len(shared) - CONTEXT, 0)
-
-    def excerpt(text: str) -> str:
-        return (
-            ("..." if start else "")
-            + text[start : start + length]
-            + ("..." if text[start + length :] else "")
-        )
-
-    return excerpt(old), excerpt(new)
+    differing = (place for place, (a, b) in enumerate(zip_longest(old, new)) if a != b)
+    start = max(next(differing, 0) - CONTEXT, 0)
+    before, end = "..." if start else "", start + length
+    old, new = (before + text[start:end] + ("..." if text[end:] else "") for text in (old, new))
+    return old, new

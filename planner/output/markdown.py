@@ -31,11 +31,8 @@ class Detail:
     diff_lines: int | None = None
 
     def cut(self, text: str) -> str:
-        return (
-            text
-            if self.characters is None or len(text) <= self.characters
-            else text[: self.characters] + "..."
-        )
+        is_short = self.characters is None or len(text) <= self.characters
+        return text if is_short else text[: self.characters] + "..."
 
     def some(self, items: Sequence[_T]) -> tuple[Sequence[_T], str]:
         """Those to show, and a line that counts the rest."""
@@ -52,6 +49,7 @@ DETAILS: Final = (
     Detail(8, 200, 0),
     Detail(2, 100, 0),
 )
+LEAD: Final = Detail(characters=600)
 SHORTENED: Final = "*Some detail is left out, to fit the size limit.*"
 
 
@@ -83,8 +81,8 @@ def prose(text: str) -> str:
             return code(found)
         return found if _PLAIN.fullmatch(parts[2]) else parts[1] + code(parts[2]) + parts[3]
 
-    said = " ".join(map(word, one_line(text).split()))
-    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", said)
+    escaped = " ".join(map(word, one_line(text).split()))
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)
 
 
 def fenced(text: str, language: str = "text") -> str:
@@ -119,9 +117,6 @@ def folded(summary: str, *parts: str) -> str:
 
 def _longest_ticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
-
-
-LEAD: Final = Detail(characters=600)
 
 
 def heading(sentence: str) -> str:

@@ -96,9 +96,11 @@ class Page:
         if room < min(widths[0] + 2, MIN_LABEL):
             self.line(head[0], "bold")
             for (label, *figures), note in rows:
-                said = ", ".join(f"{name}: {figure}" for name, figure in zip(head[1:], figures, strict=True))
+                listed = ", ".join(
+                    f"{name}: {figure}" for name, figure in zip(head[1:], figures, strict=True)
+                )
                 self.line(label, lead="  ")
-                for text in filter(None, (said, note)):
+                for text in filter(None, (listed, note)):
                     self.line(text, lead="    ")
             return
 

@@ -33,10 +33,6 @@ _FINDINGS_IN_TEXT: Final = 20
 _LONGEST_LINE: Final = 500
 
 
-class WebhookError(PlannerError):
-    """The webhook's variables are wrong."""
-
-
 @dataclass(frozen=True)
 class WebhookMessage:
     event: str
@@ -151,11 +147,11 @@ def _judged(status: int, retry_after: str) -> _Answer:
 def webhook_in(variable: str | None = None, environment: Mapping[str, str] = os.environ) -> Webhook | None:
     """The webhook whose URL `variable` holds. By default that of `PLANNER_WEBHOOK_URL`, if it is set."""
     if variable is not None and not re.fullmatch(r"[A-Za-z_]\w*", variable):
-        raise WebhookError("--webhook-env takes the name of an environment variable, not the URL in it.")
+        raise PlannerError("--webhook-env takes the name of an environment variable, not the URL in it.")
     name = variable or VARIABLE
     if not (url := environment.get(name, "").strip()):
         if variable:
-            raise WebhookError(f"The environment variable {name} is not set. Put the webhook's URL in it.")
+            raise PlannerError(f"The environment variable {name} is not set. Put the webhook's URL in it.")
         return None
     try:
         parts = urlsplit(url)
@@ -163,7 +159,7 @@ def webhook_in(variable: str | None = None, environment: Mapping[str, str] = os.
     except ValueError:
         is_url = False
     if not is_url:
-        raise WebhookError(f"{name} does not hold a URL. It must start with https:// or http://.")
+        raise PlannerError(f"{name} does not hold a URL. It must start with https:// or http://.")
     timeout = _number(environment, _TIMEOUT_VARIABLE, _TIMEOUT, 0.1, 120)
     return Webhook(url, timeout, int(_number(environment, _RETRIES_VARIABLE, _RETRIES, 0, 10)))
 
@@ -174,5 +170,5 @@ def _number(environment: Mapping[str, str], name: str, default: float, least: fl
     except ValueError:
         number = math.nan
     if not least <= number <= most:
-        raise WebhookError(f"{name} must be a number from {least:g} to {most:g}.")
+        raise PlannerError(f"{name} must be a number from {least:g} to {most:g}.")
     return number

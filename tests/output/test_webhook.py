@@ -5,7 +5,8 @@ import socket
 import pytest
 
 from planner.cli.notifying import notify
-from planner.output.webhook import VARIABLE, Delivery, Webhook, WebhookError, WebhookMessage, webhook_in
+from planner.domain.errors import PlannerError
+from planner.output.webhook import VARIABLE, Delivery, Webhook, WebhookMessage, webhook_in
 from tests.webhook import SECRET, SILENCE, receiver
 
 NOTICE = WebhookMessage(
@@ -86,7 +87,7 @@ def test_names_are_not_markup_in_chat_and_a_long_list_is_cut():
     ],
 )
 def test_wrong_settings_are_named_and_never_quoted(variable, environment, message):
-    with pytest.raises(WebhookError, match=message) as raised:
+    with pytest.raises(PlannerError, match=message) as raised:
         webhook_in(variable, environment)
     assert SECRET not in str(raised.value)
 

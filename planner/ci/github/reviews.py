@@ -61,15 +61,13 @@ def tally(
         return None if can_write(user.login) else "they have no write permission"
 
     latest = {r.user.login.lower(): (r, r.user) for r in reviews if r.user and r.state in _VERDICTS}
-    approvers: list[str] = []
-    objectors: list[str] = []
-    not_counted, approvals = [], []
+    approvals: dict[str, Review] = {}
+    objectors, not_counted = [], []
     for review, user in latest.values():
-        if review.state == "DISMISSED":
-            continue
-        if (reason := flaw(review, user)) is None:
-            (approvers if review.approves else objectors).append(user.login)
-            approvals += [review] if review.approves else []
-        elif review.approves:
+        if review.state == "CHANGES_REQUESTED" and flaw(review, user) is None:
+            objectors.append(user.login)
+        elif review.approves and (reason := flaw(review, user)):
             not_counted.append(f"The approval of {user.login} does not count: {reason}.")
-    return Tally(tuple(approvers), tuple(objectors), tuple(not_counted), tuple(approvals))
+        elif review.approves:
+            approvals[user.login] = review
+    return Tally(tuple(approvals), tuple(objectors), tuple(not_counted), tuple(approvals.values()))

@@ -11,10 +11,6 @@ from planner.output import words
 from planner.output.page import Page
 
 
-def when(stamp: str) -> str:
-    return stamp[:16].replace("T", " ")
-
-
 def drift_headline(report: DriftReport) -> str:
     if report.old is None:
         return f"Captured the catalog of {report.environment}: {words.counted(report.tables, 'table')}."
@@ -40,11 +36,7 @@ def drift_text(report: DriftReport, *, width: int, verbose: bool = False) -> Tex
     if report.findings:
         page.gap()
     if count := report.quiet_additions:
-        what = (
-            "1 addition that no star takes in is"
-            if count == 1
-            else f"{count:,} additions that no star takes in are"
-        )
+        what = f"{words.counted(count, 'addition')} that no star takes in {'is' if count == 1 else 'are'}"
         page.line(f"{what} left out; --additions shows them.", "dim")
     if report.released:
         page.line(
@@ -66,13 +58,11 @@ def drift_text(report: DriftReport, *, width: int, verbose: bool = False) -> Tex
 
 def captures_text(report: CaptureList, *, width: int) -> Text:
     page = Page(width)
-    if not report.captures:
+    if not (captures := report.captures):
         page.line(f"The catalog of {report.environment} has not been captured yet.")
         return page.text()
-    rows = [
-        ([str(c.number), when(c.captured_at), when(c.seen_at), f"{c.tables:,}"], "") for c in report.captures
-    ]
-    page.table(["capture", "first seen", "last seen", "tables"], rows)
+    rows = [[str(c.number), *map(words.when, (c.captured_at, c.seen_at)), f"{c.tables:,}"] for c in captures]
+    page.table(["capture", "first seen", "last seen", "tables"], [(row, "") for row in rows])
     return page.text()
 
 
@@ -91,7 +81,7 @@ def draw_warnings(page: Page, warnings: Sequence[str]) -> None:
 
 
 def _capture(capture: CaptureEntry) -> str:
-    return f"capture {capture.number} ({when(capture.seen_at)})"
+    return f"capture {capture.number} ({words.when(capture.seen_at)})"
 
 
 def _reach(finding: DriftFinding, limit: int | None) -> list[str]:

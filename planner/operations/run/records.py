@@ -127,7 +127,7 @@ class Runs:
 
 
 def _fields(run: ModelRun) -> tuple[object, ...]:
-    times, milliseconds = json.dumps(run.times.ranges), round(run.seconds * 1000)
+    times, elapsed = json.dumps(run.times.ranges), round(run.seconds * 1000)
     return (
         run.key,
         run.version,
@@ -135,7 +135,7 @@ def _fields(run: ModelRun) -> tuple[object, ...]:
         times,
         run.intervals,
         run.rows,
-        milliseconds,
+        elapsed,
         run.error,
         run.ended,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from planner.domain.phrases import counted
 from planner.domain.runs import ModelRun, Status
 from planner.domain.signs import Check, Symptom, Weight
 from planner.operations.triage.diagnosis import Sign
@@ -35,10 +36,10 @@ def run_signs(runs: Sequence[ModelRun], *, is_whole: bool, judges_rows: bool) ->
                 if run.rows is not None
             ]
             found = volume(counts)
-            rows = f"{latest.rows:,} {'row' if latest.rows == 1 else 'rows'}" if latest.rows else "nothing"
-            said = f"{latest} succeeded and wrote {rows}"
+            rows = counted(latest.rows, "row") if latest.rows else "nothing"
+            message = f"{latest} succeeded and wrote {rows}"
             if judges_rows and found.symptom:
                 usual = found.beside_usual + ("" if is_whole or found.usual is None else " in an interval")
-                yield Sign(Check.RUN, f"{said}{usual}.", found.symptom, found.weight, latest.times.start)
+                yield Sign(Check.RUN, f"{message}{usual}.", found.symptom, found.weight, latest.times.start)
             else:
-                yield Sign(Check.RUN, f"{said}.")
+                yield Sign(Check.RUN, f"{message}.")

@@ -22,16 +22,13 @@ def run_headline(report: RunReport) -> str:
         Status.FAILED if e.status is Status.AUDIT_FAILED else e.status for e in report.models
     )
     facts = [f"{tally[status]:,} {status.value}" for status in Status if tally[status]]
-    said = (
-        f"{words.counted(len(report.models), 'model')} due, {', '.join(facts)}"
-        if facts
-        else "nothing was due"
-    )
+    due = words.counted(len(report.models), "model")
+    summary = f"{due} due, {', '.join(facts)}" if facts else "nothing was due"
     if report.status == "interrupted":
-        said += "; stopped because the environment was updated"
+        summary += "; stopped because the environment was updated"
     if bad := sum(entry.status in ("failed", "error") for entry in report.reconciliations):
-        said += f"; {words.counted(bad, 'reconciliation')} failed"
-    return f"Run{f' {report.run}' if report.run else ''} of {report.environment}: {said}."
+        summary += f"; {words.counted(bad, 'reconciliation')} failed"
+    return f"Run{f' {report.run}' if report.run else ''} of {report.environment}: {summary}."
 
 
 def run_lines(report: RunReport) -> list[str]:
@@ -49,11 +46,8 @@ def run_text(report: RunReport, *, width: int, verbose: bool = False) -> Text:
     page.line(run_headline(report), "bold green" if report.passed else "bold red")
     shown = report.models
     if not verbose and len(shown) > _MOST_ROWS:
-        shown = [
-            entry
-            for entry in shown
-            if entry.status not in (Status.SUCCEEDED, Status.SKIPPED) or entry.rows == 0
-        ]
+        routine = (Status.SUCCEEDED, Status.SKIPPED)
+        shown = [entry for entry in shown if entry.status not in routine or entry.rows == 0]
     if shown:
         page.table(
             ["model", "status", "rows", "time"], [(_cells(entry), entry.error or "") for entry in shown]

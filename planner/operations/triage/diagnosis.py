@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
@@ -187,9 +186,8 @@ def _among(stop: Stop, symptoms: Collection[Symptom]) -> list[Sign]:
 def _next_steps(target: str, stops: Mapping[str, Stop], within: Collection[str]) -> dict[str, str]:
     """For each table, the next one on a shortest way down to the target. The nearest come first."""
     steps: dict[str, str] = {}
-    queue = deque([target])
-    while queue:
-        key = queue.popleft()
+    queue = [target]
+    for key in queue:
         for parent in sorted(stops[key].parents):
             if parent not in steps and parent in within:
                 steps[parent] = key

@@ -44,7 +44,7 @@ def drift_signs(
     misfits = {
         (each.key, each.column): each for each in differences(declared, live) if not each.change.is_addition
     }
-    said, path = set(), {node.model for node in matter}
+    reported, path = set(), {node.model for node in matter}
     for drift in traced(graph, (misfits | changes).values()):
         change = drift.difference
         if not drift.is_finding or change.change is Change.TABLE_DROPPED:
@@ -66,14 +66,14 @@ def drift_signs(
             is_grave = not (
                 is_old or change.is_widening or _fits_declaration(change, live[change.key].dialect)
             )
-        said.add(change.key)
+        reported.add(change.key)
         weight, is_narrow = Weight.FAULT if is_grave else Weight.HINT, change.change is Change.TYPE_CHANGED
         reaches = frozenset(node.model for node in drift.reached) if is_grave and is_narrow else None
         yield change.key, Sign(Check.DRIFT, message, Symptom.DRIFT, weight, reaches=reaches)
     for key, shape in live.items():
         if shape.columns is None:
             yield key, Sign(Check.DRIFT, "It does not exist.", Symptom.MISSING, Weight.FAULT)
-        elif shape.columns and key not in said and (key in captured or key in declared):
+        elif shape.columns and key not in reported and (key in captured or key in declared):
             source = "captured" if key in captured else "declared"
             yield key, Sign(Check.DRIFT, f"Its columns are as {source}.")
 

@@ -18,6 +18,7 @@ from planner.domain.times import to_datetime, to_moment
 from planner.domain.verdicts import Category
 from planner.ledger.entries import changed_by
 from planner.operations.triage.diagnosis import Cause, Diagnosis, Sign
+from planner.output.words import when
 
 _RELOAD: Final = "Mend its load. Then compute again what was built without it"
 _REMEDIES: Final = {
@@ -79,11 +80,7 @@ def _standing(releases: Sequence[Release], since: str) -> Iterator[Release]:
 
 def _named(release: Release) -> str:
     by = "stock SQLMesh" if release.made_by == "sqlmesh" else release.by
-    facts = [
-        release.at[:16].replace("T", " "),
-        by and f"by {by}",
-        release.commit and f"commit {release.commit[:8]}",
-    ]
+    facts = [when(release.at), by and f"by {by}", release.commit and f"commit {release.commit[:8]}"]
     return f"Release {release.id} ({', '.join(filter(None, facts))})"
 
 

@@ -62,20 +62,7 @@ def _from_table(project: Project, name: str, until: date | None) -> list[Load]:
                 f"The ingestion log {name} has no column {', '.join(missing)}. "
                 f"It needs {', '.join(_COLUMNS)}: name a view that has them."
             )
-        cells: dict[str, exp.Expr] = {}
-        for column, type_ in _COLUMNS.items():
-            cell: exp.Expr = exp.column(spelled[column], quoted=True) if column in spelled else exp.null()
-            if (
-                column in spelled
-                and type_ != "text"
-                and types[spelled[column]].is_type(*exp.DataType.TEXT_TYPES)
-            ):
-                cell = exp.Nullif(this=exp.Trim(this=cell), expression=exp.Literal.string(""))
-            elif column in spelled and type_ == "timestamp":
-                # A cast would turn a time with a zone into the session's local time.
-                cells[column] = cell
-                continue
-            cells[column] = exp.cast(cell, type_)
+        cells = {column: _cell(spelled.get(column), types, type_) for column, type_ in _COLUMNS.items()}
         rows = gateway.fetch(_latest_runs(table, cells, until))
     except (UnreadableError, SqlglotError, ValueError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
@@ -84,6 +71,14 @@ def _from_table(project: Project, name: str, until: date | None) -> list[Load]:
             "Name a table, or a CSV, Parquet or JSON Lines file."
         ) from None
     return [_load(dict(zip(_COLUMNS, row, strict=True)), f"A row of {name}") for row in rows]
+
+
+def _cell(name: str | None, types: Mapping[str, exp.DataType], wanted: str) -> exp.Expr:
+    cell = exp.column(name, quoted=True) if name else exp.null()
+    if name and wanted != "text" and types[name].is_type(*exp.DataType.TEXT_TYPES):
+        return exp.cast(exp.Nullif(this=exp.Trim(this=cell), expression=exp.Literal.string("")), wanted)
+    # A cast would turn a time with a zone into the session's local time.
+    return cell if name and wanted == "timestamp" else exp.cast(cell, wanted)
 
 
 def _latest_runs(table: exp.Table, cells: Mapping[str, exp.Expr], until: date | None) -> exp.Select:

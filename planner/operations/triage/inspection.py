@@ -185,12 +185,8 @@ class Inspection:
         is_view = self._deployed.kind(key) is Kind.VIEW
         if not is_view:
             self.warnings.append(f"{self._deployed.names[key]} could not be measured: {problem}.")
-        return Sign(
-            Check.ROWS,
-            f"It cannot be read: {problem}.",
-            Symptom.UNREADABLE,
-            Weight.FAULT if is_view else Weight.HINT,
-        )
+        weight = Weight.FAULT if is_view else Weight.HINT
+        return Sign(Check.ROWS, f"It cannot be read: {problem}.", Symptom.UNREADABLE, weight)
 
     def _baselines(self) -> Baselines:
         """The captures that count are the one that held at the time `since`, and those after it."""

@@ -13,6 +13,7 @@ from statistics import median_low
 from typing import Final
 
 from planner.analysis.graph.names import parts_of
+from planner.domain import phrases
 from planner.domain.signs import Check, Symptom, Weight
 from planner.domain.times import DAY, to_moment
 from planner.operations.triage.diagnosis import Sign
@@ -42,6 +43,10 @@ class Load:
     @property
     def state(self) -> str:
         return unicodedata.normalize("NFKC", self.status).strip(" .!\0").casefold()
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(_FAILURE.fullmatch(self.state))
 
     @property
     def order(self) -> tuple[date, datetime]:
@@ -81,22 +86,10 @@ def by_table(
 def load_signs(key: str, log: Mapping[str, Sequence[Load]], now: datetime) -> Iterator[Sign]:
     loads = log[key]
     latest = loads[-1]
-    if _FAILURE.fullmatch(latest.state):
-        yield Sign(
-            Check.RUN,
-            f"{latest} has the status {latest.status}.",
-            Symptom.LOAD_FAILED,
-            Weight.FAULT,
-            _eve(latest.day),
-        )
-    elif _NOT_DONE.fullmatch(latest.state):
-        yield Sign(
-            Check.RUN,
-            f"{latest} has the status {latest.status}.",
-            Symptom.NOT_LOADED,
-            Weight.FAULT,
-            _eve(latest.day),
-        )
+    if latest.has_failed or _NOT_DONE.fullmatch(latest.state):
+        symptom = Symptom.LOAD_FAILED if latest.has_failed else Symptom.NOT_LOADED
+        message = f"{latest} has the status {latest.status}."
+        yield Sign(Check.RUN, message, symptom, Weight.FAULT, _eve(latest.day))
     else:
         yield from _rows(loads)
     yield _freshness(loads, max(each[-1].day for each in log.values()), now)
@@ -116,12 +109,12 @@ def _rows(loads: Sequence[Load]) -> Iterator[Sign]:
         return
     counted = [load for load in loads if load.rows is not None and not _NOT_DONE.fullmatch(load.state)]
     # A failed attempt wrote nothing that counts, but one whose day was never made good leaves a backlog.
-    good_days = {load.day for load in counted if not _FAILURE.fullmatch(load.state)}
-    counted = [load for load in counted if not (_FAILURE.fullmatch(load.state) and load.day in good_days)]
+    good_days = {load.day for load in counted if not load.has_failed}
+    counted = [load for load in counted if not (load.has_failed and load.day in good_days)]
     is_daily = all((b.day - a.day).days == 1 for a, b in pairwise(counted))
-    counts = [0 if _FAILURE.fullmatch(load.state) else load.rows or 0 for load in counted]
+    counts = [0 if load.has_failed else load.rows or 0 for load in counted]
     found = volume(counts, 7 if is_daily else None)
-    rows = "nothing" if not found.rows else f"{found.rows:,} {'row' if found.rows == 1 else 'rows'}"
+    rows = phrases.counted(found.rows, "row") if found.rows else "nothing"
     again = f" So did the {found.empty_for - 1:,} before." if found.empty_for > 2 else ""
     message = f"{latest} {ended} and wrote {rows}{found.beside_usual if found.symptom else ''}.{again}"
     yield Sign(Check.ROWS, message, found.symptom, found.weight, _eve(counted[-max(found.empty_for, 1)].day))

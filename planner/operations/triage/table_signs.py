@@ -9,6 +9,7 @@ from typing import Final
 from sqlglot import exp
 
 from planner.analysis.graph.project_version import ISO_DATE
+from planner.domain.phrases import counted
 from planner.domain.signs import Check, Symptom, Weight
 from planner.domain.times import Unit, to_datetime
 from planner.engines.row_counts import any_row, counts_by_interval
@@ -85,11 +86,11 @@ def interval_sign(axis: TimeAxis, counts: Sequence[int], later: int) -> Sign:
     history = counts[next(n for n, count in enumerate(counts) if count) :]
     found = volume(history, axis.period)
     if found.rows:
-        said = f"It has {found.rows:,} {'row' if found.rows == 1 else 'rows'} for {latest} ({by})"
+        message = f"It has {counted(found.rows, 'row')} for {latest} ({by})"
         # A column such as "last seen" piles rows up on the latest day.
         if found.symptom is None or axis.is_guess:
-            return Sign(Check.ROWS, f"{said}.")
-        return Sign(Check.ROWS, f"{said}{found.beside_usual}.", found.symptom, found.weight, starts[-1])
+            return Sign(Check.ROWS, f"{message}.")
+        return Sign(Check.ROWS, f"{message}{found.beside_usual}.", found.symptom, found.weight, starts[-1])
     first, weight = starts[-found.empty_for], found.weight
     if axis.is_guess:
         filled = sum(map(bool, history))
@@ -102,8 +103,5 @@ def interval_sign(axis: TimeAxis, counts: Sequence[int], later: int) -> Sign:
 
 
 def _name(axis: TimeAxis, start: int) -> str:
-    return (
-        f"{to_datetime(start):{_NAMES[axis.unit]}}"
-        if axis.unit.floor(start) == start
-        else "the last 24 hours"
-    )
+    is_whole = axis.unit.floor(start) == start
+    return f"{to_datetime(start):{_NAMES[axis.unit]}}" if is_whole else "the last 24 hours"

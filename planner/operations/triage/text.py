@@ -9,7 +9,7 @@ from rich.text import Text
 
 from planner.documents.operations import CauseEntry, TriageNode, TriageReport
 from planner.domain.signs import Symptom, Weight
-from planner.operations.drift.text import draw_warnings, when
+from planner.operations.drift.text import draw_warnings
 from planner.output import words
 from planner.output.escaping import one_line
 from planner.output.page import Page
@@ -74,7 +74,8 @@ def triage_text(report: TriageReport, *, width: int, verbose: bool = False) -> T
         _section(page, "Odd, but not taken for a cause", odd, (Weight.HINT,), verbose)
     if not report.causes:
         page.gap()
-        page.line(f"Checked: runs, rows and freshness, and drift and releases since {when(report.since)}.")
+        since = words.when(report.since)
+        page.line(f"Checked: runs, rows and freshness, and drift and releases since {since}.")
         page.line("It does not look at values." + ("" if verbose else " --verbose shows what it saw."))
     if report.undated and (not report.causes or _blames_a_model_for_rows(report)):
         page.gap()
@@ -114,11 +115,7 @@ def _section(
         page.line(node.name, "cyan", lead="  ")
         for evidence in node.evidence:
             if evidence.weight in weights:
-                page.line(
-                    evidence.message,
-                    "dim" if evidence.weight is Weight.FINE else "",
-                    lead="    ",
-                    hang="      ",
-                )
+                style = "dim" if evidence.weight is Weight.FINE else ""
+                page.line(evidence.message, style, lead="    ", hang="      ")
     if len(listed) < len(nodes):
         page.line(f"and {len(nodes) - len(listed):,} more; --verbose shows them", "dim", lead="  ")

@@ -168,15 +168,16 @@ def _offers(
         if name in usable and Node(parent, name) in reads.everything:
             yield TimeAxis(name, own.unit, own.due, axis.format if axis else None)
             return
-    sources = reads.columns.get(axis.column, ()) if axis else ()
-    names = [node.column for node in sources if node.model == parent and node.column in usable]
-    names = [
-        name
-        for name in names
-        if axis and (usable[name] in _TEMPORAL or name == axis.column or _DAY_AS_TEXT.fullmatch(name))
-    ]
-    if axis and len(names) == 1 and names[0]:
-        yield replace(axis, column=names[0])
+    if axis:
+        sources = [node.column for node in reads.columns.get(axis.column, ()) if node.model == parent]
+        names = [
+            name
+            for name in sources
+            if name and name in usable
+            if usable[name] in _TEMPORAL or name == axis.column or _DAY_AS_TEXT.fullmatch(name)
+        ]
+        if len(names) == 1:
+            yield replace(axis, column=names[0])
 
 
 def _between_macros(model: Model) -> list[str]:

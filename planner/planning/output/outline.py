@@ -59,8 +59,8 @@ def _parents(entries: Sequence[ModelEntry]) -> dict[str, str | None]:
     for position, entry in enumerate(entries):
         routes = [entry.rows_via, *(column.via for column in entry.columns)]
         known = [name for name in entry.parents if name in ranks]
-        carriers = {route[0].model for route in routes if route}.intersection(known)
-        chosen[entry.name] = min(carriers or known, key=ranks.__getitem__, default=None)
+        on_route = {route[0].model for route in routes if route}.intersection(known)
+        chosen[entry.name] = min(on_route or known, key=ranks.__getitem__, default=None)
         ranks[entry.name] = (entry.category is Category.UNAFFECTED, position)
     return chosen
 

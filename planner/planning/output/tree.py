@@ -89,8 +89,8 @@ def draw_tree(
             if isinstance(row, _Row):
                 _draw_row(page, row, widths, verbose)
             else:
-                said = f"consumer {row.entry.name} ({row.entry.owner}): {row.entry.status}"
-                page.line(said, consumers.STYLES[row.entry.status], lead=row.lead, hang=row.below)
+                label = f"consumer {row.entry.name} ({row.entry.owner}): {row.entry.status}"
+                page.line(label, consumers.STYLES[row.entry.status], lead=row.lead, hang=row.below)
     if any(row.branch.is_folded for row in rows):
         page.gap()
         page.line("--verbose lists every model, path and reason.", "dim")
