@@ -21,6 +21,7 @@ from planner.mesh.compat import private
 from planner.mesh.project.errors import lost_connection
 from planner.mesh.state.batches import during, spans
 from planner.mesh.state.stored_table import StoredTable
+from planner.mesh.state.tables import with_parents
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +81,9 @@ class Copier:
         model = snapshot.model
         try:
             if model.time_column or snapshot.is_scd_type_2 or model.columns_to_types_:
-                self.evaluator.create_snapshot(snapshot, self._parents(snapshot), self.index, set(), set())
+                self.evaluator.create_snapshot(
+                    snapshot, with_parents(snapshot, self.snapshots), self.index, set(), set()
+                )
             elif model.is_sql:
                 adapter.fetchall(model.ctas_query(**self._arguments(adapter, snapshot, times)))
         except Exception as error:
@@ -88,18 +91,13 @@ class Copier:
                 raise
             raise FaultyModelError(f"{model.name} failed: {str(error).strip()}") from error
 
-    def _parents(self, snapshot: Snapshot) -> dict[str, Snapshot]:
-        """Rendering maps every snapshot that it is given, so all of them would make an apply quadratic."""
-        keys = (snapshot.name, *(parent.name for parent in snapshot.parents))
-        return {key: self.snapshots[key] for key in keys if key in self.snapshots}
-
     def _arguments(self, adapter: EngineAdapter, snapshot: Snapshot, times: Times) -> dict[str, Any]:
         return {
             "start": times.start,
             "end": times.end,
             "execution_time": self.execution_time,
             "engine_adapter": adapter,
-            "snapshots": self._parents(snapshot),
+            "snapshots": with_parents(snapshot, self.snapshots),
             "deployability_index": self.index,
             "runtime_stage": RuntimeStage.CREATING,
         }

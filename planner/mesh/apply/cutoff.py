@@ -47,12 +47,8 @@ class Cutoff:
         return self._answers[question]
 
     def _answer(self, key: str, axis: str | None, questions: set[Question]) -> dict[Question, Times]:
-        analysis = self._analysis
-        snapshot, old, impact = (
-            analysis.snapshots[key],
-            analysis.predecessor(key),
-            analysis.backfill.impacts.by_key[key],
-        )
+        snapshot, old = self._analysis.snapshots[key], self._analysis.predecessor(key)
+        impact = self._analysis.backfill.impacts.by_key[key]
         if old is None or not self._has_two_tables(snapshot, old, impact):
             return {question: question.bound for question in questions}
         answers = {q: q.bound - self._copied(snapshot, old, impact, q) for q in questions}

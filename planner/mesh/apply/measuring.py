@@ -9,6 +9,7 @@ from planner.documents.intervals import count, unit_name
 from planner.domain.costs import Measurement
 from planner.mesh.apply.execution import Execution
 from planner.mesh.plan.proposal import Proposal
+from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored
 
 
@@ -38,5 +39,4 @@ def _size(proposal: Proposal, snapshot: Snapshot) -> int | None:
     if adapter.dialect != "duckdb":
         return None
     table = exp.to_table(snapshot.table_name(), dialect=snapshot.model.dialect)
-    row = adapter.fetchone(exp.select("COUNT(*)").from_(table), quote_identifiers=True)
-    return int(row[0]) if row else None
+    return StoredTable(adapter, table).count()

@@ -31,10 +31,7 @@ class Promotion:
     def __init__(self, proposal: Proposal, stages: Stages, stand_ins: StandIns, effort: Effort) -> None:
         self._proposal, self._analysis, self._placement = proposal, proposal.analysis, proposal.placement
         self._stages, self._stand_ins, self._effort = stages, stand_ins, effort
-        self._snapshots, self._progress = (
-            proposal.analysis.snapshots,
-            proposal.analysis.project.listener.progress,
-        )
+        self._snapshots, self._progress = self._analysis.snapshots, self._analysis.project.listener.progress
         self.is_recorded = False
         """Whether the environment's record names the new snapshots."""
 

@@ -6,20 +6,20 @@ from typing import Any
 
 from sqlglot import exp
 from sqlmesh.core.macros import RuntimeStage
-from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
+from sqlmesh.core.snapshot import Snapshot
 
-from planner.analysis.changes.settings import Effect, effect_of
 from planner.analysis.changes.statements import is_harmless
 from planner.domain.model import Statement
 from planner.mesh.apply.copying import overwrite_intervals
 from planner.mesh.apply.old_rows import old_rows
-from planner.mesh.apply.stages import Stages
+from planner.mesh.apply.reshaping import has_new_layout
+from planner.mesh.apply.stages import PRODUCTION, Stages
 from planner.mesh.apply.stand_ins import StandIn
 from planner.mesh.compat import private
 from planner.mesh.plan.analysis import Analysis
 from planner.mesh.plan.replaced_tables import keeper_of
 from planner.mesh.state.stored_table import StoredTable
-from planner.mesh.state.tables import stored, table_id
+from planner.mesh.state.tables import stored, table_id, with_parents
 
 
 def publish(analysis: Analysis, stages: Stages, stand_in: StandIn) -> None:
@@ -41,12 +41,11 @@ def publish(analysis: Analysis, stages: Stages, stand_in: StandIn) -> None:
 
 def _replace(analysis: Analysis, stages: Stages, source: StoredTable, snapshot: Snapshot) -> None:
     adapter, model, table = source.adapter, snapshot.model, snapshot.table_name()
-    keys = (snapshot.name, *(parent.name for parent in snapshot.parents))
     arguments: dict[str, Any] = {
         "engine_adapter": adapter,
         "execution_time": stages.plan.execution_time,
         "runtime_stage": RuntimeStage.CREATING,
-        "snapshots": {key: analysis.snapshots[key] for key in keys if key in analysis.snapshots},
+        "snapshots": with_parents(snapshot, analysis.snapshots),
     }
     with adapter.transaction(), adapter.session(model.render_session_properties(**arguments)):
         if not adapter.SUPPORTS_REPLACE_TABLE and not _fits(analysis, source, snapshot):
@@ -83,8 +82,7 @@ def _fits(analysis: Analysis, source: StoredTable, snapshot: Snapshot) -> bool:
     found = adapter.get_data_object(snapshot.table_name())
     if found is None or not found.type.is_table:
         return True
-    settings = impact.edit.settings if impact and impact.edit else ()
-    if impact and any(effect_of(name, impact.model) is not Effect.NONE for name in settings):
+    if impact and has_new_layout(impact):
         return False
     return list(adapter.columns(snapshot.table_name()).items()) == list(source.types.items())
 
@@ -96,7 +94,7 @@ def keep_replaced(analysis: Analysis, stages: Stages, old: Snapshot) -> None:
         return
     analysis.log.forget(table_id(keeper))
     private.store_snapshot(stages.state_sync, keeper)
-    stages.snapshot_evaluator.create_physical_schemas([keeper], DeployabilityIndex.all_deployable())
+    stages.snapshot_evaluator.create_physical_schemas([keeper], PRODUCTION)
     adapter.drop_table(keeper.table_name())
     adapter.ctas(keeper.table_name(), exp.select("*").from_(exp.to_table(old.table_name())))
     stages.record(keeper, stored(old))

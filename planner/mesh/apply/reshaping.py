@@ -9,11 +9,13 @@ from sqlglot import exp
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.macros import RuntimeStage
 from sqlmesh.core.schema_diff import has_drop_alteration
-from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotEvaluator
+from sqlmesh.core.snapshot import Snapshot, SnapshotEvaluator
 
+from planner.analysis.changes.settings import Effect, effect_of
 from planner.analysis.graph import Impact
 from planner.analysis.sql import same_type
 from planner.domain.model import Model
+from planner.mesh.apply.stages import PRODUCTION
 from planner.mesh.plan.renames import renames
 
 Columns = dict[str, exp.DataType]
@@ -45,9 +47,8 @@ class Reshaper:
         adapter, table = self._adapter(snapshot), snapshot.table_name()
         if snapshot.is_view:
             by_id = {s.snapshot_id: s for s in self.snapshots.values()}
-            index = DeployabilityIndex.all_deployable()
-            self.evaluator.migrate([snapshot], by_id, deployability_index=index)
-            self.evaluator.create([snapshot], by_id, deployability_index=index)
+            self.evaluator.migrate([snapshot], by_id, deployability_index=PRODUCTION)
+            self.evaluator.create([snapshot], by_id, deployability_index=PRODUCTION)
         elif not adapter.table_exists(table):
             return
         elif not snapshot.intervals:
@@ -101,10 +102,15 @@ class Reshaper:
             engine_adapter=adapter,
             snapshots=self.snapshots,
             runtime_stage=RuntimeStage.CREATING,
-            deployability_index=DeployabilityIndex.all_deployable(),
+            deployability_index=PRODUCTION,
         )
         with adapter.temp_table(query, name=snapshot.table_name()) as scratch:
             return {**adapter.columns(scratch), **model.managed_columns}
 
     def _adapter(self, snapshot: Snapshot) -> EngineAdapter:
         return self.evaluator.get_adapter(snapshot.model_gateway)
+
+
+def has_new_layout(impact: Impact) -> bool:
+    settings = impact.edit.settings if impact.edit else ()
+    return any(effect_of(name, impact.model) is not Effect.NONE for name in settings)

@@ -66,6 +66,12 @@ def digest(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(errors="replace"), digest_size=12).hexdigest()
 
 
+def members(node: exp.Expr) -> list[exp.Expr]:
+    """The parts of a property that can be a list, such as a grain."""
+    node = node.unalias().unnest()
+    return list(node.expressions) if isinstance(node, exp.Tuple | exp.Array) else [node]
+
+
 def settings_of(node: Node) -> dict[str, Setting]:
     values = {name: getattr(node, name) for name in _OF_ANY_NODE}
     if node.stamp and not node.stamp.startswith(RESTAMP):

@@ -15,6 +15,7 @@ from planner.domain.errors import UnreadableError
 from planner.domain.times import MAX_TIME, NEVER, Times, Unit
 from planner.engines import ComparedTable
 from planner.mesh.convert.models import unit_of
+from planner.mesh.convert.properties import members
 from planner.mesh.features.model_pair import Standing, TablePair
 from planner.mesh.project.opening import Project
 from planner.mesh.state.batches import during
@@ -143,15 +144,6 @@ def _time_column(snapshot: Snapshot) -> str | None:
 def _grains(snapshot: Snapshot) -> Iterator[list[str]]:
     """Its grains and its unique key, where they are plain columns."""
     model = snapshot.model
-    for parts in (*(_members(grain) for grain in model.grains), model.unique_key):
+    for parts in (*([part.unalias() for part in members(grain)] for grain in model.grains), model.unique_key):
         if all(isinstance(part, exp.Column | exp.Identifier) for part in parts):
             yield [part.name for part in parts]
-
-
-def _members(grain: exp.Expr) -> list[exp.Expr]:
-    grain = grain.unalias().unnest()
-    return (
-        [part.unalias() for part in grain.expressions]
-        if isinstance(grain, exp.Tuple | exp.Array)
-        else [grain]
-    )

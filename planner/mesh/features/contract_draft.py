@@ -11,6 +11,7 @@ from sqlmesh.core.model import Model
 
 from planner.analysis.sql.types import contract_types
 from planner.domain.contract import Bound, Contract, ContractColumn, Value, Version
+from planner.mesh.convert.properties import members
 from planner.mesh.project.opening import Project
 
 
@@ -55,7 +56,7 @@ def _audited(
     if audit == "unique_values" and not model.kind.is_incremental_by_time_range:
         return replace(column, unique=True)
     if audit == "accepted_values" and "is_in" in arguments:
-        values = [*map(_value, _members(arguments["is_in"]))]
+        values = [*map(_value, members(arguments["is_in"]))]
         known = tuple(value for value in values if value is not None)
         return replace(column, values=known) if len(known) == len(values) else column
     if audit == "accepted_range":
@@ -72,14 +73,9 @@ def _audited(
     return column
 
 
-def _members(node: exp.Expr) -> list[exp.Expr]:
-    node = node.unalias().unnest()
-    return list(node.expressions) if isinstance(node, exp.Tuple | exp.Array) else [node]
-
-
 def _names(node: exp.Expr | None) -> Iterator[str]:
     """Empty for an expression, which names no column."""
-    for member in _members(node) if node else ():
+    for member in members(node) if node else ():
         yield member.unalias().name if isinstance(member.unalias(), exp.Column | exp.Identifier) else ""
 
 

@@ -36,11 +36,7 @@ class Figures:
 
 
 def key_of(deployed: Deployed, name: str) -> str:
-    context = deployed.project.context
-    try:
-        key = d.normalize_model_name(name, context.default_catalog, context.default_dialect)
-    except (SqlglotError, ValueError):
-        key = name
+    key = deployed.project.key(name)
     if key not in deployed.names or deployed.table(key) is None:
         near = get_close_matches(name, sorted(set(deployed.names.values()) - {name}))
         hint = f". Did you mean {' or '.join(near)}" if near else ""

@@ -16,8 +16,8 @@ from planner import engines
 from planner.domain.errors import PlannerError
 from planner.domain.model import Kind, Model
 from planner.domain.times import NEVER, Times
-from planner.mesh.state.batches import during
-from planner.mesh.state.tables import stored
+from planner.mesh.state.batches import batches, during
+from planner.mesh.state.tables import named_in_query, stored
 
 
 @dataclass
@@ -61,10 +61,12 @@ class Scratch:
     def _compute(
         self, snapshot: Snapshot, twin: Snapshot, model: Model, times: Times, adapter: EngineAdapter
     ) -> None:
-        snapshots, index = {**self._upstream(snapshot), twin.name: twin}, self.index.with_deployable(twin)
+        snapshots = {**named_in_query(snapshot, self.snapshots), twin.name: twin}
+        index = self.index.with_deployable(twin)
         if model.kind is Kind.TIME_RANGE:
             self.evaluator.create_snapshot(twin, snapshots, index, set(), set())
-        for number, (start, end) in enumerate(_batches(model, times)):
+        ranges = batches(snapshot.node, times) if model.is_incremental else [(times.start, times.end)]
+        for number, (start, end) in enumerate(ranges):
             if model.kind is Kind.TIME_RANGE and model.reads_itself:
                 # It must find what it found when the interval was due: all before it, and nothing after.
                 earlier = stored(snapshot) & Times.between(stored(twin).end, start)
@@ -79,27 +81,6 @@ class Scratch:
                 batch_index=number,
             )
             twin.add_interval(start, end)
-
-    def _upstream(self, snapshot: Snapshot) -> dict[str, Snapshot]:
-        """Rendering maps every snapshot that it is given, so it gets only those that the query can name."""
-        found, pending = {}, [snapshot]
-        while pending:
-            for s_id in pending.pop().parents:
-                if s_id.name not in found and (parent := self.snapshots.get(s_id.name)):
-                    found[parent.name] = parent
-                    pending += [parent] if parent.is_embedded else []
-        return found
-
-
-def _batches(model: Model, times: Times) -> Iterator[tuple[int, int]]:
-    if not model.is_incremental:
-        yield times.start, times.end
-        return
-    for start, end in times:
-        intervals = list(Times.between(start, end).intervals(model.unit))
-        size = model.batch_size or len(intervals)
-        for first in range(0, len(intervals), size):
-            yield intervals[first][0], intervals[first : first + size][-1][1]
 
 
 def _copy(snapshot: Snapshot, twin: Snapshot, times: Times, adapter: EngineAdapter) -> None:

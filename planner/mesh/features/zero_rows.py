@@ -16,6 +16,7 @@ from sqlmesh.core.snapshot import Snapshot
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.proposal import Proposal
 from planner.mesh.project.errors import message_of
+from planner.mesh.state.tables import named_in_query
 
 
 @dataclass
@@ -54,7 +55,7 @@ class _Stage:
         if snapshot.is_external:
             return
         adapter = self._context.snapshot_evaluator.get_adapter(snapshot.model_gateway)
-        table, upstream = self._table(snapshot, adapter), self._upstream(snapshot)
+        table, upstream = self._table(snapshot, adapter), named_in_query(snapshot, self._snapshots)
         if absent := sorted(self._snapshots[key].node.name for key in self._absent & upstream.keys()):
             self.result.untried[name] = f"it reads {absent[0]}, whose query did not run"
             self._absent.add(snapshot.name)
@@ -125,10 +126,3 @@ class _Stage:
             self._cleanup.callback(adapter.drop_schema, schema, cascade=True)
         name = f"{snapshot.model.view_name[:40]}__{snapshot.identifier}"
         return exp.table_(name, db=self._schema, catalog=catalog or None, quoted=True)
-
-    def _upstream(self, snapshot: Snapshot) -> dict[str, Snapshot]:
-        """Its parents, and those of the embedded models whose queries it takes in."""
-        found: dict[str, Snapshot] = {}
-        for parent in filter(None, (self._snapshots.get(s_id.name) for s_id in snapshot.parents)):
-            found |= {parent.name: parent, **(self._upstream(parent) if parent.is_embedded else {})}
-        return found

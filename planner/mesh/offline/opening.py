@@ -10,9 +10,7 @@ from contextlib import chdir, contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from sqlmesh.core import analytics
 from sqlmesh.core.config import Config
-from sqlmesh.core.console import get_console, set_console
 from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.snapshot import Snapshot
 from sqlmesh.core.state_sync import StateSync
@@ -26,8 +24,7 @@ from planner.mesh.offline.state import AssumedState, OfflineVersion
 from planner.mesh.project.clock import moment_of as moment_of
 from planner.mesh.project.console import Listener, Progress
 from planner.mesh.project.context import PlannerContext
-from planner.mesh.project.errors import explained
-from planner.mesh.project.opening import Project, check_folders, load_files
+from planner.mesh.project.opening import Project, listening, load_files
 
 
 class OfflineContext(PlannerContext):
@@ -83,34 +80,27 @@ def open_offline(
     moved: Mapping[Path, Path] | None = None,
 ) -> Iterator[Project]:
     """The state holds `production`, built until `moment`. For `tree` and `moved` see `isolated`."""
-    check_folders(location)
-    analytics.disable_analytics()
     paths = [path.resolve() for path in location.paths]
-    listener, console = Listener(progress), get_console()
-    set_console(listener)
-    try:
-        with (
-            explained(listener),
-            tempfile.TemporaryDirectory(prefix="planner-cache-") as cache,
-            isolated(paths, tree or paths[0], moved or {}),
-        ):
-            known = set(os.environ)
-            configs = read_configs(location)
-            if unset := sorted(name for name in os.environ.keys() - known if os.environ[name] == STAND_IN):
-                listener.log_warning(
-                    f"The environment lacks {', '.join(unset)}: the configuration got {STAND_IN} instead."
-                )
-            for config in configs.values():
-                # dbt's loader asks the config, and not the context.
-                config.cache_dir = cache
-            state = AssumedState(production or OfflineVersion(), moment, Path(cache))
-            context = OfflineContext(configs, location.gateway, state, Path(cache))
-            load_files(context, progress)
-            _warn_of_lost_parents(context, listener)
-            with sqlmesh_patched():
-                yield Project(context, listener, paths[0])
-    finally:
-        set_console(console)
+    with (
+        listening(location, progress) as listener,
+        tempfile.TemporaryDirectory(prefix="planner-cache-") as cache,
+        isolated(paths, tree or paths[0], moved or {}),
+    ):
+        known = set(os.environ)
+        configs = read_configs(location)
+        if unset := sorted(name for name in os.environ.keys() - known if os.environ[name] == STAND_IN):
+            listener.log_warning(
+                f"The environment lacks {', '.join(unset)}: the configuration got {STAND_IN} instead."
+            )
+        for config in configs.values():
+            # dbt's loader asks the config, and not the context.
+            config.cache_dir = cache
+        state = AssumedState(production or OfflineVersion(), moment, Path(cache))
+        context = OfflineContext(configs, location.gateway, state, Path(cache))
+        load_files(context, progress)
+        _warn_of_lost_parents(context, listener)
+        with sqlmesh_patched():
+            yield Project(context, listener, paths[0])
 
 
 def load_copy(location: Location, copy: Path, original: Path) -> OfflineVersion:

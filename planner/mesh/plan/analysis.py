@@ -108,8 +108,11 @@ class Analysis:
 
     def carried(self, snapshot: Snapshot, old: Snapshot) -> Times:
         """The intervals of the snapshot's table that were carried from the old one's."""
-        provenance = self.records.provenance().get(table_id(snapshot), Provenance())
+        provenance = self.provenance(snapshot)
         return provenance.carried if provenance.carried_from == table_id(old) else NEVER
+
+    def provenance(self, snapshot: Snapshot) -> Provenance:
+        return self.records.provenance().get(table_id(snapshot), Provenance())
 
     def first_moment(self, snapshot: Snapshot) -> int:
         """Where SQLMesh starts a model's history; one with no `start` has its parents'."""
@@ -183,10 +186,8 @@ class Analysis:
 
     def _as_written(self, snapshot: Snapshot, *, is_new: bool) -> Node:
         """With the user's own stamp, where SQLMesh has put one of its own in that place."""
-        node, written = (
-            self.unseen.as_written(snapshot, is_new=is_new),
-            self.project.context.models.get(snapshot.name),
-        )
+        node = self.unseen.as_written(snapshot, is_new=is_new)
+        written = self.project.context.models.get(snapshot.name)
         if not (written and written.stamp and (node.stamp or "").startswith(RESTAMP)):
             return node
         first = SnapshotId(name=snapshot.name, identifier=(node.stamp or "").removeprefix(RESTAMP))
@@ -213,7 +214,7 @@ class Analysis:
             if not self.log.knows(table_id(snapshot)):
                 return NEVER
             self.project.context.state_sync.refresh_snapshot_intervals([snapshot])
-        provenance = self.records.provenance().get(table_id(snapshot), Provenance())
+        provenance = self.provenance(snapshot)
         source = self._replaced.get(provenance.carried_from.model) if provenance.carried_from else None
         if old and table_id(old) == table_id(snapshot):
             return NEVER
@@ -221,10 +222,8 @@ class Analysis:
 
 
 def _renders_alike(old: Snapshot, new: Snapshot) -> bool:
-    if (old.fingerprint.data_hash, old.fingerprint.metadata_hash) != (
-        new.fingerprint.data_hash,
-        new.fingerprint.metadata_hash,
-    ):
+    was, now = old.fingerprint, new.fingerprint
+    if was.data_hash != now.data_hash or was.metadata_hash != now.metadata_hash:
         return False
     # SQLMesh's hash ignores the order of the parents' columns, which a star does not.
     return not new.is_model or _in_order(old.model.mapping_schema) == _in_order(new.model.mapping_schema)

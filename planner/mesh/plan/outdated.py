@@ -16,7 +16,7 @@ from functools import cached_property
 
 from sqlmesh.core.snapshot import Snapshot
 
-from planner.domain.records import Provenance, TableId, Watch
+from planner.domain.records import TableId, Watch
 from planner.domain.times import ALWAYS, MIN_TIME, NEVER, Times
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.analysis import Analysis
@@ -42,7 +42,7 @@ class Outdated:
         key, holds = snapshot.name, stored(snapshot)
         same_days = stale = NEVER
         if not self._production.has_table_of(snapshot):
-            watch = self._analysis.records.provenance().get(table_id(snapshot), Provenance()).watch
+            watch = self._analysis.provenance(snapshot).watch
             if watch is None and holds and snapshot.is_materialized:
                 # Stock SQLMesh built it, or took it out of production, and recorded no watch.
                 since = self._analysis.log.last_write(table_id(snapshot))
@@ -67,11 +67,11 @@ class Outdated:
             self._changes[key] = stale | holes
 
     def _never_computed(self, snapshot: Snapshot) -> Times:
-        provenance = self._analysis.records.provenance().get(table_id(snapshot), Provenance())
+        provenance = self._analysis.provenance(snapshot)
         return replayable(snapshot, provenance.carried | provenance.reused)
 
     def _kept_for_now(self, snapshot: Snapshot) -> Times:
-        provenance = self._analysis.records.provenance().get(table_id(snapshot), Provenance())
+        provenance = self._analysis.provenance(snapshot)
         if not (
             provenance.is_kept_for_now
             and provenance.kept

@@ -18,7 +18,6 @@ from planner.documents.approval import Cadence
 from planner.documents.intervals import spans
 from planner.documents.plan import LossExtent
 from planner.documents.saved_plan import ApprovedWork, Code, ModelBound, Pins, PlanOrigin, digest, to_ranges
-from planner.domain.records import Provenance
 from planner.domain.request import Request
 from planner.domain.times import ALWAYS, NEVER
 from planner.domain.times import to_datetime as moment_to_datetime
@@ -26,7 +25,7 @@ from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.proposal import Proposal
 from planner.mesh.project.opening import Project
 from planner.mesh.state.deployed import Deployed
-from planner.mesh.state.tables import stored, table_id
+from planner.mesh.state.tables import stored
 
 # Lists of what is pinned, so that no credential can be, and another user may apply the plan.
 _ADDRESS: Final = (
@@ -127,7 +126,7 @@ def loss_shown(proposal: Proposal, name: str) -> LossExtent | None:
     """The loss that the last apply of this very code found in a model, if it found one."""
     analysis = proposal.analysis
     snapshot = analysis.snapshots[analysis.project.key(name)]
-    check = analysis.records.provenance().get(table_id(snapshot), Provenance()).check
+    check = analysis.provenance(snapshot).check
     if check is None or check.identifier != snapshot.identifier or not check.lost:
         return None
     intervals = [] if check.lost == ALWAYS else spans(check.lost, unit_of(snapshot.node))

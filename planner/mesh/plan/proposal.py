@@ -205,11 +205,8 @@ class Proposal:
         )
         is_built = bool(holds) and (is_replaced or snapshot.snapshot_id in plan.context_diff.added)
         if self.mode is Mode.NO_VIRTUAL_LAYER and not plan.is_dev:
-            stock, stock_keeps, is_built = (
-                self.due.get(key, NEVER),
-                stock_keeps and not snapshot.is_seed,
-                False,
-            )
+            stock, is_built = self.due.get(key, NEVER), False
+            stock_keeps = stock_keeps and not snapshot.is_seed
             is_cut = old and key in self.analysis.afresh and snapshot.is_incremental and task.missing
             lost = stored(old) & Times.between(0, task.missing.start) if old and is_cut else NEVER
         return replace(

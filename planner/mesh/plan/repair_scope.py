@@ -12,7 +12,6 @@ from sqlmesh.core.snapshot import Snapshot, SnapshotId
 from planner.analysis.backfill.repair import UNKNOWN_HARM, Harm, Repair, WriteEvidence, harm_of, repairs
 from planner.analysis.changes.settings import mixes_columns
 from planner.analysis.graph import Impacts
-from planner.domain.records import Provenance
 from planner.domain.release_span import Identifiers, Past
 from planner.domain.times import NEVER, Times
 from planner.mesh.convert.models import kind_of
@@ -111,9 +110,7 @@ class RepairSurvey:
                 faulty, harm = faulty | write.times, harm | found
         if key in self._touched and not self._production.has_table_of(snapshot):
             # A dev environment may have filled it from the table that went wrong.
-            carried = (
-                self._analysis.records.provenance().get(table_id(snapshot), Provenance()).carried & written
-            )
+            carried = self._analysis.provenance(snapshot).carried & written
             faulty, harm = faulty | carried, harm | Harm(rows=bool(carried))
         if self._is_return and (kept := replaced_table(self._analysis, snapshot, past)):
             # The release overwrote the table, and a copy has the rows that it had.

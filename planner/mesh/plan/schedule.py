@@ -73,10 +73,8 @@ class Schedule:
         return tasks
 
     def _task(self, snapshot: Snapshot, missing: Times, held: Times, index: DeployabilityIndex) -> Task:
-        recipe, old = (
-            self.analysis.backfill.recipes.get(snapshot.name),
-            self.analysis.predecessor(snapshot.name),
-        )
+        recipe = self.analysis.backfill.recipes.get(snapshot.name)
+        old = self.analysis.predecessor(snapshot.name)
         if (
             recipe is None
             or old is None
@@ -89,7 +87,7 @@ class Schedule:
         if (
             snapshot.is_incremental_by_time_range
             and not self.is_narrowed
-            and not self._moved_start(snapshot, old)
+            and snapshot.node.start == old.node.start
         ):
             # With a relative start, or none, SQLMesh asks for less than the old table holds.
             earlier = Times.between(MIN_TIME, (missing | stored(snapshot)).start)
@@ -102,10 +100,6 @@ class Schedule:
             return False
         is_live = self.production.has_table_of(snapshot) or table_id(snapshot) == table_id(old)
         return index.is_deployable(snapshot) and not is_live and snapshot.model_gateway == old.model_gateway
-
-    @staticmethod
-    def _moved_start(snapshot: Snapshot, old: Snapshot) -> bool:
-        return snapshot.node.start != old.node.start
 
 
 def waiting(snapshot: Snapshot, lacking: Mapping[str, Times]) -> Times:

@@ -123,26 +123,33 @@ def check_folders(location: Location) -> None:
 
 
 @contextmanager
-def open_project(location: Location, progress: Progress, *, load: bool = True) -> Iterator[Project]:
-    """Whatever goes wrong inside leaves as a `PlannerError`. Without `load`, only the config is read."""
+def listening(location: Location, progress: Progress) -> Iterator[Listener]:
+    """Inside, SQLMesh reports to the listener, and whatever goes wrong leaves as a `PlannerError`."""
     check_folders(location)
     analytics.disable_analytics()
     listener, console = Listener(progress), get_console()
     set_console(listener)
     try:
         with explained(listener):
-            paths = [path.resolve() for path in location.paths]
-            context = PlannerContext(config=configs_at(location), gateway=location.gateway, load=False)
-            try:
-                if load:
-                    load_files(context, progress)
-                with sqlmesh_patched(), watching_the_state(context.configs.values()):
-                    yield Project(context, listener, paths[0])
-            finally:
-                with suppress(Exception):
-                    context.close()
+            yield listener
     finally:
         set_console(console)
+
+
+@contextmanager
+def open_project(location: Location, progress: Progress, *, load: bool = True) -> Iterator[Project]:
+    """Whatever goes wrong inside leaves as a `PlannerError`. Without `load`, only the config is read."""
+    with listening(location, progress) as listener:
+        root = location.paths[0].resolve()
+        context = PlannerContext(config=configs_at(location), gateway=location.gateway, load=False)
+        try:
+            if load:
+                load_files(context, progress)
+            with sqlmesh_patched(), watching_the_state(context.configs.values()):
+                yield Project(context, listener, root)
+        finally:
+            with suppress(Exception):
+                context.close()
 
 
 def load_files(context: PlannerContext, progress: Progress) -> None:

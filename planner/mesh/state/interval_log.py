@@ -92,7 +92,7 @@ class IntervalLog:
 
     def rewrites(self, table: TableId, since: int) -> Rewrites:
         """The intervals of a table that were written again after `since`."""
-        if self._last_writes.get(table, 0) <= since:
+        if self.last_write(table) <= since:
             return Rewrites(NEVER, NEVER)
         query = (
             self._rows(table, "start_ts", "end_ts", "created_ts", "is_compacted", "last_altered_ts")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from sqlmesh.core.snapshot import Snapshot, SnapshotTableInfo
 
 from planner.domain.records import SnapshotKey, TableId
@@ -30,3 +32,17 @@ def snapshot_key(snapshot: AnySnapshot) -> SnapshotKey:
 
 def stored(snapshot: Snapshot) -> Times:
     return Times.of(snapshot.intervals)
+
+
+def with_parents(snapshot: Snapshot, snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
+    """Rendering maps every snapshot that it is given, so all of them would make an apply quadratic."""
+    keys = (snapshot.name, *(parent.name for parent in snapshot.parents))
+    return {key: snapshots[key] for key in keys if key in snapshots}
+
+
+def named_in_query(snapshot: Snapshot, snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
+    """The snapshot's parents, and the parents of each embedded model whose query it takes in."""
+    found: dict[str, Snapshot] = {}
+    for parent in filter(None, (snapshots.get(s_id.name) for s_id in snapshot.parents)):
+        found |= {parent.name: parent, **(named_in_query(parent, snapshots) if parent.is_embedded else {})}
+    return found

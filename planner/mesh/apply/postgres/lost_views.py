@@ -17,17 +17,16 @@ from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.macros import RuntimeStage
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
 
-from planner.analysis.changes.settings import Effect, effect_of
-from planner.analysis.graph import Impact
 from planner.domain.errors import RefusedError
 from planner.domain.verdicts import Action
 from planner.engines.postgres_catalog import DEPENDENTS
 from planner.mesh.apply.postgres.dependents import Dependents, LostViewsError
 from planner.mesh.apply.postgres.own_relations import OwnRelations, PostgresRelation
-from planner.mesh.apply.reshaping import rename_columns
+from planner.mesh.apply.reshaping import has_new_layout, rename_columns
 from planner.mesh.plan.analysis import Analysis
 from planner.mesh.plan.proposal import Proposal
 from planner.mesh.state.deployed import Deployed
+from planner.mesh.state.tables import named_in_query
 
 
 @dataclass(frozen=True)
@@ -118,17 +117,12 @@ def _may_drop(analysis: Analysis, change: _Change) -> bool:
     impact = (
         analysis.backfill.impacts.by_key.get(snapshot.name) if snapshot and not snapshot.is_view else None
     )
-    if impact is None or impact.old is None or impact.new is None or _has_new_layout(impact):
+    if impact is None or impact.old is None or impact.new is None or has_new_layout(impact):
         return True
     before, after = impact.old.columns, impact.new.columns
     if before is None or after is None or list(before.items()) != list(after.items()):
         return True
     return any(after.get(column.name) is None for column in impact.columns)
-
-
-def _has_new_layout(impact: Impact) -> bool:
-    settings = impact.edit.settings if impact.edit else ()
-    return any(effect_of(name, impact.model) is not Effect.NONE for name in settings)
 
 
 def _outsiders(
@@ -228,7 +222,7 @@ class _Trial:
         if self._action(snapshot) is not Action.REBUILD:
             return False
         old, new = (list(self._adapter.columns(each.sql).items()) for each in (name, shape))
-        return old != new or _has_new_layout(self.proposal.analysis.backfill.impacts.by_key[snapshot.name])
+        return old != new or has_new_layout(self.proposal.analysis.backfill.impacts.by_key[snapshot.name])
 
     def _shape(self, snapshot: Snapshot, schema: str) -> PostgresRelation:
         """The model's new table if that is built. Otherwise an empty one like it, made in `schema`."""
@@ -245,12 +239,11 @@ class _Trial:
                 *(exp.cast(exp.null(), type_).as_(name, quoted=True) for name, type_ in types.items())
             )
         else:
+            read = (each for each in named_in_query(snapshot, snapshots).values() if not each.is_symbolic)
             query = model.ctas_query(
                 engine_adapter=self._adapter,
                 snapshots=dict(snapshots),
-                table_mapping={
-                    each.name: self._shape(each, schema).sql for each in self._tables_read_by(snapshot)
-                },
+                table_mapping={each.name: self._shape(each, schema).sql for each in read},
                 runtime_stage=RuntimeStage.CREATING,
                 deployability_index=index,
             )
@@ -259,10 +252,3 @@ class _Trial:
             exp.Create(this=exp.to_table(shape.sql), kind="TABLE", expression=query.limit(0))
         )
         return shape
-
-    def _tables_read_by(self, snapshot: Snapshot) -> Iterator[Snapshot]:
-        for parent in (self.proposal.analysis.snapshots[each.name] for each in snapshot.parents):
-            if parent.is_embedded:
-                yield from self._tables_read_by(parent)
-            elif not parent.is_symbolic:
-                yield parent
