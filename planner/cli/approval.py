@@ -21,7 +21,8 @@ from planner.domain.model import Kind
 from planner.domain.request import Request
 from planner.domain.verdicts import Action, Category
 from planner.output import words
-from planner.planning.output.approval import consequence, list_text, model_text
+from planner.planning.output.approval import list_text, model_text
+from planner.planning.output.notices import consequence
 from planner.planning.output.text import plan_text
 from planner.planning.review import PlanReview
 

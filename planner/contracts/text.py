@@ -75,12 +75,6 @@ def draw_contracts(page: Page, report: ContractsReport | None, *, verbose: bool 
     _draw(page, cautions(report))
 
 
-def draw_data(page: Page, report: ContractsReport | None) -> None:
-    if message := tested(report):
-        page.heading(message, "")
-    _draw(page, data_groups(report))
-
-
 def validation_text(report: ContractsReport, *, width: int) -> Text:
     page = Page(width)
     page.line(verdict(report), "bold" if report.passed else "bold red")

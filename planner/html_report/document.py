@@ -21,11 +21,11 @@ from planner.html_report.chart import chart, patterns
 from planner.html_report.diff import listing
 from planner.html_report.graph import graph
 from planner.html_report.nodes import SYMBOLS, Nodes, anchor, comparison_nodes, impact_nodes, link, plan_nodes
-from planner.html_report.notices import notices
 from planner.html_report.timeline import timeline
 from planner.impact import text as impact
-from planner.output import words
+from planner.output import consumers, words
 from planner.output.escaping import clean
+from planner.planning.output import notices
 from planner.planning.output.approval import estimate_sentence
 from planner.planning.output.outcome import outcome_headline, outcome_totals
 
@@ -58,7 +58,8 @@ def _plan(report: PlanReport) -> str:
         reached=sum(not entry.edited and entry.category is not Category.UNAFFECTED for entry in models),
         categories=[(category, tally[category]) for category in Category if tally[category]],
         timeline=lanes,
-        notices=notices(report),
+        refusals=notices.refusals(report),
+        notices=[*notices.all_notices(report), notices.late_rows(report)],
     )
 
 
@@ -99,6 +100,7 @@ def _templates() -> Environment:
         symbols=SYMBOLS,
         signs=SIGNS,
         words=words,
+        consumers=consumers,
         impact=impact,
         comparison=comparison,
         number="{:,}".format,

@@ -8,7 +8,6 @@ from typing import Final
 from planner.documents.consumers import ConsumerEntry, ConsumerLink, MigrationEntry
 from planner.output import words
 
-HIT: Final = "Consumers that are hit"
 MIGRATIONS: Final = "Renames by expand and contract"
 STYLES: Final = {"broken": "red", "changed": "yellow", "unaffected": "dim"}
 

@@ -9,7 +9,8 @@ from rich.text import Text
 from planner.documents.releases import ReturnEntry, RollbackReport
 from planner.ledger.text import draw_release
 from planner.output import words
-from planner.output.losses import draw_history
+from planner.output.losses import loss_notices
+from planner.output.notices import Notice, draw_notices, notes
 from planner.output.page import Page
 
 
@@ -59,7 +60,7 @@ def rollback_outcome_text(report: RollbackReport, *, width: int) -> Text:
     page, outcome = Page(width), report.outcome
     if outcome and outcome.status in ("declined", "stopped"):
         page.line(rollback_headline(report), "bold red" if report.losses else "bold")
-        draw_history(page, report.losses, outcome, advise=True)
+        draw_notices(page, loss_notices(report.losses, outcome, advise=True))
         return page.text()
     if outcome and outcome.status == "applied":
         page.line(rollback_headline(report), "bold green")
@@ -68,7 +69,7 @@ def rollback_outcome_text(report: RollbackReport, *, width: int) -> Text:
             f"Computed {computed} in {words.duration(outcome.seconds['total'])}, as release {report.release}."
         )
         _listed(page, "Warnings", outcome.warnings)
-        draw_history(page, (), outcome, advise=False)
+        draw_notices(page, loss_notices((), outcome, advise=False))
     if report.after:
         page.heading(" ".join(report.after), "bold yellow")
     return page.text()
@@ -88,7 +89,4 @@ def _row(entry: ReturnEntry) -> tuple[tuple[str, ...], str]:
 
 
 def _listed(page: Page, title: str, lines: Sequence[str]) -> None:
-    if lines:
-        page.heading(title, "bold yellow")
-    for line in lines:
-        page.line(line, lead="  ", hang="    ")
+    draw_notices(page, [Notice(title, "warning", notes(lines))])

@@ -61,7 +61,7 @@ def test_the_summary_of_a_large_plan_fits_the_terminal(width):
     )
     text = plan_text(report, width=width, summary=True).plain
     assert max(map(len, text.splitlines())) <= width
-    assert "\x1b" not in text and "2025-03-11 to 2025-03-12: a" in text and "unknown" in text
+    assert "\x1b" not in text and "a: 2025-03-11 to 2025-03-12" in text and "unknown" in text
 
 
 def test_a_models_diff_keeps_its_indentation_and_no_escape():

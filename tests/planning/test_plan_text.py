@@ -5,7 +5,7 @@ from rich.cells import cell_len
 
 from planner.documents.plan import DiffReport, FindingEntry, Step
 from planner.output import words
-from planner.planning.output.text import diff_text, plan_text, refusals_text
+from planner.planning.output.text import diff_text, plan_text
 from tests.output.samples import (
     FINDING,
     PATCH,
@@ -85,7 +85,7 @@ def test_a_long_name_wraps_and_loses_nothing():
         "renamed code to sku",
         "365 days derived from stored data",
         "the Python macro @pick",
-        "SQLMesh alone would leave stale data It would keep this table, although the data can change.",
+        "SQLMesh would keep the old table, although the data can change.",
         "shop.items: not_null, unique_values",
         "prod is 2 days behind.",
         "Its sources start later than its history.",
@@ -177,10 +177,9 @@ def test_a_plan_with_nothing_to_do_is_one_line():
 
 def test_a_refusal_leads_the_plan_and_names_its_place():
     refusal = FindingEntry(rule="broken-reader", message="shop.revenue reads discount.", path="r.sql", line=7)
-    alone = refusals_text([refusal], width=80).plain
-    assert alone == "This plan cannot be applied\n  r.sql:7  shop.revenue reads discount. [broken-reader]"
+    notice = "This plan cannot be applied\n  r.sql:7  shop.revenue reads discount. [broken-reader]"
     text = drawn(plan(edited(), refusals=[refusal]))
-    assert text.startswith("Plan for prod: refused, with 1 problem") and alone in text
+    assert text.startswith("Plan for prod: refused, with 1 problem") and notice in text
 
 
 def test_long_expressions_are_cut_around_their_difference():

@@ -1,4 +1,4 @@
-"""What an approver needs beside the plan: schema changes, estimates, decisions, and one model in full."""
+"""What an approver needs beside the plan: schema changes, estimates, and one model in full."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Final
 from rich.cells import chop_cells
 from rich.text import Text
 
-from planner.documents.plan import Decision, Estimate, ModelEntry, PlanReport
+from planner.documents.plan import Estimate, ModelEntry, PlanReport
 from planner.domain.verdicts import Category, ColumnChange
 from planner.output import words
 from planner.output.escaping import clean
@@ -20,23 +20,7 @@ from planner.planning.output.tree import STYLES
 
 MAX_ROWS: Final = 10
 
-_CONSEQUENCES: Final = {
-    "forward_only": "is changed forward-only, so its history stays unrepaired",
-    "rebuild": "is rebuilt, and loses any history that its sources no longer hold",
-    "destructive": "loses the stored values of the columns that are dropped or retyped",
-    "keep_history": "keeps its old rows where its sources no longer hold them, with NULL in new columns",
-    "accept_loss": "may lose history that its sources no longer hold",
-}
 _DIFF_STYLES: Final = {"+": "green", "-": "red", "@": "cyan"}
-
-
-def consequence(decision: Decision) -> str:
-    return f"{decision.model} {_CONSEQUENCES[decision.kind]}."
-
-
-def justification(decision: Decision) -> str:
-    message = f"Reason: {decision.reason}" if decision.reason else "No reason was given"
-    return f"{message} ({decision.by}, {decision.at})"
 
 
 def estimate_sentence(report: PlanReport) -> str:
@@ -53,22 +37,6 @@ def estimate_sentence(report: PlanReport) -> str:
     if uncounted := len(total.unknown_rows) - len(total.unknown_seconds):
         message += f" The rows of {words.counted(uncounted, 'model')} are unknown."
     return message
-
-
-def draw_notes(page: Page, report: PlanReport) -> None:
-    if report.came_due:
-        page.heading("Came due since the plan was saved, and runs too")
-    by_dates = words.grouped(
-        report.came_due, lambda d: "once" if d.unit == "run" else words.spans(d.intervals)
-    )
-    for dates, due in by_dates.items():
-        page.line(f"{dates}: {words.listed([each.name for each in due])}", lead="  ", hang="    ")
-    if report.decisions:
-        page.heading("History", "bold yellow")
-    for message, decisions in words.grouped(report.decisions, justification).items():
-        for decision in decisions:
-            page.line(consequence(decision), lead="  ", hang="    ")
-        page.line(message if decisions[0].reason else "No reason was given.", lead="    ", hang="      ")
 
 
 def draw_summary(page: Page, report: PlanReport, *, verbose: bool) -> None:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from difflib import unified_diff
 from itertools import islice
 
 from planner.compare.markdown import comparison_body
-from planner.contracts import text as contracts
 from planner.documents.consumers import ConsumerEntry
 from planner.documents.plan import FindingEntry, ModelEntry, ModelOutcome, PlanReport
 from planner.domain.verdicts import Category
-from planner.output import consumers, losses, words
+from planner.output import consumers, words
 from planner.output.escaping import one_line
 from planner.output.markdown import (
     Detail,
@@ -23,11 +22,11 @@ from planner.output.markdown import (
     folded,
     heading,
     prose,
-    sentences,
     table,
 )
 from planner.output.mermaid import MermaidNode, graph, leaves
-from planner.planning.output import approval
+from planner.output.notices import Note, Notice
+from planner.planning.output import approval, notices
 from planner.planning.output.outcome import outcome_headline
 from planner.planning.output.tree import STYLES
 
@@ -50,17 +49,8 @@ def savings(report: PlanReport) -> str:
 def plan_body(report: PlanReport, detail: Detail, *, advise: bool = True) -> Iterator[str]:
     # What is dropped for lack of room is the least important: the unaffected first, the edited last.
     models = sorted(report.models, key=lambda e: (not e.edited, e.category is Category.UNAFFECTED))
-    if report.refusals:
-        yield "**This plan cannot be applied**"
-        yield bullets(report.refusals, lambda finding: _finding(finding, detail), detail)
-    for section in losses.sections(report.losses, report.outcome):
-        yield sentences(section.title, section.sentences, detail)
-    if advise and report.losses:
-        opening, *ways = losses.ways_out(report.losses)
-        yield sentences(opening, ways, detail)
-    yield from _contracts(report, detail)
-    yield from _consumers(report, detail)
-    yield from _cautions(report, detail)
+    for notice in (notices.refusals(report), *notices.all_notices(report, advise=advise)):
+        yield _notice(notice, detail)
     if report.comparison:
         yield from comparison_body(report.comparison, detail, fold=True)
 
@@ -87,56 +77,31 @@ def plan_body(report: PlanReport, detail: Detail, *, advise: bool = True) -> Ite
         entry for entry in report.models if entry.interval_count or entry.carried_count or entry.audits
     ]
     titles = ("Model", "Runs", "Copies", "Why")
-    following = losses.followers(report, 20)
     yield folded(
         "Backfill",
         table(titles, working, lambda entry: _work(entry, detail), detail),
-        following and prose(detail.cut(f"{losses.FOLLOWS}: {following}.")),
+        _notice(notices.late_rows(report), detail),
     )
     if report.outcome:
         done = table(("Model", "Computed", "Copied", "Skipped"), report.outcome.models, _done, detail)
         yield folded("What ran", done)
 
 
-def _contracts(report: PlanReport, detail: Detail) -> Iterator[str]:
-    for group in (*contracts.data_groups(report.contracts), *contracts.cautions(report.contracts)):
-        yield f"**{group.title}**"
-        yield bullets(group.findings, lambda finding: _finding(finding, detail), detail)
-    yield sentences(contracts.CHANGED, contracts.revisions(report.contracts), detail)
-    yield contracts.tested(report.contracts)
+def _notice(notice: Notice, detail: Detail) -> str:
+    def sentence(note: Note) -> str:
+        several = f"{words.listed(note.models, 6)}: " if len(note.models) > 1 else ""
+        return prose(detail.cut(f"{several}{note.beside_model()} {note.detail}"))
 
-
-def _consumers(report: PlanReport, detail: Detail) -> Iterator[str]:
     def row(entry: ConsumerEntry) -> list[str]:
         cells = (entry.name, entry.owner, entry.pin or "", entry.model)
         return [*(code(detail.cut(cell)) for cell in cells), prose(detail.cut(consumers.effect(entry)))]
 
-    if hit := consumers.hit(report.consumers):
-        yield f"**{consumers.HIT}**"
-        yield table(("Consumer", "Owner", "Pin", "Reads", "Effect"), hit, row, detail)
-    yield sentences(consumers.MIGRATIONS, [*map(consumers.migration, report.migrations)], detail)
-
-
-def _cautions(report: PlanReport, detail: Detail) -> Iterator[str]:
-    if missed := [entry.name for entry in report.models if entry.stock_misses]:
-        them = "this table" if len(missed) == 1 else f"these {len(missed):,} tables"
-        message = f"It would keep {them}, although the data can change: {words.listed(missed, 6)}."
-        yield sentences("SQLMesh alone would leave stale data", [message], detail)
-    unknown = [(entry.not_understood, entry.name) for entry in report.models if entry.not_understood]
-    yield sentences("Not understood, so taken to have changed", _shared(unknown), detail)
-    decisions = [f"{approval.consequence(d)} {approval.justification(d)}" for d in report.decisions]
-    yield sentences("History", decisions, detail)
-    due = [f"{d.name}: {'once' if d.unit == 'run' else words.spans(d.intervals, 4)}" for d in report.came_due]
-    yield sentences("Came due since the plan was saved, and runs too", due, detail)
-    of_models = _shared([(warning, entry.name) for entry in report.models for warning in entry.warnings])
-    warnings = [*report.warnings, *(report.outcome.warnings if report.outcome else ()), *of_models]
-    yield sentences("Warnings", [*dict.fromkeys(warnings)], detail)
-
-
-def _shared(notes: Sequence[tuple[str, str]]) -> list[str]:
-    """Each distinct note once, after the models that it is about."""
-    groups = words.grouped(notes, lambda note: note[0])
-    return [f"{words.listed([name for _, name in same], 4)}: {note}" for note, same in groups.items()]
+    body = [
+        bullets(notice.notes, sentence, detail),
+        bullets(notice.findings, lambda finding: _finding(finding, detail), detail),
+        table(("Consumer", "Owner", "Pin", "Reads", "Effect"), notice.consumers, row, detail),
+    ]
+    return blocks([f"**{notice.title}**", *body]) if notice else ""
 
 
 def _row(entry: ModelEntry, names: Mapping[str, str], detail: Detail) -> list[str]:

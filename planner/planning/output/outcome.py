@@ -8,11 +8,12 @@ from typing import Final
 from rich.text import Text
 
 from planner.compare.text import gate_lines
-from planner.contracts.text import draw_data
 from planner.documents.plan import ModelOutcome, PlanReport
 from planner.output import words
-from planner.output.losses import draw_history
+from planner.output.losses import loss_notices
+from planner.output.notices import Notice, draw_notices, notes
 from planner.output.page import Page
+from planner.planning.output.notices import data_notices
 from planner.planning.output.outline import SMALL_PLAN
 
 _STYLES: Final = {"applied": "bold green", "stopped": "bold red"}
@@ -38,18 +39,15 @@ def outcome_text(report: PlanReport, *, width: int, advise: bool = True) -> Text
         return page.text()
     page.line(outcome_headline(report), _STYLES.get(outcome.status, "bold"))
     _work(page, [model for model in outcome.models if model.computed or model.carried or model.skipped])
-    draw_data(page, report.contracts)
+    draw_notices(page, data_notices(report))
     if report.comparison:
         gate_lines(page, report.comparison)
-    if outcome.warnings:
-        page.heading("Warnings", "bold yellow")
-    for warning in outcome.warnings:
-        page.line(warning, lead="  ", hang="    ")
+    draw_notices(page, [Notice("Warnings", "warning", notes(outcome.warnings))])
     if outcome.status in ("applied", "stopped") and (report.has_changes or not report.contracts):
         page.heading(outcome_totals(report))
         if "total" in outcome.seconds:
             page.line(_timing(outcome.seconds))
-    draw_history(page, report.losses, outcome, advise=advise)
+    draw_notices(page, loss_notices(report.losses, outcome, advise=advise))
     return page.text()
 
 

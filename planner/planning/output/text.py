@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Final
 
 from rich.text import Text
 
-from planner.contracts.text import draw_contracts
-from planner.documents.plan import DiffReport, FindingEntry, ModelEntry, PlanReport
+from planner.documents.plan import DiffReport, ModelEntry, PlanReport
 from planner.domain.verdicts import Action
-from planner.output import consumers, losses, words
+from planner.output import words
 from planner.output.findings import draw_finding
+from planner.output.notices import Notice, draw_notices, notes
 from planner.output.page import Page
-from planner.planning.output.approval import draw_notes, draw_summary, estimate_sentence
+from planner.planning.output import notices
+from planner.planning.output.approval import draw_summary, estimate_sentence
 from planner.planning.output.tree import STYLES, draw_tree
 
 MAX_NAMES: Final = 6
@@ -30,24 +31,10 @@ def plan_text(report: PlanReport, *, width: int, verbose: bool = False, summary:
     if models and not listed_only:
         draw_tree(page, models, report.consumers, verbose=verbose)
     _backfill(page, models, limit, everything=listed_only)
-    if following := losses.followers(report, limit):
-        page.line(f"{losses.FOLLOWS}: {following}.", "dim", lead="  ", hang="    ")
-    draw_contracts(page, report.contracts, verbose=verbose)
-    _consumers(page, report)
-
-    unknown = ((entry.not_understood, entry.name) for entry in models if entry.not_understood)
-    _notes(page, "Not understood, so taken to have changed", unknown, limit)
-    if missed := [entry.name for entry in models if entry.stock_misses]:
-        page.heading("SQLMesh alone would leave stale data", "bold yellow")
-        them = "this table" if len(missed) == 1 else f"these {len(missed):,} tables"
-        page.line(f"It would keep {them}, although the data can change. This plan does not.", lead="  ")
-        page.line(words.listed(missed, limit), "cyan", lead="    ")
     audits = ((words.listed(entry.audits), entry.name) for entry in models if entry.audits)
-    _notes(page, "Audits to run on stored data", audits, limit)
-    warnings = [(warning, entry.name) for entry in models for warning in entry.warnings]
-    _notes(page, "Warnings", [*((w, "") for w in report.warnings), *warnings], limit, "bold yellow")
-    draw_notes(page, report)
-    _refusals(page, report.refusals)
+    audited = Notice("Audits to run on stored data", "context", notes(of_models=audits))
+    found = [notices.late_rows(report), audited, *notices.plan_notices(report, verbose=verbose)]
+    draw_notices(page, [*found, notices.refusals(report)], limit)
     if summary:
         draw_summary(page, report, verbose=verbose)
 
@@ -79,28 +66,6 @@ def diff_text(report: DiffReport, *, width: int) -> Text:
     return page.text()
 
 
-def refusals_text(findings: Sequence[FindingEntry], *, width: int) -> Text:
-    page = Page(width)
-    _refusals(page, findings)
-    return page.text()
-
-
-def _consumers(page: Page, report: PlanReport) -> None:
-    if hit := consumers.hit(report.consumers):
-        page.heading(consumers.HIT, "bold yellow")
-    for entry in hit:
-        page.line(f"{consumers.label(entry)}{f' on {entry.model}' if entry.model else ''}", "cyan", lead="  ")
-        page.line(consumers.effect(entry), lead="    ", hang="      ")
-    _notes(page, consumers.MIGRATIONS, ((consumers.migration(each), "") for each in report.migrations), None)
-
-
-def _refusals(page: Page, findings: Sequence[FindingEntry]) -> None:
-    if findings:
-        page.heading("This plan cannot be applied", "bold red")
-    for finding in findings:
-        draw_finding(page, finding, "  ", whole=False)
-
-
 def _backfill(page: Page, models: Sequence[ModelEntry], limit: int | None, *, everything: bool) -> None:
     def work(entry: ModelEntry) -> tuple[str, str, str]:
         ours = words.amount(entry.interval_count, entry.unit, at_most=entry.may_shrink)
@@ -129,22 +94,3 @@ def _work(entry: ModelEntry) -> str:
     how = "derived" if entry.action is Action.DERIVE else "copied"
     copied = f"{'table' if whole else words.intervals(entry.carried_count, entry.unit)} {how}"
     return f"{run} ({copied})" if run else f"{copied} from stored data"
-
-
-def _notes(
-    page: Page, title: str, notes: Iterable[tuple[str, str]], limit: int | None, style: str = "bold"
-) -> None:
-    """Each distinct note once, with the models that it is about."""
-    groups = words.grouped(notes, lambda note: note[0])
-    if groups:
-        page.heading(title, style)
-    for note, same in groups.items():
-        names = [name for _, name in same if name]
-        if len(names) == 1:
-            page.line(
-                note if note.startswith(f"{names[0]} ") else f"{names[0]}: {note}", lead="  ", hang="    "
-            )
-            continue
-        page.line(note, lead="  ", hang="    ")
-        if names:
-            page.line(words.listed(names, limit), "cyan", lead="    ")

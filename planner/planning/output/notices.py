@@ -1,0 +1,82 @@
+"""The notices of a plan and of its apply. They are worded here, and each format only draws them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Final
+
+from planner.contracts import text as contracts
+from planner.documents.plan import Decision, PlanReport
+from planner.output import consumers, words
+from planner.output.losses import loss_notices
+from planner.output.notices import Note, Notice, notes
+
+_CONSEQUENCES: Final = {
+    "forward_only": "is changed forward-only, so its history stays unrepaired",
+    "rebuild": "is rebuilt, and loses any history that its sources no longer hold",
+    "destructive": "loses the stored values of the columns that are dropped or retyped",
+    "keep_history": "keeps its old rows where its sources no longer hold them, with NULL in new columns",
+    "accept_loss": "may lose history that its sources no longer hold",
+}
+_STALE: Final = "SQLMesh would keep the old table, although the data can change. This plan does not."
+_LATE_ROWS: Final = "Also runs for the intervals in which a recomputed table upstream picks up late rows."
+
+
+def refusals(report: PlanReport) -> Notice:
+    return Notice("This plan cannot be applied", "bad", findings=report.refusals)
+
+
+def plan_notices(report: PlanReport, *, verbose: bool = False, warnings: Sequence[str] = ()) -> list[Notice]:
+    """What is known before the apply. `warnings` are listed with the plan's own."""
+    models, hit = report.models, consumers.hit(report.consumers)
+    unknown = ((entry.not_understood, entry.name) for entry in models if entry.not_understood)
+    stale = ((_STALE, entry.name) for entry in models if entry.stock_misses)
+    warned = ((warning, entry.name) for entry in models for warning in entry.warnings)
+    due = (("once" if d.unit == "run" else words.spans(d.intervals), d.name) for d in report.came_due)
+    is_broken = any(entry.status == "broken" for entry in hit)
+    revisions = contracts.revisions(report.contracts, None if verbose else 6)
+    return [
+        Notice(contracts.CHANGED, "context", notes(revisions)),
+        *_of_contracts(contracts.cautions(report.contracts)),
+        Notice("Consumers that are hit", "bad" if is_broken else "warning", consumers=hit),
+        Notice(consumers.MIGRATIONS, "context", notes(map(consumers.migration, report.migrations))),
+        Notice("Not understood, so taken to have changed", "warning", notes(of_models=unknown)),
+        Notice("SQLMesh alone would leave stale data", "warning", notes(of_models=stale)),
+        Notice("Warnings", "warning", notes([*report.warnings, *warnings], of_models=warned)),
+        Notice("Came due since the plan was saved, and runs too", "context", notes(of_models=due)),
+        Notice("History", "warning", [*map(_decided, report.decisions)]),
+    ]
+
+
+def late_rows(report: PlanReport) -> Notice:
+    """The models whose backfill can grow while the plan is applied."""
+    following = ((_LATE_ROWS, entry.name) for entry in report.models if entry.may_follow)
+    return Notice("Late rows", "context", notes(of_models=following))
+
+
+def data_notices(report: PlanReport) -> list[Notice]:
+    """What the contracts' checks found in the tables that the apply built."""
+    tested = Notice("Contracts", "good", notes(filter(None, [contracts.tested(report.contracts)])))
+    return [tested, *_of_contracts(contracts.data_groups(report.contracts))]
+
+
+def all_notices(report: PlanReport, *, advise: bool = True) -> list[Notice]:
+    """For a format that shows a plan and its apply together. What stops a release comes first."""
+    return [
+        *loss_notices(report.losses, report.outcome, advise=advise),
+        *data_notices(report),
+        *plan_notices(report, warnings=report.outcome.warnings if report.outcome else ()),
+    ]
+
+
+def consequence(decision: Decision) -> str:
+    return f"{decision.model} {_CONSEQUENCES[decision.kind]}."
+
+
+def _decided(decision: Decision) -> Note:
+    reason = f"Reason: {decision.reason} ({decision.by}, {decision.at})"
+    return Note(consequence(decision), detail=reason if decision.reason else "No reason was given.")
+
+
+def _of_contracts(groups: Iterable[contracts.Group]) -> list[Notice]:
+    return [Notice(group.title, group.tone, findings=group.findings) for group in groups]
