@@ -30,7 +30,7 @@ def samples(found: MeasuredDifference, limit: int) -> list[Sample]:
     if not tables.key:
         return list(whole_rows(tables.warehouse, found.sides, found.fields, counts, limit))
     taken = list(_changed(found, limit)) if found.whole.changed else []
-    kinds: dict[row_differences.Oddity, int] = {
+    kinds: dict[row_differences.KeyProblem, int] = {
         "lost": counts.keys_lost,
         "added": counts.keys_added,
         "duplicate": counts.old_duplicates + counts.new_duplicates,

@@ -76,7 +76,7 @@ DESCRIPTION: Final = """
     FROM pg_class WHERE oid = {oid}
 """
 
-VIEWS_SAYING: Final = """
+VIEWS_MENTIONING: Final = """
     SELECT nspname, relname
     FROM unnest(ARRAY[{oids}]) AS id
     JOIN pg_class ON pg_class.oid = id
@@ -123,7 +123,7 @@ ACCESS: Final = f"""{_THIS}
 """
 """Who may read which columns and rows."""
 
-FITTINGS: Final = f"""{_THIS}
+VIEW_PROPERTIES: Final = f"""{_THIS}
     SELECT NULL::name, format('ALTER %s %s OWNER TO %s', kind, name, relowner::regrole) FROM this
     UNION ALL
     SELECT NULL, format('ALTER %s %s SET TABLESPACE %I', kind, name, spcname)

@@ -21,7 +21,7 @@ SAMPLE_LENGTH: Final = 80
 PROFILE_WIDTH: Final = 5
 CHANGE_WIDTH: Final = 13
 
-Oddity = Literal["lost", "added", "duplicate"]
+KeyProblem = Literal["lost", "added", "duplicate"]
 
 # NaN fails these too: it is above every number in some engines, and comparable to none in the rest.
 _FINITE: Final = "ABS({}) <= 1.7e308"
@@ -86,7 +86,9 @@ def matches(sides: Sides, key: Sequence[Field]) -> exp.Query:
     )
 
 
-def odd_keys(sides: Sides, key: Sequence[Field], kind: Oddity, limit: int, *, whole_rows: bool) -> exp.Query:
+def odd_keys(
+    sides: Sides, key: Sequence[Field], kind: KeyProblem, limit: int, *, whole_rows: bool
+) -> exp.Query:
     """The first keys of that kind, as text."""
     test = {
         "lost": "old_rows > new_rows" if whole_rows else "new_rows = 0",

@@ -21,7 +21,7 @@ def database():
 
 def test_each_model_keeps_its_latest_runs_however_seldom_it_runs(database, monkeypatch):
     monkeypatch.setattr(runs, "MODEL_RUNS_KEPT", 2)
-    prod, dev = (runs.Runs(database, "records", name) for name in ("prod", "dev"))
+    prod, dev = (runs.RunStore(database, "records", name) for name in ("prod", "dev"))
     seldom = ModelRun("a", "v1", Status.FAILED, Times.between(1, 2), 3, None, 0.25, "it's 'bad'", ended=9)
     prod.add(100, "failed", 1, [seldom])
     for rows in range(4):
@@ -33,7 +33,7 @@ def test_each_model_keeps_its_latest_runs_however_seldom_it_runs(database, monke
 
 def test_an_unchanged_catalog_pushes_out_no_earlier_capture(database, monkeypatch):
     monkeypatch.setattr(catalogs, "CAPTURES_KEPT", 2)
-    store = catalogs.Catalogs(database, "records", "prod")
+    store = catalogs.CaptureStore(database, "records", "prod")
     for moment, column in enumerate("abccc"):
         store.add({"t": Shape("t", "duckdb", {column: "INT"})}, moment)
     assert store.captures() == [catalogs.Capture(2, 1, 1, 1), catalogs.Capture(3, 2, 4, 1)]

@@ -3,7 +3,7 @@
 import pytest
 
 from planner.domain.signs import Check, Symptom, Weight
-from planner.operations.triage.diagnosis import Sign, Stop, diagnose
+from planner.operations.triage.diagnosis import InspectedTable, Sign, diagnose
 from planner.operations.triage.volumes import volume
 
 # a -> b -> d -> e, c -> d, and a straight to e.
@@ -18,7 +18,7 @@ def diagnosed(signs, guarded="", flowing="", recovered=""):
         return Sign(Check.RUN, text, Symptom(text.rstrip("?~")), weight, 1, is_tentative="~" in text)
 
     stops = {
-        key: Stop(
+        key: InspectedTable(
             list(parents),
             [*map(sign, signs.get(key, "").split())],
             key in guarded,
@@ -67,15 +67,17 @@ def test_the_deepest_tables_that_explain_the_rest_are_the_causes(signs, argument
 
 
 def test_a_change_to_one_column_has_only_its_readers_for_path_and_victims():
-    stops = {key: Stop(list(parents)) for key, parents in {"b": "a", "c": "a", "d": "bc"}.items()}
-    stops["a"] = Stop([], [Sign(Check.DRIFT, "", Symptom.DRIFT, Weight.FAULT, reaches=frozenset("cdx"))])
+    stops = {key: InspectedTable(list(parents)) for key, parents in {"b": "a", "c": "a", "d": "bc"}.items()}
+    stops["a"] = InspectedTable(
+        [], [Sign(Check.DRIFT, "", Symptom.DRIFT, Weight.FAULT, reaches=frozenset("cdx"))]
+    )
     found = diagnose("d", stops)
     assert (found.causes[0].path, sorted(found.victims)) == (["a", "c", "d"], ["c", "d"])
 
 
 def test_a_chain_of_any_length_is_walked():
-    stops = {str(n): Stop([str(n + 1)]) for n in range(3000)}
-    stops["3000"] = Stop([], [Sign(Check.ROWS, "", Symptom.EMPTY, Weight.FAULT)])
+    stops = {str(n): InspectedTable([str(n + 1)]) for n in range(3000)}
+    stops["3000"] = InspectedTable([], [Sign(Check.ROWS, "", Symptom.EMPTY, Weight.FAULT)])
     (cause,) = diagnose("0", stops).causes
     assert (cause.key, len(cause.path), cause.path[-1]) == ("3000", 3001, "0")
 

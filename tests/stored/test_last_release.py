@@ -13,8 +13,8 @@ from planner.documents.releases import Approval
 from planner.domain.request import Location
 from planner.domain.secrets import SECRETS
 from planner.ledger.command import releases
-from planner.operations.drift.records import Catalogs
-from planner.operations.run.records import Runs
+from planner.operations.drift.records import CaptureStore
+from planner.operations.run.records import RunStore
 from planner.planning.records import History
 from planner.planning.session import open_session
 from planner.rollback.command import rollback
@@ -54,7 +54,7 @@ def test_every_table_is_read_whole(warehouse):
         assert (len(session.store.verified_reuse()), len(session.store.promotions())) == (1, 3)
         assert [each.reason for each in History(*state).decisions("prod")] == ["The past is right"]
         assert History(*state).measurements()["w.sales"][0].intervals == 10
-        runs = Runs(*state, "prod")
+        runs = RunStore(*state, "prod")
         assert runs.by_model()['"db"."w"."sales"'][0].rows == 5
         assert [verdict.entry.name for verdict in runs.reconciliations()] == ["all_sales"]
         assert [run.contract for run in CheckRuns(*state).latest(None, None, None).runs] == ["shops"]
@@ -63,7 +63,7 @@ def test_every_table_is_read_whole(warehouse):
         pulls = PullRecords(*state, project_id)
         assert (pulls.get(1).approved_by, pulls.promoted_commit()) == (("lead",), merged.commit)
         assert "w.sales" in pulls.get(1).scope
-        catalogs = Catalogs(*state, "prod")
+        catalogs = CaptureStore(*state, "prod")
         assert "more" in catalogs.catalog(catalogs.captures()[0])['"db"."w"."sales"'].columns
 
 

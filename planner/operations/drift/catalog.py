@@ -63,10 +63,10 @@ def _between(key: str, old: Shape, new: Shape) -> Iterator[CatalogDifference]:
     in_place = dict(zip(before, after, strict=False))
     for name, was in before.items():
         if name not in after:
-            heir = in_place.get(name, "")
-            is_heir = heir in added and _is_same(was, after[heir], new.dialect)
+            successor = in_place.get(name, "")
+            is_renamed = successor in added and _is_same(was, after[successor], new.dialect)
             yield CatalogDifference(
-                Change.COLUMN_DROPPED, key, new.name, name, was, successor=heir if is_heir else None
+                Change.COLUMN_DROPPED, key, new.name, name, was, successor=successor if is_renamed else None
             )
         elif not _is_same(was, after[name], new.dialect):
             is_wider = widens(

@@ -20,7 +20,7 @@ from planner.mesh.state.deployed import Deployed, moment_of
 from planner.mesh.state.environments import environment_name
 from planner.operations.drift.catalog import differences, released
 from planner.operations.drift.reach import DriftReach, graph_over, traced
-from planner.operations.drift.records import Capture, Catalogs
+from planner.operations.drift.records import Capture, CaptureStore
 
 
 def drift(
@@ -49,7 +49,7 @@ def drift(
         if sources:
             return _against_declarations(project, environment, additions)
         deployed = Deployed(project, environment)
-        store = Catalogs(project.state, project.records_schema, deployed.name)
+        store = CaptureStore(project.state, project.records_schema, deployed.name)
         captures = store.captures()
         if not captures and (old or new or not capture):
             none = (
@@ -94,11 +94,11 @@ def list_captures(
 ) -> CaptureList:
     with open_project(location_of(paths, gateway, config), progress, load=False) as project:
         name = Deployed(project, environment).name
-        found = Catalogs(project.state, project.records_schema, name).captures()
+        found = CaptureStore(project.state, project.records_schema, name).captures()
         return CaptureList(environment=name, captures=[capture.entry for capture in reversed(found)])
 
 
-def record(store: Catalogs, live: LiveCatalog, now: int) -> Capture:
+def record(store: CaptureStore, live: LiveCatalog, now: int) -> Capture:
     """A table that could not be read keeps its last entry, or a change to it would never show."""
     last = max(store.captures(), default=None) if live.unreadable else None
     kept = (

@@ -49,7 +49,7 @@ class Capture:
         )
 
 
-class Catalogs:
+class CaptureStore:
     def __init__(self, database: Database, schema: str, environment: str) -> None:
         self._tables, self._environment = Tables(database, schema, _LAYOUT), environment
 

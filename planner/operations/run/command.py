@@ -21,9 +21,9 @@ from planner.mesh.features.catalog import live_catalog
 from planner.mesh.project.opening import Project, open_project
 from planner.mesh.state.deployed import Deployed, moment_of
 from planner.operations.drift.command import compared, record
-from planner.operations.drift.records import Catalogs
+from planner.operations.drift.records import CaptureStore
 from planner.operations.run.reconcile import reconcile
-from planner.operations.run.records import Runs
+from planner.operations.run.records import RunStore
 
 
 def run(
@@ -50,7 +50,10 @@ def run(
         )
         running.check_selectors(project, name, request.select_models)
         now, started = moment_of(request.execution_time), time.perf_counter()
-        recorder, runs = running.Recorder(project.listener), Runs(project.state, project.records_schema, name)
+        recorder, runs = (
+            running.Recorder(project.listener),
+            RunStore(project.state, project.records_schema, name),
+        )
         try:
             running.run(project, name, request, recorder)
         except BaseException as error:
@@ -62,7 +65,7 @@ def run(
             raise
         seconds, deployed = time.perf_counter() - started, Deployed(project, name)
         models = running.model_runs(deployed, recorder)
-        report = _report(deployed, models, now, seconds, is_overtaken=recorder.was_overtaken)
+        report = _report(deployed, models, now, seconds, was_interrupted=recorder.was_overtaken)
         report = _recorded(
             project, report, "The run", lambda: {"run": runs.add(now, report.status, seconds, models)}
         )
@@ -79,7 +82,7 @@ def run(
 
 
 def _report(
-    deployed: Deployed, runs: Sequence[ModelRun], now: int, seconds: float, *, is_overtaken: bool
+    deployed: Deployed, runs: Sequence[ModelRun], now: int, seconds: float, *, was_interrupted: bool
 ) -> RunReport:
     has_failed = any(each.status in (Status.FAILED, Status.AUDIT_FAILED) for each in runs)
     has_run = any(each.status is not Status.WAITING for each in runs)
@@ -87,13 +90,13 @@ def _report(
         environment=deployed.name,
         execution_time=stamp(now),
         status="interrupted"
-        if is_overtaken
+        if was_interrupted
         else "failed"
         if has_failed
         else "succeeded"
         if has_run
         else "nothing_to_do",
-        passed=not has_failed and not is_overtaken,
+        passed=not has_failed and not was_interrupted,
         seconds=round(seconds, 3),
         models=[
             ModelRunEntry(
@@ -113,7 +116,7 @@ def _report(
 
 def _capture(deployed: Deployed, report: RunReport, now: int) -> dict[str, object]:
     project, live = deployed.project, live_catalog(deployed)
-    store = Catalogs(project.state, project.records_schema, deployed.name)
+    store = CaptureStore(project.state, project.records_schema, deployed.name)
     drift = DriftReport(environment=deployed.name, old=None, warnings=live.warnings)
     if last := max(store.captures(), default=None):
         drift = compared(project, deployed.models, store.catalog(last), live.shapes, drift)

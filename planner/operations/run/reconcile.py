@@ -14,11 +14,11 @@ from planner.domain.runs import ModelRun, Status
 from planner.domain.times import NEVER, Times
 from planner.mesh.features.reconciling import figures, key_of
 from planner.mesh.state.deployed import Deployed, moment_of
-from planner.operations.run.records import Runs, StoredVerdict
+from planner.operations.run.records import RunStore, StoredVerdict
 
 
 def reconcile(
-    deployed: Deployed, runs: Runs, rules: Sequence[Reconciliation], latest: Sequence[ModelRun], now: int
+    deployed: Deployed, runs: RunStore, rules: Sequence[Reconciliation], latest: Sequence[ModelRun], now: int
 ) -> list[StoredVerdict]:
     """A run with nothing to do is judged too, or a retry would hide a failure."""
     if not rules:

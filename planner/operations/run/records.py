@@ -65,7 +65,7 @@ class StoredVerdict(NamedTuple):
     entry: ReconciliationEntry
 
 
-class Runs:
+class RunStore:
     def __init__(self, database: Database, schema: str, environment: str) -> None:
         self._tables, self._environment = Tables(database, schema, _LAYOUT), environment
 

@@ -56,10 +56,10 @@ def triage(
                 deployed, source, folder, to_datetime(now).date() if execution_time else None
             )
         inspection = Inspection(deployed, subject, now, start, log, _time_columns(settings, graph, deployed))
-        diagnosis = diagnose(subject.model, inspection.stops())
-        if source and log.keys().isdisjoint(diagnosis.stops):
+        diagnosis = diagnose(subject.model, inspection.tables())
+        if source and log.keys().isdisjoint(diagnosis.tables):
             warnings.append(f"The ingestion log {source} names no table that {name} reads.")
-        names, kinds = deployed.names, {key: deployed.kind(key) for key in diagnosis.stops}
+        names, kinds = deployed.names, {key: deployed.kind(key) for key in diagnosis.tables}
         return TriageReport(
             environment=deployed.name,
             model=names[subject.model],
@@ -70,7 +70,7 @@ def triage(
                 cause_entry(cause, diagnosis, names, kinds, deployed.snapshots, deployed.name)
                 for cause in diagnosis.causes
             ],
-            victims=[names[key] for key in diagnosis.stops if key in diagnosis.victims],
+            victims=[names[key] for key in diagnosis.tables if key in diagnosis.victims],
             nodes=node_entries(diagnosis, names, kinds),
             undated=[names[key] for key in inspection.undated],
             warnings=[*warnings, *inspection.warnings],

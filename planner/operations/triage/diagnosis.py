@@ -27,14 +27,14 @@ class Sign:
 
 
 @dataclass(frozen=True)
-class Stop:
+class InspectedTable:
     """A table on the way up."""
 
     parents: Collection[str] = ()
     signs: Sequence[Sign] = ()
     can_be_held_back: bool = False
     """Whether an audit or a signal can stop it for the sake of its data."""
-    flows: bool = False
+    has_latest_rows: bool = False
     """Whether its latest interval is known to have rows."""
     has_recovered: bool = False
     """Whether it lacks rows for that interval, from a load that is no longer its latest."""
@@ -54,7 +54,7 @@ class Cause:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    stops: Mapping[str, Stop]
+    tables: Mapping[str, InspectedTable]
     """Parents first, with the hints that turned out to count made faults."""
     causes: Sequence[Cause]
     """The deepest first."""
@@ -80,43 +80,45 @@ _EXPLAINS: Final[Mapping[Symptom, frozenset[Symptom]]] = {
 }
 
 
-def diagnose(target: str, stops: Mapping[str, Stop]) -> Diagnosis:
-    """`stops` holds the target and all that is upstream of it."""
-    order = list(TopologicalSorter({key: sorted(stops[key].parents) for key in sorted(stops)}).static_order())
-    stops = _with_hints_counted(order, _with_old_gaps_excused(order, stops))
-    stops = _with_tentative_excused(order, stops)
-    unexplained, steps = _unexplained(order, stops), _next_steps(target, stops, stops)
+def diagnose(target: str, tables: Mapping[str, InspectedTable]) -> Diagnosis:
+    """`tables` holds the target and all that is upstream of it."""
+    order = list(
+        TopologicalSorter({key: sorted(tables[key].parents) for key in sorted(tables)}).static_order()
+    )
+    tables = _with_hints_counted(order, _with_old_gaps_excused(order, tables))
+    tables = _with_tentative_excused(order, tables)
+    unexplained, steps = _unexplained(order, tables), _next_steps(target, tables, tables)
     depths = {target: 0}
     for key, below in steps.items():
         depths[key] = depths[below] + 1
-    causes, victims = [], {key for key in order if stops[key].symptoms(Weight.FAULT)}
+    causes, victims = [], {key for key in order if tables[key].symptoms(Weight.FAULT)}
     spreading: set[str] = set()
     for key in order:
-        signs = _among(stops[key], unexplained[key])
-        if any(sign.reaches is None for sign in signs) or not spreading.isdisjoint(stops[key].parents):
+        signs = _among(tables[key], unexplained[key])
+        if any(sign.reaches is None for sign in signs) or not spreading.isdisjoint(tables[key].parents):
             spreading.add(key)
         if signs:
             reached = signs[0].reaches
-            way = steps if reached is None else _next_steps(target, stops, {key, *reached})
+            way = steps if reached is None else _next_steps(target, tables, {key, *reached})
             causes.append(Cause(key, signs[0], _path(key, way if key in way else steps)))
             victims.update(*(sign.reaches or () for sign in signs))
     return Diagnosis(
-        {key: stops[key] for key in order},
+        {key: tables[key] for key in order},
         sorted(causes, key=lambda cause: (-depths[cause.key], cause.key)),
-        (victims | spreading).intersection(stops) - {cause.key for cause in causes},
+        (victims | spreading).intersection(tables) - {cause.key for cause in causes},
         depths,
     )
 
 
-def _unexplained(order: Sequence[str], stops: Mapping[str, Stop]) -> dict[str, set[Symptom]]:
+def _unexplained(order: Sequence[str], tables: Mapping[str, InspectedTable]) -> dict[str, set[Symptom]]:
     above: dict[str, set[Symptom]] = {}
     found = {}
     for key in order:
-        stop = stops[key]
-        inherited = set[Symptom]().union(*(above[parent] for parent in stop.parents))
-        faults = stop.symptoms(Weight.FAULT)
+        table = tables[key]
+        inherited = set[Symptom]().union(*(above[parent] for parent in table.parents))
+        faults = table.symptoms(Weight.FAULT)
         found[key] = faults - _explained(inherited)
-        if (inherited and stop.can_be_held_back) or Symptom.AUDIT_FAILED in faults:
+        if (inherited and table.can_be_held_back) or Symptom.AUDIT_FAILED in faults:
             found[key].discard(Symptom.BEHIND)
         above[key] = inherited | faults
     return found
@@ -126,69 +128,76 @@ def _explained(symptoms: Iterable[Symptom]) -> set[Symptom]:
     return set[Symptom]().union(*(_EXPLAINS[symptom] for symptom in symptoms))
 
 
-def _with_hints_counted(order: Sequence[str], stops: Mapping[str, Stop]) -> dict[str, Stop]:
-    stops, unexplained = dict(stops), _unexplained(order, stops)
+def _with_hints_counted(
+    order: Sequence[str], tables: Mapping[str, InspectedTable]
+) -> dict[str, InspectedTable]:
+    tables, unexplained = dict(tables), _unexplained(order, tables)
     for key in reversed(order):
-        own, parents = unexplained[key], stops[key].parents
+        own, parents = unexplained[key], tables[key].parents
         counting = set()
         if own & _BROKEN:
             counting |= {Symptom.DRIFT, Symptom.UNREADABLE}
         if own & (_BROKEN | {Symptom.BEHIND}):
             counting.add(Symptom.UNKNOWN_COLUMN)
-        if Symptom.EMPTY in own and not any(stops[parent].flows for parent in parents):
+        if Symptom.EMPTY in own and not any(tables[parent].has_latest_rows for parent in parents):
             counting.add(Symptom.EMPTY)
         for parent in parents:
-            if raised := counting & stops[parent].symptoms(Weight.HINT):
+            if raised := counting & tables[parent].symptoms(Weight.HINT):
                 signs = [
-                    replace(s, weight=Weight.FAULT) if s.symptom in raised else s for s in stops[parent].signs
+                    replace(s, weight=Weight.FAULT) if s.symptom in raised else s
+                    for s in tables[parent].signs
                 ]
-                stops[parent] = replace(stops[parent], signs=signs)
+                tables[parent] = replace(tables[parent], signs=signs)
                 unexplained[parent] |= raised
-    return stops
+    return tables
 
 
-def _with_old_gaps_excused(order: Sequence[str], stops: Mapping[str, Stop]) -> dict[str, Stop]:
+def _with_old_gaps_excused(
+    order: Sequence[str], tables: Mapping[str, InspectedTable]
+) -> dict[str, InspectedTable]:
     """Models lag their sources by an interval, so they still show a gap that a source has put behind it."""
-    stops, after = dict(stops), {key for key in order if stops[key].has_recovered}
+    tables, after = dict(tables), {key for key in order if tables[key].has_recovered}
     for key in order:
-        if not after.isdisjoint(stops[key].parents):
+        if not after.isdisjoint(tables[key].parents):
             after.add(key)
             signs = [
                 replace(sign, weight=Weight.HINT) if sign.symptom in _SHORT and sign.since else sign
-                for sign in stops[key].signs
+                for sign in tables[key].signs
             ]
-            stops[key] = replace(stops[key], signs=signs)
-    return stops
+            tables[key] = replace(tables[key], signs=signs)
+    return tables
 
 
-def _with_tentative_excused(order: Sequence[str], stops: dict[str, Stop]) -> dict[str, Stop]:
-    def firm(stops: Mapping[str, Stop]) -> set[tuple[str, Sign]]:
+def _with_tentative_excused(
+    order: Sequence[str], tables: dict[str, InspectedTable]
+) -> dict[str, InspectedTable]:
+    def firm(tables: Mapping[str, InspectedTable]) -> set[tuple[str, Sign]]:
         """The faults that nothing upstream explains. That code changed is no fault in itself."""
-        found = _unexplained(order, stops)
-        signs = ((key, sign) for key in order for sign in _among(stops[key], found[key] - {Symptom.RELEASE}))
+        found = _unexplained(order, tables)
+        signs = ((key, sign) for key in order for sign in _among(tables[key], found[key] - {Symptom.RELEASE}))
         return {(key, sign) for key, sign in signs if not sign.is_tentative}
 
-    seen = firm(stops)
+    seen = firm(tables)
     for key in order if seen else ():
-        if any(sign.is_tentative for sign in stops[key].signs):
-            signs = [replace(s, weight=Weight.HINT) if s.is_tentative else s for s in stops[key].signs]
-            without = {**stops, key: replace(stops[key], signs=signs)}
-            stops = without if firm(without) == seen else stops
-    return stops
+        if any(sign.is_tentative for sign in tables[key].signs):
+            signs = [replace(s, weight=Weight.HINT) if s.is_tentative else s for s in tables[key].signs]
+            without = {**tables, key: replace(tables[key], signs=signs)}
+            tables = without if firm(without) == seen else tables
+    return tables
 
 
-def _among(stop: Stop, symptoms: Collection[Symptom]) -> list[Sign]:
+def _among(table: InspectedTable, symptoms: Collection[Symptom]) -> list[Sign]:
     """Its faults with these symptoms, the most telling first."""
-    faults = [sign for sign in stop.signs if sign.weight is Weight.FAULT]
+    faults = [sign for sign in table.signs if sign.weight is Weight.FAULT]
     return [sign for symptom in Symptom if symptom in symptoms for sign in faults if sign.symptom is symptom]
 
 
-def _next_steps(target: str, stops: Mapping[str, Stop], within: Collection[str]) -> dict[str, str]:
+def _next_steps(target: str, tables: Mapping[str, InspectedTable], within: Collection[str]) -> dict[str, str]:
     """For each table, the next one on a shortest way down to the target. The nearest come first."""
     steps: dict[str, str] = {}
     queue = [target]
     for key in queue:
-        for parent in sorted(stops[key].parents):
+        for parent in sorted(tables[key].parents):
             if parent not in steps and parent in within:
                 steps[parent] = key
                 queue.append(parent)

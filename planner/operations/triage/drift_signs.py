@@ -35,16 +35,16 @@ class Baselines:
 
 
 def drift_signs(
-    graph: Graph, live: Catalog, baselines: Baselines, matter: Collection[Node]
+    graph: Graph, live: Catalog, baselines: Baselines, relevant: Collection[Node]
 ) -> Iterator[tuple[str, Sign]]:
-    """`matter` holds the lineage nodes on which the model in question depends."""
+    """`relevant` holds the lineage nodes on which the model in question depends."""
     captured, declared = baselines.captured, baselines.declared
     changes = {(each.key, each.column): each for each in differences(captured, live)}
     # A declaration may leave columns out on purpose.
     misfits = {
         (each.key, each.column): each for each in differences(declared, live) if not each.change.is_addition
     }
-    reported, path = set(), {node.model for node in matter}
+    reported, path = set(), {node.model for node in relevant}
     for drift in traced(graph, (misfits | changes).values()):
         change = drift.difference
         if not drift.is_finding or change.change is Change.TABLE_DROPPED:
@@ -53,22 +53,22 @@ def drift_signs(
         message = change.message if place in changes else _against_declaration(change)
         if change.change is Change.COLUMN_DROPPED:
             # Its reader fails, and holds up all that follows, whichever columns that needs.
-            is_grave = Node(*place) in matter or any(node.model in path for node in drift.reached)
+            is_fault = Node(*place) in relevant or any(node.model in path for node in drift.reached)
         elif change.change is Change.COLUMN_ADDED:
-            is_grave, message = False, f"{message} A star takes it in."
-        elif not any(node in matter for node in (Node(*place), *drift.reached)):
-            is_grave = False
+            is_fault, message = False, f"{message} A star takes it in."
+        elif not any(node in relevant for node in (Node(*place), *drift.reached)):
+            is_fault = False
         elif place in changes:
             # Whoever changed the declaration to match knew of it.
-            is_grave = not change.is_widening and (place in misfits or change.key not in declared)
+            is_fault = not change.is_widening and (place in misfits or change.key not in declared)
         else:
             is_old = baselines.is_settled and change.key in captured
-            is_grave = not (
+            is_fault = not (
                 is_old or change.is_widening or _fits_declaration(change, live[change.key].dialect)
             )
         reported.add(change.key)
-        weight, is_narrow = Weight.FAULT if is_grave else Weight.HINT, change.change is Change.TYPE_CHANGED
-        reaches = frozenset(node.model for node in drift.reached) if is_grave and is_narrow else None
+        weight, is_narrow = Weight.FAULT if is_fault else Weight.HINT, change.change is Change.TYPE_CHANGED
+        reaches = frozenset(node.model for node in drift.reached) if is_fault and is_narrow else None
         yield change.key, Sign(Check.DRIFT, message, Symptom.DRIFT, weight, reaches=reaches)
     for key, shape in live.items():
         if shape.columns is None:

@@ -38,16 +38,16 @@ _BY_LOOKING: Final = (Symptom.MISSING, Symptom.DRIFT, Symptom.UNKNOWN_COLUMN)
 
 
 def release_signs(
-    releases: Sequence[Release], since: str, lately: str, graph: Graph, matter: Collection[Node]
+    releases: Sequence[Release], since: str, lately: str, graph: Graph, relevant: Collection[Node]
 ) -> Iterator[tuple[str, Sign]]:
     """`releases` come newest first, and one from before `lately` has stood a while.
 
-    `matter` holds the nodes on which the model in question depends.
+    `relevant` holds the nodes on which the model in question depends.
     """
     for release in _standing(releases, since):
         ending = "" if release.status == "applied" else " It did not finish."
         for model in release.models:
-            if not (changed := [node for node in changed_by(model) if node in matter]):
+            if not (changed := [node for node in changed_by(model) if node in relevant]):
                 if model.edited and model.category is not Category.ADDED:
                     yield model.key, Sign(Check.RELEASES, f"{_named(release)} edited it, to no effect here.")
                 continue
@@ -110,12 +110,12 @@ def node_entries(
             else "victim"
             if key in diagnosis.victims
             else "healthy"
-            if any(sign.symptom is not Symptom.UNREADABLE for sign in stop.signs)
+            if any(sign.symptom is not Symptom.UNREADABLE for sign in table.signs)
             else "unchecked",
-            parents=sorted(names[parent] for parent in stop.parents),
-            evidence=_evidence(stop.signs),
+            parents=sorted(names[parent] for parent in table.parents),
+            evidence=_evidence(table.signs),
         )
-        for key, stop in diagnosis.stops.items()
+        for key, table in diagnosis.tables.items()
     ]
 
 
@@ -145,7 +145,7 @@ def cause_entry(
         remedy = "It was changed outside SQLMesh. Undo that, or give the model a new `stamp` and rebuild it"
         command = ["planner", "apply", *where]
     else:
-        readers = [key for key, stop in diagnosis.stops.items() if cause.key in stop.parents]
+        readers = [key for key, table in diagnosis.tables.items() if cause.key in table.parents]
         command = ["sqlmesh", "plan", *where]
         for key in [cause.key] if cause.key in known else readers:
             command += ["--restate-model", names[key]]
@@ -157,7 +157,7 @@ def cause_entry(
         message=cause.sign.message,
         path=[names[key] for key in cause.path],
         evidence=[
-            each for each in _evidence(diagnosis.stops[cause.key].signs) if each.weight is not Weight.FINE
+            each for each in _evidence(diagnosis.tables[cause.key].signs) if each.weight is not Weight.FINE
         ],
         remedy=remedy,
         command=shlex.join(command),

@@ -21,14 +21,14 @@ from planner.ledger.reading import recent_releases
 from planner.mesh.features.catalog import declared_catalog, live_catalog
 from planner.mesh.state.deployed import Deployed
 from planner.operations.drift.reach import graph_over
-from planner.operations.drift.records import Catalogs
-from planner.operations.run.records import Runs
-from planner.operations.run.results import run_signs
-from planner.operations.triage.diagnosis import Sign, Stop
+from planner.operations.drift.records import CaptureStore
+from planner.operations.run.records import RunStore
+from planner.operations.triage.diagnosis import InspectedTable, Sign
 from planner.operations.triage.drift_signs import Baselines, drift_signs, earliest, unknown_columns
 from planner.operations.triage.entries import reconciliation_signs, release_signs
 from planner.operations.triage.loads import Load, load_signs
-from planner.operations.triage.table_signs import Measured, measured, stragglers
+from planner.operations.triage.run_signs import run_signs
+from planner.operations.triage.table_signs import Measured, lagging_source_signs, measured
 from planner.operations.triage.time_axes import TimeAxis, Types, time_axes
 
 _RELEASES: Final = 200
@@ -49,19 +49,19 @@ class Inspection:
         self._parents = _upstream(deployed, subject.model)
         self._live = live_catalog(deployed, self._parents)
         self._overdue = deployed.overdue(now)
-        runs = Runs(deployed.project.state, deployed.project.records_schema, deployed.name)
+        runs = RunStore(deployed.project.state, deployed.project.records_schema, deployed.name)
         self._runs, self._reconciliations = runs.by_model(), runs.reconciliations()
         self._signs: dict[str, list[Sign]] = defaultdict(list)
         self.warnings: list[str] = []
         self.undated: list[str] = []
         """The sources in which a missed load would not show."""
 
-    def stops(self) -> dict[str, Stop]:
+    def tables(self) -> dict[str, InspectedTable]:
         deployed, live = self._deployed, self._live.shapes
         baselines = self._baselines()
         graph = graph_over(deployed.models, baselines.captured, live)
-        matter = upstream(graph, self._subject).keys()
-        found = [*drift_signs(graph, live, baselines, matter), *self._release_signs(graph, matter)]
+        relevant = upstream(graph, self._subject).keys()
+        found = [*drift_signs(graph, live, baselines, relevant), *self._release_signs(graph, relevant)]
         for key in self._parents.keys() - deployed.sources.keys():
             found += unknown_columns(graph, key, live, deployed.names)
         for key, sign in found:
@@ -77,11 +77,11 @@ class Inspection:
             if key in unlogged and each and each.is_by_time
         }
         self.undated = sorted(unlogged.intersection(rows) - timed.keys() - self._time_columns.keys())
-        for key, sign in stragglers(timed):
+        for key, sign in lagging_source_signs(timed):
             self._signs[key].append(sign)
-        return {key: self._stop(key, rows.get(key)) for key in order}
+        return {key: self._inspected(key, rows.get(key)) for key in order}
 
-    def _stop(self, key: str, rows: Measured | None) -> Stop:
+    def _inspected(self, key: str, rows: Measured | None) -> InspectedTable:
         signs, has_recovered = self._signs[key], False
         if key in self._log:
             signs += load_signs(key, self._log, to_datetime(self._now).replace(tzinfo=None))
@@ -90,14 +90,16 @@ class Inspection:
             is_overruled = key in self._log and key in self._deployed.sources and rows.is_by_time
             is_excused = key in self._time_columns and self._time_columns[key] is None
             is_mild = (is_overruled or is_excused) and rows.sign.symptom
-            has_recovered = is_overruled and rows.is_ahead and not rows.flows
+            has_recovered = is_overruled and rows.is_ahead and not rows.has_latest_rows
             signs.append(replace(rows.sign, weight=Weight.HINT) if is_mild else rows.sign)
         if key not in self._deployed.sources:
             signs += self._schedule_signs(key, is_counted=bool(rows and rows.is_by_time))
         if problem := self._live.unreadable.get(key):
             signs.append(self._unreadable(key, problem))
-        flows = bool(rows and rows.flows)
-        return Stop(self._parents[key], signs, self._deployed.can_be_held_back(key), flows, has_recovered)
+        has_latest_rows = bool(rows and rows.has_latest_rows)
+        return InspectedTable(
+            self._parents[key], signs, self._deployed.can_be_held_back(key), has_latest_rows, has_recovered
+        )
 
     def _schedule_signs(self, key: str, *, is_counted: bool) -> Iterator[Sign]:
         deployed = self._deployed
@@ -191,18 +193,18 @@ class Inspection:
     def _baselines(self) -> Baselines:
         """The captures that count are the one that held at the time `since`, and those after it."""
         deployed, live = self._deployed, self._live.shapes
-        store = Catalogs(deployed.project.state, deployed.project.records_schema, deployed.name)
+        store = CaptureStore(deployed.project.state, deployed.project.records_schema, deployed.name)
         captures = store.captures()
         older = [capture for capture in captures if capture.captured_at <= self._since]
         catalogs = [store.catalog(capture) for capture in captures[max(len(older) - 1, 0) :]]
         listed = {key: live[key] for key in live if key in deployed.models and deployed.models[key].columns}
         return Baselines(earliest(catalogs, live), declared_catalog(deployed.models, listed), bool(older))
 
-    def _release_signs(self, graph: Graph, matter: Collection[Node]) -> list[tuple[str, Sign]]:
+    def _release_signs(self, graph: Graph, relevant: Collection[Node]) -> list[tuple[str, Sign]]:
         deployed = self._deployed
         releases = recent_releases(deployed.project, deployed.name, _RELEASES)
         yesterday = Unit.DAY.floor(self._now) - DAY
-        found = release_signs(releases, stamp(self._since), stamp(yesterday), graph, matter)
+        found = release_signs(releases, stamp(self._since), stamp(yesterday), graph, relevant)
         return [(key, sign) for key, sign in found if key not in deployed.sources]
 
 

@@ -89,7 +89,7 @@ def load_signs(key: str, log: Mapping[str, Sequence[Load]], now: datetime) -> It
     if latest.has_failed or _NOT_DONE.fullmatch(latest.state):
         symptom = Symptom.LOAD_FAILED if latest.has_failed else Symptom.NOT_LOADED
         message = f"{latest} has the status {latest.status}."
-        yield Sign(Check.RUN, message, symptom, Weight.FAULT, _eve(latest.day))
+        yield Sign(Check.RUN, message, symptom, Weight.FAULT, _day_before(latest.day))
     else:
         yield from _rows(loads)
     yield _freshness(loads, max(each[-1].day for each in log.values()), now)
@@ -117,7 +117,9 @@ def _rows(loads: Sequence[Load]) -> Iterator[Sign]:
     rows = phrases.counted(found.rows, "row") if found.rows else "nothing"
     again = f" So did the {found.empty_for - 1:,} before." if found.empty_for > 2 else ""
     message = f"{latest} {ended} and wrote {rows}{found.beside_usual if found.symptom else ''}.{again}"
-    yield Sign(Check.ROWS, message, found.symptom, found.weight, _eve(counted[-max(found.empty_for, 1)].day))
+    yield Sign(
+        Check.ROWS, message, found.symptom, found.weight, _day_before(counted[-max(found.empty_for, 1)].day)
+    )
 
 
 def _freshness(loads: Sequence[Load], newest_in_log: date, now: datetime) -> Sign:
@@ -137,10 +139,10 @@ def _freshness(loads: Sequence[Load], newest_in_log: date, now: datetime) -> Sig
     message = f"The log has no load for {due}: the latest is for {latest.day}."
     # One load, long ago, shows no habit.
     weight = Weight.HINT if len(days) == 1 and (newest_in_log - due).days > 1 else Weight.FAULT
-    return Sign(Check.FRESHNESS, message, Symptom.NOT_LOADED, weight, _eve(due))
+    return Sign(Check.FRESHNESS, message, Symptom.NOT_LOADED, weight, _day_before(due))
 
 
-def _eve(day: date) -> int:
+def _day_before(day: date) -> int:
     """A run often loads the day before its own."""
     return to_moment(_midnight(day)) - DAY
 

@@ -27,7 +27,7 @@ _STEADY: Final = 3
 @dataclass(frozen=True, slots=True)
 class Measured:
     sign: Sign
-    flows: bool = False
+    has_latest_rows: bool = False
     """Whether its latest interval has rows."""
     is_by_time: bool = False
     is_ahead: bool = False
@@ -58,9 +58,11 @@ def _is_feed(counts: Sequence[int]) -> bool:
     return len(filled) >= _STEADY * max(gap, 1) and sum(counts) >= 2 * len(filled)
 
 
-def stragglers(sources: Mapping[str, tuple[TimeAxis, Measured]]) -> Iterator[tuple[str, Sign]]:
+def lagging_source_signs(sources: Mapping[str, tuple[TimeAxis, Measured]]) -> Iterator[tuple[str, Sign]]:
     """Where no model says which day is due, the one source that lacks today's rows stands out."""
-    sources = {key: (axis, rows) for key, (axis, rows) in sources.items() if rows.flows or rows.is_ahead}
+    sources = {
+        key: (axis, rows) for key, (axis, rows) in sources.items() if rows.has_latest_rows or rows.is_ahead
+    }
     behind = [key for key, (_, rows) in sources.items() if not rows.is_ahead]
     behind = [key for key in behind if not sources[key][0].is_last_resort] or behind
     if len(behind) == 1 and len(sources) > 1:

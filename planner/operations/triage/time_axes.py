@@ -70,7 +70,7 @@ def time_axes(
 ) -> dict[str, TimeAxis]:
     """`order` has children before their parents. `stated` holds the user's choices, None for no column."""
     axes: dict[str, TimeAxis] = {}
-    offers: dict[str, list[TimeAxis]] = {key: [] for key in order}
+    candidates: dict[str, list[TimeAxis]] = {key: [] for key in order}
     readers: dict[str, list[Pace]] = {key: [] for key in order}
     # Whether some reader takes it for a history of events, rather than looking things up in it.
     is_history = dict.fromkeys(order[:1], True)
@@ -80,7 +80,7 @@ def time_axes(
             continue
         own = paces.get(key) or max(readers[key], key=lambda each: each.due, default=None)
         own = own or Pace(Unit.DAY, Unit.DAY.floor(now), Unit.DAY.floor(now))
-        best = max(offers[key], key=lambda axis: (not axis.is_guess, axis.end), default=None)
+        best = max(candidates[key], key=lambda axis: (not axis.is_guess, axis.end), default=None)
         if model and model.kind is Kind.TIME_RANGE and model.time_column:
             best = TimeAxis(model.time_column, own.unit, own.due, model.time_format)
         elif column := stated.get(key):
@@ -96,18 +96,20 @@ def time_axes(
             axes[key] = replace(
                 best, end=end, is_guess=best.is_guess or bool(model and model.kind.accumulates)
             )
-        for parent in sorted(model.parents & offers.keys()) if model else ():
+        for parent in sorted(model.parents & candidates.keys()) if model else ():
             assert model is not None
-            found = list(_offers(graph, model, best, own, parent, types.get(parent, {})))
-            offers[parent] += found
+            found = list(_candidates(graph, model, best, own, parent, types.get(parent, {})))
+            candidates[parent] += found
             readers[parent].append(own)
             is_history[parent] = is_history.get(parent, False) or (
                 best is None and is_history.get(key, False)
             )
-    return _held_to_parents(graph, order, axes)
+    return _limited_by_parents(graph, order, axes)
 
 
-def _held_to_parents(graph: Graph, order: Sequence[str], axes: Mapping[str, TimeAxis]) -> dict[str, TimeAxis]:
+def _limited_by_parents(
+    graph: Graph, order: Sequence[str], axes: Mapping[str, TimeAxis]
+) -> dict[str, TimeAxis]:
     """A view or a whole table cannot have an interval that the models above it have yet to compute."""
     held = dict(axes)
     built = {key: graph.models[key] for key in reversed(order) if key in graph.models and key in axes}
@@ -141,7 +143,7 @@ def _last_resort(types: Types, own: Pace) -> TimeAxis | None:
     return None
 
 
-def _offers(
+def _candidates(
     graph: Graph, model: Model, axis: TimeAxis | None, own: Pace, parent: str, types: Types
 ) -> Iterator[TimeAxis]:
     """The parent's columns that pick the rows from which the model's latest interval is made."""

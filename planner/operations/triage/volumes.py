@@ -41,28 +41,28 @@ def volume(counts: Sequence[int], period: int | None = None) -> Volume:
     filled = [count for count in earlier if count]
     usual = median_low(filled) if filled else None
     if latest:
-        symptom = _stray(latest, earlier, filled)
+        symptom = _outlier(latest, earlier, filled)
         return Volume(latest, usual, 0, symptom, Weight.FAULT if symptom else Weight.FINE)
     empty_for = next((n for n, count in enumerate(reversed(counts)) if count), len(counts))
     before = counts[: len(counts) - empty_for]
     if not filled:
         is_ordinary = len(earlier) >= _ALWAYS_EMPTY
     else:
-        rests = _resting_phases(before, period)
-        is_resting = all(n % (period or 1) in rests for n in range(len(before), len(counts)))
-        working = [count for n, count in enumerate(before) if n % (period or 1) not in rests]
-        is_ordinary = is_resting or working.count(0) > max(1, len(working) // 5)
+        idle = _idle_phases(before, period)
+        is_idle = all(n % (period or 1) in idle for n in range(len(before), len(counts)))
+        working = [count for n, count in enumerate(before) if n % (period or 1) not in idle]
+        is_ordinary = is_idle or working.count(0) > max(1, len(working) // 5)
     return Volume(0, usual, empty_for, Symptom.EMPTY, Weight.HINT if is_ordinary else Weight.FAULT)
 
 
-def _resting_phases(counts: Sequence[int], period: int | None) -> set[int]:
+def _idle_phases(counts: Sequence[int], period: int | None) -> set[int]:
     """Such as the weekends of a feed that has none."""
     if period is None:
         return set()
     return {phase for phase in range(period) if len(same := counts[phase::period]) >= 2 and not any(same)}
 
 
-def _stray(latest: int, earlier: Sequence[int], filled: Sequence[int]) -> Symptom | None:
+def _outlier(latest: int, earlier: Sequence[int], filled: Sequence[int]) -> Symptom | None:
     if len(filled) < _FEWEST_TO_COMPARE:
         return None
     least, most = min(filled), max(filled)

@@ -146,7 +146,7 @@ class Dependents:
 
     def placeholders_among(self, names: Collection[PostgresRelation]) -> set[PostgresRelation]:
         """The catalog is asked, since an apply that was interrupted can have left some."""
-        query = catalog.VIEWS_SAYING.format(oids=", ".join(map(_oid, names)), text=_text(_UNFINISHED))
+        query = catalog.VIEWS_MENTIONING.format(oids=", ".join(map(_oid, names)), text=_text(_UNFINISHED))
         return {PostgresRelation(*row) for row in self.adapter.fetchall(query)} if names else set()
 
     def finish(self) -> None:
@@ -206,7 +206,7 @@ class Dependents:
             if (was := self.describe(name)) is None or _UNFINISHED in was.query:
                 return
             statements = [
-                *self._statements(catalog.FITTINGS, name),
+                *self._statements(catalog.VIEW_PROPERTIES, name),
                 *self._statements(catalog.COMMENTS, name, text="description"),
                 *self._statements(catalog.ACCESS, name),
             ]
