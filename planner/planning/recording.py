@@ -14,7 +14,7 @@ from planner.ledger.entries import released_models
 from planner.ledger.reading import ID_LENGTH, Releases, stamp
 from planner.mesh.features import release_contents as mesh
 from planner.mesh.features.release_contents import planned_contents, standing
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.project.clock import moment_of
 from planner.mesh.project.errors import message_of
 from planner.planning.decisions import who
@@ -72,7 +72,7 @@ class Recording:
         self._ledger.add(entries, first)
         self._serial, self._proposal = first + len(entries) - 1, proposal
 
-    def follow(self, proposal: Proposal) -> None:
+    def follow(self, proposal: ProposedPlan) -> None:
         """Where the plan was widened during the build, the record must name the tables that it now has."""
         if proposal is not self._proposal:
             contents = planned_contents(proposal.analysis)
@@ -109,7 +109,7 @@ class Recording:
             self._ledger.end(self.release, ending)
 
 
-def _models(proposal: Proposal, contents: Contents) -> list[ReleasedModel]:
+def _models(proposal: ProposedPlan, contents: Contents) -> list[ReleasedModel]:
     backfill = proposal.analysis.backfill
     actions = {key: recipe.action for key, recipe in backfill.recipes.items()}
     return released_models(backfill.impacts, contents, actions)

@@ -10,15 +10,15 @@ from planner.documents.releases import Release
 from planner.domain.verdicts import Action, Category
 from planner.ledger.entries import changed_by
 from planner.ledger.reading import moment, recent_releases
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.state.tables import table_id
 from planner.planning.report.repairs import data_limits, repair_entries
 
 
-def with_repairs(report: PlanReport, proposal: Proposal) -> PlanReport:
-    if proposal.damage is None:
+def with_repairs(report: PlanReport, proposal: ProposedPlan) -> PlanReport:
+    if proposal.repair_scope is None:
         return report.model_copy(update={"warnings": [*report.warnings, *_offer(proposal)]})
-    impacts, repairs = proposal.analysis.backfill.impacts, proposal.damage.repairs
+    impacts, repairs = proposal.analysis.backfill.impacts, proposal.repair_scope.repairs
     entries = repair_entries(impacts.after.models, repairs)
     messages = [f"{entry.name}: {entry.reason}" for entry in entries]
     messages += [limit.message for limit in data_limits(impacts, repairs, {}) if limit.kind == "restated"]
@@ -26,7 +26,7 @@ def with_repairs(report: PlanReport, proposal: Proposal) -> PlanReport:
     return report.model_copy(update={"repairs": entries, "warnings": [*report.warnings, *messages]})
 
 
-def _offer(proposal: Proposal) -> list[str]:
+def _offer(proposal: ProposedPlan) -> list[str]:
     """New values in place, where an earlier change in place wrote, are often the fix for that one."""
     analysis = proposal.analysis
     edits = [
@@ -66,6 +66,6 @@ def _mended(impact: Impact, releases: Sequence[Release]) -> Release | None:
     return None
 
 
-def _has_written(proposal: Proposal, key: str, release: Release) -> bool:
+def _has_written(proposal: ProposedPlan, key: str, release: Release) -> bool:
     old, since = proposal.analysis.predecessor(key), moment(release.started_at)
     return old is not None and any(w.at > since for w in proposal.analysis.log.writes(table_id(old), since))

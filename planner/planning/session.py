@@ -21,7 +21,7 @@ from planner.domain.release_span import Past
 from planner.domain.request import Location, Request
 from planner.files.settings import Settings, settings_of
 from planner.ledger.undoing import check_repair_without_a_change, past_before
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.plan.proposing import propose
 from planner.mesh.project.opening import Project, open_project
 from planner.planning.repairs import with_repairs
@@ -34,7 +34,7 @@ class Planned:
     request: Request
     options: Options
     report: PlanReport
-    proposal: Proposal | None
+    proposal: ProposedPlan | None
     """None if a new dev environment would be the same as production."""
     seconds: float
     preflight: Preflight | None = field(default=None, kw_only=True)

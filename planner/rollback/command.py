@@ -18,7 +18,7 @@ from planner.domain.request import Location, Request
 from planner.files.gate_settings import Gates
 from planner.ledger.reading import ID_LENGTH
 from planner.ledger.undoing import ReleaseLine, Undoing
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.plan.replaced_tables import restorable
 from planner.mesh.state.restoring import restore
 from planner.planning.apply import apply_plan
@@ -121,8 +121,8 @@ def _planned(
     planned = replace(planned, report=planned.report.model_copy(update={"refusals": [], "decisions": chosen}))
     require_reasons(planned)
     proposal = planned.proposal
-    assert proposal is not None and proposal.damage is not None
-    damage, backfill = proposal.damage, proposal.analysis.backfill
+    assert proposal is not None and proposal.repair_scope is not None
+    damage, backfill = proposal.repair_scope, proposal.analysis.backfill
     production = proposal.schedule.production
     switched = {
         snapshot.name for snapshot in proposal.analysis.order if not production.has_table_of(snapshot)
@@ -153,7 +153,7 @@ def _planned(
 
 
 def _readers(
-    session: Session, proposal: Proposal, repairs: Sequence[RepairEntry]
+    session: Session, proposal: ProposedPlan, repairs: Sequence[RepairEntry]
 ) -> tuple[list[ConsumerLink], list[str]]:
     """Who may have read wrong data. A broken file of contracts must not stand in a rollback's way."""
     try:

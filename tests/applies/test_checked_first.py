@@ -34,7 +34,7 @@ def test_a_copy_along_a_time_format_that_does_not_sort_has_every_row(warehouse, 
 
 @pytest.mark.parametrize("fault", ["rejected", "short"])
 def test_a_copy_that_fails_or_lacks_rows_is_computed_instead(warehouse, fault):
-    carry = Copier.carry
+    carry = Copier.copy
 
     def faulty(carrier, snapshot, *arguments):
         carry(carrier, snapshot, *arguments)
@@ -43,7 +43,7 @@ def test_a_copy_that_fails_or_lacks_rows_is_computed_instead(warehouse, fault):
 
     warehouse.build(sales=SALES)
     warehouse.write(sales=SALES.replace("units", "units, units * 2 AS twice"))
-    with mock.patch.object(Copier, "carry", faulty):
+    with mock.patch.object(Copier, "copy", faulty):
         (warning,) = warehouse.apply().outcome.warnings
     assert warning.startswith("w.sales was computed, since it could not be copied")
     assert warehouse.ran == {"sales": 10}

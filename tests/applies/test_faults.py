@@ -131,7 +131,7 @@ def shop(baseline, tmp_path, template):
 
 def work_of(warehouse):
     """Apply, and say which times of which tables were carried and which computed."""
-    work, carry, evaluate = defaultdict(Times), Copier.carry, SnapshotEvaluator.evaluate
+    work, carry, evaluate = defaultdict(Times), Copier.copy, SnapshotEvaluator.evaluate
 
     def carrying(carrier, snapshot, old, projection, times):
         work[snapshot.model.view_name, "carried"] |= times
@@ -143,7 +143,7 @@ def work_of(warehouse):
         return evaluate(evaluator, snapshot, **arguments)
 
     with (
-        mock.patch.object(Copier, "carry", carrying),
+        mock.patch.object(Copier, "copy", carrying),
         mock.patch.object(SnapshotEvaluator, "evaluate", computing),
     ):
         warehouse.apply()

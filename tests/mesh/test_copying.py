@@ -1,4 +1,4 @@
-"""On an engine with zero-copy clones, a carry is a clone wherever that is all it takes."""
+"""On an engine with zero-copy clones, a copy is a clone wherever that is all it takes."""
 
 from dataclasses import replace
 
@@ -69,7 +69,9 @@ def drafts(warehouse):
     ],
     ids=["daily", "full", "unique key", "patch", "formula", "reorder", "swapped names", "new comment"],
 )
-def test_a_carry_clones_where_it_can_and_copies_where_it_must(warehouse, steps, before, after, expected, ran):
+def test_a_table_is_cloned_where_it_can_be_and_copied_where_it_must(
+    warehouse, steps, before, after, expected, ran
+):
     warehouse.build(sales=before)
     warehouse.write(sales=after)
     warehouse.apply()

@@ -26,7 +26,7 @@ from planner.documents.plan import PlanReport
 from planner.domain.request import Request
 from planner.domain.times import to_datetime
 from planner.mesh.features.contracts import key_of
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.project.clock import moment_of
 
 
@@ -66,7 +66,7 @@ class Preflight:
         )
 
 
-def preflight(registries: Registries, request: Request, proposal: Proposal | None) -> Preflight:
+def preflight(registries: Registries, request: Request, proposal: ProposedPlan | None) -> Preflight:
     project, base = registries.project, registries.base
     impacts = proposal.analysis.backfill.impacts if proposal else None
     models = impacts.after.models if impacts else project.file_models()

@@ -21,7 +21,7 @@ from planner.domain.contract import Reference, TestedTable
 from planner.domain.errors import PlannerError, UnreadableError
 from planner.domain.times import to_datetime
 from planner.mesh.features.contracts import CandidateTables, Tables
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Promises:
     """The contract checks that run during one apply."""
 
     checked: Preflight
-    proposal: Proposal | None
+    proposal: ProposedPlan | None
     findings: list[ContractFinding] = field(default_factory=list)
     tested: int = 0
 

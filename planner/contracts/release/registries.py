@@ -182,6 +182,6 @@ def today_of(execution_time: str | None) -> date:
         moment = datetime.fromisoformat(execution_time) if execution_time else datetime.now(UTC)
         return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
 
-    from planner.mesh.offline.opening import moment_of
+    from planner.mesh.project.clock import moment_of
 
     return to_datetime(moment_of(execution_time)).date()

@@ -14,7 +14,7 @@ from planner.domain.verdicts import Action
 from planner.mesh.apply.effort import Effort
 from planner.mesh.apply.stages import Stages
 from planner.mesh.compat import private
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.plan.stored_audits import must_audit_stored, reads_changed_models
 from planner.mesh.project.errors import audit_failure
 from planner.mesh.state.batches import batches
@@ -25,7 +25,7 @@ class Auditor:
     """`unaudited` has the intervals that must still pass before the promotion. It outlasts a new plan."""
 
     def __init__(
-        self, proposal: Proposal, stages: Stages, effort: Effort, unaudited: dict[str, Times]
+        self, proposal: ProposedPlan, stages: Stages, effort: Effort, unaudited: dict[str, Times]
     ) -> None:
         self._proposal, self._stages, self._effort, self._unaudited = proposal, stages, effort, unaudited
 

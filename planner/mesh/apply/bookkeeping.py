@@ -11,14 +11,14 @@ from sqlmesh.utils.date import now_timestamp
 from planner.domain.records import HistoryCheck, Provenance, Records, TableId, Watch
 from planner.domain.times import Times
 from planner.mesh.compat import private
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import AnySnapshot, borrows_table, snapshot_key, stored, table_id
 
 
 @dataclass(frozen=True)
 class Bookkeeping:
-    proposal: Proposal
+    proposal: ProposedPlan
 
     def begin(self) -> None:
         """Store what the plan assumed of the state."""
@@ -53,9 +53,9 @@ class Bookkeeping:
             updates[table_id(snapshot)] = provenance
         self._records.set_provenance(updates)
 
-    def carried(self, snapshot: Snapshot, old: Snapshot, times: Times) -> None:
+    def copied(self, snapshot: Snapshot, old: Snapshot, times: Times) -> None:
         provenance = self._of(table_id(snapshot))
-        # Intervals from another table stay on record as carried, but no longer as copies of this one.
+        # Intervals from another table stay on record as copied, but no longer as copies of this one.
         others = provenance.carried if provenance.carried_from != table_id(old) else Times()
         provenance = replace(
             provenance,

@@ -30,7 +30,7 @@ from planner.mesh.apply.stages import Stages
 from planner.mesh.apply.stand_ins import StandIns
 from planner.mesh.plan.batch_edges import with_safe_edges
 from planner.mesh.plan.outdated import replayable
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.plan.schedule import waiting
 from planner.mesh.project.console import describe
 from planner.mesh.project.errors import lost_connection, message_of
@@ -39,10 +39,10 @@ from planner.mesh.state.tables import stored
 logger = logging.getLogger(__name__)
 
 
-class Build:
+class TableBuilder:
     def __init__(
         self,
-        proposal: Proposal,
+        proposal: ProposedPlan,
         stages: Stages,
         stand_ins: StandIns,
         guard: HistoryGuard,
@@ -236,14 +236,14 @@ class Build:
         self._stages.check_lock()
         self._record_snapshots()
         stages = self._stages
-        carrier = Copier(
+        copier = Copier(
             stages.snapshot_evaluator, self.tables, self._proposal.index, stages.plan.execution_time
         )
         try:
             with self._effort.timed("copying"):
-                carrier.check(old, projection, backfill.impacts.before.meaning(old.name))
-                carrier.carry(snapshot, old, projection, work.copy)
-                carrier.check_rows(snapshot, old, work.copy)
+                copier.check(old, projection, backfill.impacts.before.meaning(old.name))
+                copier.copy(snapshot, old, projection, work.copy)
+                copier.check_rows(snapshot, old, work.copy)
         except Exception as error:
             if isinstance(error, FaultyModelError) or lost_connection(error):
                 raise
@@ -258,7 +258,7 @@ class Build:
             self._audits.add(key, work.copy | work.run)
         self._record_copy(snapshot, old, work.copy)
         span = f" {describe(work.copy)}" if snapshot.is_incremental else ""
-        self._progress(f"{name}: carried{span} from the old table ({time.perf_counter() - started:.1f} s)")
+        self._progress(f"{name}: copied{span} from the old table ({time.perf_counter() - started:.1f} s)")
         return True
 
     def _discard_copy(self, snapshot: Snapshot) -> None:
@@ -269,7 +269,7 @@ class Build:
 
     def _record_copy(self, snapshot: Snapshot, old: Snapshot, times: Times) -> None:
         self._stages.check_lock()
-        self._books.carried(snapshot, old, times)
+        self._books.copied(snapshot, old, times)
         self._stages.record(snapshot, times)
         self._effort.note(snapshot.name, Work(copy=times))
 
@@ -332,7 +332,7 @@ class Build:
             if self._placement.is_live(snapshot) or (old and old.version == snapshot.version):
                 continue
             reads = backfill.spread(backfill.impacts.after.models[name], lambda k: changed.get(k, NEVER))
-            computed = stored(snapshot) - (self._analysis.carried(snapshot, old) if old else NEVER)
+            computed = stored(snapshot) - (self._analysis.copied(snapshot, old) if old else NEVER)
             if found := replayable(snapshot, reads & computed):
                 changed[name] = stale[name] = found
                 self._redo[name] = self._redo.get(name, NEVER) | found

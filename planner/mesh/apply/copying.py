@@ -53,7 +53,7 @@ class Copier:
                 found, wanted = (type_.sql(adapter.dialect) for type_ in (real[name], expected))
                 raise PlannerError(f"its column {name} is stored as {found}, where the model gives {wanted}.")
 
-    def carry(self, snapshot: Snapshot, old: Snapshot, projection: Projection, times: Times) -> None:
+    def copy(self, snapshot: Snapshot, old: Snapshot, projection: Projection, times: Times) -> None:
         adapter, model = self.evaluator.get_adapter(snapshot.model_gateway), snapshot.model
         is_new = not adapter.table_exists(snapshot.table_name())
         if is_new and ENGINES[adapter.dialect].clones and _clone(adapter, snapshot, old, projection, times):

@@ -15,7 +15,7 @@ from planner.analysis.backfill import Question
 from planner.analysis.graph import Impact
 from planner.domain.model import Kind, Model
 from planner.domain.times import ALWAYS, NEVER, Times, Unit
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.state.tables import stored, table_id
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ class Cutoff:
 
     def __init__(
         self,
-        analysis: Analysis,
+        analysis: PlanAnalysis,
         evaluator: SnapshotEvaluator,
         index: DeployabilityIndex,
         questions: Iterable[Question],
@@ -81,10 +81,10 @@ class Cutoff:
         names = question.columns | ({question.axis} if question.axis else set())
         if not all(recipe.keeps(name, impact.origin(name)) for name in names):
             return NEVER
-        carried = self._analysis.carried(snapshot, old)
+        copied = self._analysis.copied(snapshot, old)
         if model.kind is Kind.TIME_RANGE and question.axis == model.time_column:
-            return carried
-        return ALWAYS if carried and carried == stored(old) == stored(snapshot) else NEVER
+            return copied
+        return ALWAYS if copied and copied == stored(old) == stored(snapshot) else NEVER
 
     def _compare(
         self,

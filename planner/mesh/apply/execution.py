@@ -16,7 +16,7 @@ from planner.domain.modes import Mode
 from planner.domain.times import NEVER, Times
 from planner.mesh.apply.auditing import Auditor
 from planner.mesh.apply.bookkeeping import Bookkeeping
-from planner.mesh.apply.building import Build
+from planner.mesh.apply.building import TableBuilder
 from planner.mesh.apply.effort import Effort
 from planner.mesh.apply.history.guard import HistoryChoices, HistoryFindings, HistoryGuard
 from planner.mesh.apply.postgres.kept_views import views_kept
@@ -26,7 +26,7 @@ from planner.mesh.apply.production_definitions import put_back
 from planner.mesh.apply.promotion import Promotion
 from planner.mesh.apply.stages import PRODUCTION, Stages
 from planner.mesh.apply.stand_ins import StandIns
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.plan.proposing import widened
 from planner.mesh.project.console import describe
 from planner.mesh.project.errors import explained
@@ -36,13 +36,15 @@ from planner.mesh.state.tables import stored
 class _BuildSteps(NamedTuple):
     stages: Stages
     auditor: Auditor
-    build: Build
+    build: TableBuilder
 
 
 class Execution:
     """One apply, as SQLMesh and the warehouse see it. Call `build`, the checks, and then `promote`."""
 
-    def __init__(self, proposal: Proposal, choices: HistoryChoices, check_lock: Callable[[], None]) -> None:
+    def __init__(
+        self, proposal: ProposedPlan, choices: HistoryChoices, check_lock: Callable[[], None]
+    ) -> None:
         self.proposal, self.effort, self.findings = proposal, Effort(), HistoryFindings()
         self.tables: Mapping[str, Snapshot] = proposal.analysis.snapshots
         """For each model, the snapshot whose table the checks are to read."""
@@ -62,7 +64,7 @@ class Execution:
             stages = Stages(proposal, self._check_lock)
             auditor = Auditor(proposal, stages, self.effort, self._unaudited)
             guard = HistoryGuard(proposal, stages, self._choices, self.findings)
-            build = Build(proposal, stages, self._stand_ins, guard, auditor, self.effort)
+            build = TableBuilder(proposal, stages, self._stand_ins, guard, auditor, self.effort)
             self._built = _BuildSteps(stages, auditor, build)
             if is_first:
                 stages.run(mesh_stages.BeforeAllStage)
@@ -173,7 +175,7 @@ def _definitions_kept(execution: Execution) -> Iterator[None]:
 
 @contextmanager
 def executing(
-    proposal: Proposal, choices: HistoryChoices, check_lock: Callable[[], None]
+    proposal: ProposedPlan, choices: HistoryChoices, check_lock: Callable[[], None]
 ) -> Iterator[Execution]:
     """Scratch tables are dropped at the end, and an error says in which state it leaves the environment."""
     project, environment = proposal.analysis.project, proposal.plan.environment_naming_info.name

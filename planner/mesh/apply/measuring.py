@@ -8,7 +8,7 @@ from sqlmesh.core.snapshot import Snapshot
 from planner.documents.intervals import count, unit_name
 from planner.domain.costs import Measurement
 from planner.mesh.apply.execution import Execution
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored
 
@@ -33,7 +33,7 @@ def measurements(execution: Execution) -> list[Measurement]:
     return found
 
 
-def _size(proposal: Proposal, snapshot: Snapshot) -> int | None:
+def _size(proposal: ProposedPlan, snapshot: Snapshot) -> int | None:
     """DuckDB does not say how many rows it wrote, but counts a table for next to nothing."""
     adapter = proposal.analysis.project.context.snapshot_evaluator.get_adapter(snapshot.model_gateway)
     if adapter.dialect != "duckdb":

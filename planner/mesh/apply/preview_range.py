@@ -10,7 +10,7 @@ from sqlmesh.core.snapshot import Snapshot
 from planner.domain.times import NEVER, Times
 from planner.mesh.apply.history.replay import Replay
 from planner.mesh.apply.stages import Stages
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.project.errors import lost_connection
 from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def with_rows(
-    proposal: Proposal, stages: Stages, key: str, times: Times, tables: Mapping[str, Snapshot]
+    proposal: ProposedPlan, stages: Stages, key: str, times: Times, tables: Mapping[str, Snapshot]
 ) -> Times:
     """The earlier intervals to add to `times`, where the new query finds no row in those.
 

@@ -14,7 +14,7 @@ from typing import Final
 from sqlmesh.core.environment import Environment, EnvironmentStatements
 
 from planner.domain.secrets import redacted
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.unseen.before_all import Definition, definitions, single_statements
 from planner.mesh.unseen.before_all_sql import Sort, targets, tidied
 
@@ -26,7 +26,7 @@ _REPLACES_TABLE: Final = re.compile(
 _IF_ABSENT: Final = re.compile(r"^CREATE\s+((?:\w+\s+)?(?:MACRO|FUNCTION|VIEW))\s+IF\s+NOT\s+EXISTS\b", re.I)
 
 
-def put_back(proposal: Proposal) -> list[str]:
+def put_back(proposal: ProposedPlan) -> list[str]:
     """Returns the warnings for the user. It does not raise, since another error may be on its way."""
     context, plan = proposal.analysis.project.context, proposal.plan
     if not any(group.before_all for group in plan.context_diff.environment_statements):
@@ -80,7 +80,7 @@ def _empties(statement: str, dialect: str) -> bool:
 
 
 def _define(
-    proposal: Proposal, production: Environment, stored: Sequence[EnvironmentStatements], keys: set[str]
+    proposal: ProposedPlan, production: Environment, stored: Sequence[EnvironmentStatements], keys: set[str]
 ) -> None:
     """Run those of production's statements that define one of `keys`, in their order."""
     context, plan = proposal.analysis.project.context, proposal.plan

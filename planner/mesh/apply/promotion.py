@@ -22,13 +22,13 @@ from planner.mesh.apply.stages import PRODUCTION, Stages
 from planner.mesh.apply.stand_ins import StandIn, StandIns
 from planner.mesh.compat import private
 from planner.mesh.convert.models import unit_of
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.project.console import describe
 from planner.mesh.state.tables import stored
 
 
 class Promotion:
-    def __init__(self, proposal: Proposal, stages: Stages, stand_ins: StandIns, effort: Effort) -> None:
+    def __init__(self, proposal: ProposedPlan, stages: Stages, stand_ins: StandIns, effort: Effort) -> None:
         self._proposal, self._analysis, self._placement = proposal, proposal.analysis, proposal.placement
         self._stages, self._stand_ins, self._effort = stages, stand_ins, effort
         self._snapshots, self._progress = self._analysis.snapshots, self._analysis.project.listener.progress
@@ -42,7 +42,7 @@ class Promotion:
         self._prepare_live_tables()
         self._record_environment()
         self._forget_what_is_replaced()
-        self._stop_if_overtaken()
+        self._stop_if_stale()
         self._change_live_tables()
         if not is_finalized_first:
             self._unpause()
@@ -66,7 +66,9 @@ class Promotion:
             elif key in analysis.backfill.recipes and not (stand_in and stand_in.is_whole):
                 rename_columns(stages.adapter(snapshot), snapshot, analysis.backfill.impacts.by_key[key])
         # With no interval on record, SQLMesh's next run would replace a table that another tool has built.
-        for snapshot in self._in_order(() if self._proposal.plan.is_dev else analysis.unviewed.adopted):
+        for snapshot in self._in_order(
+            () if self._proposal.plan.is_dev else analysis.no_virtual_layer.adopted
+        ):
             unit = unit_of(snapshot.node)
             first = unit.floor(analysis.first_moment(snapshot))
             stages.record(
@@ -103,7 +105,7 @@ class Promotion:
         stand_ins = [self._stand_ins.by_key[s.name] for s in self._in_order(self._placement.published)]
         tables = [each for each in stand_ins if not each.real.is_view]
         whole = [each for each in tables if each.is_whole]
-        models, damage = self._analysis.backfill.impacts.after.models, self._proposal.damage
+        models, repair_scope = self._analysis.backfill.impacts.after.models, self._proposal.repair_scope
         reshaper = Reshaper(self._stages.snapshot_evaluator, self._snapshots, models)
 
         self._publish(whole)
@@ -111,9 +113,9 @@ class Promotion:
         self._publish([each for each in tables if not each.is_whole])
         for view in (each for each in stand_ins if each.real.is_view):
             self._stages.record(self._snapshots[view.real.name], stored(view.table))
-        if damage and self._proposal.mode is Mode.ROLLBACK:
-            banned = {key for key, repair in damage.repairs.items() if repair.is_banned}
-            for key in sorted(damage.retyped - banned):
+        if repair_scope and self._proposal.mode is Mode.ROLLBACK:
+            banned = {key for key, repair in repair_scope.repairs.items() if repair.is_banned}
+            for key in sorted(repair_scope.retyped - banned):
                 self._effort.warnings += reshaper.restore_types(self._snapshots[key])
 
     def _publish(self, stand_ins: list[StandIn]) -> None:
@@ -125,10 +127,10 @@ class Promotion:
     def _reshape(self, keys: Collection[str], reshaper: Reshaper) -> None:
         stages, replaced = self._stages, self._placement.late - set(keys)
         late = [s for s in self._in_order(keys) if s.is_model and not s.is_symbolic]
-        if damage := self._proposal.damage:
+        if repair_scope := self._proposal.repair_scope:
             for snapshot in late:
-                if snapshot.name in damage.reshaped or (snapshot.is_view and not stored(snapshot)):
-                    reshaper.reshape(snapshot, damage.dropped.get(snapshot.name, []))
+                if snapshot.name in repair_scope.reshaped or (snapshot.is_view and not stored(snapshot)):
+                    reshaper.reshape(snapshot, repair_scope.dropped.get(snapshot.name, []))
         stages.migrate([s for s in self._to_migrate() if s.name not in replaced], self._snapshots)
         if views := [snapshot for snapshot in late if snapshot.is_view]:
             stages.snapshot_evaluator.create(views, self._proposal.plan.snapshots, PRODUCTION)
@@ -182,16 +184,16 @@ class Promotion:
                 )
 
     def _unpause(self) -> None:
-        self._stop_if_overtaken()
+        self._stop_if_stale()
         self._stages.run(mesh_stages.UnpauseStage)
 
     def _switch_views(self) -> None:
-        self._stop_if_overtaken()
-        stages, plan, damage = self._stages, self._proposal.plan, self._proposal.damage
+        self._stop_if_stale()
+        stages, plan, repair_scope = self._stages, self._proposal.plan, self._proposal.repair_scope
         unchanged = mesh_stages.VirtualLayerUpdateStage(set(), set(), None, dict(plan.snapshots), PRODUCTION)
         stage = next(iter(stages.find(mesh_stages.VirtualLayerUpdateStage)), unchanged)
         # Some engines drop a view along with the table or column that it reads.
-        reshaped = self._in_order(damage.reshaped if damage else ())
+        reshaped = self._in_order(repair_scope.reshaped if repair_scope else ())
         again = {s.table_info for s in reshaped if s.virtual_environment_mode.is_full}
         left = self._left_over()
         stage = replace(
@@ -220,7 +222,7 @@ class Promotion:
         )
         return {snapshot.name: snapshot for snapshot in found.values()}
 
-    def _stop_if_overtaken(self) -> None:
+    def _stop_if_stale(self) -> None:
         """SQLMesh notices only after it has replaced the other plan's views."""
         plan = self._stages.plan
         current = self._stages.state_sync.get_environment(plan.environment.name)

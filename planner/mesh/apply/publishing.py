@@ -16,13 +16,13 @@ from planner.mesh.apply.reshaping import has_new_layout
 from planner.mesh.apply.stages import PRODUCTION, Stages
 from planner.mesh.apply.stand_ins import StandIn
 from planner.mesh.compat import private
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.plan.replaced_tables import keeper_of
 from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored, table_id, with_parents
 
 
-def publish(analysis: Analysis, stages: Stages, stand_in: StandIn) -> None:
+def publish(analysis: PlanAnalysis, stages: Stages, stand_in: StandIn) -> None:
     snapshot = analysis.snapshots[stand_in.real.name]
     source, times = StoredTable.of(stages.adapter(snapshot), stand_in.table), stored(stand_in.table)
     if stand_in.is_whole:
@@ -39,7 +39,7 @@ def publish(analysis: Analysis, stages: Stages, stand_in: StandIn) -> None:
     stages.record(snapshot, times)
 
 
-def _replace(analysis: Analysis, stages: Stages, source: StoredTable, snapshot: Snapshot) -> None:
+def _replace(analysis: PlanAnalysis, stages: Stages, source: StoredTable, snapshot: Snapshot) -> None:
     adapter, model, table = source.adapter, snapshot.model, snapshot.table_name()
     arguments: dict[str, Any] = {
         "engine_adapter": adapter,
@@ -76,7 +76,7 @@ def _replace(analysis: Analysis, stages: Stages, source: StoredTable, snapshot: 
                     adapter.execute(statement)
 
 
-def _fits(analysis: Analysis, source: StoredTable, snapshot: Snapshot) -> bool:
+def _fits(analysis: PlanAnalysis, source: StoredTable, snapshot: Snapshot) -> bool:
     """Whether production's table can stay, with the views on it, and only have its rows replaced."""
     adapter, impact = source.adapter, analysis.backfill.impacts.by_key.get(snapshot.name)
     found = adapter.get_data_object(snapshot.table_name())
@@ -87,7 +87,7 @@ def _fits(analysis: Analysis, source: StoredTable, snapshot: Snapshot) -> bool:
     return list(adapter.columns(snapshot.table_name()).items()) == list(source.types.items())
 
 
-def keep_replaced(analysis: Analysis, stages: Stages, old: Snapshot) -> None:
+def keep_replaced(analysis: PlanAnalysis, stages: Stages, old: Snapshot) -> None:
     """`old` is the snapshot whose table is about to be overwritten."""
     adapter, keeper = stages.adapter(old), keeper_of(analysis, old)
     if not old.is_materialized or not adapter.table_exists(old.table_name()):

@@ -14,7 +14,7 @@ from sqlmesh.utils.date import now_timestamp
 
 from planner.domain.times import Times
 from planner.mesh.compat import private
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 
 _Stage = TypeVar("_Stage")
 PRODUCTION = DeployabilityIndex.all_deployable()
@@ -23,7 +23,7 @@ PRODUCTION = DeployabilityIndex.all_deployable()
 class Stages(BuiltInPlanEvaluator):
     """`check_lock` raises if the apply no longer has the state to itself. It is asked before each batch."""
 
-    def __init__(self, proposal: Proposal, check_lock: Callable[[], None]) -> None:
+    def __init__(self, proposal: ProposedPlan, check_lock: Callable[[], None]) -> None:
         context = proposal.analysis.project.context
         evaluator = context.snapshot_evaluator.set_correlation_id(
             CorrelationId.from_plan_id(proposal.plan.plan_id)

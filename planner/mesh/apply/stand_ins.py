@@ -18,7 +18,7 @@ from planner.domain.modes import Mode
 from planner.domain.times import NEVER, Times
 from planner.mesh.apply.old_rows import old_rows
 from planner.mesh.apply.stages import PRODUCTION, Stages
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.plan.replaced_tables import replaced_table
 from planner.mesh.state import scratch
 from planner.mesh.state.batches import during
@@ -53,7 +53,7 @@ class StandIns:
         self.by_key: dict[str, StandIn] = {}
 
     def prepare(
-        self, proposal: Proposal, stages: Stages, key: str, times: Times, tables: Mapping[str, Snapshot]
+        self, proposal: ProposedPlan, stages: Stages, key: str, times: Times, tables: Mapping[str, Snapshot]
     ) -> Times:
         """Make the model's stand-in ready to be computed into. Returns what is left to compute."""
         real = proposal.analysis.snapshots[key]
@@ -88,7 +88,7 @@ class StandIns:
         return times
 
     @staticmethod
-    def _keeps_rows(proposal: Proposal, real: Snapshot, times: Times) -> bool:
+    def _keeps_rows(proposal: ProposedPlan, real: Snapshot, times: Times) -> bool:
         """Whether any of the real table's rows stay."""
         if real.name in proposal.placement.afresh or not real.is_materialized or real.is_seed:
             return False
@@ -96,7 +96,7 @@ class StandIns:
             return not times or real.depends_on_self
         return bool(stored(real) - times) or not proposal.mode.repairs
 
-    def show(self, proposal: Proposal, stages: Stages, key: str) -> Snapshot:
+    def show(self, proposal: ProposedPlan, stages: Stages, key: str) -> Snapshot:
         """What readers are to use, once the stand-in's table has its rows."""
         stand_in = self.by_key[key]
         if stand_in.view:
@@ -116,12 +116,12 @@ class StandIns:
             if stand_in.view or stand_in.real.is_view:
                 scratch.drop(stages.adapter(stand_in.real), stand_in.shown, is_view=True)
 
-    def drop(self, proposal: Proposal, stages: Stages) -> None:
+    def drop(self, proposal: ProposedPlan, stages: Stages) -> None:
         for stand_in in reversed(self.by_key.values()):
             self._drop(proposal, stages, stand_in)
         self.by_key = {}
 
-    def _other_rows(self, proposal: Proposal, stages: Stages, stand_in: StandIn) -> exp.Select:
+    def _other_rows(self, proposal: ProposedPlan, stages: Stages, stand_in: StandIn) -> exp.Select:
         """The real table's rows outside the stand-in's intervals, as the promotion will leave them."""
         real, adapter = stand_in.real, stages.adapter(stand_in.real)
         old, new = StoredTable.of(adapter, real), StoredTable.of(adapter, stand_in.table)
@@ -140,10 +140,10 @@ class StandIns:
 
     @staticmethod
     def _restore(
-        proposal: Proposal, stages: Stages, stand_in: StandIn, tables: Mapping[str, Snapshot]
+        proposal: ProposedPlan, stages: Stages, stand_in: StandIn, tables: Mapping[str, Snapshot]
     ) -> Times:
         """In a rollback, start from the copy that was kept of the table. Returns its intervals."""
-        past = proposal.order.past if proposal.mode is Mode.ROLLBACK else None
+        past = proposal.inputs.past if proposal.mode is Mode.ROLLBACK else None
         if (kept := replaced_table(proposal.analysis, stand_in.real, past, stand_in.times)) is None:
             return NEVER
         adapter, table = stages.adapter(kept), stand_in.table
@@ -158,7 +158,7 @@ class StandIns:
         return stored(kept)
 
     @staticmethod
-    def _drop(proposal: Proposal, stages: Stages, stand_in: StandIn) -> None:
+    def _drop(proposal: ProposedPlan, stages: Stages, stand_in: StandIn) -> None:
         adapter = stages.adapter(stand_in.real)
         for twin in filter(None, (stand_in.view, stand_in.table)):
             scratch.drop(adapter, twin, is_view=twin is stand_in.view or twin.is_view)

@@ -23,7 +23,7 @@ from planner.mesh.state.environments import environment_name
 from planner.mesh.state.tables import stored
 
 
-class Snapshots:
+class SnapshotPairs:
     """A `Candidate` whose models come from SQLMesh's state, so the project's files play no part.
 
     `late` names the models that get their data only after promotion.
@@ -139,7 +139,7 @@ class Snapshots:
 
 def environment_beside_production(
     project: Project, name: str | None, *, with_values: bool
-) -> tuple[str, Snapshots]:
+) -> tuple[str, SnapshotPairs]:
     """The environment's name as SQLMesh spells it, and its models."""
     if environment_name(project, name) == "prod":
         raise PlannerError("prod is what the others are compared with. Name a dev environment.")
@@ -150,11 +150,11 @@ def environment_beside_production(
         )
     old = Deployed(project, "prod", required=False).snapshots
     reader = TableReader(project, old, dev.snapshots, dev, with_values)
-    return dev.name, Snapshots(reader, set(filter(dev.is_preview, dev.snapshots)))
+    return dev.name, SnapshotPairs(reader, set(filter(dev.is_preview, dev.snapshots)))
 
 
-def tables_beside_production(project: Project, tables: Mapping[str, Snapshot]) -> Snapshots:
+def tables_beside_production(project: Project, tables: Mapping[str, Snapshot]) -> SnapshotPairs:
     """For the moment before promotion. `tables` shows each model as the promotion would serve it."""
     new = {key: snapshot.copy() for key, snapshot in tables.items()}
     project.context.state_sync.refresh_snapshot_intervals(list(new.values()))
-    return Snapshots(TableReader(project, Deployed(project, "prod", required=False).snapshots, new), ())
+    return SnapshotPairs(TableReader(project, Deployed(project, "prod", required=False).snapshots, new), ())

@@ -15,7 +15,7 @@ from sqlmesh.core.snapshot import Snapshot, SnapshotEvaluator
 
 from planner.domain.contract import TestedTable
 from planner.domain.times import Times
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.project.opening import Project
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.gateway import Gateway
@@ -51,7 +51,7 @@ class CandidateTables:
     """The tables of a plan as they stand now; production's, where there is no plan."""
 
     project: Project
-    proposal: Proposal | None
+    proposal: ProposedPlan | None
     tables: Tables | None = None
 
     def is_whole(self, key: str) -> bool:

@@ -14,7 +14,7 @@ from sqlmesh.core.environment import Environment, EnvironmentStatements
 from sqlmesh.utils.date import now_timestamp
 
 from planner.documents.releases import Contents
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.project.opening import Project
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.released_snapshots import snapshots_of
@@ -69,7 +69,7 @@ def standing(project: Project, environment: str) -> LatestPromotion | None:
     return LatestPromotion(project, found) if found else None
 
 
-def planned_contents(analysis: Analysis) -> Contents:
+def planned_contents(analysis: PlanAnalysis) -> Contents:
     snapshots = {s.name: (s.identifier, s.version or "") for s in analysis.order}
     diff = analysis.diff
     return _contents(analysis.project, snapshots, diff.requirements, diff.environment_statements)

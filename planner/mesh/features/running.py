@@ -59,7 +59,7 @@ class Recorder(Listener):
         self.skipped: set[str] = set()
         self.failed_seconds: dict[str, float] = defaultdict(float)
         self._started: dict[str, float] = {}
-        self.was_overtaken = False
+        self.was_interrupted = False
         """Whether the run stopped because the environment was updated."""
 
     def start_evaluation_progress(
@@ -132,7 +132,7 @@ def run(project: Project, environment: str, request: RunRequest, recorder: Recor
                 no_auto_upstream=request.no_auto_upstream,
             )
     except EnvironmentUpdatedError:
-        recorder.was_overtaken = True
+        recorder.was_interrupted = True
     finally:
         set_console(project.listener)
         project.context.console = project.listener
@@ -148,7 +148,7 @@ def model_runs(deployed: Deployed, recorder: Recorder) -> list[ModelRun]:
         if status is None and not due:
             status, due = Status.WAITING, _next_interval(deployed, key)
         elif status is None and due - done:
-            is_skipped = key in recorder.skipped and not recorder.was_overtaken
+            is_skipped = key in recorder.skipped and not recorder.was_interrupted
             status = Status.SKIPPED if is_skipped else Status.INTERRUPTED
         cost, snapshot = recorder.costs.get(key), deployed.snapshots[key]
         found.append(

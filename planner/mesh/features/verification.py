@@ -26,7 +26,7 @@ from planner.domain.records import Provenance, Records
 from planner.domain.times import NEVER, Times, Unit
 from planner.engines.profiles import ENGINES
 from planner.mesh.convert.models import kind_of
-from planner.mesh.features.verification_scratch import Scratch
+from planner.mesh.features.verification_scratch import Recomputer
 from planner.mesh.plan.batch_edges import safe_run
 from planner.mesh.project.clock import moment_of
 from planner.mesh.project.errors import message_of
@@ -45,7 +45,7 @@ class Verification:
         self._deployed, self._project, self._records = deployed, deployed.project, records
         self._snapshots = {key: snapshot for key, snapshot in deployed.snapshots.items() if snapshot.is_model}
         self._side = ProjectVersion(deployed.models)
-        self._scratch = Scratch(
+        self._scratch = Recomputer(
             self._project.context.snapshot_evaluator,
             self._snapshots,
             deployed.index,
@@ -59,12 +59,12 @@ class Verification:
         for key in sorted(self._selected(selectors)):
             snapshot = self._snapshots[key]
             kind = kind_of(snapshot.node)
-            if kind.has_table and kind not in _ALWAYS_LOADED and any(times := self._unrun(snapshot)):
+            if kind.has_table and kind not in _ALWAYS_LOADED and any(times := self._never_run(snapshot)):
                 results.append(self._verify(self._side.models[key], *times, sample, side_effects))
         return results
 
-    def _unrun(self, snapshot: Snapshot) -> tuple[Times, Times]:
-        """The intervals that were carried into its table, and those that it took over with the table."""
+    def _never_run(self, snapshot: Snapshot) -> tuple[Times, Times]:
+        """The intervals that were copied into its table, and those that it took over with the table."""
         provenance = self._records.provenance().get(table_id(snapshot), Provenance())
         # Rows that were kept are known to differ from what the query gives today.
         holds = stored(snapshot) - provenance.kept
@@ -75,13 +75,13 @@ class Verification:
         return provenance.carried & holds, provenance.reused & holds if is_recorded else holds
 
     def _verify(
-        self, model: Model, carried: Times, reused: Times, sample: int | None, side_effects: bool
+        self, model: Model, copied: Times, reused: Times, sample: int | None, side_effects: bool
     ) -> VerifiedModel:
-        is_by_time, candidates = model.kind is Kind.TIME_RANGE, carried | reused
+        is_by_time, candidates = model.kind is Kind.TIME_RANGE, copied | reused
         skipped = VerifiedModel(
             name=model.name,
             status="skipped",
-            origin="carried" if carried else "reused",
+            origin="carried" if copied else "reused",
             unit=model.unit.value if is_by_time else "run",
             candidate_count=candidates.count(model.unit) if is_by_time else 1,
         )

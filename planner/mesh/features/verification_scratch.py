@@ -30,7 +30,7 @@ class Discrepancy:
 
 
 @dataclass(frozen=True)
-class Scratch:
+class Recomputer:
     evaluator: SnapshotEvaluator
     snapshots: Mapping[str, Snapshot]
     index: DeployabilityIndex

@@ -14,7 +14,7 @@ from sqlmesh.core.macros import RuntimeStage
 from sqlmesh.core.snapshot import Snapshot
 
 from planner.mesh.convert.models import unit_of
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.project.errors import message_of
 from planner.mesh.state.tables import named_in_query
 
@@ -30,18 +30,18 @@ class Rehearsal:
     """With the reason."""
 
 
-def rehearse(proposal: Proposal, schema: str) -> Rehearsal:
+def rehearse(proposal: ProposedPlan, schema: str) -> Rehearsal:
     """Python models and statements are not run, since they can write anywhere."""
     with ExitStack() as cleanup:
-        stage = _Stage(proposal, schema, cleanup)
+        stage = _EmptyRun(proposal, schema, cleanup)
         for snapshot in proposal.analysis.order:
             if snapshot.name in proposal.analysis.backfill.recipes and snapshot.is_model:
                 stage.visit(snapshot)
         return stage.result
 
 
-class _Stage:
-    def __init__(self, proposal: Proposal, schema: str, cleanup: ExitStack) -> None:
+class _EmptyRun:
+    def __init__(self, proposal: ProposedPlan, schema: str, cleanup: ExitStack) -> None:
         self._proposal, self._schema, self._cleanup = proposal, schema, cleanup
         self._context, self._snapshots = proposal.analysis.project.context, proposal.analysis.snapshots
         self._schemas: set[tuple[EngineAdapter, str]] = set()

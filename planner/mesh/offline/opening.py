@@ -21,7 +21,6 @@ from planner.mesh.compat.private import Node
 from planner.mesh.offline.config import STAND_IN, UNKNOWN_CATALOG, closed_adapter, read_configs
 from planner.mesh.offline.imports import isolated
 from planner.mesh.offline.state import AssumedState, OfflineVersion
-from planner.mesh.project.clock import moment_of as moment_of
 from planner.mesh.project.console import Listener, Progress
 from planner.mesh.project.context import PlannerContext
 from planner.mesh.project.opening import Project, listening, load_files

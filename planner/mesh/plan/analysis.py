@@ -27,11 +27,11 @@ from planner.mesh.plan.no_virtual_layer import ProductionTables
 from planner.mesh.project.opening import Project
 from planner.mesh.state.interval_log import IntervalLog
 from planner.mesh.state.tables import stored, table_id
-from planner.mesh.unseen.changes import Unseen
+from planner.mesh.unseen.changes import UnseenInputs
 
 
 @dataclass(frozen=True)
-class Analysis:
+class PlanAnalysis:
     """What a plan changes, whom that reaches, and each model's recipe, beside SQLMesh's snapshots."""
 
     project: Project
@@ -40,9 +40,9 @@ class Analysis:
     diff: ContextDiff
     order: Sequence[Snapshot]
     """Every snapshot of the plan, parents first."""
-    unseen: Unseen
+    unseen: UnseenInputs
     tables: ProductionTables | None = None
-    """Only where production has no view layer."""
+    """Only where production has no virtual layer."""
     moved: Mapping[str, Times] = field(default_factory=dict)
     """Where recomputed tables are known to have picked up late or corrected rows."""
 
@@ -62,7 +62,7 @@ class Analysis:
         kept = {s.name for s in changed if s.is_metadata}
         data = OldTables(self.project.context, self.old_snapshots, self._computed)
         moved = {key: times for key, times in self.moved.items() if key in impacts.by_key}
-        return Backfill(impacts, self.options, in_place, kept, data, self.unviewed, moved)
+        return Backfill(impacts, self.options, in_place, kept, data, self.no_virtual_layer, moved)
 
     @cached_property
     def old_snapshots(self) -> dict[str, Snapshot]:
@@ -94,7 +94,7 @@ class Analysis:
         return None if recipe is None or (recipe.action is Action.REUSE and is_interrupted) else recipe.action
 
     @cached_property
-    def unviewed(self) -> NoVirtualLayer:
+    def no_virtual_layer(self) -> NoVirtualLayer:
         return self.tables.limits(self.diff, self._changed) if self.tables else NoVirtualLayer()
 
     @cached_property
@@ -106,8 +106,8 @@ class Analysis:
         impact = self.backfill.impacts.by_key.get(key)
         return self._replaced.get(impact.old.key) if impact and impact.old else None
 
-    def carried(self, snapshot: Snapshot, old: Snapshot) -> Times:
-        """The intervals of the snapshot's table that were carried from the old one's."""
+    def copied(self, snapshot: Snapshot, old: Snapshot) -> Times:
+        """The intervals of the snapshot's table that were copied from the old one's."""
         provenance = self.provenance(snapshot)
         return provenance.carried if provenance.carried_from == table_id(old) else NEVER
 
@@ -218,7 +218,7 @@ class Analysis:
         source = self._replaced.get(provenance.carried_from.model) if provenance.carried_from else None
         if old and table_id(old) == table_id(snapshot):
             return NEVER
-        return stored(snapshot) - (self.carried(snapshot, source) if source else NEVER)
+        return stored(snapshot) - (self.copied(snapshot, source) if source else NEVER)
 
 
 def _renders_alike(old: Snapshot, new: Snapshot) -> bool:

@@ -19,14 +19,14 @@ from sqlmesh.core.snapshot import Snapshot
 from planner.domain.records import TableId, Watch
 from planner.domain.times import ALWAYS, MIN_TIME, NEVER, Times
 from planner.mesh.convert.models import unit_of
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.plan.batch_edges import safe_run
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import stored, table_id
 
 
-class Outdated:
-    def __init__(self, analysis: Analysis, production: Deployed, missing: Mapping[str, Times]) -> None:
+class OutdatedSearch:
+    def __init__(self, analysis: PlanAnalysis, production: Deployed, missing: Mapping[str, Times]) -> None:
         self._analysis, self._production = analysis, production
         self._changes: dict[str, Times] = {}
         """Where a table is about to change. Its readers are outdated wherever they read that."""

@@ -22,7 +22,7 @@ from planner.domain.request import Request
 from planner.domain.times import ALWAYS, NEVER
 from planner.domain.times import to_datetime as moment_to_datetime
 from planner.mesh.convert.models import unit_of
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.project.opening import Project
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import stored
@@ -86,7 +86,7 @@ def plan_ids(project: Project, environment: str) -> dict[str, str | None]:
     return {name: Deployed(project, name, required=False).plan_id for name in names}
 
 
-def bound(proposal: Proposal | None) -> ApprovedWork:
+def bound(proposal: ProposedPlan | None) -> ApprovedWork:
     if proposal is None:
         return ApprovedWork()
     backfill, diff, models = proposal.analysis.backfill, proposal.plan.context_diff, {}
@@ -114,7 +114,7 @@ def bound(proposal: Proposal | None) -> ApprovedWork:
     )
 
 
-def paces(proposal: Proposal | None) -> dict[str, Cadence]:
+def paces(proposal: ProposedPlan | None) -> dict[str, Cadence]:
     return {
         s.node.name: Cadence(unit_of(s.node), s.model.lookback, is_whole=not s.is_incremental)
         for s in (proposal.analysis.order if proposal else ())
@@ -122,7 +122,7 @@ def paces(proposal: Proposal | None) -> dict[str, Cadence]:
     }
 
 
-def loss_shown(proposal: Proposal, name: str) -> LossExtent | None:
+def loss_shown(proposal: ProposedPlan, name: str) -> LossExtent | None:
     """The loss that the last apply of this very code found in a model, if it found one."""
     analysis = proposal.analysis
     snapshot = analysis.snapshots[analysis.project.key(name)]

@@ -18,7 +18,7 @@ from planner.domain.modes import Mode
 from planner.domain.times import NEVER, Times
 from planner.domain.verdicts import Action
 from planner.mesh.convert.models import kind_of, unit_of
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.plan.repair_scope import RepairScope
 from planner.mesh.plan.table_choice import TableChoice
 from planner.mesh.state.deployed import Deployed
@@ -27,12 +27,12 @@ from planner.mesh.state.tables import stored
 
 @dataclass(frozen=True)
 class Placement:
-    analysis: Analysis
+    analysis: PlanAnalysis
     production: Deployed
     versions: TableChoice
     mode: Mode
     is_dev: bool
-    damage: RepairScope | None
+    repair_scope: RepairScope | None
     missing: Mapping[str, Times]
     """What each model is to compute, repairs included."""
 
@@ -110,14 +110,18 @@ class Placement:
 
     @cached_property
     def _repaired(self) -> set[str]:
-        if self.damage is None:
+        if self.repair_scope is None:
             return set()
         # An interrupted repair has taken the wrong intervals off the record, so they are merely missing.
         is_resumed = self.analysis.diff.is_unfinalized_environment
         resumed = (
             s.name for s in self.analysis.order if is_resumed and s.is_materialized and self.is_live(s)
         )
-        return {*self.damage.times, *self.damage.reshaped, *(key for key in resumed if key in self.missing)}
+        return {
+            *self.repair_scope.times,
+            *self.repair_scope.reshaped,
+            *(key for key in resumed if key in self.missing),
+        }
 
     def _has_news(self, snapshot: Snapshot) -> bool:
         return snapshot.name in self.missing or not (self.is_live(snapshot) or self.mode.repairs)
@@ -126,7 +130,7 @@ class Placement:
         snapshot = self.analysis.snapshots[key]
         if not snapshot.is_model or snapshot.is_symbolic:
             return False
-        is_reshaped = key in self.altered or bool(self.damage and key in self.damage.reshaped)
+        is_reshaped = key in self.altered or bool(self.repair_scope and key in self.repair_scope.reshaped)
         return key in self.missing or key in self.afresh or is_reshaped or not snapshot.is_materialized
 
     def _and_below(self, keys: Collection[str]) -> set[str]:

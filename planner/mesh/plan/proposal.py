@@ -20,7 +20,7 @@ from planner.domain.request import Request
 from planner.domain.times import MAX_TIME, NEVER, Times
 from planner.domain.verdicts import Action, Finding
 from planner.mesh.convert.models import unit_of
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.plan.placement import Placement
 from planner.mesh.plan.repair_scope import RepairScope
 from planner.mesh.plan.schedule import Schedule
@@ -31,7 +31,7 @@ from planner.mesh.state.tables import stored, table_id
 
 
 @dataclass(frozen=True)
-class Order:
+class PlanInputs:
     """All that a plan is made from, beside the project and its state."""
 
     request: Request
@@ -45,10 +45,10 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedPlan:
     """SQLMesh's plan, with the planner's choice of tables and intervals."""
 
-    order: Order
+    inputs: PlanInputs
     mode: Mode
     plan: Plan
     schedule: Schedule
@@ -57,15 +57,15 @@ class Proposal:
     outdated: Mapping[str, Times]
     made_at: int
     analysis_seconds: float
-    damage: RepairScope | None = None
+    repair_scope: RepairScope | None = None
     """What a bad release left behind, for a plan that is to repair it."""
 
     @cached_property
     def repaired(self) -> Mapping[str, Times]:
-        return self.damage.times if self.damage else {}
+        return self.repair_scope.times if self.repair_scope else {}
 
     @property
-    def analysis(self) -> Analysis:
+    def analysis(self) -> PlanAnalysis:
         return self.schedule.analysis
 
     @cached_property
@@ -84,13 +84,15 @@ class Proposal:
         if analysis.tables and not is_dev:
             empty = {key: scratch.twin(analysis.snapshots[key], "staged") for key in analysis.afresh}
             found = find_missing(self.plan, empty)
-            missing = {key: times for key, times in found.items() if key not in analysis.unviewed.adopted}
+            missing = {
+                key: times for key, times in found.items() if key not in analysis.no_virtual_layer.adopted
+            }
         if self.mode is Mode.ROLLBACK:
             # SQLMesh's state does not hold a seed's file.
             missing = {key: times for key, times in missing.items() if not analysis.snapshots[key].is_seed}
         missing |= {key: missing.get(key, NEVER) | times for key, times in self.repaired.items()}
         return Placement(
-            analysis, self.schedule.production, self.versions, self.mode, is_dev, self.damage, missing
+            analysis, self.schedule.production, self.versions, self.mode, is_dev, self.repair_scope, missing
         )
 
     @property
@@ -118,9 +120,9 @@ class Proposal:
             found.append("The versions of Python packages changed. No model is rebuilt for that.")
         if self.mode is Mode.NO_VIRTUAL_LAYER and not self.plan.is_dev:
             found += self._without_a_virtual_layer()
-        elif self.analysis.unviewed.models:
+        elif self.analysis.no_virtual_layer.models:
             found.append(
-                "Production has no view layer (virtual_environment_mode: dev_only), so this is a preview: "
+                "Production has no virtual layer (virtual_environment_mode: dev_only), so this is a preview: "
                 "the actions are those of an apply to prod, which will use none of its tables."
             )
         return found
@@ -130,13 +132,13 @@ class Proposal:
         overwritten = (analysis.snapshots[key] for key in analysis.afresh & analysis.old_snapshots.keys())
         if any(snapshot.is_materialized for snapshot in overwritten):
             found.append(
-                "Production has no view layer (virtual_environment_mode: dev_only), so derive, patch and "
+                "Production has no virtual layer (virtual_environment_mode: dev_only), so derive, patch and "
                 "cutoff are not used. A rebuilt table replaces the old one, of which a copy is kept."
             )
         if kept := [
             analysis.snapshots[key].node.name
             for key, recipe in analysis.backfill.recipes.items()
-            if key in analysis.unviewed.irreplaceable and recipe.action is Action.FORWARD_ONLY
+            if key in analysis.no_virtual_layer.irreplaceable and recipe.action is Action.FORWARD_ONLY
         ]:
             found.append(
                 f"The stored rows of {', '.join(kept)} are not computed with this code. "

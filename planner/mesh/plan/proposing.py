@@ -23,10 +23,10 @@ from planner.domain.request import Request
 from planner.domain.times import Times
 from planner.mesh.compat.context import PlanBasis, SteeredBuilder
 from planner.mesh.compat.first_interval import check_parents_run, with_first_intervals
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.plan.no_virtual_layer import ProductionTables, preview_all
-from planner.mesh.plan.outdated import Outdated
-from planner.mesh.plan.proposal import Order, Proposal, find_missing
+from planner.mesh.plan.outdated import OutdatedSearch
+from planner.mesh.plan.proposal import PlanInputs, ProposedPlan, find_missing
 from planner.mesh.plan.renames import only_renames
 from planner.mesh.plan.repair_scope import RepairScope, RepairSurvey
 from planner.mesh.plan.schedule import Schedule
@@ -34,34 +34,34 @@ from planner.mesh.plan.table_choice import TableChoice
 from planner.mesh.project.opening import Project
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import table_id
-from planner.mesh.unseen.changes import Unseen
+from planner.mesh.unseen.changes import UnseenInputs
 
 _MOST_RESTAMPS: Final = 3
 
 
 def propose(
     project: Project, request: Request, options: Options, records: Records, past: Past | None = None
-) -> Proposal | None:
+) -> ProposedPlan | None:
     """None if a new dev environment would be the same as production. Nothing is written.
 
     With `past`, the plan also repairs what was written after the good release.
     """
     project.check(request)
     options = replace(options, rebuild=project.keys(request.rebuild_models))
-    return _propose(project, Order(request, options, records, past))
+    return _propose(project, PlanInputs(request, options, records, past))
 
 
-def widened(proposal: Proposal, moved: Mapping[str, Times]) -> Proposal:
+def widened(proposal: ProposedPlan, moved: Mapping[str, Times]) -> ProposedPlan:
     """The same plan, under the same id, in which the readers of `moved` follow it in those intervals."""
-    request = replace(proposal.order.request, skip_tests=True, skip_linter=True)
-    order = replace(proposal.order, request=request, moved=dict(moved), plan_id=proposal.plan.plan_id)
-    wider = _propose(proposal.analysis.project, order)
+    request = replace(proposal.inputs.request, skip_tests=True, skip_linter=True)
+    inputs = replace(proposal.inputs, request=request, moved=dict(moved), plan_id=proposal.plan.plan_id)
+    wider = _propose(proposal.analysis.project, inputs)
     assert wider is not None
     return wider
 
 
-def _propose(project: Project, order: Order) -> Proposal | None:
-    request, context, made_at = order.request, project.context, now_timestamp()
+def _propose(project: Project, inputs: PlanInputs) -> ProposedPlan | None:
+    request, context, made_at = inputs.request, project.context, now_timestamp()
     production = Deployed(project, "prod", required=False)
     environment = Deployed(project, request.environment, required=False)
     target = None if environment.name == "prod" else environment.record
@@ -71,35 +71,46 @@ def _propose(project: Project, order: Order) -> Proposal | None:
         any(choices)
         or request.from_production
         or not context.config.virtual_environment_mode.is_full
-        or production.takes_on_trust(target.snapshots if target else (), order.records.verified_reuse())
+        or production.takes_on_trust(target.snapshots if target else (), inputs.records.verified_reuse())
     )
     selected = context.selected(request.select_models)
-    unseen = Unseen(project, environment.name, selected, from_production=from_production)
+    unseen = UnseenInputs(project, environment.name, selected, from_production=from_production)
     basis = PlanBasis(unseen, from_production)
 
     for _ in range(_MOST_RESTAMPS):
         try:
             plan, analysis, versions, seconds = _build(
-                project, replace(order, request=request), production, basis, unseen
+                project, replace(inputs, request=request), production, basis, unseen
             )
         except NoChangesPlanError:
             if target is None or request.include_unmodified:
                 return None
             request = replace(request, include_unmodified=True, skip_tests=True, skip_linter=True)
             continue
-        mode = _mode(analysis, order.past)
+        mode = _mode(analysis, inputs.past)
         # Where a rollback returns to a table that does not fit, it repairs the table.
         if not versions.distrusted or mode is Mode.ROLLBACK:
             # After one bad release, its tables hold nothing that its own code or the good code did not write.
-            is_trusted = order.past is None or (mode is Mode.ROLLBACK and len(order.past.later) == 1)
+            is_trusted = inputs.past is None or (mode is Mode.ROLLBACK and len(inputs.past.later) == 1)
             schedule = Schedule(analysis, production, plan.is_dev, request.start is not None, is_trusted)
             if analysis.tables and plan.is_dev:
                 preview_all(plan, analysis.tables, target, request.start)
             stale = {} if analysis.tables else _forget_outdated(plan, analysis, production)
             check_parents_run(plan)
-            damage = _damage(plan, analysis, production, order.past, mode) if order.past else None
-            return Proposal(
-                order, mode, plan, schedule, versions, basis.distrusted, stale, made_at, seconds, damage
+            repair_scope = (
+                _repair_scope(plan, analysis, production, inputs.past, mode) if inputs.past else None
+            )
+            return ProposedPlan(
+                inputs,
+                mode,
+                plan,
+                schedule,
+                versions,
+                basis.distrusted,
+                stale,
+                made_at,
+                seconds,
+                repair_scope,
             )
         if {s_id.name for s_id in basis.distrusted} & {s_id.name for s_id in versions.distrusted}:
             break
@@ -112,7 +123,7 @@ def _propose(project: Project, order: Order) -> Proposal | None:
     )
 
 
-def _mode(analysis: Analysis, past: Past | None) -> Mode:
+def _mode(analysis: PlanAnalysis, past: Past | None) -> Mode:
     if past:
         return Mode.REPAIR if analysis.project.context.restored is None else Mode.ROLLBACK
     if analysis.tables:
@@ -121,9 +132,9 @@ def _mode(analysis: Analysis, past: Past | None) -> Mode:
 
 
 def _build(
-    project: Project, order: Order, production: Deployed, basis: PlanBasis, unseen: Unseen
-) -> tuple[Plan, Analysis, TableChoice, float]:
-    request, options, past, context = order.request, order.options, order.past, project.context
+    project: Project, inputs: PlanInputs, production: Deployed, basis: PlanBasis, unseen: UnseenInputs
+) -> tuple[Plan, PlanAnalysis, TableChoice, float]:
+    request, options, past, context = inputs.request, inputs.options, inputs.past, project.context
     builder = context.plan_builder_on(
         basis,
         request.environment,
@@ -151,11 +162,13 @@ def _build(
     )
     if past and is_rollback:
         builder.backfill_only(past.touched & past.good.keys())
-    revised: list[tuple[Analysis, TableChoice, float]] = []
+    revised: list[tuple[PlanAnalysis, TableChoice, float]] = []
 
     def revise(diff: ContextDiff, snapshots: Sequence[Snapshot]) -> Collection[SnapshotId]:
         started = time.perf_counter()
-        analysis = Analysis(project, order.records, options, diff, snapshots, unseen, tables, order.moved)
+        analysis = PlanAnalysis(
+            project, inputs.records, options, diff, snapshots, unseen, tables, inputs.moved
+        )
         revised.append((analysis, TableChoice(analysis, production, in_place), time.perf_counter() - started))
         impacts = analysis.backfill.impacts.by_key
         return [
@@ -165,7 +178,7 @@ def _build(
             and (is_rollback or (tables and tables.may_replace(s)) or only_renames(impacts[s.name]))
         ]
 
-    plan = _with_previews_narrowed(builder.build_with(revise, in_place, order.plan_id), builder)
+    plan = _with_previews_narrowed(builder.build_with(revise, in_place, inputs.plan_id), builder)
     _check_choices(revised[0][0], in_place)
     return with_first_intervals(plan, has_start=request.start is not None), *revised[0]
 
@@ -181,17 +194,19 @@ def _with_previews_narrowed(plan: Plan, builder: SteeredBuilder) -> Plan:
     return plan.copy(update={"start_override_per_model": {**starts, **(plan.start_override_per_model or {})}})
 
 
-def _damage(plan: Plan, analysis: Analysis, production: Deployed, past: Past, mode: Mode) -> RepairScope:
+def _repair_scope(
+    plan: Plan, analysis: PlanAnalysis, production: Deployed, past: Past, mode: Mode
+) -> RepairScope:
     has_views = analysis.project.context.config.virtual_environment_mode.is_full
     if not has_views and mode is Mode.REPAIR and plan.context_diff.has_snapshot_changes:
         raise PlannerError(
-            "Production has no view layer, so a change and a repair cannot go in one plan. "
+            "Production has no virtual layer, so a change and a repair cannot go in one plan. "
             "Apply the change, and then apply again with --repair and the bad release's id."
         )
-    return RepairSurvey(analysis, production, past, find_missing(plan)).damage()
+    return RepairSurvey(analysis, production, past, find_missing(plan)).scope()
 
 
-def _check_choices(analysis: Analysis, in_place: Collection[str]) -> None:
+def _check_choices(analysis: PlanAnalysis, in_place: Collection[str]) -> None:
     rebuild = analysis.options.rebuild
     for key in sorted({*rebuild, *in_place}):
         snapshot = analysis.snapshots[key]
@@ -210,13 +225,13 @@ def _check_choices(analysis: Analysis, in_place: Collection[str]) -> None:
             )
 
 
-def _forget_outdated(plan: Plan, analysis: Analysis, production: Deployed) -> dict[str, Times]:
+def _forget_outdated(plan: Plan, analysis: PlanAnalysis, production: Deployed) -> dict[str, Times]:
     """Bring the snapshots' intervals to what they will be when the apply starts; in memory only."""
     landed = [s for s in plan.new_snapshots if not s.is_no_rebuild and analysis.log.knows(table_id(s))]
     analysis.project.context.state_sync.refresh_snapshot_intervals(landed)
     if not any(s.intervals and not production.has_table_of(s) for s in analysis.order):
         return {}
-    stale = Outdated(analysis, production, find_missing(plan)).intervals
+    stale = OutdatedSearch(analysis, production, find_missing(plan)).intervals
     for key, times in stale.items():
         for interval in times:
             analysis.snapshots[key].remove_interval(interval)

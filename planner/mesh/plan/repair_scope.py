@@ -15,7 +15,7 @@ from planner.analysis.graph import Impacts
 from planner.domain.release_span import Identifiers, Past
 from planner.domain.times import NEVER, Times
 from planner.mesh.convert.models import kind_of
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.plan.batch_edges import safe_run
 from planner.mesh.plan.catalog_checks import unfilled
 from planner.mesh.plan.renames import renames
@@ -65,7 +65,7 @@ class _Code:
 
 class RepairSurvey:
     def __init__(
-        self, analysis: Analysis, production: Deployed, past: Past, due: Mapping[str, Times]
+        self, analysis: PlanAnalysis, production: Deployed, past: Past, due: Mapping[str, Times]
     ) -> None:
         self._analysis, self._production, self._past, self._due = analysis, production, past, due
         self._project = analysis.project
@@ -74,7 +74,7 @@ class RepairSurvey:
         self._touched = past.touched
         self._good = snapshots_of(self._project, {k: past.good[k] for k in self._touched & past.good.keys()})
 
-    def damage(self) -> RepairScope:
+    def scope(self) -> RepairScope:
         analysis = self._analysis
         tables = [s for s in analysis.order if s.is_model and not s.is_symbolic]
         # Children first, so that one reading of an unrecorded release's code serves its parents too.
@@ -110,8 +110,8 @@ class RepairSurvey:
                 faulty, harm = faulty | write.times, harm | found
         if key in self._touched and not self._production.has_table_of(snapshot):
             # A dev environment may have filled it from the table that went wrong.
-            carried = self._analysis.provenance(snapshot).carried & written
-            faulty, harm = faulty | carried, harm | Harm(rows=bool(carried))
+            copied = self._analysis.provenance(snapshot).carried & written
+            faulty, harm = faulty | copied, harm | Harm(rows=bool(copied))
         if self._is_return and (kept := replaced_table(self._analysis, snapshot, past)):
             # The release overwrote the table, and a copy has the rows that it had.
             faulty, harm = faulty | holds | stored(kept), harm | Harm(rows=True)

@@ -12,12 +12,12 @@ from sqlmesh.core.snapshot import Snapshot, SnapshotChangeCategory
 
 from planner.domain.release_span import Past
 from planner.domain.times import NEVER, Times
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.state.tables import stored, table_id
 
 
 def replaced_table(
-    analysis: Analysis, snapshot: Snapshot, past: Past | None, wanted: Times = NEVER
+    analysis: PlanAnalysis, snapshot: Snapshot, past: Past | None, wanted: Times = NEVER
 ) -> Snapshot | None:
     """The copy of the snapshot's table, if one of the releases that are being undone replaced it.
 
@@ -34,7 +34,7 @@ def replaced_table(
     return keeper if exists and (keeper.is_incremental or not wanted - stored(keeper)) else None
 
 
-def restorable(analysis: Analysis, missing: Mapping[str, Times], past: Past) -> dict[str, Times]:
+def restorable(analysis: PlanAnalysis, missing: Mapping[str, Times], past: Past) -> dict[str, Times]:
     """For each model that a rollback can take from such a copy, the intervals that the copy has."""
     copies = {
         key: replaced_table(analysis, analysis.snapshots[key], past, times) for key, times in missing.items()
@@ -42,7 +42,7 @@ def restorable(analysis: Analysis, missing: Mapping[str, Times], past: Past) -> 
     return {key: stored(copy) for key, copy in copies.items() if copy}
 
 
-def keeper_of(analysis: Analysis, old: Snapshot) -> Snapshot:
+def keeper_of(analysis: PlanAnalysis, old: Snapshot) -> Snapshot:
     changes = {"stamp": f"replaced {old.identifier}", "virtual_environment_mode": VirtualEnvironmentMode.FULL}
     model = old.model.copy(update={**changes, "physical_version": None})
     config = analysis.project.context.config_for_node(old.node)

@@ -10,7 +10,7 @@ from sqlmesh.core.snapshot import Snapshot
 from planner.domain.errors import PlannerError
 from planner.domain.request import Request
 from planner.domain.verdicts import Action, ColumnChange, DecisionKind
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.plan.renames import only_renames
 from planner.mesh.state.tables import stored
 
@@ -24,7 +24,7 @@ class Risk(NamedTuple):
     """False where SQLMesh's own flags ask for it: scripts that pass them know of no reason."""
 
 
-def risks(proposal: Proposal, request: Request) -> Iterator[Risk]:
+def risks(proposal: ProposedPlan, request: Request) -> Iterator[Risk]:
     """Raises for a forward-only choice that SQLMesh would pass over in silence."""
     analysis = proposal.analysis
     chosen = analysis.project.keys(request.forward_only_models)
@@ -69,14 +69,14 @@ def risks(proposal: Proposal, request: Request) -> Iterator[Risk]:
             yield Risk(name, "destructive", needs_reason=False)
 
 
-def _is_in_place_by_design(proposal: Proposal, snapshot: Snapshot) -> bool:
+def _is_in_place_by_design(proposal: ProposedPlan, snapshot: Snapshot) -> bool:
     """Whether the model or the project says so, which leaves the approver no choice to explain."""
     config, model = proposal.analysis.project.context.config, snapshot.model
     is_declared = model.forward_only or bool(model.physical_version) or config.plan.forward_only
     return is_declared or not model.virtual_environment_mode.is_full
 
 
-def _loses_history(proposal: Proposal, snapshot: Snapshot) -> bool:
+def _loses_history(proposal: ProposedPlan, snapshot: Snapshot) -> bool:
     analysis, key = proposal.analysis, snapshot.name
     old, task = analysis.predecessor(key), proposal.tasks[key]
     before = analysis.backfill.impacts.by_key[key].old

@@ -10,7 +10,7 @@ from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot
 from planner.analysis.backfill import Task, Work, split
 from planner.domain.times import MIN_TIME, NEVER, Times
 from planner.mesh.convert.models import unit_of
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.plan.batch_edges import with_safe_edges
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import stored, table_id
@@ -18,7 +18,7 @@ from planner.mesh.state.tables import stored, table_id
 
 @dataclass(frozen=True)
 class Schedule:
-    analysis: Analysis
+    analysis: PlanAnalysis
     production: Deployed
     is_dev: bool
     is_narrowed: bool

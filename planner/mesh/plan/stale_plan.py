@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from planner.domain.errors import RefusedError
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.interval_log import IntervalLog
 from planner.mesh.state.tables import table_id
 
 
-def refuse_if_overtaken(proposal: Proposal) -> None:
+def refuse_stale_plan(proposal: ProposedPlan) -> None:
     """An apply to another dev environment is no obstacle, unless it filled one of this plan's tables."""
     if cause := _moved_environment(proposal) or _filled_table(proposal):
         raise RefusedError(f"{cause} while this one waited, so nothing was applied. Plan again.")
 
 
-def _moved_environment(proposal: Proposal) -> str | None:
+def _moved_environment(proposal: ProposedPlan) -> str | None:
     plan, project = proposal.plan, proposal.analysis.project
     if Deployed(project, "prod", required=False).plan_id != proposal.schedule.production.plan_id:
         return "Another plan was applied to prod"
@@ -27,7 +27,7 @@ def _moved_environment(proposal: Proposal) -> str | None:
     return None
 
 
-def _filled_table(proposal: Proposal) -> str | None:
+def _filled_table(proposal: ProposedPlan) -> str | None:
     state, production = proposal.analysis.project.context.state_sync, proposal.schedule.production
     begun, log = state.snapshots_exist(proposal.plan.new_snapshots), IntervalLog(state)
     for snapshot in proposal.analysis.order:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from sqlmesh.core.snapshot import Snapshot
 
 from planner.mesh.convert.properties import audit_signature
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.state.tables import stored, table_id
 
 
-def must_audit_stored(analysis: Analysis, snapshot: Snapshot) -> bool:
+def must_audit_stored(analysis: PlanAnalysis, snapshot: Snapshot) -> bool:
     """Whether the intervals that a changed model already has must pass its audits before promotion.
 
     Nothing records that they did, so a failed audit fails again on every attempt.
@@ -29,7 +29,7 @@ def must_audit_stored(analysis: Analysis, snapshot: Snapshot) -> bool:
     )
 
 
-def reads_changed_models(analysis: Analysis, snapshot: Snapshot) -> bool:
+def reads_changed_models(analysis: PlanAnalysis, snapshot: Snapshot) -> bool:
     """Whether one of the model's own audits may read another model, whose data can differ."""
     model, backfill = snapshot.model, analysis.backfill
     text = " ".join(

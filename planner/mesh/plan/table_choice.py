@@ -10,7 +10,7 @@ from sqlmesh.utils.hashing import hash_data
 
 from planner.domain.verdicts import Action
 from planner.mesh.convert.properties import digest, metadata_macros
-from planner.mesh.plan.analysis import Analysis
+from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import borrows_table, snapshot_key
 
@@ -18,7 +18,7 @@ from planner.mesh.state.tables import borrows_table, snapshot_key
 class TableChoice:
     """Overrules SQLMesh for the new snapshots, and checks its word on the stored ones."""
 
-    def __init__(self, analysis: Analysis, production: Deployed, in_place: Collection[str]) -> None:
+    def __init__(self, analysis: PlanAnalysis, production: Deployed, in_place: Collection[str]) -> None:
         self._analysis, self._production, self._in_place = analysis, production, in_place
         self._salts: dict[str, str] = {}
         self._following = set(in_place)

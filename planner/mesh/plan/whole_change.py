@@ -11,12 +11,12 @@ from sqlmesh.core.snapshot import Snapshot
 
 from planner.analysis.backfill import Task
 from planner.domain.times import NEVER
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.state.tables import stored
 
 
-def whole_tasks(proposal: Proposal) -> dict[str, Task]:
-    """As `Proposal.tasks`, which has only what is left to do."""
+def whole_tasks(proposal: ProposedPlan) -> dict[str, Task]:
+    """As `ProposedPlan.tasks`, which has only what is left to do."""
     analysis, schedule, tasks = proposal.analysis, proposal.schedule, dict(proposal.tasks)
     changed = [key for key in tasks if key in analysis.backfill.recipes]
     built = {key for key in changed if tasks[key].is_built}
@@ -44,7 +44,7 @@ def whole_tasks(proposal: Proposal) -> dict[str, Task]:
     return tasks
 
 
-def changes_project(proposal: Proposal) -> bool:
+def changes_project(proposal: ProposedPlan) -> bool:
     """Whether the project differs from production. Intervals that are merely due are no difference."""
     diff = proposal.analysis.diff
     if diff.is_unfinalized_environment and not proposal.plan.is_dev:
@@ -54,7 +54,7 @@ def changes_project(proposal: Proposal) -> bool:
     )
 
 
-def _kept_by_stock(proposal: Proposal) -> set[str]:
+def _kept_by_stock(proposal: ProposedPlan) -> set[str]:
     """The changed models whose table SQLMesh alone would keep. It never judges a stored snapshot twice."""
     diff = proposal.analysis.diff
     modified = {}

@@ -46,8 +46,8 @@ class Listener(NoopConsole):
             cause = next(
                 (n for n, line in enumerate(lines) if line[:1].isalpha() and "Traceback" not in line), 0
             )
-            said = lines[cause : cause + 20] if may_quote_rows() else [_NO_ROWS]
-            self.details.append("\n".join([f"{test.path}: {test.test_name}", *said]))
+            message = lines[cause : cause + 20] if may_quote_rows() else [_NO_ROWS]
+            self.details.append("\n".join([f"{test.path}: {test.test_name}", *message]))
         if result.testsRun and result.wasSuccessful():
             self.progress(f"{result.testsRun} unit {'test' if result.testsRun == 1 else 'tests'} passed")
 

@@ -22,7 +22,6 @@ from planner.domain.records import SnapshotKey, TableId
 from planner.domain.runs import ModelRun, Pace, Status, pace
 from planner.domain.times import MAX_TIME, Times
 from planner.mesh.convert.models import unit_of
-from planner.mesh.project.clock import moment_of as moment_of
 from planner.mesh.project.opening import Project
 from planner.mesh.state.environments import environment_name, no_such_environment
 from planner.mesh.state.gateway import Gateway

@@ -39,7 +39,7 @@ Snapshots = dict[str, Snapshot]
 _OWN_STAMP: Final = RESTAMP + "inputs "
 
 
-class Unseen:
+class UnseenInputs:
     """The unseen inputs of one plan.
 
     With `selected`, the other models stay as they are, but for those that production's new `before_all`

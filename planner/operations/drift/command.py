@@ -15,8 +15,9 @@ from planner.domain.model import Kind, Model
 from planner.domain.request import Paths, location_of
 from planner.impact.answers import links_of
 from planner.mesh.features.catalog import LiveCatalog, declared_catalog, live_catalog, live_sources
+from planner.mesh.project.clock import moment_of
 from planner.mesh.project.opening import Project, open_project
-from planner.mesh.state.deployed import Deployed, moment_of
+from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.environments import environment_name
 from planner.operations.drift.catalog import differences, released
 from planner.operations.drift.reach import DriftReach, graph_over, traced

@@ -18,8 +18,9 @@ from planner.domain.runs import ModelRun, Status
 from planner.files.settings import load_settings
 from planner.mesh.features import running
 from planner.mesh.features.catalog import live_catalog
+from planner.mesh.project.clock import moment_of
 from planner.mesh.project.opening import Project, open_project
-from planner.mesh.state.deployed import Deployed, moment_of
+from planner.mesh.state.deployed import Deployed
 from planner.operations.drift.command import compared, record
 from planner.operations.drift.records import CaptureStore
 from planner.operations.run.reconcile import reconcile
@@ -65,11 +66,11 @@ def run(
             raise
         seconds, deployed = time.perf_counter() - started, Deployed(project, name)
         models = running.model_runs(deployed, recorder)
-        report = _report(deployed, models, now, seconds, was_interrupted=recorder.was_overtaken)
+        report = _report(deployed, models, now, seconds, was_interrupted=recorder.was_interrupted)
         report = _recorded(
             project, report, "The run", lambda: {"run": runs.add(now, report.status, seconds, models)}
         )
-        if not recorder.was_overtaken:
+        if not recorder.was_interrupted:
             report = _recorded(project, report, "The catalog", lambda: _capture(deployed, report, now))
             verdicts = reconcile(deployed, runs, rules, models, now)
             entries = [verdict.entry for verdict in verdicts]

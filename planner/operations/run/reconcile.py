@@ -13,7 +13,8 @@ from planner.domain.reconciliation import Figure, Reconciliation, agrees
 from planner.domain.runs import ModelRun, Status
 from planner.domain.times import NEVER, Times
 from planner.mesh.features.reconciling import figures, key_of
-from planner.mesh.state.deployed import Deployed, moment_of
+from planner.mesh.project.clock import moment_of
+from planner.mesh.state.deployed import Deployed
 from planner.operations.run.records import RunStore, StoredVerdict
 
 

@@ -16,8 +16,9 @@ from planner.domain.model import Kind
 from planner.domain.request import Paths, location_of
 from planner.domain.times import to_datetime
 from planner.files.settings import Triage, load_settings
+from planner.mesh.project.clock import moment_of
 from planner.mesh.project.opening import open_project
-from planner.mesh.state.deployed import Deployed, moment_of
+from planner.mesh.state.deployed import Deployed
 from planner.operations.triage.diagnosis import diagnose
 from planner.operations.triage.entries import cause_entry, node_entries
 from planner.operations.triage.ingestion import read_log

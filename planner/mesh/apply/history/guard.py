@@ -29,7 +29,7 @@ from planner.mesh.apply.history.search import Loss, Risks, pass_over
 from planner.mesh.apply.history.table_pair import OldAndNew, holds_history
 from planner.mesh.apply.stages import Stages
 from planner.mesh.convert.models import unit_of
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.state.tables import stored, table_id
 
 
@@ -61,7 +61,7 @@ class HistoryGuard:
     """The check of history for one plan. The build asks it about each table as that is finished."""
 
     def __init__(
-        self, proposal: Proposal, stages: Stages, choices: HistoryChoices, findings: HistoryFindings
+        self, proposal: ProposedPlan, stages: Stages, choices: HistoryChoices, findings: HistoryFindings
     ) -> None:
         self._proposal, self._stages, self._choices, self.findings = proposal, stages, choices, findings
         self._analysis, self._backfill = proposal.analysis, proposal.analysis.backfill
@@ -95,8 +95,8 @@ class HistoryGuard:
     @contextmanager
     def replays(self, reader: str) -> Iterator[list[Replay]]:
         """Of production's code, and of the other code that has written since the release to return to."""
-        analysis, damage = self._analysis, self._proposal.damage
-        codes = [analysis.old_snapshots, *(damage.writers if damage else ())]
+        analysis, repair_scope = self._analysis, self._proposal.repair_scope
+        codes = [analysis.old_snapshots, *(repair_scope.writers if repair_scope else ())]
         lost = {
             old.name: times
             for key, times in self._lost_to(reader).items()
@@ -126,7 +126,7 @@ class HistoryGuard:
         if any(table == key for table, _ in dated):
             return False
         old = analysis.predecessor(snapshot.name)
-        is_replaced = old and table_id(old) != table_id(snapshot) and not analysis.carried(snapshot, old)
+        is_replaced = old and table_id(old) != table_id(snapshot) and not analysis.copied(snapshot, old)
         return bool(is_replaced or key in self._proposal.placement.published)
 
     def refillable(self, pair: OldAndNew, earlier: Times, tables: Mapping[str, Snapshot]) -> Times:
@@ -263,10 +263,10 @@ class HistoryGuard:
 
     def _is_still_right(self, pair: OldAndNew, times: Times) -> bool:
         """Whether the new code is not known to give other rows there than the old table holds."""
-        damage = self._proposal.damage
+        repair_scope = self._proposal.repair_scope
         if not pair.has_edit or self._is_forced(pair.key) or not self._proposal.schedule.trusts_old_tables:
             return False
-        if damage and pair.key in damage.repairs:
+        if repair_scope and pair.key in repair_scope.repairs:
             return False
         recipe = self._backfill.recipes[pair.key]
         is_unreached = recipe.projection is not None and not recipe.stale & times

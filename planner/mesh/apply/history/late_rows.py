@@ -11,14 +11,14 @@ from planner.domain.times import ALWAYS, NEVER, Times
 from planner.mesh.apply.history.replay import Replay
 from planner.mesh.apply.history.search import pass_over
 from planner.mesh.apply.history.table_pair import OldAndNew
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.state.tables import stored, table_id
 
 
 class LateRows:
     """`doubted` are the models that are computed again only because a change is suspected."""
 
-    def __init__(self, proposal: Proposal, doubted: Collection[str]) -> None:
+    def __init__(self, proposal: ProposedPlan, doubted: Collection[str]) -> None:
         self._proposal, self._doubted = proposal, doubted
         self._analysis, self._backfill = proposal.analysis, proposal.analysis.backfill
         self._children: dict[str, list[Snapshot]] = {}

@@ -20,7 +20,7 @@ from planner.domain.verdicts import Category
 from planner.mesh.apply.old_rows import successors
 from planner.mesh.apply.stages import Stages
 from planner.mesh.apply.stand_ins import StandIn
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.state.interval_log import IntervalLog
 from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored, table_id
@@ -28,7 +28,7 @@ from planner.mesh.state.tables import stored, table_id
 
 @dataclass(frozen=True)
 class OldAndNew:
-    proposal: Proposal
+    proposal: ProposedPlan
     stages: Stages
     key: str
     stand_in: StandIn | None
@@ -96,7 +96,7 @@ class OldAndNew:
                 return NEVER
             times = ALWAYS if self.stand_in.is_whole else self.stand_in.times
         else:
-            times = holds - analysis.carried(analysis.snapshots[self.key], self.old)
+            times = holds - analysis.copied(analysis.snapshots[self.key], self.old)
         if not self.is_by_time:
             return ALWAYS if times else NEVER
         # A dev environment may be asked for less than all of history.
@@ -135,7 +135,7 @@ class OldAndNew:
         times = self.times & (stored(self.old) or ALWAYS)
         if self.new.is_incremental_by_time_range:
             times &= stored(self.new)
-        past = self.proposal.order.past
+        past = self.proposal.inputs.past
         if self.stand_in:
             return (times & self.stand_in.times if past else times) - self.stand_in.restored
         if past and self.proposal.mode is Mode.ROLLBACK:
@@ -151,9 +151,9 @@ class OldAndNew:
 
     def drift(self, *, edit_only: bool = False) -> Drift:
         """Where the plan expects the two tables to differ."""
-        damage, backfill = self.proposal.damage, self.proposal.analysis.backfill
+        repair_scope, backfill = self.proposal.repair_scope, self.proposal.analysis.backfill
         drift = backfill.drift(self.key, edit_only=edit_only) if self.has_edit else Drift()
-        if damage is None or (repair := damage.repairs.get(self.key)) is None:
+        if repair_scope is None or (repair := repair_scope.repairs.get(self.key)) is None:
             return drift
         if repair.harm.rows or not repair.harm:
             return Drift(ALWAYS)

@@ -23,8 +23,8 @@ from planner.engines.postgres_catalog import DEPENDENTS
 from planner.mesh.apply.postgres.dependents import Dependents, LostViewsError
 from planner.mesh.apply.postgres.own_relations import OwnRelations, PostgresRelation
 from planner.mesh.apply.reshaping import has_new_layout, rename_columns
-from planner.mesh.plan.analysis import Analysis
-from planner.mesh.plan.proposal import Proposal
+from planner.mesh.plan.analysis import PlanAnalysis
+from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import named_in_query
 
@@ -40,7 +40,7 @@ class _Change:
     is_virtual: bool = True
 
 
-def refuse_lost_views(proposal: Proposal) -> None:
+def refuse_lost_views(proposal: ProposedPlan) -> None:
     """Call this when the new tables are built, and the environment is still unchanged."""
     context, plan = proposal.analysis.project.context, proposal.plan
     evaluator = context.snapshot_evaluator
@@ -74,7 +74,7 @@ def refuse_lost_views(proposal: Proposal) -> None:
         )
 
 
-def _changes(proposal: Proposal) -> Iterator[_Change]:
+def _changes(proposal: ProposedPlan) -> Iterator[_Change]:
     """In the promotion's order: what changes in place, then the virtual layer, then the views that go."""
     plan, analysis = proposal.plan, proposal.analysis
     before = Deployed(analysis.project, plan.environment.name, required=False)
@@ -101,17 +101,17 @@ def _changes(proposal: Proposal) -> Iterator[_Change]:
         yield _Change(name, gateway(before.infos[key].model_gateway), None)
 
 
-def _changes_in_place(proposal: Proposal, snapshot: Snapshot) -> bool:
+def _changes_in_place(proposal: ProposedPlan, snapshot: Snapshot) -> bool:
     """Whether its table gets its new columns only with the promotion."""
     if proposal.plan.is_dev or not snapshot.is_model or snapshot.is_symbolic:
         return False
-    if proposal.damage and snapshot.name in proposal.damage.reshaped:
+    if proposal.repair_scope and snapshot.name in proposal.repair_scope.reshaped:
         return True
     is_changed = snapshot.name in proposal.analysis.backfill.recipes or snapshot.is_paused
     return is_changed and proposal.versions.is_left_to_sqlmesh(snapshot)
 
 
-def _may_drop(analysis: Analysis, change: _Change) -> bool:
+def _may_drop(analysis: PlanAnalysis, change: _Change) -> bool:
     """Judged from the code alone. A table stays if it keeps its columns and its layout. A view never does."""
     snapshot = None if change.is_virtual else change.snapshot
     impact = (
@@ -146,7 +146,7 @@ def _outsiders(
 
 @dataclass(frozen=True)
 class _Trial:
-    proposal: Proposal
+    proposal: ProposedPlan
     dependents: Dependents
     _shapes: dict[str, PostgresRelation] = field(default_factory=dict)
 
@@ -193,7 +193,7 @@ class _Trial:
                 self._replace(name, f"CREATE {view}")
         elif (found and found.is_plain_view) or self._is_made_anew(snapshot, name, shape):
             self._replace(name, f"CREATE TABLE {name.sql} (LIKE {shape.sql})")
-        elif self._action(snapshot) not in (Action.REBUILD, Action.REUSE) or self.proposal.damage:
+        elif self._action(snapshot) not in (Action.REBUILD, Action.REUSE) or self.proposal.repair_scope:
             if impact := self.proposal.analysis.backfill.impacts.by_key.get(snapshot.name):
                 rename_columns(self._adapter, snapshot, impact)
             operations = self._adapter.get_alter_operations(
