@@ -1,4 +1,4 @@
-"""All SQL that differs by engine. It is built here and run elsewhere."""
+"""This package builds all SQL that differs by engine. Other packages run it."""
 
 from planner.engines.table_hashes import ComparedTable, Pairs, differences, obstacle
 from planner.engines.time_column import bucket_times, within

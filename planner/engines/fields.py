@@ -1,4 +1,4 @@
-"""A column in two versions of a table, and the form in which its values can be set side by side."""
+"""Converts a column's values in two versions of a table to a form in which they can be compared."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ class Family(Enum):
 
 @dataclass(frozen=True)
 class Field:
+    """One column, as the old and the new version of a table have it."""
+
     name: str
     old_name: str
     type: exp.DataType | None = None
@@ -50,7 +52,7 @@ class Field:
 
     @property
     def family(self) -> Family:
-        """What both versions have in common. A number that became text is compared as text."""
+        """The family that both versions have in common. A number that became text is compared as text."""
         old, new = Family.of(self.old_type), Family.of(self.type)
         if old is new:
             return new

@@ -150,10 +150,10 @@ COMMENTS: Final = f"""{_THIS}
     JOIN pg_description ON objoid = id AND classoid = 'pg_class'::regclass
     LEFT JOIN pg_attribute ON attrelid = id AND attnum = objsubid
 """
-"""With `description` for `{text}` they write a view's comments again, and with `NULL` they remove them."""
+"""With `description` for `{text}` the statements write a view's comments again; `NULL` removes them."""
 
 REVOCATIONS: Final = f"""{_THIS}
     SELECT DISTINCT NULL::name, format('REVOKE ALL ON %s FROM %s', name, {_GRANTEE})
     FROM this, aclexplode(relacl) WHERE grantee <> relowner
 """
-"""They take back what default privileges gave on a new view."""
+"""Statements that revoke what default privileges granted on a new view."""

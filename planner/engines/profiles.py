@@ -1,4 +1,4 @@
-"""All that differs by engine. On one that is not listed here, nothing is carried or compared by digest.
+"""One profile for each supported engine. On any other engine, no table is copied or compared by hash.
 
 docs/engines.md says which of them are run, and which are known from their documentation only.
 """
@@ -35,7 +35,7 @@ _COMPOUND: Final = (DType.INTERVAL, DType.TIMETZ, DType.UUID, DType.VARBINARY, D
 
 @dataclass(frozen=True, kw_only=True)
 class Engine:
-    """Each string is SQL in the engine's dialect, in which `x` stands for the argument."""
+    """What one engine can do, and its SQL templates. In a template, `x` stands for the argument."""
 
     dialect: str
 
@@ -47,13 +47,13 @@ class Engine:
     """Whether a join on IS NOT DISTINCT FROM is as fast as one on `=`."""
 
     values: Mapping[DType, str]
-    """For each type that can be compared, something that is equal only for identical values."""
+    """For each type that can be compared, a template whose results are equal only for identical values."""
     short_decimal: str | None = None
-    """Something cheaper for a DECIMAL that fits in 64 bits."""
+    """A cheaper value template for a DECIMAL that fits in 64 bits."""
     nested: str | None = None
-    """The same for an array, struct or map of types that can be compared."""
+    """The value template for an array, struct or map of types that can be compared."""
     row: str
-    """A well-mixed integer for a tuple of those, whose sum does not overflow."""
+    """A well-mixed integer for a tuple of such values, whose sum does not overflow."""
 
     text: str
     """A value as text that is compared byte by byte, whatever the column's collation."""
@@ -61,15 +61,15 @@ class Engine:
     """The types for which `text` fails, or writes different values alike."""
 
     timestamp: str = "CAST(x AS TIMESTAMP)"
-    """A date, or a timestamp with no zone, as the latter."""
+    """Converts a date, or a timestamp with no zone, to a timestamp with no zone."""
     utc: str
     """A timestamp with a zone as one with none, in UTC."""
     minutes: str
-    """One with no zone, rounded down to a multiple of `{n}` minutes, up to 60."""
+    """A timestamp with no zone, rounded down to a multiple of `{n}` minutes, up to 60."""
     calendar: str = "date_trunc('{unit}', x)"
-    """The same, rounded down to a day, month or year."""
+    """A timestamp with no zone, rounded down to a day, month or year."""
     seconds: str
-    """The same, or a date, as a number of seconds."""
+    """A timestamp with no zone, or a date, as a number of seconds."""
 
     def value(self, type: exp.DataType) -> str | None:
         """The template that identifies a value of this type; None where there is none."""

@@ -30,6 +30,8 @@ _MODERATE: Final = "1e150"
 
 @dataclass(frozen=True)
 class Sides:
+    """The two versions of a table that are compared."""
+
     engine: str
     old: ComparedTable
     new: ComparedTable
@@ -39,17 +41,17 @@ class Sides:
 
 @dataclass(frozen=True)
 class RowMatching:
-    """How a row finds its counterpart."""
+    """How a row of the old table is matched with a row of the new one."""
 
     key: Sequence[Field]
     nullable: Collection[str] = ()
-    """The names of those in `key` that hold a NULL."""
+    """The names of the key's columns that hold a NULL."""
     is_unique: bool = True
     """If not, the rows of one key are paired in the order of their values, if both sides have as many."""
 
 
 def profile(sides: Sides, names: Sequence[str], *, is_old: bool) -> exp.Query:
-    """bucket, rows, and for each column: values, values that are not finite, min, max, sum."""
+    """Selects bucket, rows, and for each column: values, values that are not finite, min, max, sum."""
     side = sides.old if is_old else sides.new
     families = [Family.of(side.types[name]) for name in names]
     figures = []
@@ -69,7 +71,7 @@ def profile(sides: Sides, names: Sequence[str], *, is_old: bool) -> exp.Query:
 
 
 def matches(sides: Sides, key: Sequence[Field]) -> exp.Query:
-    """bucket; keys added and lost; rows added and lost; keys that the old and the new version repeat."""
+    """Selects bucket, keys added and lost, rows added and lost, and keys that each version repeats."""
     return (
         _select(
             "bucket",
@@ -89,7 +91,7 @@ def matches(sides: Sides, key: Sequence[Field]) -> exp.Query:
 def odd_keys(
     sides: Sides, key: Sequence[Field], kind: KeyProblem, limit: int, *, whole_rows: bool
 ) -> exp.Query:
-    """The first keys of that kind, as text."""
+    """Selects the first keys that were lost, added or repeated, as text."""
     test = {
         "lost": "old_rows > new_rows" if whole_rows else "new_rows = 0",
         "added": "new_rows > old_rows" if whole_rows else "old_rows = 0",
@@ -106,7 +108,7 @@ def odd_keys(
 
 
 def changes(sides: Sides, pairing: RowMatching, fields: Sequence[Field], chosen: Iterable[int]) -> exp.Query:
-    """bucket, pairs of rows that differ, and the figures of `Movement` for the fields at `chosen` places."""
+    """Selects bucket, pairs of rows that differ, and the `Movement` figures of the `chosen` fields."""
     inner: list[str | exp.Expr] = ["n.bucket AS bucket"]
     figures = []
     for place, field in ((len(pairing.key) + number, fields[number]) for number in chosen):
@@ -231,7 +233,7 @@ def _shortened(term: str) -> str:
 
 
 def _all(operator: str, tests: Sequence[str]) -> str:
-    """Balanced, since parsers recurse on a chain."""
+    """Joins the tests in a balanced tree, since parsers recurse on a chain."""
     if len(tests) == 1:
         return tests[0]
     middle = len(tests) // 2

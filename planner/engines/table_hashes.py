@@ -25,6 +25,8 @@ WHOLE: Final = "all"
 
 @dataclass(frozen=True)
 class ComparedTable:
+    """A table or query on one side of a comparison."""
+
     table: exp.Table | exp.Query
     types: Mapping[str, exp.DataType]
     """As the engine reports them."""

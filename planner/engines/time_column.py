@@ -1,4 +1,4 @@
-"""A table's time column: its buckets, the moments that they stand for, and filters on it."""
+"""The SQL that groups and filters a table by its time column, and the times that each group stands for."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""Reads what people keep beside their models: YAML, settings and git history."""
+"""The readers of what people keep beside their models: YAML files, settings and git history."""

@@ -1,4 +1,4 @@
-"""`contracts/consumers.yml`, and the pins file of another repository, which has the same form."""
+"""Reads `contracts/consumers.yml`, and another repository's pins file, which has the same form."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ class _File(StrictModel, Versioned):
 
 
 def load_consumers(root: Path) -> tuple[Consumer, ...]:
-    """Those of the project in `root`; none where it has no file."""
+    """The consumers of the project in `root`; none where it has no file."""
     name = find_yaml(root, CONSUMERS)
     return read_consumers(root / name, name) if name else ()
 
@@ -122,7 +122,7 @@ def _consumers(file: YamlFile, shown_as: str) -> tuple[Consumer, ...]:
 
 
 def _check_form(file: YamlFile) -> None:
-    """A file of another form altogether needs an example, and no nearest key."""
+    """Shows an example for a file of another form altogether, where the nearest key would not help."""
     top = file.data or {}
     if isinstance(top, dict) and all(suggest(key, _File.model_fields) for key in top):
         named = top.get("consumers") or {}

@@ -11,7 +11,7 @@ from planner.files.text import read_text
 
 @dataclass
 class Edits:
-    """Nothing is written until all of them are known to be possible."""
+    """Pending edits to a project's files. Nothing is written until all are known to be possible."""
 
     root: Path
     texts: dict[str, str] = field(default_factory=dict)

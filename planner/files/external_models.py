@@ -1,4 +1,4 @@
-"""Tables and their columns, in the format of SQLMesh's `external_models.yaml`."""
+"""Reads tables and their columns from a file in the format of SQLMesh's `external_models.yaml`."""
 
 from __future__ import annotations
 

@@ -31,6 +31,8 @@ _DEEPEN: Final = (
 
 @dataclass(frozen=True)
 class Repository:
+    """A git repository, read through the `git` program."""
+
     root: Path
 
     def commit(self, ref: str) -> str:

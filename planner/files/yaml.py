@@ -50,7 +50,7 @@ class StrictModel(BaseModel):
 
 
 class Versioned(BaseModel):
-    """The key that each of our files may start with."""
+    """The base of our files' models: each file may state its `format_version`."""
 
     format_version: int = Field(default=1, ge=1)
 
@@ -61,6 +61,8 @@ class Unquoted(str):
 
 @dataclass(frozen=True)
 class YamlFile:
+    """A parsed YAML file that knows the line of each value."""
+
     path: Path
     data: object
     """Dicts, lists, text and None."""
@@ -76,7 +78,7 @@ class YamlFile:
         return PlannerError(f"{self.path}:{self.line(place)}: {message}")
 
     def check_format(self, known: int) -> None:
-        """Comes before the other keys, since those of a newer format are not mistakes."""
+        """Refuses a newer format. Call it first, since the keys of a newer format are not mistakes."""
         if isinstance(self.data, dict) and (found := self.validate(Versioned).format_version) > known:
             raise self.error(
                 ("format_version",),
@@ -134,7 +136,7 @@ class _Built:
 
 
 class _Builder:
-    """Builds from the parser's events, so that a limit stops the work before it is done."""
+    """Builds values from the parser's events, so that a limit stops the work before it is done."""
 
     def __init__(self, path: Path, stream: Iterator[Any], mark_unquoted: bool) -> None:
         self.path = path

@@ -1,4 +1,4 @@
-"""One finding: its place, its sentence, its rule, and the old and new expression."""
+"""Draws one finding in a terminal: its place, its message, its rule, and the old and new expression."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ _LONGEST_WORD: Final = 500
 
 @dataclass(frozen=True)
 class Detail:
-    """How much is shown. None stands for no limit."""
+    """How much of a report is shown. None stands for no limit."""
 
     items: int | None = None
     """In one list or table."""
@@ -35,7 +35,7 @@ class Detail:
         return text if is_short else text[: self.characters] + "..."
 
     def some(self, items: Sequence[_T]) -> tuple[Sequence[_T], str]:
-        """Those to show, and a line that counts the rest."""
+        """The items to show, and a line that counts the rest."""
         shown = items[: self.items]
         return shown, f"and {len(items) - len(shown):,} more" if len(shown) < len(items) else ""
 

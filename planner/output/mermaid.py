@@ -1,4 +1,4 @@
-"""A small Mermaid graph of models."""
+"""Draws a small graph of models in Mermaid, for a pull request's comment."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def leaves(links: Sequence[_Link], style: Callable[[_Link], str]) -> list[Mermai
 
 
 def graph(nodes: Sequence[MermaidNode]) -> str:
-    """Of many nodes, the first are drawn. Empty if no two of those are joined."""
+    """Draws the first `MAX_NODES` nodes and counts the rest. Empty if no edge joins the drawn nodes."""
     ids = {node.name: f"m{number}" for number, node in enumerate(nodes[:MAX_NODES])}
     shown, hidden = nodes[:MAX_NODES], nodes[MAX_NODES:]
     edges = [

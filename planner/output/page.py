@@ -1,4 +1,4 @@
-"""Lines of a fixed width for a terminal. All text enters through here, and is never read as markup."""
+"""Lays out lines of a fixed width for a terminal. All text enters here, and is never read as markup."""
 
 from __future__ import annotations
 
@@ -53,6 +53,8 @@ class Cell:
 
 
 class Page:
+    """A report for a terminal, built up line by line."""
+
     def __init__(self, width: int) -> None:
         self.width = max(width, MIN_WIDTH)
         self._lines: list[Text] = []

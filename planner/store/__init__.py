@@ -1,4 +1,4 @@
-"""What the planner records, in a schema of its own beside SQLMesh's state."""
+"""The planner's own tables, which stand in a schema beside SQLMesh's state."""
 
 from planner.store.provenance import Store
 

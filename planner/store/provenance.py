@@ -1,4 +1,4 @@
-"""What applies must remember about tables and promotions. docs/reference.md describes it."""
+"""Stores what later applies need to know about each table and each promotion."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _LAYOUT: Final = Layout(
 
 
 class Store:
-    """Reading creates nothing, so a plan leaves the state database as it was."""
+    """The provenance of tables, the verified reuses and the promotions. Reading them creates no table."""
 
     def __init__(self, database: Database, schema: str) -> None:
         self._tables = Tables(database, schema, _LAYOUT)
@@ -63,7 +63,7 @@ class Store:
         self._tables.insert("promotions", [(plan_id, previous)])
 
     def forget(self) -> None:
-        """Read again what another process may have written meanwhile."""
+        """Drops the cached rows, since another process may have written meanwhile."""
         for name in ("_provenance", "_verified_reuse"):
             vars(self).pop(name, None)
 

@@ -1,4 +1,4 @@
-"""A group of tables in the state database, with a format version and the way up from earlier ones."""
+"""A group of tables in the state database, with a format version and migrations from earlier formats."""
 
 from __future__ import annotations
 
@@ -26,12 +26,14 @@ _D = TypeVar("_D", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Layout:
+    """The definition of one group of tables."""
+
     subject: str
     """What a message calls the contents, in the plural: "records"."""
     format_table: str | None
-    """Holds the version. None where each row is a document that carries its own."""
+    """The table that holds the version. None where each row is a document that states its own."""
     tables: Mapping[str, Mapping[str, str]]
-    """The columns of each, as of the latest format. The types are `text`, `long_text` and `bigint`."""
+    """Each table's columns in the latest format. The types are `text`, `long_text` and `bigint`."""
     migrations: Sequence[Migration] = ()
     """The first leads from format 1 to format 2."""
 
@@ -41,7 +43,7 @@ class Layout:
 
 
 class Tables:
-    """The first write creates them, and reading creates nothing. Either brings an older format up to date."""
+    """One group of tables. The first write creates them, and any access migrates an older format."""
 
     def __init__(self, database: Database, schema: str, layout: Layout) -> None:
         self.database, self._schema, self._layout = database, schema, layout
@@ -72,7 +74,7 @@ class Tables:
             self.database.execute(exp.delete(self.table(name), where=where))
 
     def transaction(self) -> AbstractContextManager[object]:
-        """For writes that stand or fall together."""
+        """A transaction, for writes that must succeed or fail together."""
         self._prepare()
         return self.database.transaction()
 
@@ -127,7 +129,7 @@ class Tables:
 
 
 def read_document(kind: type[_D], text: str, place: str, upgrades: Sequence[Upgrade] = ()) -> _D:
-    """A row's JSON, brought up from its `format_version` in memory. A damaged one raises `ValueError`."""
+    """Parses a row's JSON, upgraded in memory to the latest format. A damaged row raises `ValueError`."""
     document = json.loads(text)
     found = document.get("format_version", 1) if isinstance(document, dict) else None
     if not isinstance(found, int) or found < 1:
@@ -140,12 +142,12 @@ def read_document(kind: type[_D], text: str, place: str, upgrades: Sequence[Upgr
 
 
 def batches(items: Sequence[_T]) -> Iterator[Sequence[_T]]:
-    """As many at a time as fit in one statement."""
+    """Splits `items` into batches that each fit in one statement."""
     return (items[start : start + _ROWS_AT_ONCE] for start in range(0, len(items), _ROWS_AT_ONCE))
 
 
 def _storable(value: object) -> object:
-    """No database takes the surrogates that stand for bytes which are not UTF-8, and not each takes a NUL."""
+    """Replaces undecodable bytes, which no database stores, and NULs, which some refuse."""
     return value.encode(errors="replace").decode().replace("\0", " ") if isinstance(value, str) else value
 
 

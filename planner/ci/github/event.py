@@ -54,7 +54,7 @@ class _Head(Branch):
 
 
 class PullRequest(BaseModel):
-    """The part that events and the REST API have in common."""
+    """The fields of a pull request that events and the REST API have in common."""
 
     number: int = Field(gt=0)
     state: str = "open"
@@ -112,6 +112,8 @@ class Ignore:
 
 @dataclass(frozen=True)
 class Event:
+    """What started the workflow run, and the job that `planner ci` has to do for it."""
+
     repository: GitHubRepository
     production_branch: str
     job: CheckPull | Promote | Close | Ignore
@@ -166,7 +168,7 @@ def read_event(variables: Mapping[str, str], production_branch: str | None = Non
 
 
 def _completed(document: object, variables: Mapping[str, str]) -> object:
-    """What the event leaves out, the runner's variables may say."""
+    """Fills in what the event leaves out from the runner's variables."""
     if not isinstance(document, dict):
         return document
     repository, pull = document.get("repository") or {}, document.get("pull_request")

@@ -1,4 +1,4 @@
-"""Which reviews count."""
+"""Decides which reviews of a pull request count as approvals or objections."""
 
 from __future__ import annotations
 
@@ -28,12 +28,14 @@ class Review(BaseModel):
 
 @dataclass(frozen=True)
 class Tally:
+    """Who approves a pull request, and who requests changes."""
+
     approvers: tuple[str, ...] = ()
     objectors: tuple[str, ...] = ()
     not_counted: tuple[str, ...] = ()
     """A sentence for each approval that does not count."""
     approvals: tuple[Review, ...] = ()
-    """Those that count."""
+    """The approving reviews that count."""
 
     @property
     def is_approved(self) -> bool:

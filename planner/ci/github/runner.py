@@ -1,4 +1,4 @@
-"""What an Actions runner reads: the step summary, the step's outputs, and commands in the log."""
+"""Writes what an Actions runner reads: the step summary, the step's outputs, and commands in the log."""
 
 from __future__ import annotations
 

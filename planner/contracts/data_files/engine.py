@@ -19,6 +19,8 @@ _MEMORY: Final = "2GB"
 
 
 class ScratchDatabase:
+    """A temporary DuckDB database, with a folder for the files that it reads."""
+
     def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self._connection, self.folder = connection, folder
         self._serials = itertools.count()

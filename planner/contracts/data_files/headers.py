@@ -69,6 +69,6 @@ def folded(name: str) -> str:
 
 
 def spellings(name: str, found: Iterable[str], expected: Collection[str]) -> Iterator[str]:
-    """Those of the names found that stand for `name`, and are not exactly another of the expected."""
+    """The found names that stand for `name`. Where two expected names fold alike, only an exact one does."""
     rivals = sum(folded(other) == folded(name) for other in expected) > 1
     return (each for each in found if each == name or (not rivals and folded(each) == folded(name)))

@@ -1,4 +1,4 @@
-"""A file as a table of typed columns, in which every record has a row, whatever is wrong with it."""
+"""Loads a file as a table of typed columns, in which every record has a row, even a malformed one."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ _NOTES: Final = {
 
 @dataclass(frozen=True)
 class DataFile:
+    """A file that has been loaded into the scratch database."""
+
     source: RecordSource
     table: str
     """Has `LINE`, `PROBLEM`, each expected column that the file has, and its `misfit`."""
@@ -44,7 +46,7 @@ class DataFile:
 def load(
     engine: ScratchDatabase, path: Path, types: Mapping[str, exp.DataType | None], spelling: Spelling
 ) -> DataFile:
-    """A column with no type is left as the file has it."""
+    """Loads the file with the given column types. A column with no type is left as the file has it."""
     with explained(path, "cannot be read", "Check that it is whole, and of the format that its name says."):
         source = open_source(engine, path, list(types), spelling.encoding)
         found = _settled(engine, source, types, spelling)

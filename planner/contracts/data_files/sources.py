@@ -1,4 +1,4 @@
-"""Each format as a view of its records, with the values as they were saved."""
+"""Opens a CSV, JSON Lines or Parquet file as a view of its records, with the values as they were saved."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ _MOST_KEYS: Final = 10_000
 
 @dataclass(frozen=True)
 class RecordSource:
+    """A file's records before their values are converted."""
+
     path: Path
     form: str
     view: str

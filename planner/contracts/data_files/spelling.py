@@ -1,4 +1,4 @@
-"""Finds from a whole file how it spells numbers and dates. Where it does not show, nothing is guessed."""
+"""Finds out how a file writes numbers and dates. Where the file does not show it, nothing is guessed."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class AmbiguityError(PlannerError):
     def __init__(self, message: str, flags: str) -> None:
         super().__init__(message)
         self.flags = flags
-        """Those that would settle it."""
+        """The command-line flags that would settle the ambiguity."""
 
 
 def decimal_mark(

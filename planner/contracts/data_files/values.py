@@ -38,7 +38,7 @@ _MOMENTS: Final = (
 
 @dataclass(frozen=True)
 class Spelling:
-    """What a file cannot always show of itself. None leaves it to the file."""
+    """How a file writes text, numbers and dates. None means that it is found out from the file."""
 
     encoding: str | None = None
     decimal: str | None = None

@@ -1,1 +1,1 @@
-"""`planner drift`: how the warehouse's tables have changed, and whom that reaches."""
+"""`planner drift` reports how the warehouse's tables have changed, and what each change reaches."""

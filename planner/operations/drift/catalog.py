@@ -1,4 +1,4 @@
-"""Which tables and columns a warehouse has, and how two such captures differ."""
+"""Finds the tables and columns that differ between two captures of the warehouse's catalog."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class CatalogDifference:
 
 
 def differences(old: Catalog, new: Catalog) -> list[CatalogDifference]:
-    """A model that was released in between is left out: its plan showed what changed."""
+    """Lists what differs. A model that was released in between is left out: its plan showed the change."""
     keys = sorted(key for key in old.keys() & new.keys() if old[key].revision == new[key].revision)
     return [difference for key in keys for difference in _between(key, old[key], new[key])]
 

@@ -1,4 +1,4 @@
-"""Compare the catalog with an earlier capture, or the sources with what is declared of them."""
+"""Compares the catalog with an earlier capture, or the sources with their declarations."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def drift(
     capture: bool = False,
     progress: Callable[[str], None] = lambda _: None,
 ) -> DriftReport:
-    """`old` and `new` each name a capture: by number, by a time, or as `last` or `previous`."""
+    """Reports drift. `old` and `new` name captures: by number, by a time, or as `last` or `previous`."""
     if sources and (old or new or capture):
         raise PlannerError(
             "--sources compares with external_models.yaml, so it takes no --from, --to or --capture."
@@ -100,7 +100,7 @@ def list_captures(
 
 
 def record(store: CaptureStore, live: LiveCatalog, now: int) -> Capture:
-    """A table that could not be read keeps its last entry, or a change to it would never show."""
+    """Stores a capture. An unreadable table keeps its last entry, or a change to it would never show."""
     last = max(store.captures(), default=None) if live.unreadable else None
     kept = (
         {key: shape for key, shape in store.catalog(last).items() if key in live.unreadable} if last else {}

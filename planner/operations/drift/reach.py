@@ -18,9 +18,11 @@ from planner.operations.drift.catalog import CatalogDifference
 
 @dataclass(frozen=True)
 class DriftReach:
+    """One difference between two catalogs, and the columns and rows downstream that it reaches."""
+
     difference: CatalogDifference
     reached: Mapping[Node, Route] = field(default_factory=dict)
-    """What can change with it, itself left out."""
+    """The nodes downstream that can change with the difference."""
     stars: Sequence[str] = ()
     """For an added column: the direct readers whose star takes it in."""
 
@@ -30,7 +32,7 @@ class DriftReach:
 
 
 def graph_over(models: Mapping[str, Model], *catalogs: Catalog) -> Graph:
-    """In it, a source that declares no columns has all that it has in any of the catalogs."""
+    """The lineage graph, in which a source that declares no columns has those that the catalogs list."""
     side = ProjectVersion(models)
     known: dict[str, dict[str, Slot]] = {}
     for catalog in catalogs:
@@ -42,7 +44,7 @@ def graph_over(models: Mapping[str, Model], *catalogs: Catalog) -> Graph:
 
 
 def traced(graph: Graph, differences: Iterable[CatalogDifference]) -> list[DriftReach]:
-    """A model's table that only followed a change upstream is part of that finding, and not one itself."""
+    """Traces each difference downstream, and drops those that only follow from one further upstream."""
     found = [_trace(graph, difference) for difference in differences]
     echoes = {
         (node, drift.difference.change)
@@ -102,7 +104,7 @@ def _through_stars(graph: Graph, added: Node) -> dict[Node, Route]:
 
 
 def _taken_in(graph: Graph, key: str, added: Node) -> list[Node]:
-    """What of a model would depend on a new column of its parent."""
+    """The columns and rows of a model that would depend on a new column of its parent."""
     model = graph.models[key]
     query = model.logic.written
     if query is None or added.column is None or model.kind is Kind.AUDIT or not _has_star(query):

@@ -1,4 +1,4 @@
-"""The captures of the catalog. See docs/operations.md."""
+"""Stores the captures of the warehouse's catalog. See docs/operations.md."""
 
 from __future__ import annotations
 
@@ -50,11 +50,13 @@ class Capture:
 
 
 class CaptureStore:
+    """The stored captures of one environment's catalog."""
+
     def __init__(self, database: Database, schema: str, environment: str) -> None:
         self._tables, self._environment = Tables(database, schema, _LAYOUT), environment
 
     def captures(self) -> list[Capture]:
-        """Oldest first."""
+        """All captures, oldest first."""
         query = self._tables.select("catalogs", "capture", "captured_at", "seen_at", "table_count")
         return sorted(Capture(*row) for row in self._tables.fetch(query.where(self._here())))
 

@@ -1,4 +1,4 @@
-"""Drift, and whom it reaches."""
+"""Renders the reports of `planner drift` for a terminal and for the webhook."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""`planner run`: SQLMesh's run, recorded and reconciled."""
+"""`planner run` runs SQLMesh's due models, records the run and checks the reconciliation rules."""

@@ -1,4 +1,4 @@
-"""SQLMesh's run, with a record of it, a capture of the catalog, and the reconciliation rules."""
+"""Runs the due models, records the run, captures the catalog and checks the reconciliation rules."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def run(
     progress: Callable[[str], None] = lambda _: None,
     **flags: Any,
 ) -> RunReport:
-    """`flags` are those of `sqlmesh run`. A model that fails is in the report, and raises nothing."""
+    """Runs what is due, with the `flags` of `sqlmesh run`. A failed model is reported, and raises nothing."""
     location = location_of(paths, gateway, config)
     sections = [load_settings(path).reconciliation for path in location.paths]
     rules = list(dict.fromkeys(rule.named(name) for section in sections for name, rule in section.items()))
@@ -129,7 +129,7 @@ def _capture(deployed: Deployed, report: RunReport, now: int) -> dict[str, objec
 def _recorded(
     project: Project, report: RunReport, what: str, step: Callable[[], Mapping[str, object] | None]
 ) -> RunReport:
-    """The models have run by now, and a lost record must not make that look failed."""
+    """Runs a recording step. Its failure is only a warning, since the models have run by now."""
     try:
         return report.model_copy(update=step())
     except Exception as error:

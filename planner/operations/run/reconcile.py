@@ -21,7 +21,7 @@ from planner.operations.run.records import RunStore, StoredVerdict
 def reconcile(
     deployed: Deployed, runs: RunStore, rules: Sequence[Reconciliation], latest: Sequence[ModelRun], now: int
 ) -> list[StoredVerdict]:
-    """A run with nothing to do is judged too, or a retry would hide a failure."""
+    """Judges every rule, also after a run with nothing to do, or a retry would hide a failure."""
     if not rules:
         return []
     history = {each.key: each for each in latest}
@@ -58,7 +58,7 @@ def _unjudged(rule: Reconciliation, status: Literal["skipped", "error"], message
 def _is_left_behind(
     deployed: Deployed, key: str, latest: Sequence[ModelRun], overdue: Collection[str]
 ) -> bool:
-    """A run up to an --end leaves later intervals due, and what it computed can still be judged."""
+    """Whether the model failed, or is due and did not run. A run up to an --end can still be judged."""
     status = next((each.status for each in latest if each.key == key), None)
     if status is None:
         return key in overdue and deployed.kind(key).has_table
@@ -66,7 +66,7 @@ def _is_left_behind(
 
 
 def _window(deployed: Deployed, key: str, last: ModelRun | None) -> Times:
-    """What its latest run computed; or its latest interval, where something else wrote it last."""
+    """The times to judge: what the model's last run computed, or else its latest interval."""
     if key in deployed.sources or not (held := deployed.held(key)):
         return NEVER
     if last and last.status is Status.SUCCEEDED and last.is_current(deployed.version(key), held):

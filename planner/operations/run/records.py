@@ -1,4 +1,4 @@
-"""What each `planner run` did. See docs/operations.md."""
+"""Stores what each `planner run` did. See docs/operations.md."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from planner.store.tables import Layout, Tables, batches
 
 RUNS_KEPT: Final = 1000
 MODEL_RUNS_KEPT: Final = 30
-"""For each model."""
+"""How many runs are kept for each model."""
 
 _LAYOUT: Final = Layout(
     "records of runs",
@@ -59,18 +59,20 @@ _LAYOUT: Final = Layout(
 class StoredVerdict(NamedTuple):
     key: str
     version: str
-    """Of the table that was judged."""
+    """The version of the table that was judged."""
     at: int
-    """By the clock."""
+    """When the rule was judged, by the wall clock."""
     entry: ReconciliationEntry
 
 
 class RunStore:
+    """The stored runs and reconciliation results of one environment."""
+
     def __init__(self, database: Database, schema: str, environment: str) -> None:
         self._tables, self._environment = Tables(database, schema, _LAYOUT), environment
 
     def by_model(self) -> dict[str, list[ModelRun]]:
-        """Oldest first."""
+        """Each model's runs, oldest first."""
         found = defaultdict(list)
         for row in sorted(self._tables.rows("model_runs", self._here()), key=lambda row: row[1]):
             _, run, at, key, version, status, times, count, rows, milliseconds, error, ended = row
@@ -83,7 +85,7 @@ class RunStore:
         return dict(found)
 
     def add(self, at: int, status: str, seconds: float, models: Sequence[ModelRun]) -> int:
-        """Returns the run's number."""
+        """Stores a run, drops the oldest beyond the limits, and returns the run's number."""
         tables, earlier = self._tables, self.by_model() if models else {}
         expired = defaultdict(list)
         for model in models:
@@ -107,7 +109,7 @@ class RunStore:
         return number
 
     def reconciliations(self) -> list[StoredVerdict]:
-        """The latest of each rule."""
+        """The latest result of each rule."""
         return [
             StoredVerdict(key, version, at, ReconciliationEntry.model_validate_json(entry))
             for _, _, key, version, at, entry in self._tables.rows("reconciliations", self._here())

@@ -1,4 +1,4 @@
-"""What a run did."""
+"""Renders the report of `planner run` for a terminal and for the webhook."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def run_headline(report: RunReport) -> str:
 
 
 def run_lines(report: RunReport) -> list[str]:
-    """For the webhook. An engine's error can quote a row, so it stays out."""
+    """The findings for the webhook. An engine's error can quote a row, so it stays out."""
     failed = (Status.FAILED, Status.AUDIT_FAILED)
     return [
         *(f"{entry.name}: {_status(entry)}." for entry in report.models if entry.status in failed),

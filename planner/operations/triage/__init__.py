@@ -1,1 +1,1 @@
-"""`planner triage`: walks upstream from a model to what explains its state."""
+"""`planner triage` walks upstream from a model to find why its data is missing, late or odd."""

@@ -1,4 +1,4 @@
-"""Walk upstream from a model, and name what explains its state."""
+"""Runs `planner triage`: inspects the tables upstream of a model, and reports the causes found."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def triage(
     ingestion_log: str | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> TriageReport:
-    """`name` is MODEL or MODEL.COLUMN. Nothing is written."""
+    """Finds the causes of trouble in `name`, which is MODEL or MODEL.COLUMN. Nothing is written."""
     location = location_of(paths, gateway, config)
     settings = load_settings(location.paths[0]).triage
     now = moment_of(execution_time)

@@ -12,23 +12,25 @@ from planner.domain.signs import Check, Symptom, Weight
 
 @dataclass(frozen=True, slots=True)
 class Sign:
+    """One observation about a table, such as a failed run or an interval with no rows."""
+
     check: Check
     message: str
     symptom: Symptom | None = None
     weight: Weight = Weight.FINE
     since: int | None = None
-    """The first moment whose data it puts in doubt."""
+    """The first moment whose data the sign puts in doubt."""
     release: str | None = None
     """The id of the release that it is about."""
     reaches: frozenset[str] | None = None
-    """The models that it can touch, where those are not all that follow."""
+    """The models that the sign can affect; None for everything downstream."""
     is_tentative: bool = False
     """Whether it is a fault only where it explains another, or where nothing else is found."""
 
 
 @dataclass(frozen=True)
 class InspectedTable:
-    """A table on the way up."""
+    """One table upstream of the model in question, with the signs seen there."""
 
     parents: Collection[str] = ()
     signs: Sequence[Sign] = ()
@@ -45,15 +47,19 @@ class InspectedTable:
 
 @dataclass(frozen=True)
 class Cause:
+    """A table with a fault that nothing further upstream explains."""
+
     key: str
     sign: Sign
-    """The chief one among those that nothing upstream explains."""
+    """The most telling of the table's faults that nothing upstream explains."""
     path: Sequence[str]
-    """From it down to the model that was asked about."""
+    """The tables from the cause down to the model that was asked about."""
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The result of triage: which tables are causes, and which only suffer from a cause upstream."""
+
     tables: Mapping[str, InspectedTable]
     """Parents first, with the hints that turned out to count made faults."""
     causes: Sequence[Cause]
@@ -81,7 +87,7 @@ _EXPLAINS: Final[Mapping[Symptom, frozenset[Symptom]]] = {
 
 
 def diagnose(target: str, tables: Mapping[str, InspectedTable]) -> Diagnosis:
-    """`tables` holds the target and all that is upstream of it."""
+    """Finds the causes. `tables` holds the target and every table upstream of it."""
     order = list(
         TopologicalSorter({key: sorted(tables[key].parents) for key in sorted(tables)}).static_order()
     )
@@ -155,7 +161,7 @@ def _with_hints_counted(
 def _with_old_gaps_excused(
     order: Sequence[str], tables: Mapping[str, InspectedTable]
 ) -> dict[str, InspectedTable]:
-    """Models lag their sources by an interval, so they still show a gap that a source has put behind it."""
+    """Lowers a model's gap to a hint if its source has recovered: models lag sources by an interval."""
     tables, after = dict(tables), {key for key in order if tables[key].has_recovered}
     for key in order:
         if not after.isdisjoint(tables[key].parents):
@@ -187,7 +193,7 @@ def _with_tentative_excused(
 
 
 def _among(table: InspectedTable, symptoms: Collection[Symptom]) -> list[Sign]:
-    """Its faults with these symptoms, the most telling first."""
+    """The table's faults that have these symptoms, the most telling first."""
     faults = [sign for sign in table.signs if sign.weight is Weight.FAULT]
     return [sign for symptom in Symptom if symptom in symptoms for sign in faults if sign.symptom is symptom]
 

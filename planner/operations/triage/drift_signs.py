@@ -1,4 +1,4 @@
-"""Which drift can explain what is wrong with one model."""
+"""Finds the changes to tables and columns that can explain what is wrong with one model."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from planner.operations.triage.diagnosis import Sign
 
 
 def earliest(captures: Sequence[Catalog], live: Catalog) -> Catalog:
-    """Each table as the oldest of `captures` that has its present version saw it."""
+    """Each table's columns in the oldest capture that has the table's present version."""
     found: dict[str, Shape] = {}
     for catalog in captures:
         for key, shape in catalog.items():
@@ -26,7 +26,7 @@ def earliest(captures: Sequence[Catalog], live: Catalog) -> Catalog:
 
 @dataclass(frozen=True)
 class Baselines:
-    """What the live catalog is held against."""
+    """The captured and the declared catalog, with which the live one is compared."""
 
     captured: Catalog
     declared: Catalog
@@ -37,7 +37,7 @@ class Baselines:
 def drift_signs(
     graph: Graph, live: Catalog, baselines: Baselines, relevant: Collection[Node]
 ) -> Iterator[tuple[str, Sign]]:
-    """`relevant` holds the lineage nodes on which the model in question depends."""
+    """The signs of drift, by table. `relevant` holds the nodes on which the model in question depends."""
     captured, declared = baselines.captured, baselines.declared
     changes = {(each.key, each.column): each for each in differences(captured, live)}
     # A declaration may leave columns out on purpose.
@@ -100,7 +100,7 @@ def _against_declaration(change: CatalogDifference) -> str:
 
 
 def _fits_declaration(change: CatalogDifference, dialect: str) -> bool:
-    """As VARCHAR(20) fits TEXT."""
+    """Whether the declared type holds every value of the actual one, as TEXT does for VARCHAR(20)."""
     return widens(
         parsed_type(change.new_type or "", dialect), parsed_type(change.old_type or "", dialect), dialect
     )

@@ -1,4 +1,4 @@
-"""The signs that come from other documents, and a diagnosis as a document."""
+"""Turns releases and reconciliation results into signs, and a diagnosis into the entries of a report."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ _BY_LOOKING: Final = (Symptom.MISSING, Symptom.DRIFT, Symptom.UNKNOWN_COLUMN)
 def release_signs(
     releases: Sequence[Release], since: str, lately: str, graph: Graph, relevant: Collection[Node]
 ) -> Iterator[tuple[str, Sign]]:
-    """`releases` come newest first, and one from before `lately` has stood a while.
+    """The signs from `releases`, newest first. A release from before `lately` is only a tentative cause.
 
     `relevant` holds the nodes on which the model in question depends.
     """
@@ -64,7 +64,7 @@ def release_signs(
 
 
 def _standing(releases: Sequence[Release], since: str) -> Iterator[Release]:
-    """One that was rolled back is no suspect, unless wrong rows of it were left. Nor is the rollback."""
+    """The releases still in effect. A rollback that repaired all rows hides itself and what it undid."""
     restored = None
     for release in releases:
         if restored in (release.id, release.plan_id):
@@ -127,7 +127,7 @@ def cause_entry(
     known: Collection[str],
     environment: str,
 ) -> CauseEntry:
-    """`known` holds the keys that SQLMesh has a model for, which leaves out sources that nothing declares."""
+    """A cause with its remedy. `known` holds the keys of SQLMesh's models, so no undeclared source."""
     symptom, is_source = cause.sign.symptom, kinds[cause.key] is Kind.EXTERNAL
     assert symptom is not None
     where = [environment]

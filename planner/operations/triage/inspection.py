@@ -35,6 +35,8 @@ _RELEASES: Final = 200
 
 
 class Inspection:
+    """Collects the signs for one triage from the warehouse, the stored records and the ingestion log."""
+
     def __init__(
         self,
         deployed: Deployed,
@@ -137,7 +139,7 @@ class Inspection:
         return f"{lag} No model has, so the schedule may have stopped."
 
     def _types(self, key: str) -> Types:
-        """Empty where there is nothing to measure."""
+        """The types of the table's columns; empty where there is nothing to measure."""
         deployed, shape = self._deployed, self._live.shapes.get(key)
         if shape is None or shape.columns is None or (table := deployed.table(key)) is None:
             return {}
@@ -183,7 +185,7 @@ class Inspection:
         return found
 
     def _unreadable(self, key: str, problem: str) -> Sign:
-        """A view that cannot be read is broken. For a table, whoever asks may only lack the right."""
+        """An unreadable view is a fault. An unreadable table is a hint: the user may just lack a grant."""
         is_view = self._deployed.kind(key) is Kind.VIEW
         if not is_view:
             self.warnings.append(f"{self._deployed.names[key]} could not be measured: {problem}.")
@@ -209,7 +211,7 @@ class Inspection:
 
 
 def _upstream(deployed: Deployed, key: str) -> dict[str, list[str]]:
-    """Each table's parents, for this one and all above it."""
+    """The parents of this table and of each table upstream of it."""
     parents: dict[str, list[str]] = {}
     pending = [key]
     while pending:

@@ -1,4 +1,4 @@
-"""What a log of ingestion runs says of the tables that are loaded outside SQLMesh."""
+"""Derives signs from a log of ingestion runs, for the tables that are loaded outside SQLMesh."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from planner.operations.triage.diagnosis import Sign
 from planner.operations.triage.volumes import volume
 
 RUNS_KEPT: Final = 30
-"""The latest of each table, which are all that is read."""
+"""How many of each table's latest runs are read."""
 
 _SUCCESS: Final = re.compile(r"succe(ss(ful(ly)?)?|eded)|ok|done|completed?|finished|loaded|pass(ed)?|true")
 _FAILURE: Final = re.compile(
@@ -33,6 +33,8 @@ _NOT_DONE: Final = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Load:
+    """One run in the ingestion log."""
+
     table: str
     day: date
     status: str
@@ -50,7 +52,7 @@ class Load:
 
     @property
     def order(self) -> tuple[date, datetime]:
-        """A late repair of an earlier day is not the latest run."""
+        """Sorts by the day loaded first, since a late repair of an earlier day is not the latest run."""
         return self.day, self.finished or datetime.min
 
     def __str__(self) -> str:
@@ -143,7 +145,7 @@ def _freshness(loads: Sequence[Load], newest_in_log: date, now: datetime) -> Sig
 
 
 def _day_before(day: date) -> int:
-    """A run often loads the day before its own."""
+    """The start of the previous day, since a run often loads the day before its own."""
     return to_moment(_midnight(day)) - DAY
 
 

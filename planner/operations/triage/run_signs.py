@@ -1,4 +1,4 @@
-"""What a scheduled run did to one model, and what that says while it is the latest."""
+"""Derives signs from the latest scheduled run of a model."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from planner.operations.triage.volumes import volume
 
 
 def run_signs(runs: Sequence[ModelRun], *, is_whole: bool, judges_rows: bool) -> Iterator[Sign]:
-    """Of the last of `runs`. `is_whole`: each run writes the whole table."""
+    """The signs from the last of `runs`. With `is_whole`, each run writes the whole table."""
     latest = runs[-1]
     match latest.status:
         case Status.FAILED:

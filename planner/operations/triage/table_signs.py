@@ -1,4 +1,4 @@
-"""What a table's own rows say: whether it has any, and how many its latest interval has."""
+"""Derives signs from a table's rows: whether it has any, and how many its latest interval has."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Measured:
 
 
 def measured(warehouse: Warehouse, table: exp.Table, types: Types, axis: TimeAxis | None) -> Measured:
-    """Raises `UnreadableError`."""
+    """Counts the table's rows by interval and judges them. Raises `UnreadableError`."""
     query = None
     if axis and axis.column in types:
         # Text that a model casts to a date has no stated format.
@@ -52,14 +52,14 @@ def measured(warehouse: Warehouse, table: exp.Table, types: Types, axis: TimeAxi
 
 
 def _is_feed(counts: Sequence[int]) -> bool:
-    """A table to look things up in gains a row now and then, and a day with none is no news."""
+    """Whether rows arrive steadily. A lookup table gains a row now and then, so a gap there is normal."""
     filled = [n for n, count in enumerate(counts) if count]
     gap = len(counts) - 1 - max(filled, default=0)
     return len(filled) >= _STEADY * max(gap, 1) and sum(counts) >= 2 * len(filled)
 
 
 def lagging_source_signs(sources: Mapping[str, tuple[TimeAxis, Measured]]) -> Iterator[tuple[str, Sign]]:
-    """Where no model says which day is due, the one source that lacks today's rows stands out."""
+    """Flags the one source that lacks today's rows, where no model says which day is due."""
     sources = {
         key: (axis, rows) for key, (axis, rows) in sources.items() if rows.has_latest_rows or rows.is_ahead
     }

@@ -1,4 +1,4 @@
-"""The causes of a model's state, each with its path, its evidence and the way out."""
+"""Renders the report of `planner triage`: each cause with its path, its evidence and its remedy."""
 
 from __future__ import annotations
 

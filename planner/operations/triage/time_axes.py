@@ -1,4 +1,4 @@
-"""By which column, and over which intervals, each table upstream of a model can be measured.
+"""Finds the time column and the intervals by which each table upstream of a model can be measured.
 
 Only a time-range model states its time column. For the other tables it follows from how they are read.
 """
@@ -38,14 +38,16 @@ Types = Mapping[str, exp.DataType]
 
 @dataclass(frozen=True, slots=True)
 class TimeAxis:
+    """The column and the recent intervals by which a table's rows are counted."""
+
     column: str
     unit: Unit
     end: int
-    """Of the latest interval that should have rows."""
+    """The end of the latest interval that should have rows."""
     format: str | None = None
     is_guess: bool = False
     is_last_resort: bool = False
-    """Whether nothing but its own rows can tell that a source gets some every day."""
+    """Whether only the source's own rows can show that it is loaded every day."""
 
     @property
     def period(self) -> int | None:
@@ -53,7 +55,7 @@ class TimeAxis:
 
     @property
     def intervals(self) -> list[tuple[int, int]]:
-        """Oldest first."""
+        """The intervals to count, oldest first."""
         edges = [self.end]
         for _ in range(_INTERVALS[self.unit]):
             edges.append(edges[-1] - self.unit.length if self.unit.length else self.unit.floor(edges[-1] - 1))
@@ -132,7 +134,7 @@ def _guess(types: Types, own: Pace, now: int, is_history: bool) -> TimeAxis | No
 
 
 def _last_resort(types: Types, own: Pace) -> TimeAxis | None:
-    """Payments that are joined by their order's id are a history all the same."""
+    """Picks any date column, since a source that is joined by id, such as payments, can still be a feed."""
     dated = [
         name
         for name, type_ in types.items()

@@ -1,4 +1,4 @@
-"""Whether the latest of a series of row counts is out of the ordinary."""
+"""Judges whether the latest of a series of row counts is out of the ordinary."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from typing import Final
 from planner.domain.signs import Symptom, Weight
 
 _LOW: Final = 0.55
-"""Of the fewest rows in recent times. Losing one of two equal feeds must count."""
+"""A count is low at this share of the smallest recent one, so that losing one of two equal feeds shows."""
 _HIGH: Final = 1.8
-"""Of the most. Loading everything twice must count."""
+"""A count is high at this multiple of the largest recent one, so that loading everything twice shows."""
 _FEWEST_TO_COMPARE: Final = 3
 _ALWAYS_EMPTY: Final = 7
 
@@ -36,7 +36,7 @@ class Volume:
 
 
 def volume(counts: Sequence[int], period: int | None = None) -> Volume:
-    """`counts` are oldest first. `period` is how many of them make a week, or a day for hours."""
+    """Judges the last of `counts`. `period` is how many counts make a week, or a day for hourly counts."""
     *earlier, latest = counts
     filled = [count for count in earlier if count]
     usual = median_low(filled) if filled else None
@@ -56,7 +56,7 @@ def volume(counts: Sequence[int], period: int | None = None) -> Volume:
 
 
 def _idle_phases(counts: Sequence[int], period: int | None) -> set[int]:
-    """Such as the weekends of a feed that has none."""
+    """The positions in the period that never have rows, such as the weekends of a weekday feed."""
     if period is None:
         return set()
     return {phase for phase in range(period) if len(same := counts[phase::period]) >= 2 and not any(same)}

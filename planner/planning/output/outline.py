@@ -19,6 +19,8 @@ EXAMPLES: Final = 3
 
 @dataclass(frozen=True, eq=False)
 class OutlineBranch:
+    """One line of a plan's tree, with the lines below it."""
+
     entries: Sequence[ModelEntry]
     """One model, or several that are folded into a counted line."""
     under: str | None = None

@@ -160,7 +160,7 @@ def _summary(row: _Row) -> str:
 
 
 def _is_whole(entry: ModelEntry) -> bool:
-    """Whether the category says all there is to say."""
+    """Whether the whole model is added or removed, so that its columns and findings need no listing."""
     return entry.category in (Category.ADDED, Category.REMOVED)
 
 
