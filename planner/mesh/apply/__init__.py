@@ -1,1 +1,1 @@
-"""Carries out a plan: builds its tables aside, and promotes them."""
+"""Applies a plan: builds its tables aside, and promotes them."""

@@ -22,7 +22,7 @@ from planner.mesh.state.tables import stored
 
 
 class Auditor:
-    """`unaudited` has the intervals that must still pass before the promotion. It outlasts a new plan."""
+    """The auditor runs the audits of one apply. It takes over the `unaudited` intervals of a widened plan."""
 
     def __init__(
         self, proposal: ProposedPlan, stages: Stages, effort: Effort, unaudited: dict[str, Times]

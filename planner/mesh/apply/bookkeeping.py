@@ -1,4 +1,4 @@
-"""What an apply writes down beside the data, each time before the step that it is about."""
+"""Records where each table's rows came from. Each record is written before the step that it is about."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ from planner.mesh.state.tables import AnySnapshot, borrows_table, snapshot_key, 
 
 @dataclass(frozen=True)
 class Bookkeeping:
+    """The bookkeeping of one apply updates the provenance of its tables."""
+
     proposal: ProposedPlan
 
     def begin(self) -> None:

@@ -40,6 +40,8 @@ logger = logging.getLogger(__name__)
 
 
 class TableBuilder:
+    """The builder fills the tables of one proposed plan, level by level, and leaves production as it is."""
+
     def __init__(
         self,
         proposal: ProposedPlan,

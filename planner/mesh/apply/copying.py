@@ -32,7 +32,7 @@ class FaultyModelError(PlannerError):
 
 @dataclass(frozen=True)
 class Copier:
-    """Each step can be repeated after a crash: it replaces what it writes."""
+    """A copier fills new tables from old ones. Each step replaces what it writes, so it can be repeated."""
 
     evaluator: SnapshotEvaluator
     snapshots: dict[str, Snapshot]

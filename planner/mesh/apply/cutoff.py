@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 class Cutoff:
-    """When a table's first child asks, answers for all its children, in one scan of each version."""
+    """The cutoff compares a table's two versions, in one scan of each for all of the table's children."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What an apply has done so far, and how long it took."""
+"""Counts what an apply has done so far, and how long it took."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from planner.analysis.backfill import Work
 
 @dataclass
 class Effort:
+    """The effort of an apply is its work by model, its seconds by activity, and its warnings."""
+
     done: dict[str, Work] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     warnings: list[str] = field(default_factory=list)

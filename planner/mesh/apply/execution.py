@@ -1,4 +1,4 @@
-"""Carries out a proposal, in steps that the caller puts its checks between."""
+"""Applies a proposed plan, in steps that the caller puts its checks between."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class _BuildSteps(NamedTuple):
 
 
 class Execution:
-    """One apply, as SQLMesh and the warehouse see it. Call `build`, the checks, and then `promote`."""
+    """An execution is one apply in the warehouse. Call `build`, then the checks, and then `promote`."""
 
     def __init__(
         self, proposal: ProposedPlan, choices: HistoryChoices, check_lock: Callable[[], None]

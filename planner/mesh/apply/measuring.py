@@ -1,4 +1,4 @@
-"""What each model's query took in an apply."""
+"""Measures the seconds and rows of each model's query in an apply."""
 
 from __future__ import annotations
 

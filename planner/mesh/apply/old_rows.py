@@ -1,4 +1,4 @@
-"""An old table's rows, in the shape of the table that succeeds it."""
+"""Selects an old table's rows in the shape of the table that succeeds it."""
 
 from __future__ import annotations
 

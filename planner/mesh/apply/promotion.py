@@ -1,4 +1,4 @@
-"""Makes a finished and checked plan the environment's own."""
+"""Promotes a built and checked plan, so that the environment serves its tables."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ from planner.mesh.state.tables import stored
 
 
 class Promotion:
+    """A promotion updates the environment's record, changes the live tables, and switches the views."""
+
     def __init__(self, proposal: ProposedPlan, stages: Stages, stand_ins: StandIns, effort: Effort) -> None:
         self._proposal, self._analysis, self._placement = proposal, proposal.analysis, proposal.placement
         self._stages, self._stand_ins, self._effort = stages, stand_ins, effort

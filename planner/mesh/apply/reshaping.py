@@ -38,6 +38,8 @@ def rename_columns(adapter: EngineAdapter, snapshot: Snapshot, impact: Impact) -
 
 @dataclass(frozen=True)
 class Reshaper:
+    """A reshaper alters live tables and views during a rollback or a repair."""
+
     evaluator: SnapshotEvaluator
     snapshots: dict[str, Snapshot]
     models: Mapping[str, Model]

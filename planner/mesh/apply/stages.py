@@ -1,4 +1,4 @@
-"""SQLMesh's own steps of an apply, to be called one by one."""
+"""Runs the stages of SQLMesh's own apply one by one."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ PRODUCTION = DeployabilityIndex.all_deployable()
 
 
 class Stages(BuiltInPlanEvaluator):
-    """`check_lock` raises if the apply no longer has the state to itself. It is asked before each batch."""
+    """SQLMesh's plan evaluator, by stage. It calls `check_lock`, which can raise, before each batch."""
 
     def __init__(self, proposal: ProposedPlan, check_lock: Callable[[], None]) -> None:
         context = proposal.analysis.project.context

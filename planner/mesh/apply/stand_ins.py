@@ -28,6 +28,8 @@ from planner.mesh.state.tables import stored, table_id
 
 @dataclass
 class StandIn:
+    """A stand-in is a scratch table or view that shows a model as the promotion will leave it."""
+
     real: Snapshot
     table: Snapshot
     """What the model's query writes to."""

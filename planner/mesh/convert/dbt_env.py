@@ -1,4 +1,4 @@
-"""The environment variables that dbt's Jinja reads each time that it is rendered."""
+"""Finds the environment variables that dbt's Jinja reads each time that it is rendered."""
 
 from __future__ import annotations
 

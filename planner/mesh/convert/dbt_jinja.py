@@ -1,4 +1,4 @@
-"""What a dbt model's Jinja may use, and still render to the same SQL in every run."""
+"""Lists what a dbt model's Jinja may use and still render to the same SQL in every run."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def obstacles(node: Node, trees: Sequence[nodes.Template]) -> Iterator[str]:
 
 
 def own_names(trees: Sequence[nodes.Template]) -> set[str]:
-    """Those that the templates set. Jinja counts one that is set under an `if` as coming from outside."""
+    """The names that the templates set. Jinja counts one that is set under an `if` as undeclared."""
     names = {use.name for tree in trees for use in tree.find_all(nodes.Name) if use.ctx == "store"}
     return {name for name in names - _AT_RUN_TIME if not TIME_VARIABLE.fullmatch(name)}
 

@@ -82,7 +82,7 @@ class _ManifestReader:
             )
 
     def _target(self, call: str) -> str | None:
-        """Of a `ref(...)` or `source(...)`."""
+        """The table that a `ref(...)` or `source(...)` names."""
         node = self.manifest.find_node_from_ref_or_source(call)
         return self._table(node.unique_id) if node else None
 

@@ -1,4 +1,4 @@
-"""SQLMesh's models and audits, as the planner's own."""
+"""Converts SQLMesh's models and audits into the planner's own `Model`."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ _NO_TYPE: Final = (exp.DataType.Type.UNKNOWN, exp.DataType.Type.NULL)
 
 
 class Models(Mapping[str, Model]):
-    """Converts each model when it is first looked up."""
+    """A mapping of keys to models, which converts each model when it is first looked up."""
 
     def __init__(self, keys: Mapping[str, object], convert: Callable[[str], Model]) -> None:
         self._keys, self._convert = keys, convert

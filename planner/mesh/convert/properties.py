@@ -1,4 +1,4 @@
-"""A model's MODEL block and Python environment, as comparable text."""
+"""Turns a model's MODEL block and Python environment into text that can be compared."""
 
 from __future__ import annotations
 

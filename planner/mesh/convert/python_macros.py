@@ -1,4 +1,4 @@
-"""Whether a Python macro's result follows from its SQL arguments alone. Judged from its source."""
+"""Judges from a Python macro's source whether its result follows from its SQL arguments alone."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ _STRAIGHT: Final = (
 
 
 class PythonMacros:
-    """`enumerated` are attributes of the evaluator of which the caller tries each value."""
+    """One model's Python macros. The caller tries each value of the `enumerated` evaluator attributes."""
 
     def __init__(self, environment: Mapping[str, Executable], enumerated: Collection[str] = ()) -> None:
         self._attributes = _EVALUATOR.union(enumerated)

@@ -1,4 +1,4 @@
-"""What a model will execute, with its time macros left open.
+"""Renders the SQL that a model will execute, with placeholders for its time macros.
 
 SQLMesh renders it for three far-off moments. `templates` has made sure that nothing looks at them on
 the way, so each literal that spells one of them stands for a macro, and becomes a placeholder before

@@ -1,4 +1,4 @@
-"""Whether one rendering of a query or statement stands for all that it can ever render to.
+"""Decides whether one rendering of a query or statement stands for all that it can ever render to.
 
 That holds when its macros and Jinja use nothing that changes between runs, except times that they
 put into the SQL as they are.

@@ -1,1 +1,1 @@
-"""What each feature outside planning needs from SQLMesh, one file for each need."""
+"""Gives each feature outside planning what it needs from SQLMesh, in one file for each need."""

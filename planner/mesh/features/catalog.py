@@ -20,6 +20,8 @@ from planner.mesh.state.gateway import Gateway
 
 @dataclass
 class LiveCatalog:
+    """A live catalog holds the columns that the warehouse reports for some tables."""
+
     shapes: dict[str, Shape] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
     """Why, for each table that may well exist."""
@@ -50,7 +52,7 @@ class LiveCatalog:
 
 
 def live_catalog(deployed: Deployed, keys: Iterable[str] | None = None) -> LiveCatalog:
-    """Of the environment's sources and models. A view has no columns of its own, so it only has to exist."""
+    """The catalog of the environment's sources and models. A view only has to exist."""
     live = LiveCatalog()
     for key in sorted(deployed.names if keys is None else keys):
         if (table := deployed.table(key)) is None:
@@ -74,7 +76,7 @@ def live_catalog(deployed: Deployed, keys: Iterable[str] | None = None) -> LiveC
 
 
 def live_sources(project: Project, models: Mapping[str, Model]) -> LiveCatalog:
-    """Of the external models that the project's files declare."""
+    """The catalog of the external models that the project's files declare."""
     live = LiveCatalog()
     for key, node in sorted(project.context.models.items()):
         if node.kind.is_external:

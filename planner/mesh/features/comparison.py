@@ -24,7 +24,7 @@ from planner.mesh.state.tables import stored
 
 
 class SnapshotPairs:
-    """A `Candidate` whose models come from SQLMesh's state, so the project's files play no part.
+    """The `CandidateData` that pairs snapshots from SQLMesh's state, so the project's files play no part.
 
     `late` names the models that get their data only after promotion.
     """

@@ -1,4 +1,4 @@
-"""The physical tables of a model's two versions, and the intervals over which they can be compared."""
+"""Finds the tables of a model's two versions, and the intervals over which they can be compared."""
 
 from __future__ import annotations
 

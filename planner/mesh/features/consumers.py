@@ -1,4 +1,4 @@
-"""What the judgement of consumers and migrations needs from SQLMesh and the warehouse."""
+"""Counts production's rows for the checks of consumers and migrations."""
 
 from __future__ import annotations
 

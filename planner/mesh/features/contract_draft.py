@@ -1,4 +1,4 @@
-"""What a model already says of itself, as a first contract."""
+"""Drafts a first contract from what a model's MODEL block and audits already state."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The models that contracts name, their tables in a candidate, and promises run on those as audits."""
+"""Finds the models that contracts name and their tables, and runs promises on those as audits."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def key_of(project: Project, models: Mapping[str, object], name: str) -> str | N
 
 
 class _Promise(StandaloneAudit):
-    """Its query is final. Rendering would expand macros in a contract's own words, and rewrite its tests."""
+    """An audit with a final query. Rendering would expand macros in a contract's words, and rewrite tests."""
 
     final: Any = None
 

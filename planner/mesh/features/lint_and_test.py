@@ -1,4 +1,4 @@
-"""What SQLMesh checks before a plan, one step at a time, and whom its configuration lets approve."""
+"""Runs SQLMesh's linter and unit tests, and reads the required approvers from its configuration."""
 
 from __future__ import annotations
 

@@ -28,6 +28,8 @@ class Warehouse(Protocol):
 
 
 class Standing(Enum):
+    """The standing of a model says whether there are two tables to compare."""
+
     SEPARATE = auto()
     """Each version has a table or view of its own."""
     SHARED = auto()
@@ -41,7 +43,7 @@ class Standing(Enum):
 
 @dataclass(frozen=True)
 class TablePair:
-    """For an added or removed model, the one table stands on both sides."""
+    """The two tables of a model. For an added or removed model, the one table stands on both sides."""
 
     warehouse: Warehouse
     old: ComparedTable
@@ -95,6 +97,8 @@ class TablePair:
 
 @dataclass(frozen=True, eq=False)
 class ModelPair:
+    """A model pair is one model in production and in the candidate. Its tables are read on demand."""
+
     name: str
     standing: Standing
     load_tables: Callable[[], TablePair]

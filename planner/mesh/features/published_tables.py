@@ -1,4 +1,4 @@
-"""The tables that an environment's readers see, and copies of their rows."""
+"""Finds the tables that an environment's readers see, and writes copies of their rows."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Published:
 
 
 def dialect_of(project: Project, name: str) -> str:
-    """That of the model's SQL, and so of its contract's types."""
+    """The dialect of the model's SQL, and so of its contract's types."""
     model = project.context.models.get(project.key(name))
     return (model and model.dialect) or project.context.default_dialect or project.context.engine_of(None)
 

@@ -1,4 +1,4 @@
-"""SQLMesh's own run, and what became of each model in it."""
+"""Runs `sqlmesh run`, and records what became of each model in it."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _LONGEST_ERROR: Final = 500
 
 @dataclass(frozen=True, slots=True)
 class RunRequest:
-    """A field means what the flag of that name means to `sqlmesh run`."""
+    """The options of one run. A field means what the flag of that name means to `sqlmesh run`."""
 
     start: str | None = None
     end: str | None = None
@@ -49,7 +49,7 @@ class RunRequest:
 
 
 class Recorder(Listener):
-    """SQLMesh tells its console what is due, and how each batch went."""
+    """A listener that also records what is due in a run, and how each batch went."""
 
     def __init__(self, listener: Listener) -> None:
         super().__init__(listener.progress)

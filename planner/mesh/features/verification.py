@@ -39,7 +39,7 @@ _ALWAYS_LOADED: Final = (Kind.SEED, Kind.MATERIALIZED_VIEW)
 
 
 class Verification:
-    """Reads the models from SQLMesh's state, so edits in the project's files play no part."""
+    """A verification recomputes copied and reused intervals, with the code in SQLMesh's state."""
 
     def __init__(self, deployed: Deployed, records: Records, execution_time: str | None) -> None:
         self._deployed, self._project, self._records = deployed, deployed.project, records

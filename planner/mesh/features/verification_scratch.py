@@ -31,6 +31,8 @@ class Discrepancy:
 
 @dataclass(frozen=True)
 class Recomputer:
+    """A recomputer runs models into tables of the scratch `schema`, and drops those afterwards."""
+
     evaluator: SnapshotEvaluator
     snapshots: Mapping[str, Snapshot]
     index: DeployabilityIndex

@@ -21,13 +21,13 @@ from planner.mesh.state.tables import named_in_query
 
 @dataclass
 class Rehearsal:
-    """By the names of the models."""
+    """The outcome of running a plan's queries on zero rows, by the names of the models."""
 
     passed: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
-    """With what the engine said."""
+    """The engine's message for each."""
     untried: dict[str, str] = field(default_factory=dict)
-    """With the reason."""
+    """The reason for each."""
 
 
 def rehearse(proposal: ProposedPlan, schema: str) -> Rehearsal:

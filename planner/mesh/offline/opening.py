@@ -27,6 +27,8 @@ from planner.mesh.project.opening import Project, listening, load_files
 
 
 class OfflineContext(PlannerContext):
+    """A context whose adapters cannot connect, and whose state exists only in memory."""
+
     is_offline = True
 
     def __init__(self, configs: dict[Path, Config], gateway: str | None, state: StateSync, cache: Path):

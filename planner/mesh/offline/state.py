@@ -28,7 +28,7 @@ class OfflineVersion:
 
 
 class AssumedState(EngineAdapterStateSync):
-    """Production holds `version`, with each model built from its start until `moment`. All else is empty."""
+    """A state in which production holds `version`, built from its start until `moment`, and nothing else."""
 
     def __init__(self, version: OfflineVersion, moment: int, cache_dir: Path) -> None:
         super().__init__(_EmptyDatabase(refuse_to_connect), "sqlmesh", cache_dir=cache_dir)

@@ -32,7 +32,7 @@ from planner.mesh.unseen.changes import UnseenInputs
 
 @dataclass(frozen=True)
 class PlanAnalysis:
-    """What a plan changes, whom that reaches, and each model's recipe, beside SQLMesh's snapshots."""
+    """The analysis of one plan: what changed, which models that reaches, and the recipe for each."""
 
     project: Project
     records: Records
@@ -42,7 +42,7 @@ class PlanAnalysis:
     """Every snapshot of the plan, parents first."""
     unseen: UnseenInputs
     tables: ProductionTables | None = None
-    """Only where production has no virtual layer."""
+    """It is set only where production has no virtual layer."""
     moved: Mapping[str, Times] = field(default_factory=dict)
     """Where recomputed tables are known to have picked up late or corrected rows."""
 
@@ -66,7 +66,7 @@ class PlanAnalysis:
 
     @cached_property
     def old_snapshots(self) -> dict[str, Snapshot]:
-        """Those of the environment that the plan is compared with."""
+        """The snapshots of the environment that the plan is compared with."""
         kept = {key: s for key, s in self.snapshots.items() if s.snapshot_id not in self.diff.added}
         return kept | self._replaced
 

@@ -1,7 +1,7 @@
 """Plans for `virtual_environment_mode: dev_only`, where production's tables bear their models' names.
 
 SQLMesh then makes every change forward-only: it alters the table and leaves the old rows in it. The planner
-builds the table again where that loses nothing, and `overwrite` puts it in place.
+builds the table again where that loses nothing, and `publishing` puts it in place.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ _RECOMPUTABLE: Final = (Kind.FULL, Kind.TIME_RANGE, Kind.SEED, Kind.VIEW, Kind.M
 
 @dataclass(frozen=True)
 class ProductionTables:
-    """Says which of production's tables a plan may overwrite."""
+    """Production's tables where there is no virtual layer, and which of them a plan may overwrite."""
 
     context: PlannerContext
     rebuild: Collection[str] = ()

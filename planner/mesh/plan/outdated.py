@@ -26,6 +26,8 @@ from planner.mesh.state.tables import stored, table_id
 
 
 class OutdatedSearch:
+    """The search visits a plan's models, parents first, and leaves the outdated ones in `intervals`."""
+
     def __init__(self, analysis: PlanAnalysis, production: Deployed, missing: Mapping[str, Times]) -> None:
         self._analysis, self._production = analysis, production
         self._changes: dict[str, Times] = {}

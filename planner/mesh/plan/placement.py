@@ -27,6 +27,8 @@ from planner.mesh.state.tables import stored
 
 @dataclass(frozen=True)
 class Placement:
+    """A placement says which models are built in their own tables, and which in stand-ins."""
+
     analysis: PlanAnalysis
     production: Deployed
     versions: TableChoice
@@ -134,7 +136,7 @@ class Placement:
         return key in self.missing or key in self.afresh or is_reshaped or not snapshot.is_materialized
 
     def _and_below(self, keys: Collection[str]) -> set[str]:
-        """A table of its own can be filled from stand-ins. All else is bound to its parents, or is live."""
+        """These models, and the downstream ones that have no separate table to fill from stand-ins."""
         found = set(keys)
         for snapshot in self.analysis.order:
             is_own_table = (
@@ -147,7 +149,7 @@ class Placement:
         return found
 
     def _and_above(self, among: Collection[str], is_wanted: Callable[[Snapshot], bool]) -> list[str]:
-        """Those of `among` that are wanted, or that a wanted model reads. Parents come first."""
+        """The models of `among` that are wanted, or that a wanted model reads. Parents come first."""
         read: set[str] = set()
         found = []
         for snapshot in reversed(self.analysis.order):

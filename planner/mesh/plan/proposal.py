@@ -1,4 +1,4 @@
-"""A plan that is ready to be shown and applied, and each model's task in it."""
+"""Defines the proposed plan, which is ready to be shown and applied, and each model's task in it."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ from planner.mesh.state.tables import stored, table_id
 
 @dataclass(frozen=True)
 class PlanInputs:
-    """All that a plan is made from, beside the project and its state."""
+    """The inputs of a plan are all that it is made from, beside the project and its state."""
 
     request: Request
     options: Options
@@ -46,7 +46,7 @@ class PlanInputs:
 
 @dataclass(frozen=True)
 class ProposedPlan:
-    """SQLMesh's plan, with the planner's choice of tables and intervals."""
+    """A proposed plan is SQLMesh's plan with the planner's choice of tables and intervals."""
 
     inputs: PlanInputs
     mode: Mode

@@ -1,4 +1,4 @@
-"""Which columns a change in place only renames, so that their values can stay."""
+"""Finds the columns that a change in place only renames, so that their values can stay."""
 
 from __future__ import annotations
 

@@ -29,6 +29,8 @@ from planner.mesh.state.tables import stored, table_id
 
 @dataclass(frozen=True)
 class RepairScope:
+    """A repair scope lists the intervals and columns that a rollback or a repair must put right."""
+
     repairs: Mapping[str, Repair]
     reshaped: frozenset[str]
     """Tables and views that another release's code left with other columns, or another definition."""
@@ -64,6 +66,8 @@ class _Code:
 
 
 class RepairSurvey:
+    """A survey reads the interval log and the bad releases' code to find the repair scope."""
+
     def __init__(
         self, analysis: PlanAnalysis, production: Deployed, past: Past, due: Mapping[str, Times]
     ) -> None:

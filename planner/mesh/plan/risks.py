@@ -18,6 +18,8 @@ _LOSSES: Final = (ColumnChange.REMOVED, ColumnChange.RENAMED, ColumnChange.RETYP
 
 
 class Risk(NamedTuple):
+    """A risk is a choice about one model that must be recorded as a decision."""
+
     model: str
     kind: DecisionKind
     needs_reason: bool

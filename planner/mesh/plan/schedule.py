@@ -18,6 +18,8 @@ from planner.mesh.state.tables import stored, table_id
 
 @dataclass(frozen=True)
 class Schedule:
+    """A schedule splits each model's missing intervals into those to compute, to copy and to hold back."""
+
     analysis: PlanAnalysis
     production: Deployed
     is_dev: bool

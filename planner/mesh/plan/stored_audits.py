@@ -1,4 +1,4 @@
-"""Which models must pass their audits on the rows that they hold already."""
+"""Decides which models must pass their audits on the rows that they hold already."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ from planner.mesh.state.tables import borrows_table, snapshot_key
 
 
 class TableChoice:
-    """Overrules SQLMesh for the new snapshots, and checks its word on the stored ones."""
+    """A table choice overrules SQLMesh's version for each new snapshot, and checks each stored one's."""
 
     def __init__(self, analysis: PlanAnalysis, production: Deployed, in_place: Collection[str]) -> None:
         self._analysis, self._production, self._in_place = analysis, production, in_place

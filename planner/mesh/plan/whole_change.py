@@ -1,4 +1,4 @@
-"""The whole size of a change against production, as if no earlier apply had built any of it."""
+"""Measures the whole of a change against production, as if no earlier apply had built any of it."""
 
 from __future__ import annotations
 

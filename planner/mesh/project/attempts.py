@@ -1,4 +1,4 @@
-"""Lets a session go on after a plan that failed."""
+"""Lets a command make another plan after one that failed."""
 
 from __future__ import annotations
 

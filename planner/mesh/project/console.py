@@ -1,4 +1,4 @@
-"""Stands in for SQLMesh's terminal: passes progress on, and keeps what an error message will need."""
+"""The console that SQLMesh reports to. It passes progress on, and keeps what an error message will need."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ _NO_ROWS: Final = "It failed. Its rows are not shown here: run `sqlmesh test` to
 
 
 class Listener(NoopConsole):
+    """A listener collects SQLMesh's warnings, failures and costs, instead of printing them."""
+
     def __init__(self, progress: Progress) -> None:
         self.progress: Progress = lambda message: progress(redacted_message(message))
         self.warnings: list[str] = []

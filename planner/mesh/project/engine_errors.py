@@ -1,4 +1,4 @@
-"""What may be said of an error in a pull request, where no value of a row may be quoted.
+"""Removes row values from an error's message, for a pull request in which no value may be quoted.
 
 An engine or a Python model can put a value anywhere in its message, with or without quotes. So only errors
 that are known to be about the code keep their text, and the others are reduced to known phrases. The class

@@ -29,7 +29,7 @@ _HUNG_UP: Final = re.compile(
 
 
 class RedactedError(Exception):
-    """Stands in a chain of causes for an error whose text holds a secret. Its text is that traceback."""
+    """This error replaces a cause whose text holds a secret. Its own text is the redacted traceback."""
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def explained(listener: Listener) -> Iterator[None]:
 
 
 def message_of(error: BaseException) -> str:
-    """What an engine or a library said, fit to be quoted in a report."""
+    """The message of an engine or a library, fit to be quoted in a report."""
     return redacted(without_row_values(str(error), error)).strip() or type(error).__name__
 
 

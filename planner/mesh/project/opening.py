@@ -41,6 +41,8 @@ _MANY_MODELS: Final = 150
 
 @dataclass(frozen=True)
 class Project:
+    """An open SQLMesh project: its context, the listener to SQLMesh's console, and its folder."""
+
     context: PlannerContext
     listener: Listener
     root: Path

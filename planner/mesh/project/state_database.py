@@ -12,6 +12,8 @@ from sqlmesh.utils.migration import blob_text_type, index_text_type
 
 
 class AdapterDatabase:
+    """The `Database` that keeps the planner's records, reached through SQLMesh's engine adapter."""
+
     def __init__(self, adapter: EngineAdapter) -> None:
         self._adapter, self._is_in_transaction = adapter, False
 

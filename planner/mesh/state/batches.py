@@ -1,4 +1,4 @@
-"""Which of a table's rows belong to some intervals."""
+"""Splits intervals into SQLMesh's batches, and writes the filter that selects their rows."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def spans(model: Model, times: Times) -> Iterable[tuple[int, int]]:
 
 
 def during(model: Model, types: Mapping[str, exp.DataType], times: Times) -> exp.Expr:
-    """The filter that SQLMesh puts on a batch. That of `queries.within` may keep more."""
+    """The filter that SQLMesh puts on a batch. The filter of `engines.within` may keep more rows."""
     assert model.time_column is not None
     tests: list[exp.Expr] = []
     for start, end in spans(model, times):

@@ -1,4 +1,4 @@
-"""What an environment holds and runs, as SQLMesh's state has it. The project's files play no part."""
+"""Reads what an environment holds and runs from SQLMesh's state. The project's files play no part."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def gateway_of(project: Project, name: str | None) -> Gateway:
 
 
 class Deployed:
-    """The one reader of an environment: its record, its snapshots, their tables and their intervals.
+    """A deployed environment: its record, its snapshots, their tables and their intervals.
 
     The record is read at once, in one query, and gives `plan_id`, `infos` and production's table names.
     The snapshots and their intervals are read when they are first needed. Nothing is read twice, so make
@@ -143,7 +143,7 @@ class Deployed:
     def takes_on_trust(
         self, snapshots: Iterable[AnySnapshot], verified_reuse: Collection[SnapshotKey]
     ) -> bool:
-        """Whether any of them shares a table on SQLMesh's word alone."""
+        """Whether any of the snapshots shares a table on SQLMesh's word alone."""
         return any(
             borrows_table(s) and not self.has(s.snapshot_id) and snapshot_key(s) not in verified_reuse
             for s in snapshots
@@ -196,7 +196,7 @@ class Deployed:
         return found
 
     def paces(self, keys: Collection[str], overdue: Mapping[str, Times], now: int) -> dict[str, Pace]:
-        """Of the models that are computed into a table on a schedule."""
+        """The pace of each of these models that is computed into a table on a schedule."""
         found = {}
         for key in keys:
             if key in self.sources or not self.kind(key).has_table or self.kind(key) is Kind.SEED:

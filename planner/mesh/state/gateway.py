@@ -27,6 +27,8 @@ _VALUE: Final = re.compile(r"""['"].*['"]|['"].*|(?<![A-Za-z\d])\d[\d.:-]*""")
 
 @dataclass(frozen=True)
 class Gateway:
+    """A gateway is one engine to read from. Its errors quote row values only if `with_values` is set."""
+
     adapter: EngineAdapter
     with_values: bool
 

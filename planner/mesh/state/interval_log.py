@@ -18,20 +18,26 @@ from planner.mesh.state.tables import table_id
 
 
 class Rewrites(NamedTuple):
+    """The intervals of a table that were written a second time."""
+
     certain: Times
     possible: Times
     """The janitor merges the log's rows, and then only says that the table was written to."""
 
 
 class Write(NamedTuple):
+    """A write is one row of the interval log."""
+
     identifier: str | None
-    """Of the snapshot that wrote. None once that has expired."""
+    """The identifier of the snapshot that wrote, or None once that has expired."""
     times: Times
     at: int
     """The janitor merges a snapshot's rows, and this is then the last of its writes."""
 
 
 class IntervalLog:
+    """The interval log is SQLMesh's table of which snapshot wrote which intervals, and when."""
+
     def __init__(self, state: StateSync) -> None:
         database, self._state = private.state_database(state), state
         self._adapter, self._table = database.engine_adapter, database.interval_state.intervals_table

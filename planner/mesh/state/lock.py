@@ -36,7 +36,7 @@ WHERE locktype = 'advisory' AND granted AND datname = current_database()
 
 @dataclass(frozen=True)
 class Lock:
-    """With no adapter, there is nothing that could be lost."""
+    """The lock that one apply holds on the state. With no adapter, there is no connection to lose."""
 
     warnings: tuple[str, ...] = ()
     adapter: EngineAdapter | None = None

@@ -14,12 +14,12 @@ from planner.mesh.project.opening import Project
 
 
 def name_of(key: str) -> str:
-    """For a model of which only the key is left."""
+    """A name to show for a model of which only the key is left."""
     return ".".join(part.name for part in exp.to_table(key).parts[-2:])
 
 
 def snapshots_of(project: Project, identifiers: Identifiers) -> dict[str, Snapshot]:
-    """Those that have not expired."""
+    """The stored snapshots with these identifiers, except those that have expired."""
     ids = [SnapshotId(name=key, identifier=identifier) for key, identifier in identifiers.items()]
     return {s.name: s for s in project.context.state_sync.get_snapshots(ids).values()} if ids else {}
 

@@ -1,4 +1,4 @@
-"""Stands an earlier release's snapshots in for the project's files."""
+"""Loads a project from an earlier release's stored snapshots, so that a rollback needs no checkout."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tables that exist only during an apply."""
+"""Names and drops the scratch tables, which exist only during an apply."""
 
 from __future__ import annotations
 

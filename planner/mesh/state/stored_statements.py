@@ -1,4 +1,4 @@
-"""`before_all` and `after_all` as the ledger keeps them: with the origin of each secret in its place."""
+"""Stores `before_all` and `after_all` in the ledger, with the origin of each secret in place of its value."""
 
 from __future__ import annotations
 

@@ -21,6 +21,8 @@ from planner.mesh.convert.models import unit_of
 
 @dataclass(frozen=True)
 class StoredTable:
+    """A stored table is a table in the warehouse, with the time column that its intervals are cut by."""
+
     adapter: EngineAdapter
     name: exp.Table
     axis: str | None = None

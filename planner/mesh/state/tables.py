@@ -1,4 +1,4 @@
-"""What a snapshot says of its table: the table's id and intervals, and whether it is borrowed."""
+"""Reads from a snapshot its table's id and intervals, and the other snapshots that its query reads."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a project's `before_all` statements define, and which of those things a model uses."""
+"""Finds what a project's `before_all` statements define, and which of those things a model uses."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _ANY_TIME: Final = "2000-01-01"
 
 @dataclass(frozen=True)
 class Definition:
+    """A definition is a function, table, name or setting that `before_all` or the warehouse defines."""
+
     sort: Sort
     schema: str
     name: str
@@ -129,7 +131,7 @@ def used_by(
 
 
 def leading_to(defined: Mapping[str, Definition], others: Iterable[Definition]) -> list[Definition]:
-    """Those of `others` that name something in `defined`, directly or through each other."""
+    """The definitions in `others` that name something in `defined`, directly or through each other."""
     found, rest = list(defined.values()), [(each, each.text.lower()) for each in others]
     for named in found:
         found += [each for each, text in rest if named.is_named_in(text)]

@@ -1,4 +1,4 @@
-"""The SQL that is understood in `before_all`: statements that define something by name, and harmless ones."""
+"""Reads the SQL that is understood in `before_all`: definitions by name, and harmless statements."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
-"""Inputs of a model that SQLMesh's fingerprint does not see, and how a change of one reaches the plan.
+"""Finds the inputs of a model that SQLMesh's fingerprint does not see, and brings their changes into a plan.
 
-They are what `before_all` defines, the exact values of a seed, and dbt's `env_var`. Each apply records a
-digest of them for each snapshot. Where the project's files lead to a stored snapshot that was built with
-other inputs, the model gets a stamp, and so a new snapshot, which is then planned like any edit.
+These inputs are what `before_all` defines, the exact values of a seed, and dbt's `env_var`. Each apply
+records a digest of them for each snapshot. Where the project's files lead to a stored snapshot that was built
+with other inputs, the model gets a stamp, and so a new snapshot, which is then planned like any edit.
 
 SQLMesh itself adds the stamp `revert to ID` to a model whose snapshot is marked unrestorable. Production
 uses that very stamp where it can, and marks the snapshot after the promotion, so that `sqlmesh plan` finds

@@ -1,4 +1,4 @@
-"""A model's unseen inputs as digests by name, and how two sets of them compare. See `unseen`."""
+"""Digests a model's unseen inputs by name, and compares two sets of them. See `changes`."""
 
 from __future__ import annotations
 

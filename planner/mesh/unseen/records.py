@@ -1,4 +1,4 @@
-"""The table `unseen_inputs`, which says what each snapshot was built with. See `unseen`."""
+"""Reads and writes the table `unseen_inputs`, which says what each snapshot was built with."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class BuildInputs:
 
 
 class BuiltRecords:
-    """Reading creates nothing."""
+    """The stored inputs of every snapshot. Reading them creates no table."""
 
     def __init__(self, database: Database, schema: str) -> None:
         self._database, self._table = database, exp.table_("unseen_inputs", db=schema)

@@ -1,4 +1,4 @@
-"""The views and functions that are already in the warehouse. A model can use `before_all` through them."""
+"""Reads the warehouse's own views and functions, through which a model can use `before_all`."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ _PHYSICAL_TABLE: Final = re.compile(r"\w__\d{4,}(__dev|__temp)?\b")
 def code_in_warehouse(
     adapter: EngineAdapter, sources: Collection[exp.Table], defined: Mapping[str, Definition]
 ) -> list[Definition]:
-    """Those that lead to something in `defined`. A view whose code is hidden counts as calling all of it."""
+    """The views and functions that lead to `defined`. A view with hidden code counts as calling all of it."""
     found: dict[Target, str] = {}
     for catalog in [""] if adapter.dialect in _QUERIES else sorted({each.catalog for each in sources}):
         prefix = exp.to_identifier(catalog, quoted=True).sql(adapter.dialect) + "." if catalog else ""

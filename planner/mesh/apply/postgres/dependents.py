@@ -78,7 +78,7 @@ class Removed:
 
 @dataclass
 class Dependents:
-    """Where another person's view cannot be kept, a method raises `LostViewsError`.
+    """The views that depend on our relations. A method raises `LostViewsError` if one cannot be kept.
 
     One of SQLMesh's own views that no longer fits stays a placeholder until the plan replaces it. So does a
     table that is dropped in one transaction and created in a later one.

@@ -39,7 +39,7 @@ class _Transactions(threading.local):
 
 
 class ViewKeeper:
-    """Each method in `METHODS` stands in for the adapter's own, which it gets as its first argument."""
+    """The keeper wraps each adapter method in `METHODS`, and is given the original as its first argument."""
 
     METHODS = (
         "transaction",

@@ -146,6 +146,8 @@ def _outsiders(
 
 @dataclass(frozen=True)
 class _Trial:
+    """A trial makes the promotion's changes in a transaction that is rolled back."""
+
     proposal: ProposedPlan
     dependents: Dependents
     _shapes: dict[str, PostgresRelation] = field(default_factory=dict)

@@ -36,7 +36,7 @@ class PostgresRelation(NamedTuple):
 
 @dataclass(frozen=True)
 class OwnRelations:
-    """The other environments are read only if `planned`, which is being applied, does not know a name."""
+    """The relations that SQLMesh made. Other environments are read only for a name that `planned` lacks."""
 
     state: StateReader
     planned: Environment
