@@ -20,7 +20,6 @@ from benchmarks.browser import NO_CHROMIUM, READY, find_chromium, open_browser
 from benchmarks.layered import HUB_EDIT, NOW, layered_project
 from benchmarks.tables import machine, markdown
 from benchmarks.workspace import DEFAULT_WORK, scratch, write_files
-from planner.analysis.backfill import Options
 from planner.documents.plan import PlanReport
 from planner.domain.request import Location, Request
 from planner.html_report import html
@@ -66,7 +65,7 @@ def planned(work: Path, size: int, edit: Callable[[Path], object]) -> PlanReport
             subprocess.run(["git", *command], cwd=project, check=True)
         edit(project)
         request = Request(execution_time=NOW, lineage=True)
-        return plan_against("HEAD", Location((project,)), Options(), request=request)
+        return plan_against("HEAD", Location((project,)), request)
 
 
 def visit(browser: Browser, path: Path) -> tuple[float, float, float]:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import cache
 
-from planner.analysis.backfill import Options
 from planner.compare.command import compare_in
 from planner.domain.request import Location, Request
 from planner.impact.command import impact
@@ -45,8 +44,8 @@ def real_reports(template):
     reports = {"impact": impact("w.sales.amount", paths=warehouse.root)}
     request = Request(execution_time=warehouse.now, lineage=True)
     with open_session(Location((warehouse.root,))) as session:
-        reports["plan"] = session.plan(request, Options()).report
-        apply_plan(session, session.plan(replace(request, environment="dev"), Options()))
+        reports["plan"] = session.plan(request).report
+        apply_plan(session, session.plan(replace(request, environment="dev")))
         reports["compare"] = compare_in(session.project, "dev", session.settings.gates, samples=2)
-        reports["apply"] = apply_plan(session, session.plan(request, Options()))
+        reports["apply"] = apply_plan(session, session.plan(request))
     return reports

@@ -33,7 +33,6 @@ from planner.mesh.features.zero_rows import rehearse
 from planner.mesh.state.environments import remove_environment
 from planner.output import words
 from planner.planning.against import plan_against
-from planner.planning.commands import options_of
 from planner.planning.session import Session, open_session
 
 OUTDATED = "The pull request has moved on or is closed, so this run is left to a newer one."
@@ -50,9 +49,8 @@ def check_fork(run: Run, rules: Rules) -> None:
         run.begin("plan")
         settings = load_settings(run.location.paths[0])
         run.note(rule_changes=loosened_settings(rules.settings, settings))
-        options = options_of(settings, run.without)
         ref = run.first_known(f"origin/{rules.branch}") or rules.commit
-        report = plan_against(ref, run.location, options, run.progress, request=run.request)
+        report = plan_against(ref, run.location, run.request, run.progress)
         end_plan(run, report)
         run.note(status="failed" if report.refusals else "planned")
 
@@ -80,7 +78,7 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
     if change is None:
         remove_environment(session.project, environment)
         return "failed" if run.has_failed else "unchanged"
-    if change.report.refusals or not _rehearse(run, change, environment):
+    if change.whole.refusals or not _rehearse(run, change, environment):
         return "failed"
     run.begin("review")
     if not is_current(client, pull):
@@ -94,8 +92,8 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
 
     run.begin("backfill")
     has_text = any(review.approves and review.body for review in reviews)
-    decided = decided_in(((each, record) for each in (votes().approvals if has_text else ())), change.planned)
-    applied = apply_change(run, session, change, with_decisions(change.planned, decided), rules.settings)
+    decided = decided_in(((each, record) for each in (votes().approvals if has_text else ())), change)
+    applied = apply_change(run, session, with_decisions(change, decided), rules.settings)
     if (stored := records.get(pull.number)) and (shown := with_losses(stored, applied, decided)) != stored:
         records.put(shown)
     if ends_on_promises(run, applied):
@@ -127,8 +125,8 @@ def _note_rule_changes(run: Run, session: Session, rules: Rules) -> None:
 
 def _rehearse(run: Run, change: PlannedChange, environment: str) -> bool:
     run.begin("zero_rows")
-    assert change.planned.proposal is not None
-    result = rehearse(change.planned.proposal, f"planner__{environment}_zero_rows")
+    assert change.proposal is not None
+    result = rehearse(change.proposal, f"planner__{environment}_zero_rows")
     untried = [f"{name} is not proven: {reason}." for name, reason in result.untried.items()]
     if result.failed:
         error = "\n\n".join(f"{name}: {message}" for name, message in result.failed.items())
@@ -152,9 +150,9 @@ def _review(
 ) -> bool:
     """Whether the backfill may start. It records the plan that an approval of this commit stands for."""
     reasons = review_reasons(change.models, rules.settings.ci.review)
-    if change.planned.preflight and rules.settings.ci.review.categories:
+    if change.preflight and rules.settings.ci.review.categories:
         # A waiver works at once, so its author alone must not be enough.
-        reasons += [f"A new waiver admits {each.finding}." for each in change.planned.preflight.new_waivers]
+        reasons += [f"A new waiver admits {each.finding}." for each in change.preflight.new_waivers]
     if not reasons:
         records.put(record.model_copy(update={"needs_review": False}))
         run.end("skipped", "None is needed.")

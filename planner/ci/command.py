@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Final
 
@@ -42,7 +42,6 @@ def ci(
     location: Location,
     request: Request,
     *,
-    without: Collection[str] = (),
     production_branch: str | None = None,
     variables: Mapping[str, str] | None = None,
     progress: Callable[[str], None] = lambda _: None,
@@ -53,7 +52,7 @@ def ci(
     # GitHub masks its token in logs, but not in comments.
     SECRETS.consider(Origin(Source.ENVIRONMENT, "GITHUB_TOKEN"), variables.get("GITHUB_TOKEN", ""))
     event = read_event(variables, production_branch)
-    run = Run(event, find_repository(location.paths[0]), location, request, without, progress)
+    run = Run(event, find_repository(location.paths[0]), location, request, progress)
     run.note(project=run.folders[0], gateway=location.gateway, run_url=runner.run_url(variables))
     job, branch = event.job, event.production_branch
     if isinstance(job, Ignore):

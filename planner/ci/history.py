@@ -9,14 +9,13 @@ from typing import Final
 
 from planner.ci.github.reviews import Review
 from planner.ci.records import PullRecord
-from planner.ci.run import Run
+from planner.ci.run import PlannedChange, Run
 from planner.documents.plan import Decision, LossEntry, PlanReport
 from planner.domain.errors import PlannerError
 from planner.domain.verdicts import DecisionKind
 from planner.output import words
 from planner.planning.decisions import now
 from planner.planning.review import checked_reason
-from planner.planning.session import Planned
 
 _LINE: Final = re.compile(r"^[ \t]*/?planner[ \t]+(keep-history|accept-loss)[ \t]+(.*)$", re.I | re.M)
 _QUOTED: Final = re.compile(r"<!--.*?(-->|\Z)|^ *(```|~~~).*?(^ *\2|\Z)", re.S | re.M)
@@ -32,7 +31,7 @@ class Decided:
     """A sentence for each line that does not count."""
 
 
-def decided_in(approvals: Iterable[tuple[Review, PullRecord]], planned: Planned) -> Decided:
+def decided_in(approvals: Iterable[tuple[Review, PullRecord]], planned: PlannedChange) -> Decided:
     """`approvals` are the reviews that count. Where they disagree, the old rows are kept."""
     names, found = sorted((entry.name for entry in planned.report.models), key=len, reverse=True), Decided()
     for review, record in approvals:
@@ -74,7 +73,7 @@ def with_losses(record: PullRecord, applied: PlanReport, decided: Decided) -> Pu
     return record.model_copy(update={"losses": losses, "void_decisions": tuple(sorted(void))})
 
 
-def with_decisions(planned: Planned, decided: Decided) -> Planned:
+def with_decisions(planned: PlannedChange, decided: Decided) -> PlannedChange:
     decisions = list(decided.decisions.values())
     request = replace(
         planned.request,

@@ -179,8 +179,8 @@ def _apply(
     change: PlannedChange,
     approvals: Iterable[tuple[Review, PullRecord]],
 ) -> bool:
-    decided = decided_in(approvals, change.planned)
-    applied = apply_change(run, session, change, with_decisions(change.planned, decided), rules.settings)
+    decided = decided_in(approvals, change)
+    applied = apply_change(run, session, with_decisions(change, decided), rules.settings)
     if applied.losses:
         end_history(run, applied.losses, decided)
         return False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -27,19 +27,20 @@ from planner.mesh.plan import pinning, whole_change
 from planner.output import words
 from planner.planning.apply import apply_plan
 from planner.planning.approval_scope import excess, scope_of
-from planner.planning.commands import options_of
 from planner.planning.estimates import estimated
 from planner.planning.report.plan import plan_report
 from planner.planning.session import Planned, Session
 
 
 @dataclass(frozen=True)
-class PlannedChange:
-    planned: Planned
-    """What is left to do."""
-    report: PlanReport
+class PlannedChange(Planned):
+    """The plan of a pull request or a merge, with the whole change that its reviewers judge.
+
+    `report` has only the work that is left. The fields below also count what earlier runs have built.
+    """
+
+    whole: PlanReport
     scope: Scope
-    """These two are about the whole change, whatever has been built of it."""
     paces: Mapping[str, Cadence]
 
     def beyond(self, approved: Sequence[Scope]) -> dict[str, str]:
@@ -47,8 +48,8 @@ class PlannedChange:
 
     @property
     def models(self) -> list[ModelEntry]:
-        """Without those that only have intervals due, which are not its doing."""
-        return [model for model in self.report.models if model.edited or model.name in self.scope]
+        """The models of the change, without those that only have intervals due."""
+        return [model for model in self.whole.models if model.edited or model.name in self.scope]
 
 
 @dataclass
@@ -57,7 +58,6 @@ class Run:
     repository: Repository
     location: Location
     request: Request
-    without: Collection[str]
     progress: Callable[[str], None]
     report: CiReport = field(default_factory=lambda: CiReport(status="error"))
     _check: CheckName = "lint"
@@ -86,14 +86,6 @@ class Run:
         if (plan := fields.get("plan")) and plan.comparison:
             fields["plan"] = plan.model_copy(update={"comparison": without_rows(plan.comparison)})
         self.report = self.report.model_copy(update=fields)
-
-    def approved(self, planned: Planned) -> Planned:
-        """With what the ledger is to say of its approval."""
-        numbers = ", ".join(map(str, self.report.pull_requests))
-        reason = f"Pull request {numbers}" if numbers else None
-        return replace(
-            planned, approval=Approval(how="pull_request", by=self.report.approved_by, reason=reason)
-        )
 
     def warn(self, *warnings: str) -> None:
         self.note(warnings=[*self.report.warnings, *warnings])
@@ -150,7 +142,7 @@ def plan_change(run: Run, session: Session, environment: str) -> PlannedChange |
     request = replace(
         run.request, environment=environment, from_production=True, skip_tests=True, skip_linter=True
     )
-    planned = session.plan(request, options_of(session.settings, run.without))
+    planned = session.plan(request)
     if (proposal := planned.proposal) is None or not whole_change.changes_project(proposal):
         run.end("passed", "Production already holds this project.")
         _check_contracts_alone(run, planned)
@@ -160,9 +152,8 @@ def plan_change(run: Run, session: Session, environment: str) -> PlannedChange |
     report = planned.report.model_copy(update={"models": whole.models, "totals": whole.totals})
     report = estimated(session, replace(planned, report=report))
     end_plan(run, report)
-    return PlannedChange(
-        planned, report, scope_of(backfill, tasks, proposal.analysis.written), pinning.paces(proposal)
-    )
+    scope = scope_of(backfill, tasks, proposal.analysis.written)
+    return PlannedChange(**vars(planned), whole=report, scope=scope, paces=pinning.paces(proposal))
 
 
 def _check_contracts_alone(run: Run, planned: Planned) -> None:
@@ -202,13 +193,14 @@ def end_plan(run: Run, report: PlanReport) -> None:
         _end_contracts(run, report)
 
 
-def apply_change(
-    run: Run, session: Session, change: PlannedChange, planned: Planned, rules: Settings
-) -> PlanReport:
+def apply_change(run: Run, session: Session, change: PlannedChange, rules: Settings) -> PlanReport:
     """The run's report gets the whole change, with what this apply made of it."""
-    applied = apply_plan(session, run.approved(planned), rules)
+    numbers = ", ".join(map(str, run.report.pull_requests))
+    reason = f"Pull request {numbers}" if numbers else None
+    approval = Approval(how="pull_request", by=run.report.approved_by, reason=reason)
+    applied = apply_plan(session, replace(change, approval=approval), rules)
     results = ("outcome", "comparison", "decisions", "contracts", "losses")
-    run.note(plan=change.report.model_copy(update={name: getattr(applied, name) for name in results}))
+    run.note(plan=change.whole.model_copy(update={name: getattr(applied, name) for name in results}))
     return applied
 
 

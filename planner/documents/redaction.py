@@ -17,8 +17,6 @@ _IDENTIFIERS: Final = frozenset(
         *("environment", "environments", "gateway", "project", "path", "rule", "kind", "unit", "contract"),
         *("version", "versions", "snapshots", "commit", "base_commit", "run_url"),
         *("by", "saved_by", "approved_by", "required_approvers"),
-        *("select_models", "rebuild_models", "forward_only_models", "keep_history", "accept_loss", "repair"),
-        *("allow_destructive_models", "allow_additive_models"),
         *("start", "end", "execution_time", "at", "started_at", "ended_at", "saved_at", "intervals"),
         # A saved plan's digest; or what `planner.mesh.state.stored_statements` has made of the statements.
         "statements",

@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, ConfigDict
 from planner.documents.approval import ModelScope
 from planner.documents.base import Document
 from planner.documents.plan import Decision
+from planner.domain.request import Choices
 from planner.domain.times import Times, to_datetime, to_moment
 from planner.domain.verdicts import Action
 
@@ -58,27 +59,6 @@ class Pins(_Part):
     """The id of the last plan applied to the target and to prod; None where there is none."""
 
 
-class Choices(_Part):
-    """Each means what the flag of its name means. Times are absolute."""
-
-    start: str | None = None
-    end: str | None = None
-    execution_time: str | None = None
-    select_models: tuple[str, ...] = ()
-    forward_only: bool = False
-    allow_destructive_models: tuple[str, ...] = ()
-    allow_additive_models: tuple[str, ...] = ()
-    include_unmodified: bool = False
-    skip_tests: bool = False
-    skip_linter: bool = False
-    rebuild_models: tuple[str, ...] = ()
-    forward_only_models: tuple[str, ...] = ()
-    keep_history: tuple[str, ...] = ()
-    accept_loss: tuple[str, ...] = ()
-    repair: str | None = None
-    without: tuple[Literal["reuse", "derive", "patch", "cutoff"], ...] = ()
-
-
 class ModelBound(_Part):
     action: Action | None = None
     """None for a model that the change does not concern."""
@@ -116,6 +96,7 @@ class SavedPlan(_Part):
     saved_by: str
     saved_at: str
     choices: Choices
+    """Their times are absolute."""
     reason: str | None = None
     decisions: list[Decision]
     bound: ApprovedWork

@@ -1,4 +1,4 @@
-"""What a user asks a plan for."""
+"""A request says which plan a user wants, and a location says which project it is for."""
 
 from __future__ import annotations
 
@@ -6,21 +6,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Literal
+
+Saving = Literal["reuse", "derive", "patch", "cutoff"]
 
 
 @dataclass(frozen=True, slots=True)
 class Location:
+    """The folders of a project, and the gateway and config with which to open it."""
+
     paths: tuple[Path, ...] = (Path(),)
     gateway: str | None = None
     config: str | None = None
     """The name of a config object in `config.py`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
-    """A field means what SQLMesh's flag of that name means."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Choices:
+    """The flags that steer a plan. A saved plan stores them under these names, and so does the ledger.
 
-    environment: str = "prod"
+    A new flag is a field here, an option in `planner.cli.options`, and a type in `PlanArguments`.
+    """
+
+    # These mean what SQLMesh's flags of the same names mean.
     start: str | None = None
     end: str | None = None
     execution_time: str | None = None
@@ -31,20 +39,30 @@ class Request:
     include_unmodified: bool = False
     skip_tests: bool = False
     skip_linter: bool = False
-    lineage: bool = False
-    """Not SQLMesh's: add the column graph to the report, which takes reading every model's query."""
-    from_production: bool = False
-    """Not SQLMesh's: plan a dev environment afresh from production, whatever it holds."""
+
     rebuild_models: tuple[str, ...] = ()
-    """Not SQLMesh's: models of the plan to compute afresh, whatever could be kept."""
+    """Models of the plan to compute afresh, whatever could be kept."""
     forward_only_models: tuple[str, ...] = ()
-    """Not SQLMesh's: models of the plan to change in place, as `forward_only` does for all."""
+    """Models of the plan to change in place, as `forward_only` does for all."""
     keep_history: tuple[str, ...] = ()
-    """Not SQLMesh's: models that keep their old rows wherever computing them again would lose history."""
+    """Models that keep their old rows wherever computing them again would lose history."""
     accept_loss: tuple[str, ...] = ()
-    """Not SQLMesh's: models that may lose such history."""
+    """Models that may lose such history."""
     repair: str | None = None
-    """Not SQLMesh's: a bad release. What was written wrong since is computed again."""
+    """A bad release. What was written wrong since is computed again."""
+    without: tuple[Saving, ...] = ()
+    """Savings to switch off, besides those that planner.yaml switches off."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request(Choices):
+    """All that one plan is asked for: the choices, and what only the command that runs it decides."""
+
+    environment: str = "prod"
+    lineage: bool = False
+    """Add the column graph to the report, which takes reading every model's query."""
+    from_production: bool = False
+    """Plan a dev environment afresh from production, whatever it holds."""
 
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]

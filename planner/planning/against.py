@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
-from planner.analysis.backfill import Options
 from planner.contracts.release.registries import Since
 from planner.documents.plan import PlanReport
 from planner.domain.errors import PlannerError
@@ -31,28 +30,21 @@ _LOCAL_FOLDERS: Final = ("dbt_packages", "external_models")
 
 
 def plan_against(
-    ref: str,
-    location: Location,
-    options: Options,
-    progress: Callable[[str], None] = lambda _: None,
-    *,
-    execution_time: str | None = None,
-    request: Request | None = None,
+    ref: str, location: Location, request: Request, progress: Callable[[str], None] = lambda _: None
 ) -> PlanReport:
     """The plan that would take production to the work tree, if it held the merge base with `ref`.
 
-    No unit test runs. `request` gives the plan's other flags.
+    No unit test runs.
     """
     repository = find_repository(location.paths[0])
     commit = repository.merge_base(ref)
     settings = load_settings(location.paths[0])
-    request = request or Request()
     if request.environment != "prod" or request.start or request.end:
         raise PlannerError(
             "--against compares with a commit, as if production held it. Leave out ENV, --start and --end."
         )
     check_folders(location)
-    moment = moment_of(execution_time or request.execution_time)
+    moment = moment_of(request.execution_time)
     now, label = f"{to_datetime(moment):%Y-%m-%d %H:%M:%S}", f"{ref} at {commit[:7]}"
     label = commit[:7] if commit.startswith(ref) else label
     with tempfile.TemporaryDirectory(prefix="planner-base-") as scratch:
@@ -60,7 +52,7 @@ def plan_against(
         with open_offline(location, progress, base, moment, repository.root) as project:
             store = Store(project.state, project.records_schema)
             session = Session(project, store, settings, 0, Since(repository, commit, label, base.dbt))
-            report = session.plan(replace(request, execution_time=now, skip_tests=True), options).report
+            report = session.plan(replace(request, execution_time=now, skip_tests=True)).report
     if report.models:
         notes.append(
             f"No warehouse was read, so the intervals are assumed: they hold if production has {label}, "

@@ -7,13 +7,10 @@ from contextlib import contextmanager
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Literal, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
-from planner.analysis.backfill import Options
 from planner.documents.plan import PlanReport
-from planner.domain.errors import PlannerError
-from planner.domain.request import Paths, Request, location_of
-from planner.files.settings import Settings
+from planner.domain.request import Paths, Request, Saving, location_of
 from planner.mesh.state.environments import environment_name
 from planner.planning.apply import apply_plan
 from planner.planning.default_environment import refuse_unnamed_production
@@ -21,8 +18,6 @@ from planner.planning.plan_file import read_plan
 from planner.planning.review import PlanReview
 from planner.planning.saved import plan_again
 from planner.planning.session import open_session
-
-Saving = Literal["reuse", "derive", "patch", "cutoff"]
 
 
 class PlanArguments(TypedDict, total=False):
@@ -117,8 +112,7 @@ def apply_saved(
         lineage=lineage,
     )
     with open_session(location_of(paths, gateway, config), progress) as session:
-        options = options_of(session.settings, saved.choices.without)
-        planned = plan_again(session, Path(file), saved, given, options)
+        planned = plan_again(session, Path(file), saved, given)
         show(planned.report)
         return apply_plan(session, planned)
 
@@ -129,19 +123,10 @@ def open_review(environment: str | None = None, **arguments: Unpack[PlanArgument
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     location = location_of(arguments.get("paths", "."), arguments.get("gateway"), arguments.get("config"))
     with open_session(location, arguments.get("progress", lambda _: None)) as session:
-        without = arguments.get("without", ())
-        options = options_of(session.settings, without)
         request = request_of(environment_name(session.project, environment), arguments)
         if request.repair is not None and not environment:
             refuse_unnamed_production(request.environment, "--repair", "pass prod as ENV")
-        yield PlanReview(session, request, options, without, arguments.get("reason"))
-
-
-def options_of(settings: Settings, without: Collection[str] = ()) -> Options:
-    allowed = settings.actions.model_dump()
-    if unknown := set(without) - allowed.keys():
-        raise PlannerError(f"{min(unknown)} cannot be switched off. The choices are {', '.join(allowed)}.")
-    return Options(**{**allowed, **dict.fromkeys(without, False)})
+        yield PlanReview(session, request, arguments.get("reason"))
 
 
 def request_of(environment: str, arguments: PlanArguments) -> Request:
@@ -149,6 +134,6 @@ def request_of(environment: str, arguments: PlanArguments) -> Request:
         field.name: value for field in fields(Request) if (value := arguments.get(field.name)) is not None
     }
     for name in [field.name for field in fields(Request) if field.default == ()]:
-        if isinstance(value := given.get(name, ()), str | Sequence):
+        if isinstance(value := given.get(name, ()), Collection):
             given[name] = (value,) if isinstance(value, str) else tuple(value)
     return Request(environment, **given)  # type: ignore[arg-type]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Final
 
 from planner.documents.plan import Decision
@@ -24,13 +24,11 @@ _LONGEST_ERROR: Final = 2000
 
 
 class Recording:
+    """The ledger's entry for one apply. As a context manager, it records an error that ends the apply."""
+
     def __init__(self, session: Session, planned: Planned, decisions: list[Decision]) -> None:
-        proposal, project, target, report = (
-            planned.proposal,
-            session.project,
-            planned.returns_to,
-            planned.report,
-        )
+        project, target = session.project, planned.returns_to
+        proposal, report = planned.proposal, planned.report
         assert proposal is not None
         self._project, known = project, Releases(project, report.environment)
         self._ledger = known.ledger
@@ -39,14 +37,12 @@ class Recording:
         commit, dirty = (
             (target.commit, target.dirty) if target else checked_out(list(project.context.configs))
         )
-        defaults = asdict(Request())
+        flags, defaults = asdict(replace(planned.request, without=())), asdict(Request())
         settings = {
             "sqlmesh": mesh.configuration(project),
             "planner": session.settings.model_dump(mode="json", exclude_defaults=True),
-            "savings": [name for name, is_on in asdict(planned.options).items() if is_on is True],
-            "flags": {
-                name: value for name, value in asdict(planned.request).items() if value != defaults[name]
-            },
+            "savings": [name for name, is_on in asdict(proposal.order.options).items() if is_on is True],
+            "flags": {name: value for name, value in flags.items() if value != defaults[name]},
         }
         self.release = Release(
             id=proposal.plan.plan_id[:ID_LENGTH],

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
-from planner.analysis.backfill import Options
 from planner.documents.plan import Decision, Outcome, PlanReport
 from planner.documents.releases import Approval, How
 from planner.domain.errors import PlannerError, RefusedError
@@ -23,28 +21,18 @@ from planner.planning.session import Planned, Session
 MAX_REASON: Final = 2000
 
 
-@dataclass(frozen=True)
-class _Step:
-    request: Request
-    decisions: list[Decision]
-
-
 class PlanReview:
-    """`reason` stands for every risk of the first plan. Later choices need their own."""
+    """A plan that waits for approval, and that its approver can change, undo, save or apply.
 
-    def __init__(
-        self,
-        session: Session,
-        request: Request,
-        options: Options,
-        without: Collection[str] = (),
-        reason: str | None = None,
-    ) -> None:
-        self._session, self._options, self._without = session, options, without
-        self._earlier: list[_Step] = []
+    `reason` stands for every risk of the first plan. Later choices need their own.
+    """
+
+    def __init__(self, session: Session, request: Request, reason: str | None = None) -> None:
+        self._session = session
+        self._earlier: list[tuple[Request, list[Decision]]] = []
         self._reason = reason = None if reason is None else checked_reason(reason)
         self._plan_ids = self._current_plan_ids(request)
-        self._planned = self._described(session.plan(request, options), [], reason)
+        self._planned = self._described(session.plan(request), [], reason)
 
     @property
     def report(self) -> PlanReport:
@@ -64,17 +52,17 @@ class PlanReview:
 
     def choose(self, request: Request) -> None:
         """If it cannot be planned, this raises and the plan stays as it was."""
-        step = _Step(self.request, self.report.decisions)
+        step = (self.request, self.report.decisions)
         try:
-            self._go_to(_Step(request, step.decisions))
+            self._go_to(request, self.report.decisions)
         except PlannerError:
             # Plans share SQLMesh's cached snapshots, which the failed one may have altered.
-            self._go_to(step)
+            self._go_to(*step)
             raise
         self._earlier.append(step)
 
     def undo(self) -> None:
-        self._go_to(self._earlier.pop())
+        self._go_to(*self._earlier.pop())
 
     def explain(self, reason: str) -> None:
         """Give this reason to the decisions that have none."""
@@ -85,7 +73,7 @@ class PlanReview:
         if self.report.refusals:
             raise RefusedError(f"A plan that is refused cannot be saved, so {path} was not written.")
         self.require_reasons()
-        save_plan(self._session, path, self._planned, self._without, self._plan_ids)
+        save_plan(self._session, path, self._planned, self._plan_ids)
 
     def apply(self, how: How = "python") -> PlanReport:
         self.require_reasons()
@@ -108,11 +96,11 @@ class PlanReview:
     def _current_plan_ids(self, request: Request) -> dict[str, str | None]:
         return plan_ids(self._session.project, request.environment)
 
-    def _go_to(self, step: _Step) -> None:
+    def _go_to(self, request: Request, decisions: list[Decision]) -> None:
         with attempt(self._session.project):
             # The code is the same, and the first plan tested it.
-            planned = self._session.plan(replace(step.request, skip_tests=True), self._options)
-            self._planned = self._described(replace(planned, request=step.request), step.decisions, None)
+            planned = self._session.plan(replace(request, skip_tests=True))
+            self._planned = self._described(replace(planned, request=request), decisions, None)
 
     def _described(self, planned: Planned, made: list[Decision], reason: str | None) -> Planned:
         decisions = decisions_for(planned, made, reason)

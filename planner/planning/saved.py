@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from planner.analysis.backfill import Options
 from planner.documents.intervals import spans
 from planner.documents.plan import Decision, DueEntry
 from planner.documents.releases import Approval
-from planner.documents.saved_plan import Choices, SavedPlan
+from planner.documents.saved_plan import SavedPlan
 from planner.domain.errors import RefusedError
 from planner.domain.request import Request
 from planner.mesh.plan import pinning
@@ -23,18 +22,15 @@ from planner.planning.report.staleness import exceeded, foreign, moved
 from planner.planning.session import Planned, Session
 
 
-def save_plan(
-    session: Session, path: Path, planned: Planned, without: Iterable[str], plan_ids: Mapping[str, str | None]
-) -> None:
+def save_plan(session: Session, path: Path, planned: Planned, plan_ids: Mapping[str, str | None]) -> None:
     """`plan_ids` are from before the planning, so that a release in between makes the file stale."""
     request = pinning.with_absolute_times(planned.request)
-    choices = {name: value for name, value in asdict(request).items() if name in Choices.model_fields}
     pins = pinning.pins(session.project, request.environment, session.settings)
     plan = SavedPlan(
         environment=pinning.environment_name(request.environment),
         saved_by=who(),
         saved_at=now(),
-        choices=Choices.model_validate({**choices, "without": sorted(without)}),
+        choices=replace(request, without=tuple(sorted(request.without))),
         decisions=[_limited(decision, planned) for decision in planned.report.decisions],
         reason=planned.approval.reason,
         bound=pinning.bound(planned.proposal),
@@ -43,7 +39,7 @@ def save_plan(
     write_plan(path, plan)
 
 
-def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, options: Options) -> Planned:
+def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request) -> Planned:
     """The saved plan as it stands now. `given` has the clock, and may skip the tests and the linter."""
     if pinning.environment_name(given.environment) != saved.environment:
         raise RefusedError(
@@ -61,13 +57,13 @@ def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request, o
         )
 
     request = replace(
-        Request(saved.environment, **choices.model_dump(exclude={"without"})),
+        Request(saved.environment, **asdict(choices)),
         execution_time=clock or pinning.clock_for(session.project, then),
         skip_tests=choices.skip_tests or given.skip_tests,
         skip_linter=choices.skip_linter or given.skip_linter,
         lineage=given.lineage,
     )
-    planned = session.plan(request, options)
+    planned = session.plan(request)
     bound, paces = pinning.bound(planned.proposal), pinning.paces(planned.proposal)
     _refuse_if_stale(path, exceeded(saved.bound, bound, paces))
 

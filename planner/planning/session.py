@@ -1,4 +1,4 @@
-"""An open project, in which plans can be made again and again, and one of them handed to `apply`."""
+"""A session keeps a project loaded and makes plans in it. `apply_plan` then takes one of the plans."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from planner.contracts.release.registries import Registries, Since
 from planner.contracts.rules.registry import Registry
 from planner.documents.plan import PlanReport
 from planner.documents.releases import Approval, Release
+from planner.domain.errors import PlannerError
 from planner.domain.release_span import Past
 from planner.domain.request import Location, Request
 from planner.files.settings import Settings, settings_of
@@ -31,12 +32,14 @@ from planner.store import Store
 
 @dataclass(frozen=True)
 class Planned:
+    """A plan that is ready for `apply_plan`: what was asked, the report to show, and the work to execute."""
+
     request: Request
-    options: Options
     report: PlanReport
     proposal: ProposedPlan | None
     """None if a new dev environment would be the same as production."""
     seconds: float
+    """How long the planning took."""
     preflight: Preflight | None = field(default=None, kw_only=True)
     """None where the project has no contracts, and had none."""
     approval: Approval = field(default_factory=Approval, kw_only=True)
@@ -51,7 +54,10 @@ class Planned:
 
 @dataclass(frozen=True)
 class Session:
-    """An open project, with the planner's settings and records."""
+    """One command's hold on a loaded project, with planner.yaml and the planner's own tables.
+
+    Loading is slow, so a session makes as many plans as the command needs. `open_session` opens one.
+    """
 
     project: Project
     store: Store
@@ -68,13 +74,23 @@ class Session:
     def registry(self) -> Registry | None:
         return self.registries.current
 
-    def plan(self, request: Request, options: Options) -> Planned:
-        """Nothing is written."""
+    def savings(self, request: Request) -> Options:
+        """The savings that neither planner.yaml nor the request switches off."""
+        allowed = self.settings.actions.model_dump()
+        if unknown := set(request.without) - allowed.keys():
+            raise PlannerError(
+                f"{min(unknown)} cannot be switched off. The choices are {', '.join(allowed)}."
+            )
+        allowed.update((name, False) for name in request.without)
+        return Options(**allowed)
+
+    def plan(self, request: Request) -> Planned:
+        """Make a plan, and check it against the contracts. Nothing is written."""
         started = time.perf_counter()
         past = (
             None if request.repair is None else past_before(self.project, request.environment, request.repair)
         )
-        planned = self.propose(request, options, past)
+        planned = self.propose(request, self.savings(request), past)
         if (
             request.repair
             and planned.proposal
@@ -92,7 +108,7 @@ class Session:
         return replace(planned, seconds=time.perf_counter() - started)
 
     def propose(self, request: Request, options: Options, past: Past | None = None) -> Planned:
-        """As `plan`, but blind to contracts."""
+        """Make a plan with these savings, and leave the contracts out. A rollback plans this way."""
         started = time.perf_counter()
         proposal = propose(self.project, self._with_versions_selected(request), options, self.store, past)
         if proposal is None:
@@ -110,7 +126,7 @@ class Session:
                 warnings=[*proposal.warnings, *self.project.take_warnings()],
             ).model_copy(update={"analysis_seconds": round(proposal.analysis_seconds, 4)})
             report = with_repairs(report, proposal)
-        return Planned(request, options, report, proposal, time.perf_counter() - started)
+        return Planned(request, report, proposal, time.perf_counter() - started)
 
     def _with_versions_selected(self, request: Request) -> Request:
         if not any("version:" in selector for selector in request.select_models):

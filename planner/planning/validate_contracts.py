@@ -7,7 +7,6 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
-from planner.analysis.backfill import Options
 from planner.contracts.consumers.pins import unkept_pins
 from planner.contracts.entries import contracts_report
 from planner.contracts.registry.finding import load_registry, registry_at
@@ -17,7 +16,7 @@ from planner.contracts.rules.registry import FOLDER, Registry
 from planner.contracts.rules.revisions import registry_findings, revisions, version_findings
 from planner.documents.contracts import ContractFindingEntry, ContractsReport
 from planner.domain.errors import PlannerError
-from planner.domain.request import Location
+from planner.domain.request import Location, Request
 from planner.files.consumers import load_consumers
 from planner.files.contract_paths import REGISTRIES, WAIVERS
 from planner.files.git import find_repository
@@ -82,7 +81,7 @@ def _of_edited_models(location: Location, ref: str, execution_time: str | None) 
     if not is_project(location.paths[0]):
         return []
     try:
-        plan = plan_against(ref, location, Options(), execution_time=execution_time)
+        plan = plan_against(ref, location, Request(execution_time=execution_time))
     except PlannerError as error:
         raise PlannerError(f"{error}\nTo validate the contracts' files alone, pass --skip-models.") from error
     reached = {model.name for model in plan.models}

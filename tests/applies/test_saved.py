@@ -1,11 +1,12 @@
 """A saved plan runs as it was saved, or not at all."""
 
 import json
+from dataclasses import fields
 
 import pytest
 
 from planner import RefusedError
-from planner.documents.saved_plan import Choices
+from planner.domain.request import Choices
 from planner.planning.commands import PlanArguments, apply_saved
 from tests.shop import MODELS, MORE_UNITS, NO_PRICE, SALES, built_shop, everything, recorded
 from tests.warehouse import Warehouse, actions, full
@@ -37,7 +38,7 @@ def refusal(shop, file, *environment, **arguments):
 
 
 def test_every_argument_that_steers_a_plan_is_saved():
-    assert PlanArguments.__annotations__.keys() - Choices.model_fields.keys() == {
+    assert PlanArguments.__annotations__.keys() ^ {field.name for field in fields(Choices)} == {
         "paths",
         "gateway",
         "config",

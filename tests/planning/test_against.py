@@ -8,7 +8,6 @@ import pytest
 from click.testing import CliRunner
 
 import planner
-from planner.analysis.backfill import Options
 from planner.cli import planner as cli
 from planner.domain.errors import PlannerError
 from planner.domain.request import Location, Request
@@ -33,8 +32,8 @@ def project(folder="", config=DUCKDB, name="config.yaml"):
     return {folder + name: config, f"{folder}external_models.yaml": EXTERNAL, **models(MODELS, folder)}
 
 
-def against(*folders, ref="main", **keywords):
-    return plan_against(ref, Location(folders), Options(), execution_time=NOW, **keywords)
+def against(*folders, ref="main", **flags):
+    return plan_against(ref, Location(folders), Request(execution_time=NOW, **flags))
 
 
 def verdicts(report):
@@ -220,9 +219,7 @@ def test_several_projects_are_planned_together_and_a_new_one_is_all_added(tmp_pa
 def test_the_plans_own_flags_and_refusals_hold(tmp_path):
     repo = Repo(tmp_path, project())
     repo.write(models(EDIT))
-    assert (
-        verdicts(against(repo.root, request=Request(rebuild_models=("w.units",))))["w.units"][1] == "rebuild"
-    )
+    assert verdicts(against(repo.root, rebuild_models=("w.units",)))["w.units"][1] == "rebuild"
     repo.write(models({"sales": daily(SALES.replace("units, ", ""))}))
     assert "w.units still needs w.sales.units" in against(repo.root).refusals[0].message
 

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from planner.documents.saved_plan import ApprovedWork, Choices, Pins, PlanOrigin, SavedPlan, digest
+from planner.documents.saved_plan import ApprovedWork, Pins, PlanOrigin, SavedPlan, digest
 from planner.domain.errors import PlannerError, RefusedError
+from planner.domain.request import Choices, Request
 from planner.planning.plan_file import read_plan, write_plan
 
 PLAN = SavedPlan(
@@ -34,6 +35,13 @@ def test_a_plan_survives_reformatting_and_leaves_no_draft_behind(file):
     file.write_text(json.dumps(json.loads(file.read_text()), sort_keys=True), encoding="utf-16")
     assert read_plan(file) == PLAN
     assert list(file.parent.iterdir()) == [file]
+
+
+def test_of_a_request_only_the_choices_are_saved(file):
+    before = file.read_text()
+    request = Request("dev", lineage=True, rebuild_models=PLAN.choices.rebuild_models)
+    write_plan(file, SavedPlan(**dict(PLAN) | {"choices": request}))
+    assert file.read_text() == before
 
 
 def test_a_file_cut_anywhere_is_called_truncated(file):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, get_args
 
 import click
 from click.core import ParameterSource
@@ -16,11 +16,10 @@ from planner.cli.options import GRAVITY
 from planner.cli.terminal import emit, has_terminal, progress, show, width
 from planner.documents.plan import PlanReport
 from planner.domain.errors import PlannerError
-from planner.domain.request import location_of
-from planner.files.settings import load_settings
+from planner.domain.request import Saving, location_of
 from planner.output import words
 from planner.planning.against import plan_against
-from planner.planning.commands import apply_saved, open_review, options_of, request_of
+from planner.planning.commands import apply_saved, open_review, request_of
 from planner.planning.commands import plan as make_plan
 from planner.planning.output.outcome import outcome_text
 from planner.planning.output.text import plan_text
@@ -66,8 +65,6 @@ def apply(
     **flags: Any,
 ) -> None:
     _check_apart(saved, output)
-
-    from rich.text import Text
 
     is_live = form == "text" and output is None
     is_shown = False
@@ -118,14 +115,13 @@ def apply(
 
 def _plan_against(ref: str, environment: str | None, arguments: Any) -> PlanReport:
     location = location_of(arguments["paths"], arguments["gateway"], arguments["config"])
-    savings = options_of(load_settings(location.paths[0]), arguments["without"])
     # The commit stands in for production, and no environment is read, so the config's default plays no part.
     request = request_of(environment or "prod", arguments)
-    return plan_against(ref, location, savings, progress, request=request)
+    return plan_against(ref, location, request, progress)
 
 
 def _arguments(flags: dict[str, Any], form: str) -> dict[str, Any]:
-    without = [name for name in ("reuse", "derive", "patch", "cutoff") if flags.pop(f"no_{name}")]
+    without = [name for name in get_args(Saving) if flags.pop(f"no_{name}")]
     return {**flags, "without": without, "lineage": form == "html", "progress": progress}
 
 

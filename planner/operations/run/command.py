@@ -46,9 +46,8 @@ def run(
         request = replace(request, select_models=selectors)
     with open_project(location, progress) as project:
         name = Deployed(project, environment).name
-        project.check(
-            Request(name, request.start, request.end, request.execution_time, request.select_models)
-        )
+        times = Request(name, start=request.start, end=request.end, execution_time=request.execution_time)
+        project.check(replace(times, select_models=request.select_models))
         running.check_selectors(project, name, request.select_models)
         now, started = moment_of(request.execution_time), time.perf_counter()
         recorder, runs = (
