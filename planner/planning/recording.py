@@ -41,7 +41,7 @@ class Recording:
         settings = {
             "sqlmesh": mesh.configuration(project),
             "planner": session.settings.model_dump(mode="json", exclude_defaults=True),
-            "savings": [name for name, is_on in asdict(proposal.order.options).items() if is_on is True],
+            "savings": [name for name, is_on in asdict(proposal.analysis.options).items() if is_on is True],
             "flags": {name: value for name, value in flags.items() if value != defaults[name]},
         }
         self.release = Release(
