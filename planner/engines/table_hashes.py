@@ -76,17 +76,12 @@ def _missing(old: ComparedTable, old_name: str, new: ComparedTable, new_name: st
 
 
 def differences(
-    engine: str,
-    old: ComparedTable,
-    new: ComparedTable,
-    groups: Sequence[Pairs],
-    unit: Unit | None,
-    time_format: str | None = None,
+    engine: str, old: ComparedTable, new: ComparedTable, groups: Sequence[Pairs], unit: Unit | None
 ) -> exp.Query:
     """A query with one row for each bucket that differs: bucket, old_count, new_count, differs_0, ...
 
     `differs_i` is for `groups[i]`, and is true wherever the counts differ. Text and integers are
-    bucketed by their stored value, so `time_format` is needed only to read them, in `bucket_times`.
+    bucketed by their stored value, which `bucket_times` reads.
     With no axis or no unit there is one bucket. Raises ValueError where `obstacle` gives a reason.
     """
     pairs = tuple(dict.fromkeys(pair for group in groups for pair in group))

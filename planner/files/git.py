@@ -117,17 +117,8 @@ class Repository:
 
     def edited(self, commit: str, folder: Path) -> list[Path]:
         """The files in `folder` (from the top) that may differ from the commit, new ones too."""
-        compared = self._run(
-            "-c",
-            "diff.autoRefreshIndex=false",
-            "diff",
-            "--name-only",
-            "--no-renames",
-            "-z",
-            commit,
-            "--",
-            folder.as_posix(),
-        )
+        diff = ("-c", "diff.autoRefreshIndex=false", "diff", "--name-only", "--no-renames", "-z")
+        compared = self._run(*diff, commit, "--", folder.as_posix())
         untracked = self._run("ls-files", "--others", "--exclude-standard", "-z", "--", folder.as_posix())
         return [Path(os.fsdecode(name)) for name in (compared + untracked).split(b"\0") if name]
 
@@ -171,10 +162,8 @@ def checked_out(folders: Sequence[Path]) -> tuple[str | None, bool | None]:
     commit = next((entry.split()[-1] for entry in entries if entry.startswith("# branch.oid ")), "(initial)")
     if result.returncode or commit == "(initial)":
         return None, None
-    untracked = (entry[2:] for entry in entries if entry.startswith("? "))
-    return commit, any(entry[:2] in ("1 ", "2 ", "u ") for entry in entries) or any(
-        map(_is_source, untracked)
-    )
+    is_edited = any(entry[:2] in ("1 ", "2 ", "u ") for entry in entries)
+    return commit, is_edited or any(_is_source(entry[2:]) for entry in entries if entry.startswith("? "))
 
 
 def _is_source(path: str) -> bool:

@@ -137,7 +137,7 @@ def _differences(question, impact, old, new, warehouse):
     if engines.obstacle(ENGINE, before, after, pairs):
         return ALWAYS
     unit = Unit.DAY if axis else None
-    rows = warehouse.fetch(engines.differences(ENGINE, before, after, [pairs], unit, time_format))
+    rows = warehouse.fetch(engines.differences(ENGINE, before, after, [pairs], unit))
     return Times.union(engines.bucket_times(row[0], unit, time_format) if unit else ALWAYS for row in rows)
 
 

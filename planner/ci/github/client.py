@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Final, Literal, TypeVar, cast
 from urllib.parse import quote, urlsplit
 
@@ -27,7 +27,9 @@ SECONDARY_WAIT: Final = 60
 """In seconds: what GitHub asks for when a rate limit names no time."""
 
 State = Literal["pending", "success", "failure", "error"]
+_READ_PULLS: Final = "pull-requests: read"
 _T = TypeVar("_T")
+_M = TypeVar("_M", bound=BaseModel)
 
 
 class NotFoundError(PlannerError):
@@ -68,34 +70,19 @@ class Client:
     sleep: Callable[[float], None]
 
     def pull(self, number: int) -> PullRequest:
-        return self._call(
-            f"read pull request {number}",
-            "pull-requests: read",
-            lambda: PullRequest.model_validate(self._send("GET", f"pulls/{number}")),
-        )
+        return self._get(f"read pull request {number}", _READ_PULLS, PullRequest, f"pulls/{number}")
 
     def pulls_of(self, commit: str) -> list[int]:
-        return self._call(
-            "list a commit's pull requests",
-            "pull-requests: read",
-            lambda: [_Numbered.model_validate(pull).number for pull in self._list(f"commits/{commit}/pulls")],
-        )
+        pulls = self._get_all("list a commit's pull requests", _Numbered, f"commits/{commit}/pulls")
+        return [pull.number for pull in pulls]
 
     def reviews(self, number: int) -> list[Review]:
-        return self._call(
-            "list the reviews",
-            "pull-requests: read",
-            lambda: [Review.model_validate(review) for review in self._list(f"pulls/{number}/reviews")],
-        )
+        return self._get_all("list the reviews", Review, f"pulls/{number}/reviews")
 
     def can_write(self, login: str) -> bool:
         path = f"collaborators/{quote(login, safe='')}/permission"
         try:
-            found = self._call(
-                f"read the permission of {login}",
-                "contents: read",
-                lambda: _Permission.model_validate(self._send("GET", path)),
-            )
+            found = self._get(f"read the permission of {login}", "contents: read", _Permission, path)
         except NotFoundError:
             return False
         return found.permission in ("admin", "maintain", "write")
@@ -121,11 +108,8 @@ class Client:
         if len(description) > DESCRIPTION_LIMIT:
             description = description[: DESCRIPTION_LIMIT - 3] + "..."
         status = {"state": state, "context": context, "description": description, "target_url": url}
-        self._call(
-            "set the commit's status",
-            "statuses: write",
-            lambda: self._send("POST", f"statuses/{commit}", status),
-        )
+        post = partial(self._send, "POST", f"statuses/{commit}", status)
+        self._call("set the commit's status", "statuses: write", post)
 
     def _is_ours(self, comment: _Comment) -> bool:
         """Anyone can paste the marker, and could go on editing a comment of their own."""
@@ -140,6 +124,12 @@ class Client:
             if error.status is None:
                 raise
             return None
+
+    def _get(self, purpose: str, permission: str, model: type[_M], path: str) -> _M:
+        return self._call(purpose, permission, lambda: model.model_validate(self._send("GET", path)))
+
+    def _get_all(self, purpose: str, model: type[_M], path: str) -> list[_M]:
+        return self._call(purpose, _READ_PULLS, lambda: [*map(model.model_validate, self._list(path))])
 
     def _send(self, method: str, path: str, content: Mapping[str, object] | None = None) -> Any:
         response = self._request(method, f"repos/{self.repository}/{path}", content)

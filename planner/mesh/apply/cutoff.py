@@ -115,7 +115,7 @@ class Cutoff:
         if not groups:
             return {}
 
-        query = engines.differences(model.engine, before, after, list(groups.values()), unit, time_format)
+        query = engines.differences(model.engine, before, after, list(groups.values()), unit)
         rows = adapter.fetchall(query, quote_identifiers=True)
         spans = [engines.bucket_times(row[0], unit, time_format) if unit else ALWAYS for row in rows]
         return {

@@ -134,7 +134,7 @@ def _compare(
     groups: list[engines.Pairs] = [((name, name),) for name in names]
     groups.append(tuple((name, name) for name in names))
     for span in times if is_by_time else [None]:
-        query = engines.differences(model.engine, *sides(axis, span), groups, model.unit, model.time_format)
+        query = engines.differences(model.engine, *sides(axis, span), groups, model.unit)
         for bucket, kept, fresh, *flags in adapter.fetchall(query, quote_identifiers=True):
             asked = Times.between(*span) if span else times
             found.times |= (engines.bucket_times(bucket, model.unit, model.time_format) & asked) or asked

@@ -102,9 +102,8 @@ def list_captures(
 def record(store: CaptureStore, live: LiveCatalog, now: int) -> Capture:
     """Stores a capture. An unreadable table keeps its last entry, or a change to it would never show."""
     last = max(store.captures(), default=None) if live.unreadable else None
-    kept = (
-        {key: shape for key, shape in store.catalog(last).items() if key in live.unreadable} if last else {}
-    )
+    earlier = store.catalog(last) if last else {}
+    kept = {key: shape for key, shape in earlier.items() if key in live.unreadable}
     return store.add({**kept, **live.shapes}, now)
 
 

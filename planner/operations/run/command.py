@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Final
 
 from planner.contracts.consumers.versions import expand_selectors
 from planner.contracts.registry.finding import load_registry
@@ -86,16 +86,11 @@ def _report(
 ) -> RunReport:
     has_failed = any(each.status in (Status.FAILED, Status.AUDIT_FAILED) for each in runs)
     has_run = any(each.status is not Status.WAITING for each in runs)
+    status: Final = "failed" if has_failed else "succeeded" if has_run else "nothing_to_do"
     return RunReport(
         environment=deployed.name,
         execution_time=stamp(now),
-        status="interrupted"
-        if was_interrupted
-        else "failed"
-        if has_failed
-        else "succeeded"
-        if has_run
-        else "nothing_to_do",
+        status="interrupted" if was_interrupted else status,
         passed=not has_failed and not was_interrupted,
         seconds=round(seconds, 3),
         models=[

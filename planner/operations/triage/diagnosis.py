@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 from typing import Final
@@ -43,6 +43,9 @@ class InspectedTable:
 
     def symptoms(self, weight: Weight) -> set[Symptom]:
         return {sign.symptom for sign in self.signs if sign.symptom and sign.weight is weight}
+
+    def reweighed(self, weight: Weight, chosen: Collection[Sign]) -> InspectedTable:
+        return replace(self, signs=[replace(s, weight=weight) if s in chosen else s for s in self.signs])
 
 
 @dataclass(frozen=True)
@@ -88,18 +91,19 @@ _EXPLAINS: Final[Mapping[Symptom, frozenset[Symptom]]] = {
 
 def diagnose(target: str, tables: Mapping[str, InspectedTable]) -> Diagnosis:
     """Finds the causes. `tables` holds the target and every table upstream of it."""
-    order = list(
-        TopologicalSorter({key: sorted(tables[key].parents) for key in sorted(tables)}).static_order()
-    )
-    tables = _with_hints_counted(order, _with_old_gaps_excused(order, tables))
-    tables = _with_tentative_excused(order, tables)
-    unexplained, steps = _unexplained(order, tables), _next_steps(target, tables, tables)
+    parents = {key: sorted(tables[key].parents) for key in sorted(tables)}
+    tables = {key: tables[key] for key in TopologicalSorter(parents).static_order()}
+    # Each step goes through the tables in this order, parents first.
+    _excuse_old_gaps(tables)
+    _count_hints(tables)
+    _excuse_tentative(tables)
+    unexplained, steps = _unexplained(tables), _next_steps(target, tables, tables)
     depths = {target: 0}
     for key, below in steps.items():
         depths[key] = depths[below] + 1
-    causes, victims = [], {key for key in order if tables[key].symptoms(Weight.FAULT)}
+    causes, victims = [], {key for key in tables if tables[key].symptoms(Weight.FAULT)}
     spreading: set[str] = set()
-    for key in order:
+    for key in tables:
         signs = _among(tables[key], unexplained[key])
         if any(sign.reaches is None for sign in signs) or not spreading.isdisjoint(tables[key].parents):
             spreading.add(key)
@@ -108,37 +112,28 @@ def diagnose(target: str, tables: Mapping[str, InspectedTable]) -> Diagnosis:
             way = steps if reached is None else _next_steps(target, tables, {key, *reached})
             causes.append(Cause(key, signs[0], _path(key, way if key in way else steps)))
             victims.update(*(sign.reaches or () for sign in signs))
-    return Diagnosis(
-        {key: tables[key] for key in order},
-        sorted(causes, key=lambda cause: (-depths[cause.key], cause.key)),
-        (victims | spreading).intersection(tables) - {cause.key for cause in causes},
-        depths,
-    )
+    causes.sort(key=lambda cause: (-depths[cause.key], cause.key))
+    victims = (victims | spreading).intersection(tables) - {cause.key for cause in causes}
+    return Diagnosis(tables, causes, victims, depths)
 
 
-def _unexplained(order: Sequence[str], tables: Mapping[str, InspectedTable]) -> dict[str, set[Symptom]]:
+def _unexplained(tables: Mapping[str, InspectedTable]) -> dict[str, set[Symptom]]:
     above: dict[str, set[Symptom]] = {}
     found = {}
-    for key in order:
-        table = tables[key]
+    for key, table in tables.items():
         inherited = set[Symptom]().union(*(above[parent] for parent in table.parents))
         faults = table.symptoms(Weight.FAULT)
-        found[key] = faults - _explained(inherited)
+        found[key] = faults.difference(*(_EXPLAINS[symptom] for symptom in inherited))
         if (inherited and table.can_be_held_back) or Symptom.AUDIT_FAILED in faults:
             found[key].discard(Symptom.BEHIND)
         above[key] = inherited | faults
     return found
 
 
-def _explained(symptoms: Iterable[Symptom]) -> set[Symptom]:
-    return set[Symptom]().union(*(_EXPLAINS[symptom] for symptom in symptoms))
-
-
-def _with_hints_counted(
-    order: Sequence[str], tables: Mapping[str, InspectedTable]
-) -> dict[str, InspectedTable]:
-    tables, unexplained = dict(tables), _unexplained(order, tables)
-    for key in reversed(order):
+def _count_hints(tables: dict[str, InspectedTable]) -> None:
+    """Raises a parent's hint to a fault where it explains a fault of the child."""
+    unexplained = _unexplained(tables)
+    for key in reversed(tables):
         own, parents = unexplained[key], tables[key].parents
         counting = set()
         if own & _BROKEN:
@@ -149,47 +144,33 @@ def _with_hints_counted(
             counting.add(Symptom.EMPTY)
         for parent in parents:
             if raised := counting & tables[parent].symptoms(Weight.HINT):
-                signs = [
-                    replace(s, weight=Weight.FAULT) if s.symptom in raised else s
-                    for s in tables[parent].signs
-                ]
-                tables[parent] = replace(tables[parent], signs=signs)
+                hints = [sign for sign in tables[parent].signs if sign.symptom in raised]
+                tables[parent] = tables[parent].reweighed(Weight.FAULT, hints)
                 unexplained[parent] |= raised
-    return tables
 
 
-def _with_old_gaps_excused(
-    order: Sequence[str], tables: Mapping[str, InspectedTable]
-) -> dict[str, InspectedTable]:
+def _excuse_old_gaps(tables: dict[str, InspectedTable]) -> None:
     """Lowers a model's gap to a hint if its source has recovered: models lag sources by an interval."""
-    tables, after = dict(tables), {key for key in order if tables[key].has_recovered}
-    for key in order:
-        if not after.isdisjoint(tables[key].parents):
+    after = {key for key, table in tables.items() if table.has_recovered}
+    for key, table in tables.items():
+        if not after.isdisjoint(table.parents):
             after.add(key)
-            signs = [
-                replace(sign, weight=Weight.HINT) if sign.symptom in _SHORT and sign.since else sign
-                for sign in tables[key].signs
-            ]
-            tables[key] = replace(tables[key], signs=signs)
-    return tables
+            gaps = [sign for sign in table.signs if sign.symptom in _SHORT and sign.since]
+            tables[key] = table.reweighed(Weight.HINT, gaps)
 
 
-def _with_tentative_excused(
-    order: Sequence[str], tables: dict[str, InspectedTable]
-) -> dict[str, InspectedTable]:
+def _excuse_tentative(tables: dict[str, InspectedTable]) -> None:
     def firm(tables: Mapping[str, InspectedTable]) -> set[tuple[str, Sign]]:
         """The faults that nothing upstream explains. That code changed is no fault in itself."""
-        found = _unexplained(order, tables)
-        signs = ((key, sign) for key in order for sign in _among(tables[key], found[key] - {Symptom.RELEASE}))
+        found = _unexplained(tables)
+        signs = ((key, s) for key in tables for s in _among(tables[key], found[key] - {Symptom.RELEASE}))
         return {(key, sign) for key, sign in signs if not sign.is_tentative}
 
     seen = firm(tables)
-    for key in order if seen else ():
-        if any(sign.is_tentative for sign in tables[key].signs):
-            signs = [replace(s, weight=Weight.HINT) if s.is_tentative else s for s in tables[key].signs]
-            without = {**tables, key: replace(tables[key], signs=signs)}
-            tables = without if firm(without) == seen else tables
-    return tables
+    for key, table in tables.items() if seen else ():
+        if tentative := [sign for sign in table.signs if sign.is_tentative]:
+            excused = table.reweighed(Weight.HINT, tentative)
+            tables[key] = excused if firm({**tables, key: excused}) == seen else table
 
 
 def _among(table: InspectedTable, symptoms: Collection[Symptom]) -> list[Sign]:
