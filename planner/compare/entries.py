@@ -208,7 +208,7 @@ def _unexplained(
     if any(field.is_retyped for field in found.fields):
         return
     if stray := [times for times in differing if times and not times & allowed]:
-        count = f"{len(stray):,} interval{'' if len(stray) == 1 else 's'}"
+        count = counted(len(stray), "interval")
         yield f"It differs in {count}, from {to_datetime(stray[0].start):%Y-%m-%d} on, {_STRAY}"
 
 

@@ -8,10 +8,10 @@ from typing import Final
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
-from sqlglot.optimizer.scope import traverse_scope
 
+from planner.analysis.sql.parsing import drop_schemas_from_columns, invalid_sql, tables_read
 from planner.domain.errors import UnreadableError
 from planner.engines.read_only import only_reads
 from planner.mesh.features.model_pair import TablePair
@@ -30,9 +30,7 @@ class NamedQuery:
         try:
             parsed = sqlglot.parse(sql, dialect=dialect)
         except (SqlglotError, RecursionError) as error:
-            faults = error.errors if isinstance(error, ParseError) else []
-            where = f" at line {faults[0]['line']}, near {faults[0]['highlight']}" if faults else ""
-            raise UnreadableError(f"the query is not valid SQL{where}") from None
+            raise UnreadableError(f"the query {invalid_sql(error)}") from None
         statements = [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]
         tree = statements[0] if len(statements) == 1 else None
         if not only_reads(tree):
@@ -56,11 +54,7 @@ class NamedQuery:
         tree = self.tree.copy()
         mentioned = {identifier.name for identifier in tree.find_all(exp.Identifier)}
         reads = _tables(tree)
-        qualifiers = {(table.db, table.name) for table in reads}
-        for column in tree.find_all(exp.Column):
-            if (column.db, column.table) in qualifiers:
-                column.set("db", None)
-                column.set("catalog", None)
+        drop_schemas_from_columns(tree, reads)
         for table in reads:
             source = _source(models[self._name(table)], mentioned, is_old=is_old).subquery(copy=False)
             source.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
@@ -77,16 +71,9 @@ class NamedQuery:
 
 def _tables(tree: exp.Query) -> list[exp.Table]:
     try:
-        ctes = {
-            id(table)
-            for scope in traverse_scope(tree)
-            for table in scope.tables
-            if not table.db and table.name in scope.cte_sources
-        }
+        return [table for table in tables_read(tree) if not isinstance(table.this, exp.GenerateSeries)]
     except SqlglotError as error:
         raise UnreadableError(f"the query cannot be resolved: {error}") from None
-    tables = tree.find_all(exp.Table)
-    return [t for t in tables if id(t) not in ctes and not isinstance(t.this, exp.GenerateSeries)]
 
 
 def _source(tables: TablePair, mentioned: Collection[str], *, is_old: bool) -> exp.Select:

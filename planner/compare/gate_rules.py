@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Protocol
 
-from planner.domain.gates import Gate, GateRule
-
-
-class GateList(Protocol):
-    @property
-    def rules(self) -> tuple[Gate, ...]: ...
+from planner.domain.gates import GateRule
+from planner.files.gate_settings import Gates
 
 
-def loosened(base: GateList, head: GateList) -> list[str]:
+def loosened(base: Gates, head: Gates) -> Iterator[str]:
     """A sentence for each of `base`'s gates that could stop a release which `head`'s let through."""
-    return list(_loosened(base, {gate.identity: gate for gate in head.rules}))
-
-
-def _loosened(base: GateList, head: dict[tuple[GateRule, str, tuple[str, ...]], Gate]) -> Iterator[str]:
+    by_identity = {gate.identity: gate for gate in head.rules}
     for old in base.rules:
-        new = head.get(old.identity)
+        new = by_identity.get(old.identity)
         if old.rule is GateRule.QUERY:
             # Spaces can be part of a literal, so only those at the ends are sure to mean nothing.
             if new is None or new.sql.strip() != old.sql.strip():

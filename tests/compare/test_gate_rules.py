@@ -27,7 +27,7 @@ from planner.files.settings import load_settings
     ],
 )
 def test_whatever_lets_more_through_is_a_loosening(base, head, said):
-    found = loosened(Gates(models={"w.m": base}), Gates(models={"w.m": head}))
+    found = list(loosened(Gates(models={"w.m": base}), Gates(models={"w.m": head})))
     assert [said in sentence for sentence in found] == ([True] if said else [])
 
 
@@ -40,7 +40,7 @@ def test_whatever_lets_more_through_is_a_loosening(base, head, said):
     ],
 )
 def test_a_rewritten_or_removed_query_is_a_loosening(head, found):
-    assert loosened(Gates(queries={"q": "SELECT x FROM w.m"}), Gates(queries=head)) == found
+    assert list(loosened(Gates(queries={"q": "SELECT x FROM w.m"}), Gates(queries=head))) == found
 
 
 @pytest.mark.parametrize(

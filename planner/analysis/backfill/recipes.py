@@ -9,12 +9,12 @@ from sqlglot import exp
 from planner.analysis.backfill.derive import DerivedSide, formulas
 from planner.analysis.backfill.no_virtual_layer import NoVirtualLayer
 from planner.analysis.backfill.recipe import Options, Projection, Recipe
-from planner.analysis.backfill.staleness import Comparison, Drift, Question, Staleness
+from planner.analysis.backfill.staleness import Comparison, Drift, Question, Staleness, clock_of
 from planner.analysis.backfill.stored_data import StoredData
 from planner.analysis.changes.settings import Effect, effect_of
 from planner.analysis.graph import Impact, Impacts
 from planner.analysis.graph.project_version import has_side_effects
-from planner.analysis.sql import Input, Meaning
+from planner.analysis.sql import Meaning
 from planner.domain.model import Kind, Model
 from planner.domain.phrases import capitalized
 from planner.domain.times import ALWAYS, NEVER, Times
@@ -85,14 +85,14 @@ class Backfill:
     def drift(self, key: str, *, edit_only: bool = False) -> Drift:
         """Where a model's new table is expected to differ from its old one, along its time column."""
         impact = self.impacts.by_key[key]
-        return (self._of_edit if edit_only else self._staleness).drift(impact, _clock(impact.model))
+        return (self._of_edit if edit_only else self._staleness).drift(impact, clock_of(impact.model))
 
     def follows(self, key: str) -> Times:
         """The intervals of a model that read late or corrected rows, which a table upstream picked up."""
         impact, meaning = self.impacts.by_key[key], self.impacts.after.meaning(key)
         if meaning is None or self._staleness is self._of_edit:
             return NEVER
-        asked = (impact, _clock(impact.model), _all_inputs(meaning))
+        asked = (impact, clock_of(impact.model), meaning.inputs)
         return self._staleness.inherited(*asked) - self._of_edit.inherited(*asked)
 
     def reads(self, reader: str, key: str) -> set[str] | None:
@@ -101,7 +101,7 @@ class Backfill:
         meaning, table = self.impacts.after.meaning(reader), (parent.old or parent.model).key
         if meaning is None or meaning.obstacle or meaning.reads_unnamed(table):
             return None
-        inputs = _all_inputs(meaning) | self._staleness.row_inputs(model, meaning)
+        inputs = meaning.inputs | self._staleness.row_inputs(model, meaning)
         names = (
             self.impacts.name_of(parent, read.column)
             for read in inputs
@@ -128,7 +128,7 @@ class Backfill:
         meaning = self.impacts.after.meaning(key)
         if not self.may_shrink(key) or meaning is None:
             return recipe.stale
-        inherited = self._staleness.inherited(impact, _clock(impact.model), _all_inputs(meaning), compare)
+        inherited = self._staleness.inherited(impact, clock_of(impact.model), meaning.inputs, compare)
         return recipe.stale & self._widened(impact.model, _stored(impact), recipe.certain | inherited)
 
     def questions(self, key: str) -> list[Question]:
@@ -193,7 +193,7 @@ class Backfill:
         meaning = self.impacts.after.meaning(impact.model.key)
         if meaning is None:
             return False
-        inputs = _all_inputs(meaning) | self._staleness.row_inputs(impact.model, meaning)
+        inputs = meaning.inputs | self._staleness.row_inputs(impact.model, meaning)
         return bool(self._staleness.inherited(impact, None, inputs))
 
     def _needs_a_rebuild(self, impact: Impact) -> str | None:
@@ -239,14 +239,14 @@ class Backfill:
         if not self.options.derive and not _is_copy(impact, projection, self.impacts):
             return _rebuild("derive is switched off")
 
-        axis = _clock(model)
+        axis = clock_of(model)
         own = self._staleness.own(impact, axis, (name for name in names if name not in derived))
         if own == ALWAYS and self._staleness.is_too_large(model, axis):
             return _rebuild("its query is too large to work out which intervals the edit reaches")
         if own == ALWAYS:
             return _rebuild(_why_all(impact, after, derived))
         own |= self._unfilled(impact, projection)
-        inherited = self._staleness.inherited(impact, axis, _all_inputs(after))
+        inherited = self._staleness.inherited(impact, axis, after.inputs)
         if inherited and not self.options.patch:
             inherited = ALWAYS
         stale, certain = (self._widened(model, _stored(impact), times) for times in (own | inherited, own))
@@ -291,7 +291,7 @@ class Backfill:
             reason = f"one interval cannot be computed alone: {instability}"
         else:
             reason = "what it reads can differ in all of its history"
-        return Recipe(Action.REBUILD, _sentence(reason), projection, stale, certain)
+        return Recipe(Action.REBUILD, f"{capitalized(reason)}.", projection, stale, certain)
 
 
 def _cannot_copy(impact: Impact) -> str | None:
@@ -354,17 +354,5 @@ def _stored(impact: Impact) -> Times:
     return (impact.old and impact.old.stored) or ALWAYS
 
 
-def _all_inputs(meaning: Meaning) -> frozenset[Input]:
-    return meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
-
-
-def _clock(model: Model) -> str | None:
-    return model.time_column if model.kind is Kind.TIME_RANGE else None
-
-
 def _rebuild(reason: str) -> Recipe:
-    return Recipe(Action.REBUILD, _sentence(reason))
-
-
-def _sentence(phrase: str) -> str:
-    return f"{capitalized(phrase)}."
+    return Recipe(Action.REBUILD, f"{capitalized(reason)}.")

@@ -129,16 +129,15 @@ class Staleness:
         meaning = self._impacts.after.meaning(model.key)
         if meaning is None:
             return NEVER
-        reads = meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
-        bounds = self._reaches_of(model, model.time_column if model.kind is Kind.TIME_RANGE else None)
+        bounds = self._reaches_of(model, clock_of(model))
         parts = []
-        for table in {read.table for read in reads | self.row_inputs(model, meaning)}:
+        for table in {read.table for read in meaning.inputs | self.row_inputs(model, meaning)}:
             renamed = self._impacts.of_table(table)
             key = renamed.model.key if renamed else table
             if key == model.key or not (changed := changes(key)):
                 continue
             parent, stored = self._impacts.after.models[key], self._impacts.after.table(key)
-            clock = parent.time_column if parent.kind is Kind.TIME_RANGE else None
+            clock = clock_of(parent)
             slot = (
                 stored.columns[clock].key
                 if clock and stored and stored.columns and clock in stored.columns
@@ -277,7 +276,7 @@ class Staleness:
         self, impact: Impact, axis: str | None, table: str, parent: Impact
     ) -> tuple[str | None, Reach | None]:
         """The parent's column that bounds what the model reads of it, and how."""
-        clock = parent.model.time_column if parent.model.kind is Kind.TIME_RANGE else None
+        clock = clock_of(parent.model)
         options = {
             name: reach
             for slot, reach in self._reaches_of(impact.model, axis).get(table, {}).items()
@@ -329,6 +328,10 @@ class Staleness:
     @staticmethod
     def _is_clock(model: Model, axis: str | None) -> bool:
         return model.kind is Kind.TIME_RANGE and axis == model.time_column
+
+
+def clock_of(model: Model) -> str | None:
+    return model.time_column if model.kind is Kind.TIME_RANGE else None
 
 
 def _sorts_like_a_date(model: Model) -> bool:

@@ -53,11 +53,8 @@ class Pairing:
         old, new = self.old[self.origins[name]].type, self.new[name].type
         return old is not None and new is not None and same_type(old, new, self.dialect)
 
-    def edits(self, modified: frozenset[str]) -> tuple[ColumnEdit, ...]:
-        """All that happened to the columns, given those whose values changed."""
-        return tuple(self._edits(modified))
-
-    def _edits(self, modified: frozenset[str]) -> Iterator[ColumnEdit]:
+    def edits(self, modified: frozenset[str]) -> Iterator[ColumnEdit]:
+        """All that happened to the columns. `modified` names the columns whose values changed."""
         moved = self._moved()
         for name in self.new:
             origin = self.origins.get(name)

@@ -92,8 +92,7 @@ class Graph:
         self, query: exp.Expr, meaning: Meaning, dialect: str, tables: Collection[str]
     ) -> frozenset[Node]:
         """All that a query from outside the project depends on or names. It must be understood."""
-        inputs = meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
-        live = self._nodes(inputs, self._by_table(tables))
+        live = self._nodes(meaning.inputs, self._by_table(tables))
         return live | self._named(query, dialect, tables, live)
 
     def _analyze(self, model: Model) -> Reads:

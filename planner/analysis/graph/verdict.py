@@ -35,7 +35,7 @@ def judge(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Impact:
 
     changed = frozenset(filter(pairing.is_rewritten, pairing.origins))
     changed |= _reached_columns(meaning, impacts) & pairing.origins.keys()
-    columns = pairing.edits(changed)
+    columns = tuple(pairing.edits(changed))
 
     is_requested = Effect.REQUEST in effects.values() or any(parent.is_requested for parent in parents)
     history = moved_history(old, new) if Effect.HISTORY in effects.values() else NEVER

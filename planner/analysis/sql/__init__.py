@@ -3,7 +3,7 @@
 from planner.analysis.sql.analyzer import analyze, as_stored, as_view, opaque
 from planner.analysis.sql.batch_dependence import batch_dependence
 from planner.analysis.sql.formula import formula
-from planner.analysis.sql.meaning import Catalog, Column, Meaning, Rows, Slot, Source, Table, table_key
+from planner.analysis.sql.meaning import Catalog, Meaning, Slot, Source, Table, table_key
 from planner.analysis.sql.parsing import parse_as_written
 from planner.analysis.sql.stable_keys import repeats_keys
 from planner.analysis.sql.syntax import TOO_DEEP
@@ -11,19 +11,17 @@ from planner.analysis.sql.terms.relation import Clause
 from planner.analysis.sql.terms.term import Input
 from planner.analysis.sql.time.difference import Difference, difference
 from planner.analysis.sql.time.reach import Reach, reaches
-from planner.analysis.sql.time_macros import display, placeholder, template
+from planner.analysis.sql.time_macros import display
 from planner.analysis.sql.types.datatypes import same_type, widens
 
 __all__ = [
     "TOO_DEEP",
     "Catalog",
     "Clause",
-    "Column",
     "Difference",
     "Input",
     "Meaning",
     "Reach",
-    "Rows",
     "Slot",
     "Source",
     "Table",
@@ -36,11 +34,9 @@ __all__ = [
     "formula",
     "opaque",
     "parse_as_written",
-    "placeholder",
     "reaches",
     "repeats_keys",
     "same_type",
     "table_key",
-    "template",
     "widens",
 ]

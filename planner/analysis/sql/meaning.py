@@ -87,6 +87,11 @@ class Meaning:
         return any(term.op == Op.NAMED and term.data == (EVERY_COLUMN, table) for term in terms)
 
     @property
+    def inputs(self) -> frozenset[Input]:
+        """Everything that the query's rows or any of its columns depend on."""
+        return self.rows.inputs.union(*(column.inputs for column in self.columns or ()))
+
+    @property
     def reads_the_batch(self) -> bool:
         """Whether its rows or its values can depend on when the batch starts or ends."""
         return any(term.marks & BATCH for term in (self.block, *(o.term for o in self.relation.outputs)))

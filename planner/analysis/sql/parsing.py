@@ -14,7 +14,9 @@ from functools import cache
 from typing import Final
 
 from sqlglot import Dialect, exp
+from sqlglot.errors import ParseError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.parser import Parser
 from sqlglot.tokens import Token, TokenType
 
@@ -34,6 +36,33 @@ def parse_as_written(text: str, dialect: str) -> list[exp.Expr]:
     reader = Dialect.get_or_raise(dialect)
     trees = _noting_losses(reader.parser_class)(dialect=reader).parse(reader.tokenize(text), text)
     return [_normalized(tree, dialect) for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
+
+
+def invalid_sql(error: Exception) -> str:
+    """A parser's error as a phrase that follows "the query"."""
+    faults = error.errors if isinstance(error, ParseError) else []
+    where = f" at line {faults[0]['line']}, near {faults[0]['highlight']}" if faults else ""
+    return f"is not valid SQL{where}"
+
+
+def tables_read(query: exp.Query) -> list[exp.Table]:
+    """The tables and table functions that a query reads, without its own CTEs."""
+    ctes = {
+        id(table)
+        for scope in traverse_scope(query)
+        for table in scope.tables
+        if not table.db and table.name in scope.cte_sources
+    }
+    return [table for table in query.find_all(exp.Table) if id(table) not in ctes]
+
+
+def drop_schemas_from_columns(query: exp.Query, tables: Sequence[exp.Table]) -> None:
+    """Turns `shop.orders.id` into `orders.id`, so that an alias can stand for each of the `tables`."""
+    qualifiers = {(table.db, table.name) for table in tables}
+    for column in query.find_all(exp.Column):
+        if (column.db, column.table) in qualifiers:
+            column.set("db", None)
+            column.set("catalog", None)
 
 
 def lost_from(node: exp.Expr) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from planner.documents.contract_checks import CheckEntry, CheckHistory, CheckReport
 from planner.output.page import GAP, Cell, Page, measure
-from planner.output.words import counted
+from planner.output.words import counted, when
 
 _STYLES: Final = {
     "failed": "red",
@@ -72,7 +72,7 @@ def history_text(history: CheckHistory, *, width: int = 80) -> Text:
     head = ("checked (UTC)", "contract", "commit", "outcome", "failing rows")
     rows = [
         (
-            run.checked_at[:16].replace("T", " "),
+            when(run.checked_at),
             f"{run.contract}@{run.version}",
             f"{run.commit[:7]}{'*' if run.dirty else ''}" if run.commit else "none",
             run.outcome,

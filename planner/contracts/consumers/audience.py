@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from planner.analysis.graph.lineage import Node
-from planner.analysis.graph.lineage_search import downstream
 from planner.contracts.consumers.schema import BadQueryError, Compiled, Schema
 from planner.contracts.consumers.versions import pinned, view_name
 from planner.contracts.rules.registry import Entry, Registry
@@ -40,7 +39,6 @@ class Read:
 
 class ReachedContract(NamedTuple):
     contract: Contract
-    key: str
     columns: tuple[str, ...]
     rows: bool
 
@@ -71,20 +69,16 @@ class Audience:
             touched.setdefault(node.model, {})[node.column] = None
         contracts, consumers = [], []
         for contract in self.registry:
-            if found := touched.get(key := self.schema.key_of(contract.model)):
+            if found := touched.get(self.schema.key_of(contract.model)):
                 columns = tuple(name for name in found if name and contract.column(name))
                 if columns or None in found:
-                    contracts.append(ReachedContract(contract, key, columns, None in found))
+                    contracts.append(ReachedContract(contract, columns, None in found))
         for read in self.reads:
             if found := touched.get(read.key):
                 columns = read.among(filter(None, found))
                 if columns or None in found:
                     consumers.append(ReachedRead(read, columns, None in found))
         return Reached(contracts, consumers)
-
-    def downstream(self, nodes: Iterable[Node]) -> Reached:
-        """What they reach, through any number of models. A node with no column is the whole model."""
-        return self.reached(found for node in nodes for found in downstream(self.schema.graph, node))
 
     @cached_property
     def reads(self) -> list[Read]:

@@ -26,7 +26,7 @@ def contract_links(reached: Reached) -> list[ContractLink]:
             columns=list(columns),
             rows=rows,
         )
-        for contract, _, columns, rows in reached.contracts
+        for contract, columns, rows in reached.contracts
     ]
 
 

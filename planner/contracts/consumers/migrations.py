@@ -15,6 +15,7 @@ from planner.contracts.consumers.versions import deprecated
 from planner.contracts.rules.findings import ContractFinding, Severity
 from planner.contracts.rules.registry import Deprecation, Registry
 from planner.domain.contract import Contract
+from planner.domain.phrases import counted
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,8 @@ def migration_findings(migration: Migration, registry: Registry) -> Iterator[Con
 def disagreement(migration: Migration, registry: Registry, severity: Severity) -> ContractFinding:
     old, new, count = migration.old, migration.new, migration.differing_rows or 0
     message = (
-        f"{migration.contract.model}.{old} and its replacement {new} differ in {count:,} "
-        f"row{'' if count == 1 else 's'}. Mend the query, or restate the model if its history lacks {new}, "
+        f"{migration.contract.model}.{old} and its replacement {new} differ in {counted(count, 'row')}. "
+        f"Mend the query, or restate the model if its history lacks {new}, "
         f"before {f'{old} is dropped' if migration.step == 'done' else 'readers move'}."
     )
     return _finding("columns-disagree", migration, registry, message, severity)

@@ -9,13 +9,13 @@ from typing import Final
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
-from sqlglot.optimizer.scope import traverse_scope
 
 from planner.analysis.graph.lineage import Graph
 from planner.analysis.graph.project_version import ProjectVersion
 from planner.analysis.sql import analyze, table_key
+from planner.analysis.sql.parsing import drop_schemas_from_columns, invalid_sql, tables_read
 from planner.contracts.consumers.versions import view_name
 from planner.contracts.rules.registry import Registry
 from planner.domain.model import Kind, Model
@@ -122,18 +122,12 @@ class Schema:
             tree = normalize_identifiers(statements[0], dialect=self.dialect)
             self._qualify(tree)
         except (SqlglotError, RecursionError) as error:
-            faults = error.errors if isinstance(error, ParseError) else []
-            where = f" at line {faults[0]['line']}, near {faults[0]['highlight']}" if faults else ""
-            raise BadQueryError(f"is not valid SQL{where}") from None
+            raise BadQueryError(invalid_sql(error)) from None
         return tree
 
     def _qualify(self, tree: exp.Query) -> None:
         tables = stored_tables(tree)
-        qualifiers = {(table.db, table.name) for table in tables}
-        for column in tree.find_all(exp.Column):
-            if (column.db, column.table) in qualifiers:
-                column.set("db", None)
-                column.set("catalog", None)
+        drop_schemas_from_columns(tree, tables)
         for table in tables:
             full = exp.to_table(
                 self.key_of(".".join(part.sql(self.dialect, comments=False) for part in table.parts))
@@ -146,10 +140,4 @@ class Schema:
 
 def stored_tables(tree: exp.Query) -> list[exp.Table]:
     """What a query reads, other than its CTEs and table functions."""
-    ctes = {
-        id(table)
-        for scope in traverse_scope(tree)
-        for table in scope.tables
-        if not table.db and table.name in scope.cte_sources
-    }
-    return [t for t in tree.find_all(exp.Table) if id(t) not in ctes and isinstance(t.this, exp.Identifier)]
+    return [table for table in tables_read(tree) if isinstance(table.this, exp.Identifier)]

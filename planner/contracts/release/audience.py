@@ -23,11 +23,9 @@ from planner.mesh.project.opening import Project
 
 def consumers_of(project: Project) -> tuple[Consumer, ...]:
     roots = [root for root in project.context.configs if any(lexists(root / n) for n in CONSUMERS)]
-    exposures = tuple(
+    exposures = (
         each for dbt in project.context.dbt_declarations.values() for each in declared_consumers(dbt)
     )
-    if not roots:
-        return exposures
     return (*(consumer for root in roots for consumer in load_consumers(root)), *exposures)
 
 

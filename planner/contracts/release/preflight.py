@@ -71,18 +71,16 @@ def preflight(registries: Registries, request: Request, proposal: ProposedPlan |
     impacts = proposal.analysis.backfill.impacts if proposal else None
     models = impacts.after.models if impacts else project.file_models()
     candidate = CandidateModels(TypedSide(models), cache(partial(key_of, project, models)), impacts)
-    whole = registry = registries.current or Registry()
+    registry = registries.current or Registry()
     if request.select_models:
         files = project.file_models()
         registry = _selected(
-            whole, base, candidate, CandidateModels(TypedSide(files), partial(key_of, project, files))
+            registry, base, candidate, CandidateModels(TypedSide(files), partial(key_of, project, files))
         )
     compared = revisions(registry, base, lambda: project.context.default_dialect or "")
     moment = moment_of(request.execution_time)
     checked = Preflight(registries, registry, base, candidate, compared, moment)
-    consumers = consumer_preflight(
-        checked.registries, checked.registry, checked.base, checked.candidate, checked.today, request
-    )
+    consumers = consumer_preflight(registries, registry, base, candidate, checked.today, request)
     findings = waived(
         [*_findings(checked, bool(proposal and proposal.refusals)), *consumers.judgement.findings],
         registry.waivers,

@@ -19,6 +19,7 @@ from planner.documents.contracts import ContractsReport
 from planner.documents.plan import Outcome, PlanReport
 from planner.domain.contract import Reference, TestedTable
 from planner.domain.errors import PlannerError, UnreadableError
+from planner.domain.phrases import counted
 from planner.domain.times import to_datetime
 from planner.mesh.features.contracts import CandidateTables, Tables
 from planner.mesh.plan.proposal import ProposedPlan
@@ -158,7 +159,7 @@ class _PromisedTable:
         if result.error is not None:
             message = f"{promised}, and that cannot be tested: {result.error}."
             return self._finding("promise-untestable", message, promise, severity)
-        rows = f"{count:,} {'row' if count == 1 else 'rows'} of " if promise.is_about_rows else ""
+        rows = f"{counted(count, 'row')} of " if promise.is_about_rows else ""
         verb = "break" if rows and count > 1 else "breaks"
         is_excused = promise.blocking and severity is Severity.WARNING
         advice = "This change need not be the cause." if is_excused else "Mend the model or its sources."

@@ -48,18 +48,13 @@ def stored_name(name: str, actual: Collection[str], dialect: str) -> str | None:
 
 
 def compare_columns(
-    contract: Contract,
-    actual: Mapping[str, exp.DataType | None],
-    dialect: str,
-    *,
-    engine: str | None = None,
-    holder: str | None = None,
+    contract: Contract, actual: Mapping[str, exp.DataType | None], dialect: str, *, engine: str | None = None
 ) -> list[ContractFinding]:
-    """A type that is None is not judged. `holder` is what has the columns, if not the contract's model.
+    """Finds the columns that are missing, extra or of another type. A type that is None is not judged.
 
     The contract is written in `dialect`, and its types mean what they do in `engine`.
     """
-    holder, label, engine = holder or contract.model, contract.label, engine or dialect
+    holder, label, engine = contract.model, contract.label, engine or dialect
     stored = {column.name: stored_name(column.name, actual, dialect) for column in contract.columns}
     promised_names = set(stored.values())
     extra = [name for name in actual if name not in promised_names]

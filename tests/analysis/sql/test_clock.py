@@ -1,7 +1,7 @@
 import pytest
 from sqlglot import exp
 
-from planner.analysis.sql import display, placeholder, template
+from planner.analysis.sql.time_macros import display, placeholder, template
 from tests.analysis.sql.warehouse import parse
 
 

@@ -10,7 +10,8 @@ import duckdb
 from sqlglot import exp, parse_one
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
-from planner.analysis.sql import Slot, Table, analyze, as_stored, placeholder
+from planner.analysis.sql import Slot, Table, analyze, as_stored
+from planner.analysis.sql.time_macros import placeholder
 from planner.domain.times import DAY, Times, to_moment
 
 SCHEMA = {

@@ -235,10 +235,7 @@ def _types(edit: Edit, column: ColumnEdit) -> tuple[exp.DataType | None, exp.Dat
 def _type(model: Model | None, meaning: Meaning | None, name: str) -> exp.DataType | None:
     if model and model.columns and (stored := model.columns.get(name)):
         return stored
-    try:
-        return meaning.column(name).type if meaning else None
-    except KeyError:
-        return None
+    return meaning.column(name).type if meaning and name in meaning.by_name else None
 
 
 def _positions(model: Model | None, meaning: Meaning | None) -> dict[str, int]:
