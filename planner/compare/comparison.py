@@ -18,6 +18,8 @@ from planner.mesh.features.model_pair import CandidateData, ModelPair, Standing
 
 @dataclass(frozen=True)
 class Comparison:
+    """One comparison of a candidate's data with production's. Each model is measured at most once."""
+
     candidate: CandidateData
     gates: Sequence[Gate]
     progress: Callable[[str], None]

@@ -1,4 +1,4 @@
-"""One model's entry in a comparison."""
+"""Builds one model's entry in a comparison report from the measured difference."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _STRAY: Final = (
 
 
 def unread_entry(versions: ModelPair, cause: str | None = None) -> ComparedModel:
-    """For a model with one version, or whose data could not be compared."""
+    """The entry for a model that has only one version, or whose data could not be compared."""
     entry = ComparedModel(name=versions.name, old_name=versions.old_name, status="not_compared")
     if versions.standing is Standing.ADDED:
         return entry.model_copy(update={"status": "added", "summary": "Production does not have it."})

@@ -1,4 +1,4 @@
-"""A gate's query: checked to be one SELECT over models, and pointed at each version's tables."""
+"""Checks that a gate's query is one SELECT over models, and points it at each version's tables."""
 
 from __future__ import annotations
 

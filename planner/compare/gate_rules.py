@@ -1,4 +1,4 @@
-"""The rules that a release must keep, and what it means to loosen one."""
+"""Finds the release gates that a change to the settings removes or loosens."""
 
 from __future__ import annotations
 

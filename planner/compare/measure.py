@@ -97,10 +97,12 @@ class Slice:
 
 @dataclass(frozen=True)
 class MeasuredDifference:
+    """The figures on how a model's new table differs from production's, in all and by interval."""
+
     tables: TablePair
     sides: row_differences.Sides
     fields: Sequence[Field]
-    """Those that were looked at in detail, the key among them."""
+    """The columns that were measured in detail, including the key."""
     pairing: row_differences.RowMatching
     buckets: Mapping[Bucket, Slice]
     whole: Slice
@@ -109,7 +111,7 @@ class MeasuredDifference:
     untouched: frozenset[str]
     """The columns that the edit cannot have changed."""
     has_strayed: bool
-    """Whether those differ all the same, taken as tuples."""
+    """Whether the `untouched` columns differ all the same, taken as tuples."""
     wanted: Collection[str]
 
     @property

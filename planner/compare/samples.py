@@ -1,4 +1,4 @@
-"""A few of the rows that differ."""
+"""Fetches a few of the rows that differ, as samples for a comparison report."""
 
 from __future__ import annotations
 

@@ -78,7 +78,7 @@ def gate_verdict(gates: Sequence[GateEntry]) -> str:
 
 
 def gate_lines(page: Page, report: CompareReport) -> None:
-    """Those that stop the release come first."""
+    """Draws the gates, with the ones that stop the release first."""
     if report.gates:
         page.heading("Gates")
     for gate in sorted(report.gates, key=lambda gate: list(_GATES).index(gate.status)):

@@ -1,4 +1,4 @@
-"""A comparison as a pull request may show it: with no figure from which a row's value can be read."""
+"""Removes from a comparison every figure that could reveal a row's value, for use in a pull request."""
 
 from __future__ import annotations
 

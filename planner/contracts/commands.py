@@ -1,4 +1,4 @@
-"""Write a first contract, and validate the registry."""
+"""`contracts init`: writes a model's first contract and registers it."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def init(
 
 
 def _completed(columns: Columns | None, location: Location, model: str) -> Columns | None:
-    """With what production's table can tell, if it can be reached."""
+    """Fills in unknown columns and types from production's table, if that can be reached."""
     with suppress(PlannerError), open_project(location, lambda _: None) as project:
         built = published(project, "prod", model).types
         return {name: type_ or built.get(name) for name, type_ in columns.items()} if columns else built

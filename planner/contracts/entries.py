@@ -1,4 +1,4 @@
-"""The report on contracts, from what was found about them."""
+"""Builds the contracts section of a report from the revisions and findings."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def contract_finding_entry(finding: ContractFinding) -> ContractFindingEntry:
 
 
 def refusal(finding: ContractFinding) -> FindingEntry:
-    """Its rule is the finding's id, which is what a waiver must name."""
+    """A plan's refusal for a finding. Its rule is the finding's id, which is what a waiver must name."""
     return FindingEntry(
         rule=finding.id, message=finding.message, column=finding.column, path=finding.path, line=finding.line
     )

@@ -1,4 +1,4 @@
-"""Contracts: the phrases that every format shares, and their terminal text."""
+"""Writes contract reports as terminal text, and holds the phrases that the other formats share."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def data_groups(report: ContractsReport | None) -> list[Group]:
 
 
 def tested(report: ContractsReport | None) -> str:
-    """Empty unless promises were tested and all held."""
+    """The sentence that the data keeps its contracts. Empty unless promises were tested and all held."""
     if report is None or not report.promises_tested or report.data_findings:
         return ""
     return f"The data keeps the contracts: {words.counted(report.promises_tested, 'promise')} tested."

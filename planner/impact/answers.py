@@ -54,7 +54,7 @@ def upstream_report(graph: Graph, subject: Node) -> ImpactReport:
 
 
 def unread_report(graph: Graph, model: str | None = None) -> ImpactReport:
-    """Of one model, or of all."""
+    """Lists the columns that no model reads, for one model or for the whole project."""
     names = display_names(graph.children, graph.models)
     keys = [model] if model else sorted(graph.models, key=names.__getitem__)
     keys = [key for key in keys if not _is_audit(graph, key)]
@@ -116,7 +116,7 @@ def links_of(routes: Mapping[Node, Route], names: Mapping[str, str]) -> list[Lin
 def _audits(
     graph: Graph, reached: Mapping[Node, Route], names: Mapping[str, str]
 ) -> Iterator[tuple[tuple[str, int], AuditLink]]:
-    """Each with its model's key, and its place among that model's audits."""
+    """The audits that are reached, each with its model's key and its place among that model's audits."""
     nearest = {node.model: node for node in reversed(list(reached))}
     for key in sorted(graph.models):
         model = graph.models[key]

@@ -1,4 +1,4 @@
-"""A changed column as a document shows it, with the path by which the change reached it."""
+"""Builds a report's entry for a changed column, with the path by which the change reached it."""
 
 from __future__ import annotations
 

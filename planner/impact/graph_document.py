@@ -1,4 +1,4 @@
-"""The column graph of some models, as a document."""
+"""Builds the lineage document: the column graph of a set of models."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from planner.domain.model import Kind, Model
 
 
 def plan_lineage(impacts: Impacts) -> Lineage:
-    """Of the plan's models and their direct parents. A removed model is shown as it was."""
+    """The lineage of the plan's models and their direct parents. A removed model is shown as it was."""
     before, after = Graph(impacts.before), Graph(impacts.after)
     graphs = {impact.model.key: after if impact.new else before for impact in impacts}
     described = frozenset(graphs)

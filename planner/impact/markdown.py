@@ -30,7 +30,7 @@ def _impact_body(report: ImpactReport, detail: Detail) -> Iterator[str]:
 
 
 def _reached(report: ImpactReport) -> list[MermaidNode]:
-    """The subject, and then the nearest."""
+    """The nodes of the diagram: the subject, and then the models nearest to it."""
     parents = {model.name: model.parents for model in report.lineage.models}
     nodes = {}
     if subject := report.subject:

@@ -1,4 +1,4 @@
-"""What reads a column, what it reads, or what nothing reads: as terminal text, and as shared phrases."""
+"""Writes the answer of `planner impact` as terminal text, and holds the phrases that other formats share."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from planner.output import consumers, words
 from planner.output.page import Page
 
 MAX_ITEMS: Final = 25
-"""In one section, unless all are asked for."""
+"""The most items that a section shows, unless all are asked for."""
 SHORT_PATH: Final = 4
 NOT_UNDERSTOOD: Final = "Not understood, so taken to read everything"
 

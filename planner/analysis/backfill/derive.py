@@ -1,4 +1,4 @@
-"""Finds the new columns in the old table."""
+"""Finds formulas that compute a model's new columns from the columns of its old table."""
 
 from __future__ import annotations
 

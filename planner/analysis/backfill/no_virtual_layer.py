@@ -12,14 +12,14 @@ from planner.domain.verdicts import Action
 
 @dataclass(frozen=True)
 class NoVirtualLayer:
-    """Each field holds keys of models."""
+    """The keys of the models that production stores with no virtual layer, which limits their actions."""
 
     models: Collection[str] = ()
-    """Those whose production table bears their own name."""
+    """The models whose production table has the model's own name."""
     irreplaceable: Collection[str] = ()
-    """Those with a history that their query may not bring back."""
+    """The models with a history that their query may not bring back."""
     adopted: Collection[str] = ()
-    """The irreplaceable ones that are new to SQLMesh, and have a table already."""
+    """The irreplaceable models that are new to SQLMesh, and have a table already."""
 
     def revised(self, impact: Impact, recipe: Recipe) -> Recipe:
         key, action = impact.model.key, recipe.action

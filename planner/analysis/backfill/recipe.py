@@ -1,4 +1,4 @@
-"""How one model's new table comes about."""
+"""A recipe says how one model gets its new table, and the options say which savings are allowed."""
 
 from __future__ import annotations
 
@@ -16,18 +16,20 @@ Projection = Mapping[str, exp.Expr]
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    """Which savings may be made."""
+    """The savings that a plan is allowed to make."""
 
     reuse: bool = True
     derive: bool = True
     patch: bool = True
     cutoff: bool = True
     rebuild: frozenset[str] = frozenset()
-    """Keys of the models for which none may be made."""
+    """The keys of the models that must be rebuilt."""
 
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
+    """One model's action, the reason for it, and what can be copied from the model's old table."""
+
     action: Action
     reason: str
     projection: Projection | None = None

@@ -23,11 +23,15 @@ from planner.engines.profiles import ENGINES
 
 
 class Backfill:
-    """The recipes for one plan.
+    """Chooses the recipe of each model in one plan, from the impacts of the change.
 
     `in_place` names the models that SQLMesh changes within their old table (forward-only ones), and
-    `kept` those in which it sees only metadata change.
+    `kept` the models in which it sees only metadata change.
     `moved` has the intervals in which recomputed tables turned out to differ by more than the edit.
+
+    >>> old, new = model_of("SELECT price FROM t"), model_of("SELECT price, price * 2 AS twice FROM t")
+    >>> Backfill(assess({"m": old}, {"m": new}, ["m"]), Options()).recipes["m"].action.value
+    'derive'
     """
 
     def __init__(

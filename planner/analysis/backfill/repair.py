@@ -1,4 +1,4 @@
-"""Which stored intervals a bad release left wrong, and what must be computed to put them right.
+"""Finds the stored intervals that a bad release left wrong, and what must be computed to repair them.
 
 A row is wrong only if it was written since that release: by code that differs from the right code,
 or from rows that were wrong. So a repair ends where the writes end, however far the queries read.
@@ -23,7 +23,7 @@ from planner.domain.verdicts import Category, ColumnChange
 
 @dataclass(frozen=True, slots=True)
 class Harm:
-    """What can be wrong in a table."""
+    """The rows or columns of a table that a bad release may have left wrong."""
 
     rows: bool = False
     columns: frozenset[str] = frozenset()
@@ -42,7 +42,7 @@ UNKNOWN_HARM: Final = Harm(rows=True, doubt="the code that wrote them has expire
 
 @dataclass(frozen=True, slots=True)
 class WriteEvidence:
-    """What is known of the table that a model is to have."""
+    """What has been written to a model's table since the bad release, and by which code."""
 
     holds: Times = NEVER
     written: Times = NEVER

@@ -1,4 +1,4 @@
-"""Where in time each changed table can differ from its old self.
+"""Works out the times at which each changed table can differ from its old version.
 
 Time is read off an *axis*: any date or time column, named by its new name. With no axis, the only
 answers are always and never. A child asks about its parent on whichever axis bounds its own reads.
@@ -23,13 +23,13 @@ _DEEPEST: Final = 60
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """Where do these columns of a model's new table differ from its old table, taken as tuples?"""
+    """A request to find the times at which these columns differ between a model's old and new table."""
 
     model: str
     columns: frozenset[str]
     axis: str | None
     bound: Times
-    """They cannot differ elsewhere."""
+    """The times outside which the columns cannot differ."""
 
 
 Comparison = Callable[[Question], Times]
@@ -37,6 +37,8 @@ Comparison = Callable[[Question], Times]
 
 @dataclass(frozen=True, slots=True)
 class Drift:
+    """The times at which a model's new table can differ from its old one, for its rows and by column."""
+
     rows: Times = NEVER
     columns: Mapping[str, Times] = field(default_factory=dict)
     """Only the columns that differ where the rows do not."""
@@ -49,7 +51,7 @@ class Drift:
 
 
 class Staleness:
-    """Bounds what an edit can change."""
+    """Follows an edit through the models, and gives an upper bound on the times that it changes in each."""
 
     def __init__(
         self,

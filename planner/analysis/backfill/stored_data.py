@@ -9,7 +9,7 @@ from planner.domain.times import NEVER, Times
 
 
 class StoredData:
-    """With no warehouse, every table is taken to be what its code says. `mesh` overrides the answers."""
+    """The facts about stored tables. These defaults trust the code; `mesh` asks the warehouse instead."""
 
     def computed(self, key: str) -> Times:
         """The intervals that a new table already got from its own query, in an earlier apply."""

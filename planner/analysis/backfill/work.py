@@ -35,7 +35,7 @@ class Task:
     """What SQLMesh alone would run."""
     stock_keeps_table: bool = False
     audits: tuple[str, ...] = ()
-    """Those that will run on stored data."""
+    """The audits that will run on stored data."""
     is_built: bool = False
     """Whether an earlier apply already filled the new table."""
     may_follow: bool = False
@@ -43,7 +43,15 @@ class Task:
 
 
 def split(model: Model, missing: Times, settled: Times, stale: Times) -> Work:
-    """`settled` is what the old table holds and will not compute again; `stale` is where it may be wrong."""
+    """Splits a table's `missing` intervals into those to run and those to copy from its old table.
+
+    `settled` is what the old table holds and will not compute again; `stale` is where it may be wrong.
+
+    >>> both, last = days("2025-03-01", "2025-03-02"), days("2025-03-02")
+    >>> work = split(Model("m", "m", Kind.TIME_RANGE), missing=both, settled=both, stale=last)
+    >>> dates_of(work.copy), dates_of(work.run)
+    (['2025-03-01'], ['2025-03-02'])
+    """
     if model.kind is Kind.TIME_RANGE:
         copy = (missing & settled) - stale.aligned(model.unit)
         if model.reads_itself:

@@ -20,6 +20,8 @@ class ColumnEdit:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
+    """What the user's own edit did to one model, apart from any change that its parents pass down."""
+
     old: Model | None
     new: Model | None
     before: Meaning | None = None

@@ -1,4 +1,4 @@
-"""Lines in a model's file. Rendered trees keep no positions, so this reads the text.
+"""Finds the line of a column, clause or setting in a model's text, since rendered trees keep no lines.
 
 The text holds macros and Jinja that no SQL parser takes, so it is only cut into tokens and clauses.
 Every lookup answers None where it finds nothing.

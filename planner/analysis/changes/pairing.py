@@ -1,4 +1,4 @@
-"""Which old column each new column continues."""
+"""Pairs each column of a model's new version with the old column that it continues."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class PairedOutput:
 
 @dataclass(frozen=True, slots=True)
 class Pairing:
-    """Two versions' outputs side by side, on the assumption that both read the same data."""
+    """The columns of a model's two versions side by side, assuming that both read the same data."""
 
     same_rows: bool
     old: Mapping[str, PairedOutput]
@@ -89,6 +89,10 @@ def pair(old: Model, new: Model, before: Meaning | None, after: Meaning | None) 
 
     A name that stays is never paired with another: its readers still read it, and to them two
     columns that swap names are two modified columns.
+
+    >>> old, new = "SELECT id, price * 2 AS twice FROM t", "SELECT id, 2 * price AS doubled FROM t"
+    >>> pair(model_of(old), model_of(new), meaning_of(old), meaning_of(new)).origins
+    {'id': 'id', 'doubled': 'twice'}
     """
     olds, news = _outputs(old, before), _outputs(new, after)
     same_rows = _same_rows(old, new, before, after)

@@ -1,4 +1,4 @@
-"""What a changed property of the MODEL block does to the model's data."""
+"""Says what each changed property of the MODEL block does to the model's data."""
 
 from __future__ import annotations
 

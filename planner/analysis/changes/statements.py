@@ -1,4 +1,4 @@
-"""The statements that surely leave a model's data alone. Any other statement may do anything."""
+"""Recognizes the statements that leave a model's data alone. Any other statement may do anything."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a change does to each model, and the paths by which it gets there."""
+"""The result of the analysis: what a change does to each model, and the path by which it gets there."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ class ChangeSource(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Impact:
+    """What a change does to one model's rows and columns, through its own edit or through its parents."""
+
     old: Model | None
     """For a renamed model, the one that it continues."""
     new: Model | None
@@ -95,6 +97,8 @@ class Impact:
 
 @dataclass(frozen=True)
 class Impacts:
+    """The impact on every model that a change touches, with the two versions of the project."""
+
     before: ProjectVersion
     after: ProjectVersion
     by_key: dict[str, Impact] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""What each column, row set and audit reads of the models directly above it."""
+"""Works out what each column, row set and audit reads from the model's direct parents."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Reads:
 
 
 class Graph:
-    """Analyses each model when it is first asked about."""
+    """The column lineage of one version of a project. A model is analysed when it is first asked about."""
 
     def __init__(self, side: ProjectVersion) -> None:
         self.side, self.models = side, side.models
@@ -53,7 +53,7 @@ class Graph:
 
     @cached_property
     def children(self) -> Mapping[str, list[str]]:
-        """For each model, and each table that one reads."""
+        """The direct readers of each model, and of each table that a model reads."""
         found: dict[str, list[str]] = {key: [] for key in self.models}
         for key in sorted(self.models):
             for parent in self.models[key].parents:
@@ -61,7 +61,7 @@ class Graph:
         return found
 
     def columns(self, key: str) -> list[str] | None:
-        """None where the names are not known."""
+        """A model's column names, or None where they are not known."""
         table = self.side.table(key)
         return None if table is None or table.columns is None else list(table.columns)
 
@@ -128,7 +128,7 @@ class Graph:
         return Reads(rows=rows, whole=whole, obstacle=obstacle)
 
     def _by_table(self, keys: Iterable[str]) -> dict[str, str]:
-        """In a plan, a meaning calls a renamed model by its old key."""
+        """Maps the key that a meaning uses to the model's key. The two differ for a renamed model."""
         return {table.key: key for key in keys if (table := self.side.table(key))}
 
     def _nodes(self, inputs: Iterable[Input], tables: Mapping[str, str]) -> frozenset[Node]:

@@ -71,7 +71,7 @@ def route_to(reads: Reads, reached: Mapping[Node, Route], nearest: Mapping[str, 
 
 
 def columns_read(graph: Graph, key: str) -> list[str]:
-    """Of a table whose columns are not declared: those that models ask it for."""
+    """The columns that models read from a table whose columns are not declared."""
     nodes = (node for child in graph.children.get(key, ()) for node in graph.reads(child).everything)
     return sorted({node.column for node in nodes if node.model == key and node.column is not None})
 

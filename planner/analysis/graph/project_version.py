@@ -37,7 +37,7 @@ class ProjectVersion:
         return self.tables.get(key)
 
     def columns(self, key: str) -> Columns | None:
-        """With what the analysis knows and SQLMesh does not: a final star's names, and which are dates."""
+        """A model's columns, with what SQLMesh does not know: a final star's names, and which are dates."""
         model = self.models[key]
         meaning, listed = self.meaning(key) if _needs_analysis(model) else None, _listed_columns(model)
         if meaning is None or meaning.columns is None or meaning.obstacle:

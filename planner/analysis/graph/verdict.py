@@ -1,4 +1,4 @@
-"""The verdict on one model, from its own two versions and the verdicts on its parents."""
+"""Decides one model's impact from its own two versions and the impacts on its parents."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ def judge(old: Model, new: Model, pairing: Pairing, impacts: Impacts) -> Impact:
 
 
 def judge_stand_in(old: Model, view: Model, moved: Impact) -> Impact:
-    """For a view that takes a table's name, and shows all of the model that continues that table."""
+    """The impact on a view that takes a table's name, and shows the model that continues that table."""
     key = moved.model.key
     changes = [*(edit.name for edit in moved.columns), *[None] * moved.rows_changed]
     return replace(

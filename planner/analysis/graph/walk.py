@@ -1,4 +1,4 @@
-"""The pass over the graph: each model is judged after its parents."""
+"""Walks the changed models with parents first, and judges each in turn."""
 
 from __future__ import annotations
 
@@ -23,6 +23,10 @@ def assess(
 
     They come parents first. Any other model is the same in `old` and `new`, and is only looked up
     when a changed one reads it.
+
+    >>> old, new = model_of("SELECT id FROM t"), model_of("SELECT id, price FROM t")
+    >>> assess({"m": old}, {"m": new}, ["m"]).by_key["m"].category.value
+    'non_breaking'
     """
     impacts = Impacts(ProjectVersion(old), ProjectVersion(new))
     departed = [old[key] for key in sorted(removed)]

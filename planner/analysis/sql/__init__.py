@@ -1,4 +1,4 @@
-"""One query's meaning: what each column and the row set depend on, and their fingerprints."""
+"""Works out what one query means: what its columns and rows depend on, and their fingerprints."""
 
 from planner.analysis.sql.analyzer import analyze, as_stored, as_view, opaque
 from planner.analysis.sql.batch_dependence import batch_dependence

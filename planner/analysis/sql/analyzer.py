@@ -1,4 +1,4 @@
-"""From a query to its meaning, and from that to the meaning of its table or view."""
+"""Turns a query into its meaning, and that into the meaning of the table or view that stores it."""
 
 from __future__ import annotations
 
@@ -26,7 +26,13 @@ from planner.analysis.sql.types.datatypes import Type, type_of
 
 
 def analyze(query: exp.Expr, catalog: Catalog, dialect: str) -> Meaning:
-    """The meaning of a query whose identifiers are normalized. It is opaque where it is not understood."""
+    """The meaning of a query whose identifiers are normalized. It is opaque where it is not understood.
+
+    >>> old = analyze(parse_one("SELECT id FROM t WHERE x > 1"), Table, "duckdb")
+    >>> new = analyze(parse_one("WITH c AS (SELECT id FROM t WHERE 1 < x) SELECT id FROM c"), Table, "duckdb")
+    >>> old.rows.fingerprint == new.rows.fingerprint
+    True
+    """
     findings = NameLookups(dialect, casing=casing_of(query))
     try:
         try:
@@ -84,7 +90,7 @@ def _stored_as(value: Term, kind: Type, dialect: str) -> Term:
 
 
 def as_view(meaning: Meaning, names: Sequence[str]) -> Meaning:
-    """With its columns renamed by position, as a view's column list does."""
+    """The meaning with its columns renamed by position, as a view's column list does."""
     outputs = meaning.relation.outputs
     if meaning.columns is not None and len(names) <= len(outputs):
         kept = outputs[len(names) :]

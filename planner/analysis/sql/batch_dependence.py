@@ -1,4 +1,4 @@
-"""Whether an interval's rows depend on the batch that computed them."""
+"""Decides whether an interval's rows depend on the batch that computed them."""
 
 from __future__ import annotations
 
@@ -18,6 +18,9 @@ def batch_dependence(meaning: Meaning, time_column: str | None, unit: Unit, dial
 
     SQLMesh keeps only the rows whose time is in the batch. A bound on the batch is harmless where
     that already implies it.
+
+    >>> batch_dependence(meaning_of("SELECT day, @end_ds AS loaded FROM t"), "day", Unit.DAY, "duckdb")
+    "it uses the batch's start or end as a value"
     """
     try:
         return with_room(lambda: _dependence(meaning, time_column, Grain.of(unit), dialect))

@@ -1,4 +1,4 @@
-"""Operators that sqlglot's tree groups in one way, and the engine, which runs the text, maybe in another.
+"""Finds operators that sqlglot's tree groups in one way and the engine may group in another.
 
 A macro can leave such a tree, and so can the parser: it reads `a + b % c` as `(a + b) % c`.
 """

@@ -1,4 +1,4 @@
-"""What holds on some engines only. An engine that is not named gets the reading that assumes least."""
+"""Lists the SQL behaviour that differs by engine. For an engine that is not named, the least is assumed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A new column as an expression over the columns that a table already stores.
+"""Writes a new column as an expression over the columns that a table already stores.
 
 The expression is the user's own, with stored columns in place of some of its parts. Terms only say which
 parts those are. No SQL is made from a term, since a term has lost the order and the form of what was written.
@@ -34,7 +34,13 @@ class _NotStored(Exception):
 
 
 def formula(old: Meaning, new: Meaning, name: str, dialect: str) -> exp.Expr | None:
-    """An expression over `old`'s stored columns that gives exactly `new`'s stored column `name`."""
+    """An expression over `old`'s stored columns that gives exactly `new`'s stored column `name`.
+
+    >>> old = meaning_of("SELECT price * units AS total FROM t")
+    >>> new = meaning_of("SELECT price * units / 100 AS dollars FROM t")
+    >>> formula(old, new, "dollars", "duckdb").sql("duckdb")
+    '"total" / 100'
+    """
     if old.rows.fingerprint != new.rows.fingerprint or old.columns is None or new.columns is None:
         return None
     if name not in new.by_name:
@@ -77,7 +83,7 @@ class _Writer:
         self.stored = stored
 
     def value(self, term: Term, depth: int = 0) -> exp.Expr:
-        """For a column of the query, or of a subquery below it."""
+        """Writes the formula for a column of the query, or of a subquery below it."""
         if reading := self._reading(term):
             return reading
         if term.written is None:

@@ -1,4 +1,4 @@
-"""What is known about each function. One that is not listed may do anything."""
+"""Lists the SQL functions that the analysis knows. A function that is not listed may do anything."""
 
 from __future__ import annotations
 

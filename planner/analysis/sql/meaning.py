@@ -66,7 +66,10 @@ class Rows:
 
 @dataclass(frozen=True)
 class Meaning:
-    """Equal row fingerprints pair up the rows so that equal column fingerprints have equal values."""
+    """What a query returns: its rows and its columns, each with a fingerprint and its inputs.
+
+    Where two queries' rows have equal fingerprints, columns with equal fingerprints hold equal values.
+    """
 
     # None where the names are unknown. The rows' fingerprint and inputs then cover the whole output.
     columns: tuple[Column, ...] | None

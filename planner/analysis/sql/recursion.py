@@ -1,4 +1,4 @@
-"""Room for the passes that recurse, since a chain of CTEs makes terms far deeper than its text."""
+"""Gives the recursive passes a deeper stack, since a chain of CTEs makes terms far deeper than its text."""
 
 from __future__ import annotations
 

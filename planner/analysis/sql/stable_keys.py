@@ -1,4 +1,4 @@
-"""Whether running a query again, over the same or a longer batch, gives every key that it gave before."""
+"""Decides whether running a query again, over the same or a longer batch, gives every key it gave before."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The clauses that are understood, and the error for everything else."""
+"""Lists the SQL clauses that the analysis understands, and defines the error for all other syntax."""
 
 from __future__ import annotations
 

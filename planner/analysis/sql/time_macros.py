@@ -1,4 +1,4 @@
-"""Time macros, kept symbolic as placeholders, and SQL written out for people."""
+"""Keeps time macros such as `@start_ds` as placeholders, and writes SQL back out for people to read."""
 
 from __future__ import annotations
 

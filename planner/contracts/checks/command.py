@@ -147,7 +147,7 @@ def _legible(text: str) -> str:
 
 
 def _record(project: Project | None, report: CheckReport) -> str | None:
-    """Why it could not be. The result is worth having all the same."""
+    """Records the run, or returns why that failed. The check's result stands either way."""
     if project is None:
         return "There is no SQLMesh project here, in whose state to keep it."
     try:

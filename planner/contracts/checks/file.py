@@ -1,4 +1,4 @@
-"""A contract against a file, in a scratch DuckDB database."""
+"""Checks a data file against a contract, in a scratch DuckDB database."""
 
 from __future__ import annotations
 

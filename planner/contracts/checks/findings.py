@@ -1,4 +1,4 @@
-"""What a check of a table and a check of a file are both given, and both give back."""
+"""The input and the result that the check of a table and the check of a file have in common."""
 
 from __future__ import annotations
 

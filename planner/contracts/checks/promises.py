@@ -23,7 +23,7 @@ Rows = Sequence[tuple[Any, ...]]
 
 @dataclass(frozen=True)
 class Subject:
-    """What is checked: a table, or the well-formed rows of a file."""
+    """The data that a check reads: a table, or the well-formed rows of a file."""
 
     scope: PromiseScope
     fetch: Callable[[exp.Query], Rows]

@@ -1,4 +1,4 @@
-"""The runs of `contracts check`. See docs/checks.md."""
+"""Stores the runs of `contracts check` in the state database. See docs/checks.md."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _LAYOUT: Final = Layout(
 
 
 class CheckRuns:
-    """Reading creates nothing."""
+    """The stored history of contract checks. Reading it creates no table."""
 
     def __init__(self, database: Database, schema: str) -> None:
         self._tables, self._place = Tables(database, schema, _LAYOUT), f"{schema}.{_RUNS}"

@@ -1,4 +1,4 @@
-"""A contract against its model's table, in the warehouse."""
+"""Checks a model's table in the warehouse against its contract, and quarantines the rows that fail."""
 
 from __future__ import annotations
 

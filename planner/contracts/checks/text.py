@@ -1,4 +1,4 @@
-"""A contract's check, and the list of past checks, for a terminal."""
+"""Writes a contract check, and the list of past checks, as terminal text."""
 
 from __future__ import annotations
 

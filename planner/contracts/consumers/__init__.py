@@ -1,1 +1,1 @@
-"""Who reads past the project's edge, and the versions and deprecations that they live through."""
+"""Protects consumers, the readers outside the project, through edits, new versions and deprecations."""

@@ -1,4 +1,4 @@
-"""What each consumer reads, and which contracts and consumers a set of columns reaches."""
+"""Works out what each consumer reads, and which contracts and consumers a set of columns reaches."""
 
 from __future__ import annotations
 
@@ -57,6 +57,8 @@ class Reached:
 
 @dataclass(frozen=True)
 class Audience:
+    """A project's contracts and consumers, with the tables that the consumers read."""
+
     schema: Schema
     registry: Registry
     consumers: Sequence[Consumer]

@@ -1,4 +1,4 @@
-"""A consumer's query over empty stand-ins of its tables, in which an engine can check names and types."""
+"""Finds consumers' queries that a change stops from compiling, by compiling them over empty tables."""
 
 from __future__ import annotations
 

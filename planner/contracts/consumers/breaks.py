@@ -1,4 +1,4 @@
-"""Why a consumer would fail or misread: its pin, its columns, its query, or the columns' places."""
+"""Finds why a consumer would fail or misread: its pin, its columns, its query, or the order of columns."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Break:
     rule: str
     read: Read
     phrase: str
-    """It follows the consumer's name."""
+    """What goes wrong, as words that follow the consumer's name."""
     advice: str
     column: str | None = None
     severity: Severity = Severity.ERROR

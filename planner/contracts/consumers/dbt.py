@@ -1,4 +1,4 @@
-"""dbt's enforced contracts, versions, deprecation dates and exposures, as contracts and consumers."""
+"""Converts dbt's contracts, versions, deprecation dates and exposures to our contracts and consumers."""
 
 from __future__ import annotations
 

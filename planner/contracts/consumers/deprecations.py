@@ -1,4 +1,4 @@
-"""Readers of what is deprecated are warned, and nothing goes before its readers and its notice have."""
+"""Warns the readers of what is deprecated, and refuses a removal while readers or a notice remain."""
 
 from __future__ import annotations
 
@@ -173,7 +173,7 @@ def _too_early(
 
 
 def _stale(audience: Audience, impacts: Impacts, entry: Entry) -> Iterator[ContractFinding]:
-    """One for a version that was retired stays as a record, and draws no warning."""
+    """Finds deprecations that name nothing. One for a retired version stays as a record, with no warning."""
     for deprecation in entry.deprecations:
         keys = [audience.schema.key_of(each.model) for each in deprecated(entry, deprecation)]
         if not keys and deprecation.major is not None and deprecation.major > entry.current.major:

@@ -1,4 +1,4 @@
-"""Who is reached past the project's edge, as parts of a document."""
+"""Builds the report entries for the contracts and consumers that a change reaches."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a change does to each consumer of the models that it reaches."""
+"""Works out what a change does to each consumer of the models that it reaches."""
 
 from __future__ import annotations
 

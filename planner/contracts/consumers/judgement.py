@@ -1,4 +1,4 @@
-"""All that a plan has to say about consumers, versions and deprecations."""
+"""Gathers all the findings about consumers, versions and deprecations, for a project or for a change."""
 
 from __future__ import annotations
 
@@ -34,15 +34,15 @@ class JudgedChange:
     base: Registry | None
     bind: Bind
     count_differing: Callable[[Migration], int | None]
-    """In production's table."""
+    """Counts the rows of production's table in which a migration's two columns differ."""
     left_out: Callable[[str], bool] = lambda _: False
     """Whether the plan leaves out an edit to the model with this key, as `--select-model` can."""
     earlier: Sequence[Consumer] = ()
-    """As they were registered before, where that is known."""
+    """The consumers as they were registered before the change, where that is known."""
 
 
 def judge_project(audience: Audience, today: date) -> Judgement:
-    """What holds whatever has changed."""
+    """Judges the project as it stands, with no change to compare."""
     found = [each.finding(audience.schema.name(each.read.key)) for each in breaks(audience)]
     renames = list(migrations(audience, today))
     return Judgement([*found, *stray_views(audience), *_notices(audience, renames, today)], renames)
@@ -73,7 +73,7 @@ def judge_change(audience: Audience, change: JudgedChange, today: date) -> Judge
 
 
 def name_in(audience: Audience, impacts: Impacts, key: str) -> str:
-    """Of a model that the change may remove."""
+    """A model's name, even if the change removes the model."""
     return impacts.by_key[key].model.name if key in impacts.by_key else audience.schema.name(key)
 
 
@@ -83,7 +83,7 @@ def _notices(audience: Audience, renames: Sequence[Migration], today: date) -> l
 
 
 def _migrations(audience: Audience, change: JudgedChange, today: date) -> list[Migration]:
-    """With those that this change finishes, whose deprecation it may delete or leave behind in a bump."""
+    """The open migrations, and the ones that this change finishes, even if it deletes their deprecation."""
     found = {(each.key, each.old.casefold()): each for each in migrations(audience, today)}
     for each in migrations(replace(audience, registry=change.base), today) if change.base else ():
         impact = change.impacts.by_key.get(each.key)

@@ -1,4 +1,4 @@
-"""The unversioned view must show the version that the registry calls latest."""
+"""Checks that a contract's unversioned view shows the version that the registry calls latest."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A rename by expand and contract: add the new column, move the readers, drop the old one."""
+"""Tracks a column rename through its steps: add the new column, move the readers, drop the old column."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Migration:
     key: str
     old: str
     new: str
-    """As the table spells them, where it has them."""
+    """`old` and `new` are the column names, spelled as in the table where it has them."""
     step: Literal["expand", "migrate", "contract", "done"]
     readers: Sequence[Reader] = ()
     is_overdue: bool = False

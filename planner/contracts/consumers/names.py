@@ -1,4 +1,4 @@
-"""The names under which released versions are read. Editing the registry is no way to break one."""
+"""Checks that released versions stay readable under their names, even if the registry is edited."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def unheld_breaks(
 
 
 def lost_names(audience: Audience, impacts: Impacts, base: Registry | None) -> Iterator[ContractFinding]:
-    """Of the versions that are still served. Only registered readers are known to have moved."""
+    """Finds the names that a served version loses. Readers that are not registered may still use them."""
     registry, key_of = audience.registry, audience.schema.key_of
     for contract in registry:
         entry = base.entries.get(contract.name) if base else None
@@ -77,7 +77,7 @@ def lost_names(audience: Audience, impacts: Impacts, base: Registry | None) -> I
 
 
 def _names(contract: Contract, registry: Registry) -> list[str]:
-    """Its model's, and the one that the view would have."""
+    """The names of a version: its model's, and the unversioned view's if it is the latest."""
     entry = registry.entries[contract.name]
     view = view_name(entry) if contract.version.major == entry.latest else None
     return list(dict.fromkeys(filter(None, (contract.model, view))))

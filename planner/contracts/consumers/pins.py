@@ -1,4 +1,4 @@
-"""Pins against the registry, with no access to the models."""
+"""Checks consumers' pinned versions against the registry, with no access to the models."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The models and consumers that still read a version or a column."""
+"""Finds the models and consumers that still read a version or a column."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Reader:
 
 
 def readers(audience: Audience, tables: Collection[str], column: str | None = None) -> list[Reader]:
-    """Of these tables, or of one column of theirs. They do not count as readers of each other."""
+    """The readers of these tables, or of one of their columns. The tables themselves are left out."""
     found = {reader.name: reader for key in tables for reader in _models(audience, key, tables, column)}
     consumers = {}
     for read in audience.reads:

@@ -25,13 +25,13 @@ _TEMPLATE: Final = re.compile(r"""'[^']*'|"[^"]*"|--.*|(\{[{%][^{}]{0,80}[%}]\})
 
 
 class BadQueryError(Exception):
-    """The message is a phrase that follows "its query"."""
+    """A consumer's query cannot be used. The message is a phrase that follows "its query"."""
 
 
 @dataclass(frozen=True)
 class Compiled:
     tree: exp.Query
-    """Its tables are named by their keys."""
+    """The parsed query, with each table named by its model's key."""
     reads: Mapping[str, tuple[str, ...]]
     """The columns that it needs of each table."""
     open: frozenset[str]
@@ -47,7 +47,7 @@ class Schema:
     key_of: Callable[[str], str]
     """The key of a model, from its name."""
     dialect: str
-    """The one in which queries are written."""
+    """The dialect in which consumers' queries are written."""
     engine: str
 
     @classmethod
@@ -76,14 +76,14 @@ class Schema:
         return self.graph.models[key].name if key in self.graph.models else key.replace('"', "")
 
     def column(self, key: str, name: str) -> str | None:
-        """As the table spells it. Any name will do for a table whose columns are not known."""
+        """A column's name as the table spells it. A table whose columns are unknown accepts any name."""
         known = self.graph.columns(key)
         if known is None or name in known:
             return name
         return next((each for each in known if each.casefold() == name.casefold()), None)
 
     def types(self, key: str) -> dict[str, exp.DataType | None] | None:
-        """Those that are certain."""
+        """The type of each column of a table, or None for a type that is not certain."""
         table = self.graph.side.table(key)
         if table is None or table.columns is None:
             return None

@@ -49,7 +49,7 @@ def is_served(pin: Pin, registry: Registry) -> bool:
 
 
 def deprecated(entry: Entry, deprecation: Deprecation) -> list[Contract]:
-    """The versions that it is about."""
+    """The versions that a deprecation applies to."""
     served = [each for each in entry.contracts if deprecation.major in (None, each.version.major)]
     if deprecation.column is None or deprecation.major is not None:
         return served

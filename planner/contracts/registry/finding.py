@@ -20,7 +20,7 @@ _EARLIER: Final = "unreleased:"
 
 
 def load_registry(root: Path) -> Registry | None:
-    """None where the project in `root` has no registry."""
+    """Reads the registry of the project in `root`, or returns None if it has none."""
     if not any(os.path.lexists(root / name) for name in REGISTRIES):
         return None
 
@@ -45,7 +45,7 @@ def registry_at(repository: Repository, ref: str, root: Path) -> Registry | None
 
 
 def registry_from(files: Mapping[str, str]) -> Registry:
-    """From the `files` of a registry that was read before."""
+    """Reads a registry again from the `files` that were recorded for it."""
     registry = read_registry(Path(), files.get, is_known_valid=True)
     entries = dict(registry.entries)
     for name in (name for name in registry.entries if _EARLIER + name in files):

@@ -1,4 +1,4 @@
-"""The keys of `contracts/registry.yml` and `contracts/waivers.yml`."""
+"""Defines and validates the keys of `contracts/registry.yml` and `contracts/waivers.yml`."""
 
 from __future__ import annotations
 

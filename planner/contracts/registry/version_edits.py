@@ -1,4 +1,4 @@
-"""The edits to a project's files that add a version, and that move `latest`. Comments are kept."""
+"""Edits a project's files to add a contract version or to move `latest`, and keeps their comments."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ def consumers_of(project: Project) -> tuple[Consumer, ...]:
 
 
 def earlier_consumers(project: Project, since: Since | None) -> list[Consumer]:
-    """Only a commit can tell. A file that could not be read then must not block the change that mends it."""
+    """The consumers at the base commit. An unreadable file gives none, so that a change can mend it."""
     roots = project.context.configs
     try:
         if since is None or not any(
@@ -43,7 +43,7 @@ def earlier_consumers(project: Project, since: Since | None) -> list[Consumer]:
 
 
 def audience_of(project: Project, graph: Graph | None = None) -> Audience | None:
-    """Over the project's own models, unless a graph is given."""
+    """The project's contracts and consumers, over its own models unless a graph is given."""
     registry, consumers = Registries(project).current, consumers_of(project)
     if registry is None and not consumers:
         return None
@@ -53,7 +53,7 @@ def audience_of(project: Project, graph: Graph | None = None) -> Audience | None
 def schema_of(
     project: Project, graph: Graph | None = None, earlier: Mapping[str, object] | None = None
 ) -> Schema:
-    """Of the project's own models, unless a graph is given. A name can also be that of an `earlier` model."""
+    """The schema of the project's models, or of `graph`. A name can also mean an `earlier` model."""
     context, graph = project.context, graph or Graph(ProjectVersion(project.file_models()))
 
     @cache

@@ -42,7 +42,7 @@ class ConsumerPreflight:
     def disagreements(
         self, key: str, table: exp.Expr, count: Callable[[str, exp.Query], int], *, is_rebuilt: bool
     ) -> Iterator[ContractFinding]:
-        """Of a model's built table. Only a difference that the plan itself brings stops it."""
+        """Compares a migration's two columns in a built table. Only a new difference stops the plan."""
         for migration in (each for each in self.judgement.migrations if each.key == key and each.has_both):
             severity = Severity.ERROR if is_rebuilt and not migration.differing_rows else Severity.WARNING
             rows = exp.select("1 AS broken").from_(table.copy()).where(migration.differs)

@@ -32,6 +32,8 @@ from planner.mesh.project.clock import moment_of
 
 @dataclass(frozen=True)
 class Preflight:
+    """The result of checking a plan against the project's contracts before anything is built."""
+
     registries: Registries
     registry: Registry
     """What the candidate is held to."""

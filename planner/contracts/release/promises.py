@@ -40,7 +40,7 @@ class Promises:
         return self._hold
 
     def after_promotion(self) -> list[str]:
-        """Returns warnings: the release is out by now, and must not look failed."""
+        """Records the contracts. A failure is only a warning, since the release is out by now."""
         try:
             self._record()
         except Exception as error:

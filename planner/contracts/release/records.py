@@ -1,4 +1,4 @@
-"""The contract files as each apply to production released them. See docs/contracts.md."""
+"""Stores the contract files that each apply to production released. See docs/contracts.md."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from planner.domain.records import Database
 from planner.store.tables import Layout, Tables
 
 KEPT: Final = 20
-"""For each project."""
+"""How many releases are kept for each project."""
 
 _LAYOUT: Final = Layout(
     "released contracts",
@@ -22,7 +22,7 @@ _LAYOUT: Final = Layout(
 
 
 class ReleasedContracts:
-    """Reading creates nothing. `project` is SQLMesh's name for it, since several can share one state."""
+    """The released contract files of one SQLMesh project, in a state that several may share."""
 
     def __init__(self, database: Database, schema: str, project: str) -> None:
         self._tables, self._project = Tables(database, schema, _LAYOUT), project

@@ -44,6 +44,8 @@ class Since:
 
 @dataclass(frozen=True)
 class Registries:
+    """A project's current contracts, and the released ones that they are compared with."""
+
     project: Project
     since: Since | None = None
     notes: list[str] = field(default_factory=list)
@@ -51,12 +53,12 @@ class Registries:
 
     @cached_property
     def current(self) -> Registry | None:
-        """Of all the projects together, with paths from the first."""
+        """The contracts of all the projects together, with paths relative to the first project."""
         return self._merged(self._own, self.project.context.dbt_declarations)
 
     @cached_property
     def base(self) -> Registry | None:
-        """At the commit, or else as production last took them. None if there were none, or none is known."""
+        """The contracts at the base commit, or else of the last release. None if none are known."""
         found = {}
         for root, own in self._own.items():
             try:

@@ -1,4 +1,4 @@
-"""What changed between two versions of a contract, and the bump that each change needs."""
+"""Finds what changed between two versions of a contract, and the version bump that each change needs."""
 
 from __future__ import annotations
 
@@ -173,7 +173,7 @@ def _rule(bump: Bump, metric: Metric, kind: str, fate: str) -> ContractEdit:
 
 
 def _exact(kind: str, what: str, old: object, new: object) -> Iterator[ContractEdit]:
-    """For a promise that has no stronger and no weaker form."""
+    """Finds the change to a promise that has no stronger and no weaker form."""
     if old is not None and new is not None and old != new:
         yield ContractEdit(
             Bump.MAJOR, f"{kind}-changed", f"{what} changes from {_shown(old)} to {_shown(new)}"

@@ -1,4 +1,4 @@
-"""A contract against the models that a plan would release, before anything is built."""
+"""Checks a contract against the models that a plan would release, before anything is built."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from planner.domain.verdicts import ColumnChange
 class CandidateModels:
     side: TypedSide
     key_of: Callable[[str], str | None]
-    """Of a model that a contract names; None if the project has no such model."""
+    """Gives the key of a model that a contract names, or None if the project has no such model."""
     impacts: Impacts | None = None
 
     def impact(self, contract: Contract) -> Impact | None:

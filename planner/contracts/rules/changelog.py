@@ -1,4 +1,4 @@
-"""Which versions of which contracts a changelog in Markdown has."""
+"""Reads which versions of which contracts a Markdown changelog has entries for."""
 
 from __future__ import annotations
 

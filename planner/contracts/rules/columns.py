@@ -1,4 +1,4 @@
-"""A contract's columns against those that a model or a table has."""
+"""Compares a contract's columns with the columns of a model or a table."""
 
 from __future__ import annotations
 

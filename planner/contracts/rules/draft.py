@@ -1,4 +1,4 @@
-"""A first contract, as a document of the Open Data Contract Standard."""
+"""Writes a first contract as a document of the Open Data Contract Standard."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What is wrong with a contract or a change, and the waivers that admit it."""
+"""Defines the findings about contracts, and applies the waivers that admit them."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ class Waiver:
 
 @dataclass(frozen=True, slots=True)
 class ContractFinding:
+    """One problem with a contract, or with a change to its model or its consumers."""
+
     rule: str
     contract: str
     """Its name in the registry, with `@MAJOR` for a version that is not the current one."""
@@ -34,7 +36,7 @@ class ContractFinding:
     """The thing, the cause and the way out."""
     column: str | None = None
     subject: str | None = None
-    """What else tells it from its like, such as a consumer's name."""
+    """What sets the finding apart from others of its rule, such as a consumer's name."""
     severity: Severity = Severity.ERROR
     model: str | None = None
     old: str | None = None
@@ -42,7 +44,7 @@ class ContractFinding:
     path: str | None = None
     line: int | None = None
     waiver: Waiver | None = None
-    """The one that names it, whether or not it still holds."""
+    """The waiver that names this finding, even if it has expired."""
 
     @property
     def id(self) -> str:

@@ -1,4 +1,4 @@
-"""What a contract promises about data, one testable promise at a time. `violations` has their SQL."""
+"""Lists a contract's promises about data. `violations` has their SQL, and `promise_results` runs it."""
 
 from __future__ import annotations
 
@@ -41,6 +41,8 @@ _DENIALS: Final = {"is": "is not", "has": "does not have", "matches": "does not 
 
 @dataclass(frozen=True, slots=True)
 class Promise:
+    """One testable statement that a contract makes about its table's data."""
+
     id: str
     """Such as `not_null:amount`. No other promise of the contract has it."""
     kind: PromiseKind

@@ -1,4 +1,4 @@
-"""All the contracts of a project, at one moment."""
+"""The registry of a project's contracts, with their versions and deprecations."""
 
 from __future__ import annotations
 
@@ -54,6 +54,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Registry:
+    """All the contracts and waivers of one version of a project."""
+
     entries: Mapping[str, Entry] = field(default_factory=dict)
     waivers: tuple[Waiver, ...] = ()
     changelog: Mapping[str, frozenset[Version]] = field(default_factory=dict)
@@ -92,7 +94,7 @@ class Registry:
         return found.model if found else target
 
     def key_of(self, contract: Contract) -> str:
-        """How findings name it."""
+        """The name by which findings refer to the contract."""
         entry = self.entries.get(contract.name)
         is_current = entry is None or contract == entry.newest
         return contract.name if is_current else f"{contract.name}@{contract.version.major}"

@@ -1,4 +1,4 @@
-"""Each contract against its earlier self: whether its version says what happened to it."""
+"""Compares each contract with its previous version, and checks that its version number rose enough."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from planner.domain.contract import Bump, Contract
 @dataclass(frozen=True)
 class Revision:
     key: str
-    """How findings name it."""
+    """The name by which findings refer to the contract."""
     contract: Contract
     previous: Contract | None
     changes: tuple[ContractEdit, ...] = ()

@@ -62,7 +62,7 @@ class Reading:
     """What looks like a promise and will not be tested, each with its line."""
 
     def contract(self, name: str, wanted: str | None = None, model: str | None = None) -> Contract:
-        """Of the object called `wanted`, or else of the one that fits the name best."""
+        """The contract of the object called `wanted`, or else of the object that best fits the name."""
         document = self.document
         if (version := Version.parse(document.version or "")) is None:
             raise self._error(("version",), f'{document.version!r} is not a version. Write it like "1.0".')

@@ -53,7 +53,7 @@ Progress = Callable[[str], None]
 def versions(
     name: str | None, location: Location, *, execution_time: str | None = None, progress: Progress
 ) -> VersionsReport:
-    """Of one contract or of all, with their readers and deprecations. It needs no warehouse."""
+    """Lists the versions of one contract or of all, with readers and deprecations. It needs no warehouse."""
     today = today_of(execution_time)
     with _opened(location, progress) as audience:
         registry = audience.registry

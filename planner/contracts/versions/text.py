@@ -1,4 +1,4 @@
-"""Versions and pins as terminal text."""
+"""Writes contract versions and consumers' pins as terminal text."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Audits: those that a model lists, and standalone ones."""
+"""The rules that explain edits to a model's audits and to standalone audits."""
 
 from __future__ import annotations
 

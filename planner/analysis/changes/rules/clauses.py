@@ -136,7 +136,7 @@ def _without(clauses: list[_Written], others: list[_Written]) -> list[_Written]:
 
 
 def _paired(gone: list[_Written], come: list[_Written]) -> Iterator[tuple[_Written | None, _Written | None]]:
-    """Those of one CTE first, then the rest in order."""
+    """Pairs removed clauses with added ones: first within each CTE, then the rest in order."""
     gone, strays = list(gone), []
     for now in come:
         cte = cte_of(now.owner)

@@ -1,4 +1,4 @@
-"""Rewrites, and the code around a query: Python, macros, variables and statements."""
+"""The rules that explain equivalent rewrites, and edits to Python, macros, variables and statements."""
 
 from __future__ import annotations
 

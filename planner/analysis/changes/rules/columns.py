@@ -1,4 +1,4 @@
-"""What an edit did to each column. Every column edit gets exactly one finding."""
+"""The rules that explain what an edit did to each column. Every column edit gets exactly one finding."""
 
 from __future__ import annotations
 

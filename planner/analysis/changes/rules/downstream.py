@@ -1,4 +1,4 @@
-"""How an edit reaches other models.
+"""The rules that explain how an edit reaches downstream models.
 
 These findings need the whole graph, so `analysis.graph` and `changes.readers` make
 them. No single edit triggers one; they are here to be explained.

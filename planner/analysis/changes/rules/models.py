@@ -1,4 +1,4 @@
-"""Models that came, went or changed their name, and tables that the project only declares."""
+"""The rules that explain added, removed and renamed models, and edits to external models."""
 
 from __future__ import annotations
 

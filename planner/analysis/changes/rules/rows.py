@@ -1,4 +1,4 @@
-"""Why an edit can change which rows exist."""
+"""The rules that explain why an edit can change which rows exist."""
 
 from __future__ import annotations
 

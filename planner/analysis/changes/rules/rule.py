@@ -1,4 +1,4 @@
-"""What a rule is."""
+"""Defines a rule: an id, an explanation, examples, and a function that describes an edit."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Remark:
     new: str | None = None
     column: str | None = None
     path: str | None = None
-    """Only where it is not the model's own file."""
+    """The file that the finding is about, if that is not the model's own."""
 
 
 Check = Callable[[Edit], Iterable[Remark]]
@@ -39,6 +39,8 @@ Check = Callable[[Edit], Iterable[Remark]]
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """One kind of finding, with the text that `planner explain` shows and the check that produces it."""
+
     id: str
     summary: str
     explanation: str

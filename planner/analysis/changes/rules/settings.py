@@ -1,4 +1,4 @@
-"""Properties of the MODEL block. Each one that differs gets exactly one finding."""
+"""The rules that explain edits to the MODEL block. Each changed property gets exactly one finding."""
 
 from __future__ import annotations
 

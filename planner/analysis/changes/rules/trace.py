@@ -1,4 +1,4 @@
-"""Follows a column through CTEs and subqueries, to the place where two versions of it part."""
+"""Follows a column through CTEs and subqueries, to the first expression that differs between versions."""
 
 from __future__ import annotations
 
@@ -168,7 +168,7 @@ def cte_query(source: exp.Expr) -> exp.Expr | None:
 
 @dataclass
 class Tracer:
-    """Two versions of a query. It remembers each step, so that all columns together cost one pass."""
+    """Traces columns through two versions of a query, and caches each step so that all cost one pass."""
 
     old_query: exp.Expr | None
     new_query: exp.Expr | None

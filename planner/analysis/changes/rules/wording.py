@@ -1,4 +1,4 @@
-"""Expressions and lists as a finding shows them."""
+"""Formats expressions and lists of names for findings, and hides strings that may be secrets."""
 
 from __future__ import annotations
 

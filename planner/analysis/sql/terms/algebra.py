@@ -1,4 +1,4 @@
-"""Constructors that give equivalent expressions one form. Each holds under three-valued logic."""
+"""Builds terms so that equivalent expressions get one form. Each rewrite holds under three-valued logic."""
 
 from __future__ import annotations
 

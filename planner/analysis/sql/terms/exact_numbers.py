@@ -1,4 +1,4 @@
-"""Exact numbers: a branch taken out of a CASE may have another type, and yet the same value."""
+"""Decides whether two exact numbers are equal although their types differ, as after folding a CASE."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Relations: a block of rows with named values, and the ways to build one on another."""
+"""A relation is a block of rows with named values. This module builds one relation on another."""
 
 from __future__ import annotations
 
@@ -69,6 +69,8 @@ def whole(outputs: Outputs) -> Term:
 
 @dataclass(frozen=True, slots=True)
 class Relation:
+    """A query in normal form: its sources (`atoms`), its conditions (`conjuncts`) and its outputs."""
+
     atoms: tuple[Term, ...] = ()
     conjuncts: frozenset[Term] = frozenset()
     outputs: Outputs = ()
@@ -86,7 +88,7 @@ class Relation:
         return replace(self, clauses=self.clauses | {(clause, shape) for shape in shapes})
 
     def rewritten(self, rewrite: Rewrite) -> Relation:
-        """With other values over the same rows."""
+        """The same rows, with each value rewritten."""
         return replace(self, outputs=mapped(self.outputs, rewrite), order=tuple(map(rewrite, self.order)))
 
     def where(self, condition: Term) -> Relation:
@@ -115,7 +117,7 @@ class Relation:
         return self.inside(Term(Op.WRAP, inner=(block,)), rename)
 
     def apart_from(self, taken: Sequence[Term]) -> tuple[Relation, Rewrite]:
-        """With its atoms numbered after those that are taken."""
+        """This relation, with its atoms numbered after the `taken` ones."""
         free = free_numbers(taken)
         moves = {own: atom(own.inner[0], own.data + n) for own in self.atoms if (n := free[own.inner[0]])}
         if not moves:

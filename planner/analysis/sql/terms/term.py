@@ -1,4 +1,4 @@
-"""Terms: immutable expressions that are equal exactly when their digests are.
+"""A term is an immutable expression in normal form. Two terms are equal exactly when their digests are.
 
 A row set is a *block*: the product of some *atoms*, narrowed by conjuncts. An atom is one use of a
 *node* (a table, a grouping, a union...), numbered to tell it from other uses in the same block.
@@ -130,6 +130,8 @@ class Written(NamedTuple):
 
 
 class Term:
+    """One node of an expression: an operator, its arguments, and the digest by which it is compared."""
+
     __slots__ = (
         "args",
         "atoms",

@@ -1,4 +1,4 @@
-"""The times at which two versions of a query can differ, from their tests on the time column."""
+"""Finds the times at which two versions of a query can differ, from their tests on the time column."""
 
 from __future__ import annotations
 
@@ -40,9 +40,13 @@ class _Verdict(NamedTuple):
 def difference(
     old: Meaning, new: Meaning, pairs: Mapping[str, str], time_column: str, dialect: str
 ) -> Difference:
-    """`pairs` maps new names to old ones, and holds the time column.
+    """Finds when two versions can differ. `pairs` maps new names to old ones, and holds the time column.
 
     Text that is compared with a literal such as '2024-01-05' is taken to begin with a date in that form.
+
+    >>> old, new = meaning_of("SELECT day FROM t"), meaning_of("SELECT day FROM t WHERE day <> '2025-03-02'")
+    >>> dates_of(difference(old, new, {"day": "day"}, "day", "duckdb").rows)
+    ['2025-03-02']
     """
     before = {column.name: column.term for column in old.columns or ()}
     after = {column.name: column.term for column in new.columns or ()}

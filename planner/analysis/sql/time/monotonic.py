@@ -1,4 +1,4 @@
-"""Functions of time that never decrease, as chains of steps. Moments here are in microseconds."""
+"""Represents functions of time that never decrease as chains of steps. Moments are in microseconds."""
 
 from __future__ import annotations
 

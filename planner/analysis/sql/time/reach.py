@@ -1,4 +1,4 @@
-"""From the times at which a table's rows change to the output times that can change."""
+"""Maps the times at which an input table changes to the times at which a query's output can change."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from planner.domain.times import MAX_TIME, MIN_TIME, Times, Unit
 
 @dataclass(frozen=True)
 class Reach:
-    """For each use of a table, the bounds on one of its columns in terms of the output's time."""
+    """A function from the changed times of one input column to the output times that can change."""
 
     uses: frozenset[Bounds]
     whole_days: bool
@@ -47,7 +47,12 @@ class Reach:
 def reaches(
     meaning: Meaning, time_column: str, dialect: str, *, batch: Unit | None = None
 ) -> Mapping[str, Mapping[str, Reach]]:
-    """By table key and slot key, for the slots that bound every use of their table."""
+    """Finds the input columns that bound what each output time reads, by table key and slot key.
+
+    >>> found = reaches(meaning_of("SELECT day + INTERVAL 1 DAY AS due FROM t"), "due", "duckdb")
+    >>> dates_of(found['"t"']["day"](days("2025-03-02")))
+    ['2025-03-03']
+    """
     time = time_term(meaning, time_column, dialect)
     if time is None:
         return {}

@@ -1,4 +1,4 @@
-"""How the output row's time bounds the values in every block below it.
+"""Works out how an output row's time bounds the values in each subquery and table below it.
 
 A region is a block together with *facts*: bounds that hold for each of its rows that can matter to
 an output row of time t. Facts spread along comparisons, and enter a node only where rows outside

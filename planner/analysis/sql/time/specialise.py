@@ -1,4 +1,4 @@
-"""A query as it behaves for output rows within one stretch of time, with the date tests in it decided."""
+"""Simplifies a query for the output rows of one stretch of time, by deciding its date tests."""
 
 from __future__ import annotations
 

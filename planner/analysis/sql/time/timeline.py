@@ -1,4 +1,4 @@
-"""Terms read as moments: what kind each is, and how it follows from the term inside it."""
+"""Reads terms as moments in time: the kind of each, and how it follows from the term inside it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which rows a window that is ordered by time can look at."""
+"""Works out which rows a window that is ordered by time can read."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From sqlglot's expressions to terms."""
+"""Translates sqlglot's expressions into terms. Operators, calls and windows nest, so one class reads all."""
 
 from __future__ import annotations
 

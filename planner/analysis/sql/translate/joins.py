@@ -1,4 +1,4 @@
-"""Joins. An inner join is a product and a filter; any other kind seals the side that it may not find."""
+"""Translates joins. An inner join is a product and a filter; other joins seal their optional side."""
 
 from __future__ import annotations
 

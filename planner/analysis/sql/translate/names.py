@@ -1,4 +1,4 @@
-"""From a dotted name to the column, and the struct fields, that it means."""
+"""Resolves a dotted name to a column and its struct fields."""
 
 from __future__ import annotations
 

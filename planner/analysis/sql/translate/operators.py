@@ -1,4 +1,4 @@
-"""The relational operators other than joins: grouping, windows, UNNEST, limits and set operations."""
+"""Builds the relational operators other than joins: grouping, windows, UNNEST, limits and set operations."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Queries of every form: WITH, set operations, brackets, VALUES and SELECT."""
+"""Translates a query of any form: WITH, set operations, brackets, VALUES and SELECT."""
 
 from __future__ import annotations
 

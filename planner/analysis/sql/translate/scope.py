@@ -1,4 +1,4 @@
-"""What a name means at one place in a query."""
+"""Tracks which tables, columns and aliases a name can mean at one place in a query."""
 
 from __future__ import annotations
 

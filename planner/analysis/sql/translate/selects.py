@@ -1,4 +1,4 @@
-"""One SELECT, clause by clause in the order in which an engine evaluates it."""
+"""Translates one SELECT, clause by clause, in the order in which an engine evaluates it."""
 
 from __future__ import annotations
 

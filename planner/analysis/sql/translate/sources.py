@@ -1,4 +1,4 @@
-"""The FROM clause: tables, views, subqueries, VALUES and table functions."""
+"""Translates the FROM clause: tables, views, subqueries, VALUES and table functions."""
 
 from __future__ import annotations
 
@@ -217,7 +217,7 @@ def _named(relation: Relation, node: exp.Expr, path: tuple[str, ...], place: Pla
 
 
 def renamed(outputs: Outputs, names: Sequence[str]) -> Outputs:
-    """With a list of names, as in `t(x, y)`, given to the first columns."""
+    """Gives a list of names, as in `t(x, y)`, to the first columns."""
     if not names:
         return outputs
     first = outputs[: len(names)]

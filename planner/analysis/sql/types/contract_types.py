@@ -1,4 +1,4 @@
-"""A contract's types, by what they mean in a dialect."""
+"""Parses the column types of a contract, and compares them by what they mean in a dialect."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ _ALSO: Final = {
 
 
 def parse_type(text: str, dialect: str) -> exp.DataType | None:
-    """None for what the dialect has no type for."""
+    """The type that the text names, or None if the dialect has no such type."""
     try:
         found = parse_one(text, dialect=dialect or None, into=exp.DataType)
     except (SqlglotError, RecursionError):
@@ -75,7 +75,7 @@ def is_safe_widening(old: exp.DataType, new: exp.DataType, dialect: str) -> bool
 
 
 def length_of(type_: exp.DataType) -> float:
-    """Of a text type; infinite where it has none."""
+    """The length limit of a text type, or infinity if it has none."""
     size = type_.expressions[0].name if type_.is_type(*exp.DataType.TEXT_TYPES) and type_.expressions else ""
     return int(size) if size.isdecimal() else float("inf")
 

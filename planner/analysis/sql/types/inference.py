@@ -97,7 +97,7 @@ def _adapts(terms: Sequence[Term]) -> bool:
 
 
 def arithmetic_type(op: str, left: Term, right: Term, dialect: str) -> Type | None:
-    """For Add, Sub and Mul."""
+    """The type of a sum, a difference or a product."""
     a, b = left.type, right.type
     if dialect in _OTHERS:
         if (op, a, b) in (("Add", DATE, INT), ("Add", INT, DATE), ("Sub", DATE, INT)):
@@ -128,7 +128,7 @@ def arithmetic_type(op: str, left: Term, right: Term, dialect: str) -> Type | No
 
 
 def call_type(call: Term, dialect: str) -> Type | None:
-    """For a capitalised operator."""
+    """The type of a call whose operator is named after a sqlglot class, such as `Count`."""
     op, args = call.op, call.args
     first = args[0].type if args else None
     if op in _PREDICATES:
