@@ -5,38 +5,38 @@ from __future__ import annotations
 from typing import Final
 
 
-def _engines(names: str) -> frozenset[str]:
+def name_set(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
 # Even a quoted column name means the same in any case. Spark has a setting for it, so it is left out.
-IGNORE_CASE: Final = _engines("duckdb bigquery databricks trino presto athena")
+IGNORE_CASE: Final = name_set("duckdb bigquery databricks trino presto athena")
 # Elsewhere NaN is neither less than, equal to nor greater than a number.
-TOTALLY_ORDERED: Final = _engines("duckdb postgres snowflake spark databricks") | {""}
+TOTALLY_ORDERED: Final = name_set("duckdb postgres snowflake spark databricks") | {""}
 # BETWEEN is short for two comparisons. Elsewhere it may bring its three values to one type first.
-BETWEEN_COMPARES_TWICE: Final = _engines("postgres spark databricks")
+BETWEEN_COMPARES_TWICE: Final = name_set("postgres spark databricks")
 # `CASE a WHEN b` is short for `CASE WHEN a = b`. Elsewhere it may bring all of its values to one type first.
-CASE_COMPARES_EACH: Final = _engines("duckdb postgres spark databricks")
+CASE_COMPARES_EACH: Final = name_set("duckdb postgres spark databricks")
 # `CASE a WHEN b` matches NULL to NULL.
-CASE_MATCHES_NULL: Final = _engines("clickhouse")
+CASE_MATCHES_NULL: Final = name_set("clickhouse")
 # A cast that overflows fails, so a stored table shows that none did.
-STRICT_CASTS: Final = _engines("duckdb postgres snowflake bigquery trino redshift")
+STRICT_CASTS: Final = name_set("duckdb postgres snowflake bigquery trino redshift")
 # Exact numbers are brought to one type without loss, or the query fails.
-WIDEN_EXACTLY: Final = _engines("postgres snowflake bigquery")
+WIDEN_EXACTLY: Final = name_set("postgres snowflake bigquery")
 # Sums and products of exact numbers of a known type neither round nor wrap around.
-EXACT_ARITHMETIC: Final = _engines("duckdb postgres")
+EXACT_ARITHMETIC: Final = name_set("duckdb postgres")
 # A USING column is the one side's own. Elsewhere it has the type that both sides have in common.
-USING_PICKS_A_SIDE: Final = _engines("duckdb spark databricks")
+USING_PICKS_A_SIDE: Final = name_set("duckdb spark databricks")
 # `||` and the bit operators all bind alike, and more loosely than a sum.
-ONE_LEVEL_OF_OPERATORS: Final = _engines("duckdb postgres")
+ONE_LEVEL_OF_OPERATORS: Final = name_set("duckdb postgres")
 # With no frame, a window function sees no row after the current row's peers.
-FRAME_ENDS_AT_PEERS: Final = _engines("duckdb postgres spark databricks bigquery trino presto athena") | {""}
+FRAME_ENDS_AT_PEERS: Final = name_set("duckdb postgres spark databricks bigquery trino presto athena") | {""}
 # sqlglot drops a NULLS FIRST or NULLS LAST that the engine refuses in a window.
-MAY_DROP_NULL_ORDER: Final = _engines("bigquery mysql tsql fabric")
+MAY_DROP_NULL_ORDER: Final = name_set("bigquery mysql tsql fabric")
 # A TIMESTAMP with no size is rounded to milliseconds.
-ROUND_TIMESTAMPS: Final = _engines("trino presto athena")
+ROUND_TIMESTAMPS: Final = name_set("trino presto athena")
 # An outer join fills a missing row with zeros and empty strings.
-OUTER_JOINS_FILL: Final = _engines("clickhouse")
+OUTER_JOINS_FILL: Final = name_set("clickhouse")
 # The names of the columns of VALUES: a prefix, and the first number.
 VALUES_NAMES: Final = {
     "duckdb": ("col", 0),

@@ -7,6 +7,7 @@ from typing import Final
 
 from sqlglot import exp
 
+from planner.analysis.sql.dialects import name_set
 from planner.analysis.sql.time_macros import TEMPLATE
 
 
@@ -22,16 +23,12 @@ class Role(Enum):
     UNKNOWN = auto()
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 def _roles(groups: dict[Role, str]) -> dict[str, Role]:
     return {name: role for role, names in groups.items() for name in names.split()}
 
 
-_SCALAR_FAMILIES: Final = _words("math string temporal array json")
-_NOT_SCALAR: Final = _words("""
+_SCALAR_FAMILIES: Final = name_set("math string temporal array json")
+_NOT_SCALAR: Final = name_set("""
     GapFill Generator Inline JSONTable OpenJSON StarMap MatchAgainst Search SearchIp Encrypt EncryptRaw
     ObjectId ToFile CurrentTimezone Unnest Posexplode PosexplodeOuter _ExplodeOuter
 """)
@@ -129,21 +126,21 @@ _DUCKDB: Final = _EVERYWHERE | _roles(
     }
 )
 
-TAKES_LAMBDAS: Final = _words("""
+TAKES_LAMBDAS: Final = name_set("""
     Transform ArrayFilter ArraySort Reduce Apply ArrayAny ArrayAll list_transform list_apply list_reduce
     array_transform array_apply
 """)
-SERIES: Final = _words("GenerateSeries ExplodingGenerateSeries GenerateDateArray Explode Posexplode")
-FILE_READERS: Final = _words(
+SERIES: Final = name_set("GenerateSeries ExplodingGenerateSeries GenerateDateArray Explode Posexplode")
+FILE_READERS: Final = name_set(
     "ReadCSV ReadParquet read_csv_auto read_json read_json_auto read_ndjson parquet_scan"
 )
 # Their rows follow from their arguments, or from files, which count as sources.
 TABLE_FUNCTIONS: Final = SERIES.union(
     FILE_READERS,
-    _words("Inline Flatten PosexplodeOuter _ExplodeOuter json_each json_tree range generate_series"),
+    name_set("Inline Flatten PosexplodeOuter _ExplodeOuter json_each json_tree range generate_series"),
 )
 # NULL in any operand gives NULL.
-STRICT: Final = _words("cast plus times Add Sub Div Neg Abs Upper Lower Length DateTrunc TimestampTrunc")
+STRICT: Final = name_set("cast plus times Add Sub Div Neg Abs Upper Lower Length DateTrunc TimestampTrunc")
 
 
 def name_of(node: exp.Expr) -> str:

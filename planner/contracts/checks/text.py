@@ -87,14 +87,9 @@ def history_text(history: CheckHistory, *, width: int = 80) -> Text:
         styles = ("", "", "", _STYLES[run.outcome], "")
         page.row([Cell(*cell) for cell in zip(row, widths, styles, strict=True)])
         faults = [entry.id for entry in run.checks if entry.status in ("failed", "error")]
-        message = run.error or ", ".join(faults[:4]) + (
-            f" and {len(faults) - 4:,} more" if faults[4:] else ""
-        )
-        page.line(
-            f"{run.source}: {message}" if message and run.rows is not None else message or run.source,
-            "dim",
-            lead="  ",
-        )
+        cause = run.error or ", ".join(faults[:4]) + (f" and {len(faults) - 4:,} more" if faults[4:] else "")
+        detail = f"{run.source}: {cause}" if cause and run.rows is not None else cause or run.source
+        page.line(detail, "dim", lead="  ")
     if any(run.commit and run.dirty for run in history.runs):
         page.gap()
         page.line("* with uncommitted changes")

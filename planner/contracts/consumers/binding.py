@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 
 from sqlglot import exp
+from sqlglot.errors import ErrorLevel, SqlglotError
 
 from planner.analysis.graph import Impacts
 from planner.analysis.sql import table_key
@@ -14,11 +16,9 @@ from planner.contracts.consumers.schema import Compiled, stored_tables
 from planner.contracts.rules.findings import Severity
 
 Types = Mapping[str, Mapping[str, exp.DataType | None]]
-Bind = Callable[[exp.Query], str | None]
-"""Why DuckDB cannot compile a query, or None if it can."""
 
 
-def unbound(before: Audience, after: Audience, impacts: Impacts, bind: Bind) -> Iterator[Break]:
+def unbound(before: Audience, after: Audience, impacts: Impacts) -> Iterator[Break]:
     """Queries that compiled and no longer do, say for a new type, or for a name that became ambiguous."""
     for consumer in after.consumers:
         query = after.query_of(consumer)
@@ -34,8 +34,8 @@ def unbound(before: Audience, after: Audience, impacts: Impacts, bind: Bind) -> 
         old, new = ({key: side.schema.types(key) or {} for key in query.reads} for side in (before, after))
         if not reshaped or not all((*old.values(), *new.values())):
             continue
-        fault = bind(_over(query.tree, _where_both_know(new, old)))
-        if fault and not bind(_over(query.tree, _where_both_know(old, new))):
+        fault = _compile_error(_over(query.tree, _where_both_know(new, old)))
+        if fault and not _compile_error(_over(query.tree, _where_both_know(old, new))):
             # Another engine's rules for types are not DuckDB's.
             is_sure = after.schema.engine == "duckdb"
             phrase = (
@@ -44,6 +44,19 @@ def unbound(before: Audience, after: Audience, impacts: Impacts, bind: Bind) -> 
             advice = "Mend the query with its owner, or ship the change as a new version."
             severity = Severity.ERROR if is_sure else Severity.WARNING
             yield Break("consumer-query", reshaped[0], phrase, advice, severity=severity)
+
+
+def _compile_error(query: exp.Query) -> str | None:
+    """Why the query does not compile in an empty DuckDB, which reaches no file or warehouse, or None."""
+    import duckdb
+
+    try:
+        with closing(duckdb.connect(config={"enable_external_access": False, "threads": 1})) as connection:
+            connection.execute(f"DESCRIBE {query.sql('duckdb', unsupported_level=ErrorLevel.IGNORE)}")
+    except (duckdb.Error, SqlglotError) as error:
+        cause = str(error).partition("\n")[0].removeprefix("Binder Error: ")
+        return cause.split(". ")[0].split(" (use:")[0].rstrip(".!")
+    return None
 
 
 def _where_both_know(types: Types, other: Types) -> Types:

@@ -9,7 +9,7 @@ from datetime import date
 from planner.analysis.graph import Impacts
 from planner.analysis.graph.lineage import Graph
 from planner.contracts.consumers.audience import Audience
-from planner.contracts.consumers.binding import Bind, unbound
+from planner.contracts.consumers.binding import unbound
 from planner.contracts.consumers.breaks import breaks, broken_by_change
 from planner.contracts.consumers.deprecations import deprecated_reads, removals
 from planner.contracts.consumers.hits import Hit, hits
@@ -32,7 +32,6 @@ class Judgement:
 class JudgedChange:
     impacts: Impacts
     base: Registry | None
-    bind: Bind
     count_differing: Callable[[Migration], int | None]
     """Counts the rows of production's table in which a migration's two columns differ."""
     left_out: Callable[[str], bool] = lambda _: False
@@ -54,7 +53,7 @@ def judge_change(audience: Audience, change: JudgedChange, today: date) -> Judge
     broken = [
         *(each for each in breaks(audience, impacts) if not change.left_out(each.read.key)),
         *broken_by_change(before, audience, impacts),
-        *unbound(before, audience, impacts, change.bind),
+        *unbound(before, audience, impacts),
         *left_behind(audience, impacts),
     ]
     renames = [_measured(each, before, change) for each in _migrations(audience, change, today)]

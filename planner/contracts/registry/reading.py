@@ -102,7 +102,7 @@ class _Reader:
         document, file = read_standard(
             self._root / path, self._files[path], is_known_valid=self._is_known_valid
         )
-        reading = Reading(document, str(self._root / path), file.line)
+        reading = Reading(document, file)
         contract = replace(reading.contract(name, keys.object, keys.model), path=path)
         if contract.version != version:
             message = (

@@ -12,7 +12,6 @@ from sqlglot import exp
 from planner.analysis.graph import Impacts, ProjectVersion
 from planner.analysis.graph.lineage import Graph
 from planner.contracts.consumers.audience import Audience
-from planner.contracts.consumers.binder import bind
 from planner.contracts.consumers.entries import consumer_entry, migration_entry
 from planner.contracts.consumers.judgement import JudgedChange, Judgement, judge_change, name_in
 from planner.contracts.consumers.migrations import disagreement, incomparable
@@ -85,7 +84,6 @@ def consumer_preflight(
     change = JudgedChange(
         impacts,
         base,
-        bind,
         lambda m: count_stored(project, m.key, m.differs),
         left_out,
         earlier_consumers(project, registries.since),

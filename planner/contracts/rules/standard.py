@@ -22,12 +22,10 @@ from planner.domain.contract import (
     Value,
     Version,
 )
-from planner.domain.errors import PlannerError
+from planner.files.yaml import Place, YamlFile
 
 if TYPE_CHECKING:
     from open_data_contract_standard import model as odcs
-
-Place = tuple[str | int, ...]
 
 _HOURS: Final = {
     **dict.fromkeys(("s", "sec", "second"), 1 / 3600),
@@ -56,8 +54,7 @@ class Numeral(float):
 @dataclass
 class Reading:
     document: odcs.OpenDataContractStandard
-    path: str
-    line: Callable[[Place], int]
+    file: YamlFile
     untested: list[tuple[int, str]] = field(default_factory=list)
     """What looks like a promise and will not be tested, each with its line."""
 
@@ -65,10 +62,12 @@ class Reading:
         """The contract of the object called `wanted`, or else of the object that best fits the name."""
         document = self.document
         if (version := Version.parse(document.version or "")) is None:
-            raise self._error(("version",), f'{document.version!r} is not a version. Write it like "1.0".')
+            raise self.file.error(
+                ("version",), f'{document.version!r} is not a version. Write it like "1.0".'
+            )
         terms = document.model_dump(exclude_none=True, exclude={"version", "schema_"}, warnings=False)
-        bare = Contract(name, version, model or name, owner=_owner(document), path=self.path)
-        bare = replace(bare, wording=_digest(terms), line=self.line(("version",)))
+        bare = Contract(name, version, model or name, owner=_owner(document), path=str(self.file.path))
+        bare = replace(bare, wording=_digest(terms), line=self.file.line(("version",)))
         if not document.schema_:
             self.untested.append((1, "it has no `schema`, so no model is held to it."))
             return bare
@@ -96,20 +95,17 @@ class Reading:
             if (wanted or name) in (each.name, each.physicalName, each.id):
                 return index
         if wanted:
-            raise self._error(("schema",), f"there is no object {wanted}. It has {', '.join(names)}.")
+            raise self.file.error(("schema",), f"there is no object {wanted}. It has {', '.join(names)}.")
         if len(objects) > 1:
             note = f"of its {len(objects)} objects only {names[0]} counts. Set `object` in the registry."
-            self.untested.append((self.line(("schema",)), note))
+            self.untested.append((self.file.line(("schema",)), note))
         return 0
-
-    def _error(self, place: Place, message: str) -> PlannerError:
-        return PlannerError(f"{self.path}:{self.line(place)}: {message}")
 
 
 class _Table:
     def __init__(self, reading: Reading, source: odcs.SchemaObject, place: Place) -> None:
         self.source, self._place = source, place
-        self._document, self._line, self._error = reading.document, reading.line, reading._error
+        self._document, self._line, self._error = reading.document, reading.file.line, reading.file.error
         self._untested = reading.untested
         self._properties = [(p, (*place, "properties", i)) for i, p in enumerate(source.properties or ())]
         self.metrics: list[Metric] = []

@@ -4,7 +4,6 @@ import pytest
 
 from planner.analysis.graph.lineage import Graph
 from planner.contracts.consumers.audience import Audience
-from planner.contracts.consumers.binder import bind
 from planner.contracts.consumers.judgement import JudgedChange, judge_change
 from planner.contracts.consumers.schema import Schema
 from tests.contracts.consumers.world import key_of
@@ -19,7 +18,7 @@ def judge():
         impacts = judged(models).impacts
         audience = Audience(Schema(Graph(impacts.after), key_of, "duckdb", "duckdb"), registry, consumers)
         return judge_change(
-            audience, JudgedChange(impacts, base, bind, lambda _: differing, earlier=earlier), today
+            audience, JudgedChange(impacts, base, lambda _: differing, earlier=earlier), today
         )
 
     return judge

@@ -51,15 +51,9 @@ class Rule:
 
     def findings(self, edit: Edit) -> Iterator[Finding]:
         path = edit.new.path if edit.new else None
-        for remark in self.check(edit):
+        for each in self.check(edit):
             yield Finding(
-                self.id,
-                remark.message,
-                remark.column,
-                remark.old,
-                remark.new,
-                remark.path or path,
-                remark.line,
+                self.id, each.message, each.column, each.old, each.new, each.path or path, each.line
             )
 
 
