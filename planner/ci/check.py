@@ -12,10 +12,10 @@ from planner.ci.github.event import PullRequest
 from planner.ci.github.reviews import Review, Tally, tally
 from planner.ci.history import decided_in, end_history, with_decisions, with_losses
 from planner.ci.records import PullRecord, PullRecords
-from planner.ci.rules import Rules, loosened_approvers, loosened_settings, review_reasons
+from planner.ci.rules import BranchRules, loosened_approvers, loosened_settings, review_reasons
 from planner.ci.run import (
+    CiRun,
     PlannedChange,
-    Run,
     apply_change,
     end_gates,
     end_plan,
@@ -43,7 +43,7 @@ def is_current(client: Client, pull: PullRequest) -> bool:
     return now.is_open and now.head.sha == pull.head.sha
 
 
-def check_fork(run: Run, rules: Rules) -> None:
+def check_fork(run: CiRun, rules: BranchRules) -> None:
     """With no secrets there is no warehouse."""
     with run.reporting_failure():
         run.begin("plan")
@@ -55,7 +55,7 @@ def check_fork(run: Run, rules: Rules) -> None:
         run.note(status="failed" if report.refusals else "planned")
 
 
-def check(run: Run, client: Client, pull: PullRequest, rules: Rules) -> None:
+def check(run: CiRun, client: Client, pull: PullRequest, rules: BranchRules) -> None:
     run.note(environment=run.environment_of(pull.number))
     if not run.contains("HEAD", rules.commit):
         run.warn(
@@ -67,11 +67,13 @@ def check(run: Run, client: Client, pull: PullRequest, rules: Rules) -> None:
         # Commits that the branch gained since this one left it are no part of the change.
         base = rules.commit if run.contains("HEAD", rules.commit) else run.repository.merge_base(rules.commit)
         since = Since(run.repository, base, f"{rules.branch} at {base[:7]}")
-        status = _climb(run, replace(session, since=since), client, pull, rules)
+        status = _run_checks(run, replace(session, since=since), client, pull, rules)
         run.note(status=status)
 
 
-def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules: Rules) -> CiStatus:
+def _run_checks(
+    run: CiRun, session: Session, client: Client, pull: PullRequest, rules: BranchRules
+) -> CiStatus:
     environment = run.environment_of(pull.number)
     lint_and_test(run, session)
     change = plan_change(run, session, environment)
@@ -115,7 +117,7 @@ def _climb(run: Run, session: Session, client: Client, pull: PullRequest, rules:
     return "passed" if comparison.passed else "failed"
 
 
-def _note_rule_changes(run: Run, session: Session, rules: Rules) -> None:
+def _note_rule_changes(run: CiRun, session: Session, rules: BranchRules) -> None:
     changes = loosened_settings(rules.settings, session.settings)
     # A pull request may be the one that mends the branch's config. If it needs a review, that fails.
     with suppress(PlannerError):
@@ -123,7 +125,7 @@ def _note_rule_changes(run: Run, session: Session, rules: Rules) -> None:
     run.note(rule_changes=changes)
 
 
-def _rehearse(run: Run, change: PlannedChange, environment: str) -> bool:
+def _rehearse(run: CiRun, change: PlannedChange, environment: str) -> bool:
     run.begin("zero_rows")
     assert change.proposal is not None
     result = rehearse(change.proposal, f"planner__{environment}_zero_rows")
@@ -140,12 +142,12 @@ def _rehearse(run: Run, change: PlannedChange, environment: str) -> bool:
 
 
 def _review(
-    run: Run,
+    run: CiRun,
     records: PullRecords,
     record: PullRecord,
     growth: Sequence[str],
     count_votes: Callable[[], Tally],
-    rules: Rules,
+    rules: BranchRules,
     change: PlannedChange,
 ) -> bool:
     """Whether the backfill may start. It records the plan that an approval of this commit stands for."""
@@ -192,7 +194,7 @@ def _next_record(
     return record.model_copy(update={"void_reviews": tuple(sorted(void))}), growth
 
 
-def _awaited(rules: Rules, objectors: tuple[str, ...]) -> str:
+def _awaited(rules: BranchRules, objectors: tuple[str, ...]) -> str:
     if objectors:
         return f"Changes are requested by {words.listed(objectors)}."
     if rules.approvers is None:

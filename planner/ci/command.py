@@ -16,7 +16,7 @@ from planner.ci.github.runner import Annotation, Level
 from planner.ci.markdown import ci_markdown
 from planner.ci.promote import close, promote
 from planner.ci.rules import rules_at
-from planner.ci.run import Run, digest
+from planner.ci.run import CiRun, digest
 from planner.ci.text import CHECKS, headline
 from planner.documents.ci import CiReport, CiStatus
 from planner.documents.plan import FindingEntry
@@ -52,7 +52,7 @@ def ci(
     # GitHub masks its token in logs, but not in comments.
     SECRETS.consider(Origin(Source.ENVIRONMENT, "GITHUB_TOKEN"), variables.get("GITHUB_TOKEN", ""))
     event = read_event(variables, production_branch)
-    run = Run(event, find_repository(location.paths[0]), location, request, progress)
+    run = CiRun(event, find_repository(location.paths[0]), location, request, progress)
     run.note(project=run.folders[0], gateway=location.gateway, run_url=runner.run_url(variables))
     job, branch = event.job, event.production_branch
     if isinstance(job, Ignore):
@@ -101,7 +101,7 @@ def annotations_of(report: CiReport) -> Iterator[Annotation]:
             yield of(finding, level, f"{model.name}: {model.category.value.replace('_', '-')}")
 
 
-def _work(run: Run, client: Client, job: CheckPull | Promote | Close) -> None:
+def _work(run: CiRun, client: Client, job: CheckPull | Promote | Close) -> None:
     branch = run.event.production_branch
     if isinstance(job, Promote):
         run.note(commit=job.commit)
@@ -122,7 +122,7 @@ def _work(run: Run, client: Client, job: CheckPull | Promote | Close) -> None:
             check(run, client, job.pull, rules)
 
 
-def _production_ref(run: Run, pull: PullRequest) -> str:
+def _production_ref(run: CiRun, pull: PullRequest) -> str:
     """A checkout that was not made by actions/checkout can lack the remote's branches."""
     branch = run.event.production_branch
     remote, base = f"refs/remotes/origin/{branch}", pull.base.sha if pull.base.ref == branch else None
@@ -135,7 +135,7 @@ def _still_applies(client: Client, job: CheckPull | Promote | Close) -> bool:
     return isinstance(job, Promote) or not client.pull(job.pull.number).is_open
 
 
-def _expect_checkout(run: Run, job: CheckPull | Promote) -> None:
+def _expect_checkout(run: CiRun, job: CheckPull | Promote) -> None:
     """An approval is of a commit, so nothing else may be built under it."""
     if run.repository.is_shallow():
         raise PlannerError(
@@ -155,11 +155,11 @@ def _expect_checkout(run: Run, job: CheckPull | Promote) -> None:
         )
 
 
-def _summarize(run: Run, variables: Mapping[str, str]) -> None:
+def _summarize(run: CiRun, variables: Mapping[str, str]) -> None:
     runner.write_summary(variables, ci_markdown(run.report, runner.SUMMARY_LIMIT))
 
 
-def _set_status(run: Run, client: Client, pull: PullRequest) -> None:
+def _set_status(run: CiRun, client: Client, pull: PullRequest) -> None:
     report, gateway = run.report, (run.location.gateway or "").lower()
     context = " / ".join(filter(None, ["planner", *(name for name in run.folders if name != "."), gateway]))
     state = _STATES.get(report.status, "success")
@@ -170,7 +170,7 @@ def _set_status(run: Run, client: Client, pull: PullRequest) -> None:
         run.warn(str(error))
 
 
-def _publish(run: Run, client: Client, job: CheckPull | Promote | Close) -> None:
+def _publish(run: CiRun, client: Client, job: CheckPull | Promote | Close) -> None:
     report, gateway = run.report, (run.location.gateway or "").lower()
     if report.status == "ignored":
         return
@@ -183,7 +183,7 @@ def _publish(run: Run, client: Client, job: CheckPull | Promote | Close) -> None
         raise PlannerError(f"{error}\nThe result is in the step summary. {headline(report)}.") from error
 
 
-def _finish(run: Run, variables: Mapping[str, str]) -> CiReport:
+def _finish(run: CiRun, variables: Mapping[str, str]) -> CiReport:
     runner.write_outputs(
         variables, {"status": run.report.status, "environment": run.report.environment or ""}
     )

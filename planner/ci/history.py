@@ -9,7 +9,7 @@ from typing import Final
 
 from planner.ci.github.reviews import Review
 from planner.ci.records import PullRecord
-from planner.ci.run import PlannedChange, Run
+from planner.ci.run import CiRun, PlannedChange
 from planner.documents.plan import Decision, LossEntry, PlanReport
 from planner.domain.errors import PlannerError
 from planner.domain.verdicts import DecisionKind
@@ -23,7 +23,7 @@ _PLACEHOLDER: Final = "REASON"
 
 
 @dataclass
-class Decided:
+class ReviewDecisions:
     decisions: dict[str, Decision] = field(default_factory=dict)
     reviews: dict[str, int] = field(default_factory=dict)
     """The id of the review that made each decision. Both are by model name."""
@@ -31,9 +31,12 @@ class Decided:
     """A sentence for each line that does not count."""
 
 
-def decided_in(approvals: Iterable[tuple[Review, PullRecord]], planned: PlannedChange) -> Decided:
+def decided_in(approvals: Iterable[tuple[Review, PullRecord]], planned: PlannedChange) -> ReviewDecisions:
     """`approvals` are the reviews that count. Where they disagree, the old rows are kept."""
-    names, found = sorted((entry.name for entry in planned.report.models), key=len, reverse=True), Decided()
+    names, found = (
+        sorted((entry.name for entry in planned.report.models), key=len, reverse=True),
+        ReviewDecisions(),
+    )
     for review, record in approvals:
         login = review.user.login if review.user else "unknown"
         for choice, rest in _LINE.findall(_QUOTED.sub("", review.body or "").replace("`", "")):
@@ -64,7 +67,7 @@ def _parts(text: str, names: Sequence[str]) -> tuple[str, str]:
     raise PlannerError("The plan has no such model.")
 
 
-def with_losses(record: PullRecord, applied: PlanReport, decided: Decided) -> PullRecord:
+def with_losses(record: PullRecord, applied: PlanReport, decided: ReviewDecisions) -> PullRecord:
     """The record, once the comment shows what this apply found."""
     settled = {loss.model: loss.extent for loss in (applied.outcome.history if applied.outcome else ())}
     undecided = {loss.model: loss.extent for loss in applied.losses}
@@ -73,7 +76,7 @@ def with_losses(record: PullRecord, applied: PlanReport, decided: Decided) -> Pu
     return record.model_copy(update={"losses": losses, "void_decisions": tuple(sorted(void))})
 
 
-def with_decisions(planned: PlannedChange, decided: Decided) -> PlannedChange:
+def with_decisions(planned: PlannedChange, decided: ReviewDecisions) -> PlannedChange:
     decisions = list(decided.decisions.values())
     request = replace(
         planned.request,
@@ -84,7 +87,7 @@ def with_decisions(planned: PlannedChange, decided: Decided) -> PlannedChange:
     return replace(planned, request=request, report=report)
 
 
-def end_history(run: Run, losses: Sequence[LossEntry], decided: Decided) -> None:
+def end_history(run: CiRun, losses: Sequence[LossEntry], decided: ReviewDecisions) -> None:
     """A pull request waits for a decision. A merge that has none is stopped."""
     run.begin("history")
     summary = f"{words.counted(len(losses), 'model')} would lose history, and nobody has decided."

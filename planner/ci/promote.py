@@ -10,10 +10,10 @@ from planner.ci.github.event import Promote, PullRequest
 from planner.ci.github.reviews import Review, Tally, tally
 from planner.ci.history import decided_in, end_history, with_decisions
 from planner.ci.records import PullRecord
-from planner.ci.rules import Rules, review_reasons
+from planner.ci.rules import BranchRules, review_reasons
 from planner.ci.run import (
+    CiRun,
     PlannedChange,
-    Run,
     apply_change,
     end_gates,
     ends_on_promises,
@@ -30,7 +30,7 @@ from planner.planning.session import Session, open_session
 Merged = Sequence[tuple[PullRequest, PullRecord]]
 
 
-def promote(run: Run, client: Client, job: Promote, rules: Rules) -> None:
+def promote(run: CiRun, client: Client, job: Promote, rules: BranchRules) -> None:
     named = [job.pull] if job.pull else []
     # They are asked for only to tell a pull request that has no record.
     with suppress(NotFoundError):
@@ -41,7 +41,7 @@ def promote(run: Run, client: Client, job: Promote, rules: Rules) -> None:
         run.note(status=status)
 
 
-def close(run: Run, pull: PullRequest) -> None:
+def close(run: CiRun, pull: PullRequest) -> None:
     run.note(environment=run.environment_of(pull.number))
     with open_session(run.location, run.progress) as session:
         if _clear(run, session, pull.number):
@@ -50,7 +50,7 @@ def close(run: Run, pull: PullRequest) -> None:
             run.note(status="ignored", reason="The pull request had no environment.")
 
 
-def _promote(run: Run, session: Session, client: Client, job: Promote, rules: Rules) -> CiStatus:
+def _promote(run: CiRun, session: Session, client: Client, job: Promote, rules: BranchRules) -> CiStatus:
     records = run.records(session)
     latest = records.promoted_commit()
     if latest and latest != job.commit and run.contains(latest, job.commit):
@@ -94,12 +94,14 @@ def _pulls(client: Client, job: Promote, numbers: Iterable[int]) -> Iterator[Pul
             yield job.pull if job.pull and job.pull.number == number else client.pull(number)
 
 
-def _is_in(run: Run, pull: PullRequest, commit: str) -> bool:
+def _is_in(run: CiRun, pull: PullRequest, commit: str) -> bool:
     is_merged = pull.is_merged_into(run.event.production_branch)
     return is_merged and run.contains(commit, pull.merge_commit_sha or pull.head.sha)
 
 
-def _reasons(models: Sequence[ModelEntry], change: PlannedChange, rules: Rules, merged: Merged) -> list[str]:
+def _reasons(
+    models: Sequence[ModelEntry], change: PlannedChange, rules: BranchRules, merged: Merged
+) -> list[str]:
     """Why these models need a review now that they are merged."""
     names, owed, cleared = {model.name for model in models}, [], set[str]()
     for pull, record in merged:
@@ -120,7 +122,9 @@ def _among_both(now: Iterable[str] | None, then: Iterable[str] | None) -> set[st
     return set.intersection(*lists) if lists else None
 
 
-def _is_approved(run: Run, client: Client, rules: Rules, change: PlannedChange, merged: Merged) -> bool:
+def _is_approved(
+    run: CiRun, client: Client, rules: BranchRules, change: PlannedChange, merged: Merged
+) -> bool:
     run.begin("review")
     if not (reasons := _reasons(change.models, change, rules, merged)):
         # The ledger names them all the same, but a promotion that needs no review must not fail over it.
@@ -159,12 +163,12 @@ def _is_approved(run: Run, client: Client, rules: Rules, change: PlannedChange, 
     return False
 
 
-def _votes(client: Client, rules: Rules, pull: PullRequest, record: PullRecord) -> Tally:
+def _votes(client: Client, rules: BranchRules, pull: PullRequest, record: PullRecord) -> Tally:
     required = _among_both(rules.approvers, record.required_approvers)
     return tally(client.reviews(pull.number), pull, client.can_write, required, record.void_reviews)
 
 
-def _deciding(client: Client, rules: Rules, merged: Merged) -> Iterator[tuple[Review, PullRecord]]:
+def _deciding(client: Client, rules: BranchRules, merged: Merged) -> Iterator[tuple[Review, PullRecord]]:
     """The approvals that can decide on history. If they cannot be read, a loss stops the promotion."""
     for pull, record in merged:
         with suppress(PlannerError):
@@ -173,9 +177,9 @@ def _deciding(client: Client, rules: Rules, merged: Merged) -> Iterator[tuple[Re
 
 
 def _apply(
-    run: Run,
+    run: CiRun,
     session: Session,
-    rules: Rules,
+    rules: BranchRules,
     change: PlannedChange,
     approvals: Iterable[tuple[Review, PullRecord]],
 ) -> bool:
@@ -196,7 +200,7 @@ def _apply(
     return True
 
 
-def _clear(run: Run, session: Session, number: int) -> bool:
+def _clear(run: CiRun, session: Session, number: int) -> bool:
     """The record stays, so that closing and reopening revives no approval."""
     records = run.records(session)
     was_there = remove_environment(session.project, run.environment_of(number))

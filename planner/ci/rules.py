@@ -21,7 +21,7 @@ from planner.output import words
 
 
 @dataclass(frozen=True)
-class Rules:
+class BranchRules:
     repository: Repository
     commit: str
     branch: str
@@ -65,9 +65,9 @@ class Rules:
 
 
 @contextmanager
-def rules_at(repository: Repository, ref: str, branch: str, location: Location) -> Iterator[Rules]:
+def rules_at(repository: Repository, ref: str, branch: str, location: Location) -> Iterator[BranchRules]:
     with tempfile.TemporaryDirectory(prefix="planner-rules-") as scratch:
-        yield Rules(repository, repository.commit(ref), branch, location, Path(scratch).resolve())
+        yield BranchRules(repository, repository.commit(ref), branch, location, Path(scratch).resolve())
 
 
 def review_reasons(models: Sequence[ModelEntry], review: ReviewSettings) -> list[str]:

@@ -53,7 +53,7 @@ class PlannedChange(Planned):
 
 
 @dataclass
-class Run:
+class CiRun:
     event: Event
     repository: Repository
     location: Location
@@ -122,7 +122,7 @@ def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()[:16]
 
 
-def lint_and_test(run: Run, session: Session) -> None:
+def lint_and_test(run: CiRun, session: Session) -> None:
     if run.request.skip_linter:
         run.end("passed", "The project loads; the linter is switched off.")
     else:
@@ -136,7 +136,7 @@ def lint_and_test(run: Run, session: Session) -> None:
         run.end("skipped", "The project has none.")
 
 
-def plan_change(run: Run, session: Session, environment: str) -> PlannedChange | None:
+def plan_change(run: CiRun, session: Session, environment: str) -> PlannedChange | None:
     """None if the project is what production holds."""
     run.begin("plan")
     request = replace(
@@ -156,7 +156,7 @@ def plan_change(run: Run, session: Session, environment: str) -> PlannedChange |
     return PlannedChange(**vars(planned), whole=report, scope=scope, paces=pinning.paces(proposal))
 
 
-def _check_contracts_alone(run: Run, planned: Planned) -> None:
+def _check_contracts_alone(run: CiRun, planned: Planned) -> None:
     """Contracts can change where no model does."""
     report, promises = planned.report, planned.promises()
     if promises is None or report.contracts is None:
@@ -174,13 +174,13 @@ def _check_contracts_alone(run: Run, planned: Planned) -> None:
     _end_contracts(run, report)
 
 
-def _end_contracts(run: Run, report: PlanReport) -> None:
+def _end_contracts(run: CiRun, report: PlanReport) -> None:
     if report.contracts:
         run.begin("contracts")
         run.end("passed" if report.contracts.passed else "failed", text.verdict(report.contracts))
 
 
-def end_plan(run: Run, report: PlanReport) -> None:
+def end_plan(run: CiRun, report: PlanReport) -> None:
     run.note(plan=report)
     of_contracts = {finding.id for finding in report.contracts.findings} if report.contracts else set()
     if problems := sum(finding.rule not in of_contracts for finding in report.refusals):
@@ -193,7 +193,7 @@ def end_plan(run: Run, report: PlanReport) -> None:
         _end_contracts(run, report)
 
 
-def apply_change(run: Run, session: Session, change: PlannedChange, rules: Settings) -> PlanReport:
+def apply_change(run: CiRun, session: Session, change: PlannedChange, rules: Settings) -> PlanReport:
     """The run's report gets the whole change, with what this apply made of it."""
     numbers = ", ".join(map(str, run.report.pull_requests))
     reason = f"Pull request {numbers}" if numbers else None
@@ -204,7 +204,7 @@ def apply_change(run: Run, session: Session, change: PlannedChange, rules: Setti
     return applied
 
 
-def ends_on_promises(run: Run, applied: PlanReport) -> bool:
+def ends_on_promises(run: CiRun, applied: PlanReport) -> bool:
     """Whether the built data breaks a contract, which then is the result of the check under way."""
     if applied.contracts is None or applied.contracts.passed:
         return False
@@ -212,7 +212,7 @@ def ends_on_promises(run: Run, applied: PlanReport) -> bool:
     return True
 
 
-def end_gates(run: Run, comparison: CompareReport) -> None:
+def end_gates(run: CiRun, comparison: CompareReport) -> None:
     gates = comparison.gates
     if stopping := sum(gate.stops_release for gate in gates):
         run.end("failed", f"{stopping:,} of {words.counted(len(gates), 'gate')} did not pass.")

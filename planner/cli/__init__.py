@@ -13,7 +13,7 @@ from planner.cli.ci import ci
 from planner.cli.compare import compare
 from planner.cli.contracts import contracts
 from planner.cli.impact import impact
-from planner.cli.listing import Listing
+from planner.cli.listing import SectionedGroup
 from planner.cli.operations import drift, run, triage
 from planner.cli.planning import apply, plan
 from planner.cli.queries import diff, explain
@@ -24,7 +24,7 @@ from planner.domain.errors import PlannerError, RefusedError
 
 
 @click.group(
-    cls=Listing,
+    cls=SectionedGroup,
     sections={
         "Change": [plan, apply, compare, verify, ci],
         "Understand": [impact, diff, explain],

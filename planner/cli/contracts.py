@@ -8,7 +8,7 @@ import click
 
 from planner.cli import options
 from planner.cli.checks import check, history
-from planner.cli.listing import Listing
+from planner.cli.listing import SectionedGroup
 from planner.cli.versions import add_version, check_pins, set_latest, versions
 
 
@@ -50,7 +50,7 @@ def validate(**arguments: Any) -> None:
 
 
 @click.group(
-    cls=Listing,
+    cls=SectionedGroup,
     sections={
         "Contracts": [init, validate],
         "Data": [check, history],

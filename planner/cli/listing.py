@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 
-class Listing(click.Group):
+class SectionedGroup(click.Group):
     def __init__(self, *, sections: Mapping[str, Sequence[click.Command]], **settings: Any) -> None:
         settings["commands"] = [command for commands in sections.values() for command in commands]
         super().__init__(**settings)

@@ -37,7 +37,7 @@ class PlanOrigin(_Part):
     """Digests of where the two databases are, without users or credentials."""
 
 
-class Code(_Part):
+class ModelHashes(_Part):
     data: str
     metadata: str
     """SQLMesh's hashes of the model itself, without its parents'."""
@@ -49,8 +49,8 @@ class Pins(_Part):
     """What can be compared before planning."""
 
     origin: PlanOrigin
-    models: dict[str, Code]
-    external_models: dict[str, Code]
+    models: dict[str, ModelHashes]
+    external_models: dict[str, ModelHashes]
     settings: dict[str, str]
     """A digest of each key of planner.yaml that is not at its default."""
     config: dict[str, str]

@@ -12,7 +12,7 @@ from planner.domain.errors import PlannerError
 from planner.domain.times import to_datetime, to_moment
 from planner.domain.verdicts import Category
 from planner.ledger.entries import released_models
-from planner.ledger.records import Head, Ledger
+from planner.ledger.records import Ledger, ReleaseHeader
 from planner.mesh.features.release_contents import LatestPromotion, standing
 from planner.mesh.project.opening import Project
 from planner.mesh.state.released_snapshots import difference, name_of, snapshots_of
@@ -37,7 +37,7 @@ class Releases:
         self.ledger = Ledger(project.state, project.records_schema)
 
     @cached_property
-    def all_heads(self) -> list[Head]:
+    def all_heads(self) -> list[ReleaseHeader]:
         return self.ledger.heads()
 
     @cached_property
@@ -102,7 +102,7 @@ class Releases:
         )
 
     @cached_property
-    def _heads(self) -> list[Head]:
+    def _heads(self) -> list[ReleaseHeader]:
         return [head for head in self.all_heads if head.environment == self.environment]
 
     @cached_property

@@ -31,7 +31,7 @@ _LAYOUT: Final = Layout(
 _D = TypeVar("_D", bound=Document)
 
 
-class Head(NamedTuple):
+class ReleaseHeader(NamedTuple):
     serial: int
     """Gives the order, since the clocks of two machines need not agree."""
     plan_id: str
@@ -43,10 +43,10 @@ class Ledger:
     def __init__(self, database: Database, schema: str) -> None:
         self._tables = Tables(database, schema, _LAYOUT)
 
-    def heads(self) -> list[Head]:
+    def heads(self) -> list[ReleaseHeader]:
         """Of every release, oldest first."""
-        query = self._tables.select(_TABLE, *Head._fields).where(exp.column("part").eq("release"))
-        found = sorted((Head(*row) for row in self._tables.fetch(query)), key=lambda head: head[:2])
+        query = self._tables.select(_TABLE, *ReleaseHeader._fields).where(exp.column("part").eq("release"))
+        found = sorted((ReleaseHeader(*row) for row in self._tables.fetch(query)), key=lambda head: head[:2])
         # Two applies at once can both notice the same promotion by SQLMesh.
         first = {head.plan_id: head for head in reversed(found)}
         return [head for head in found if first[head.plan_id] is head]

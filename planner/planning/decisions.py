@@ -14,7 +14,7 @@ from planner.domain.times import stamp, to_moment
 from planner.mesh.apply.execution import Execution
 from planner.mesh.apply.measuring import measurements
 from planner.mesh.plan.risks import Risk, risks
-from planner.planning.records import History
+from planner.planning.records import CostsAndDecisions
 from planner.planning.session import Planned, Session
 
 _NEEDS_A_REASON: Final = {
@@ -25,8 +25,8 @@ _NEEDS_A_REASON: Final = {
 }
 
 
-def history_of(session: Session) -> History:
-    return History(session.project.state, session.project.records_schema)
+def costs_and_decisions(session: Session) -> CostsAndDecisions:
+    return CostsAndDecisions(session.project.state, session.project.records_schema)
 
 
 def who() -> str:
@@ -74,14 +74,14 @@ def record_decisions(session: Session, planned: Planned) -> list[Decision]:
     assert planned.proposal is not None
     report = planned.report
     decisions = decisions_for(planned, report.decisions)
-    history_of(session).add_decisions(planned.proposal.plan.plan_id, report.environment, decisions)
+    costs_and_decisions(session).add_decisions(planned.proposal.plan.plan_id, report.environment, decisions)
     return decisions
 
 
 def record_costs(session: Session, execution: Execution) -> list[str]:
     """Returns warnings: the release is out by now, and a lost measurement must not make it look failed."""
     try:
-        history_of(session).add_measurements(measurements(execution))
+        costs_and_decisions(session).add_measurements(measurements(execution))
     except Exception as error:
         return [f"What this apply cost was not recorded ({type(error).__name__}), so estimates will lack it."]
     return []

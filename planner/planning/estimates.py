@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from planner.documents.plan import PlanReport
-from planner.planning.decisions import history_of
+from planner.planning.decisions import costs_and_decisions
 from planner.planning.report.estimates import with_estimates
 from planner.planning.session import Planned, Session
 
@@ -12,4 +12,4 @@ def estimated(session: Session, planned: Planned) -> PlanReport:
     """The plan's report, with an estimate for each model that has intervals to run."""
     if not planned.report.totals.intervals:
         return planned.report
-    return with_estimates(planned.report, history_of(session).measurements())
+    return with_estimates(planned.report, costs_and_decisions(session).measurements())

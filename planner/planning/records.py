@@ -41,7 +41,7 @@ _LAYOUT: Final = Layout(
 )
 
 
-class History:
+class CostsAndDecisions:
     """Reading creates nothing."""
 
     def __init__(self, database: Database, schema: str) -> None:

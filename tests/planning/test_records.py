@@ -6,7 +6,7 @@ from planner.documents.plan import Decision
 from planner.domain.costs import Measurement
 from planner.domain.errors import PlannerError
 from planner.mesh.project.state_database import AdapterDatabase
-from planner.planning.records import MEASUREMENTS_KEPT, History
+from planner.planning.records import MEASUREMENTS_KEPT, CostsAndDecisions
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def adapter():
 
 @pytest.fixture
 def history(adapter):
-    return History(AdapterDatabase(adapter), "records")
+    return CostsAndDecisions(AdapterDatabase(adapter), "records")
 
 
 def test_reading_and_writing_nothing_create_nothing(adapter, history):

@@ -15,7 +15,7 @@ from planner.domain.secrets import SECRETS
 from planner.ledger.command import releases
 from planner.operations.drift.records import CaptureStore
 from planner.operations.run.records import RunStore
-from planner.planning.records import History
+from planner.planning.records import CostsAndDecisions
 from planner.planning.session import open_session
 from planner.rollback.command import rollback
 from tests.stored import project
@@ -52,8 +52,8 @@ def test_every_table_is_read_whole(warehouse):
         assert len(session.store.provenance()) == 4
         assert any(each.carried for each in session.store.provenance().values())
         assert (len(session.store.verified_reuse()), len(session.store.promotions())) == (1, 3)
-        assert [each.reason for each in History(*state).decisions("prod")] == ["The past is right"]
-        assert History(*state).measurements()["w.sales"][0].intervals == 10
+        assert [each.reason for each in CostsAndDecisions(*state).decisions("prod")] == ["The past is right"]
+        assert CostsAndDecisions(*state).measurements()["w.sales"][0].intervals == 10
         runs = RunStore(*state, "prod")
         assert runs.by_model()['"db"."w"."sales"'][0].rows == 5
         assert [verdict.entry.name for verdict in runs.reconciliations()] == ["all_sales"]

@@ -17,7 +17,15 @@ from sqlmesh.utils.date import is_date, to_datetime, to_timestamp
 from planner.documents.approval import Cadence
 from planner.documents.intervals import spans
 from planner.documents.plan import LossExtent
-from planner.documents.saved_plan import ApprovedWork, Code, ModelBound, Pins, PlanOrigin, digest, to_ranges
+from planner.documents.saved_plan import (
+    ApprovedWork,
+    ModelBound,
+    ModelHashes,
+    Pins,
+    PlanOrigin,
+    digest,
+    to_ranges,
+)
 from planner.domain.request import Request
 from planner.domain.times import ALWAYS, NEVER
 from planner.domain.times import to_datetime as moment_to_datetime
@@ -160,9 +168,9 @@ def is_earlier(time: str, other: str) -> bool:
     return to_timestamp(time) < to_timestamp(other)
 
 
-def _code(node: Node) -> Code:
+def _code(node: Node) -> ModelHashes:
     inputs = digest(getattr(node, "mapping_schema", {}))
-    return Code(data=node.data_hash, metadata=node.metadata_hash, inputs=inputs)
+    return ModelHashes(data=node.data_hash, metadata=node.metadata_hash, inputs=inputs)
 
 
 def _origin(project: Project) -> PlanOrigin:
