@@ -11,7 +11,6 @@ from planner.documents.releases import Approval, How
 from planner.domain.errors import PlannerError, RefusedError
 from planner.domain.request import Request
 from planner.mesh.plan.pinning import plan_ids
-from planner.mesh.project.attempts import attempt
 from planner.planning.apply import apply_plan
 from planner.planning.decisions import decisions_for, require_reasons
 from planner.planning.estimates import estimated
@@ -97,7 +96,7 @@ class PlanReview:
         return plan_ids(self._session.project, request.environment)
 
     def _go_to(self, request: Request, decisions: list[Decision]) -> None:
-        with attempt(self._session.project):
+        with self._session.project.attempt():
             # The code is the same, and the first plan tested it.
             planned = self._session.plan(replace(request, skip_tests=True))
             self._planned = self._described(replace(planned, request=request), decisions, None)

@@ -20,7 +20,7 @@ from planner.ledger.reading import ID_LENGTH
 from planner.ledger.undoing import ReleaseLine, Undoing
 from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.plan.replaced_tables import restorable
-from planner.mesh.state.restoring import restore
+from planner.mesh.state.released_snapshots import restore
 from planner.planning.apply import apply_plan
 from planner.planning.decisions import decisions_for, require_reasons
 from planner.planning.report.repairs import data_limits

@@ -25,7 +25,7 @@ from planner.documents.consumers import ConsumerEntry
 from planner.documents.plan import PlanReport
 from planner.domain.errors import UnreadableError
 from planner.domain.request import Request
-from planner.mesh.features.consumers import count_stored
+from planner.mesh.features.contracts import count_stored
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sqlmesh.core.snapshot import Snapshot
 from sqlmesh.utils.date import now_timestamp
@@ -59,13 +60,8 @@ class Bookkeeping:
         provenance = self._of(table_id(snapshot))
         # Intervals from another table stay on record as copied, but no longer as copies of this one.
         others = provenance.carried if provenance.carried_from != table_id(old) else Times()
-        provenance = replace(
-            provenance,
-            carried=(provenance.carried - others) | times,
-            carried_from=table_id(old),
-            reused=provenance.reused | others,
-        )
-        self._records.set_provenance({table_id(snapshot): provenance})
+        copies, reused = (provenance.carried - others) | times, provenance.reused | others
+        self._update(snapshot, carried=copies, carried_from=table_id(old), reused=reused)
         source = self._of(table_id(old))
         if inherited := source.kept & times:
             self.kept(snapshot, inherited, for_now=source.is_kept_for_now)
@@ -73,8 +69,7 @@ class Bookkeeping:
     def kept(self, snapshot: Snapshot, times: Times, *, for_now: bool) -> None:
         provenance = self._of(table_id(snapshot))
         for_now |= provenance.is_kept_for_now
-        provenance = replace(provenance, kept=provenance.kept | times, is_kept_for_now=for_now)
-        self._records.set_provenance({table_id(snapshot): provenance})
+        self._update(snapshot, kept=provenance.kept | times, is_kept_for_now=for_now)
 
     def checked(self, checks: Mapping[TableId, HistoryCheck]) -> None:
         self._records.set_provenance(
@@ -130,6 +125,9 @@ class Bookkeeping:
         earlier = (w.counterpart.model for w in (watch, inherited) if w and w.counterpart)
         keys = (snapshot.name, *([old.name] if old else []), *earlier)
         return next(filter(None, map(self._production.table_id, keys)), None)
+
+    def _update(self, snapshot: Snapshot, **changes: Any) -> None:
+        self._records.set_provenance({table_id(snapshot): replace(self._of(table_id(snapshot)), **changes)})
 
     def _of(self, table: TableId) -> Provenance:
         return self._records.provenance().get(table, Provenance())

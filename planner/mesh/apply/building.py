@@ -48,15 +48,15 @@ class TableBuilder:
         stages: Stages,
         stand_ins: StandIns,
         guard: HistoryGuard,
-        audits: Auditor,
+        auditor: Auditor,
         effort: Effort,
     ) -> None:
         self._proposal, self._analysis, self._placement = proposal, proposal.analysis, proposal.placement
-        self._stages, self._stand_ins, self._guard, self._effort = stages, stand_ins, guard, effort
+        self.stages, self._stand_ins, self._guard, self._effort = stages, stand_ins, guard, effort
         self._books, self._progress = Bookkeeping(proposal), proposal.analysis.project.listener.progress
         self.tables = dict(proposal.analysis.snapshots)
         """For each model, the snapshot whose table shows what the promotion would serve."""
-        self._audits = audits
+        self.auditor = auditor
         self.held_back: dict[str, Times] = {}
         """The intervals that were planned and did not run, because a signal was not ready."""
         self._pending: dict[str, Times] = {}
@@ -70,9 +70,9 @@ class TableBuilder:
 
     def run(self) -> bool:
         """False if it stopped because a table picked up rows that the plan must be widened for."""
-        self._stages.run(mesh_stages.PhysicalLayerSchemaCreationStage)
+        self.stages.run(mesh_stages.PhysicalLayerSchemaCreationStage)
         unsettled = [key for key, task in self._proposal.tasks.items() if task.may_follow and task.is_built]
-        self._audits.run_those_that_need_no_work(self.tables, unsettled)
+        self.auditor.run_those_that_need_no_work(self.tables, unsettled)
         backfill, tasks = self._analysis.backfill, self._proposal.tasks
         shrinkable = [
             key
@@ -82,7 +82,7 @@ class TableBuilder:
         questions = (question for key in shrinkable for question in backfill.questions(key))
         cutoff = Cutoff(
             self._analysis,
-            self._stages.snapshot_evaluator,
+            self.stages.snapshot_evaluator,
             self._proposal.index,
             questions,
             self._placement.late,
@@ -121,17 +121,17 @@ class TableBuilder:
     def _record_snapshots(self) -> None:
         """Before any table is made for them, so that SQLMesh's janitor knows of it."""
         if self._unrecorded:
-            self._stages.run_these([mesh_stages.CreateSnapshotRecordsStage(self._unrecorded)])
+            self.stages.run_these([mesh_stages.CreateSnapshotRecordsStage(self._unrecorded)])
             self._unrecorded = []
 
     def _create_the_rest(self) -> None:
         self._record_snapshots()
         index, late = self._proposal.index, self._placement.late
-        for stage in self._stages.find(mesh_stages.PhysicalLayerUpdateStage):
+        for stage in self.stages.find(mesh_stages.PhysicalLayerUpdateStage):
             # A reused model's dev table would stay empty, and creating it would run the model's statements.
             needed = (s for s in stage.snapshots if index.is_deployable(s) or not index.is_representative(s))
             needed = (s for s in needed if s.name not in late and s.name not in self._placement.missing)
-            self._stages.run_these([replace(stage, snapshots=list(needed), deployability_index=index)])
+            self.stages.run_these([replace(stage, snapshots=list(needed), deployability_index=index)])
 
     def _visit(self, snapshot: Snapshot, work: Work) -> None:
         key = snapshot.name
@@ -139,7 +139,7 @@ class TableBuilder:
             self._prepare_stand_in(key)
         elif key not in self._placement.late:
             if self._placement.is_live(snapshot) and not self._proposal.plan.is_dev:
-                work = Work(work.run & self._stages.still_missing.get(key, NEVER))
+                work = Work(work.run & self.stages.still_missing.get(key, NEVER))
             if redo := self._redo.pop(key, NEVER):
                 is_by_time = snapshot.is_incremental_by_time_range
                 work = (
@@ -179,7 +179,7 @@ class TableBuilder:
             self.tables[key] = made.shown
             return
         with self._effort.timed("copying"):
-            times = self._stand_ins.prepare(self._proposal, self._stages, key, times, self.tables)
+            times = self._stand_ins.prepare(self._proposal, self.stages, key, times, self.tables)
         stand_in = self._stand_ins.by_key[key]
         self.tables[key], self._pending[key] = stand_in.table, times
         self._unfinished.add(key)
@@ -211,7 +211,7 @@ class TableBuilder:
             {self.tables[key]: times for key, times in work.items() if key not in stand_ins}
         )
         with self._effort.timed("computing"):
-            self._stages.compute(work, self.tables, self._proposal.index)
+            self.stages.compute(work, self.tables, self._proposal.index)
         for key, times in work.items():
             snapshot = self.tables[key]
             is_deployable = self._proposal.index.is_deployable(snapshot)
@@ -220,7 +220,7 @@ class TableBuilder:
             if not snapshot.allow_partials and (unready := times - has):
                 self.held_back[key] = self.held_back.get(key, NEVER) | unready
             self._effort.note(key, Work(run=times - self.held_back.get(key, NEVER)))
-        self.tables |= {key: self._stand_ins.show(self._proposal, self._stages, key) for key in stand_ins}
+        self.tables |= {key: self._stand_ins.show(self._proposal, self.stages, key) for key in stand_ins}
 
     def _narrowed(self, key: str, task: Task, cutoff: Cutoff) -> Work:
         backfill = self._analysis.backfill
@@ -235,9 +235,9 @@ class TableBuilder:
         backfill, old = self._analysis.backfill, self._analysis.predecessor(key)
         projection = backfill.projection(key)
         assert old is not None and projection is not None
-        self._stages.check_lock()
+        self.stages.check_lock()
         self._record_snapshots()
-        stages = self._stages
+        stages = self.stages
         copier = Copier(
             stages.snapshot_evaluator, self.tables, self._proposal.index, stages.plan.execution_time
         )
@@ -254,10 +254,10 @@ class TableBuilder:
             cause = message_of(error).partition("\n")[0]
             self._effort.warnings.append(f"{name} was computed, since it could not be copied: {cause}")
             return False
-        self._audits.run(snapshot, work.copy, self.tables)
+        self.auditor.run(snapshot, work.copy, self.tables)
         if work.run and snapshot.is_incremental_by_time_range:
             # An audit such as unique_values can hold for each part, and fail for the whole.
-            self._audits.add(key, work.copy | work.run)
+            self.auditor.add(key, work.copy | work.run)
         self._record_copy(snapshot, old, work.copy)
         span = f" {describe(work.copy)}" if snapshot.is_incremental else ""
         self._progress(f"{name}: copied{span} from the old table ({time.perf_counter() - started:.1f} s)")
@@ -267,12 +267,12 @@ class TableBuilder:
         if not snapshot.is_incremental_by_time_range:
             self._forget({snapshot.name: stored(snapshot)})
         if not snapshot.intervals:
-            self._stages.adapter(snapshot).drop_table(snapshot.table_name())
+            self.stages.adapter(snapshot).drop_table(snapshot.table_name())
 
     def _record_copy(self, snapshot: Snapshot, old: Snapshot, times: Times) -> None:
-        self._stages.check_lock()
+        self.stages.check_lock()
         self._books.copied(snapshot, old, times)
-        self._stages.record(snapshot, times)
+        self.stages.record(snapshot, times)
         self._effort.note(snapshot.name, Work(copy=times))
 
     def _check(self, key: str) -> bool:
@@ -295,7 +295,7 @@ class TableBuilder:
             return not guard.find_moves(pair, replays)
 
     def _succession(self, key: str) -> OldAndNew:
-        return OldAndNew(self._proposal, self._stages, key, self._stand_ins.by_key.get(key))
+        return OldAndNew(self._proposal, self.stages, key, self._stand_ins.by_key.get(key))
 
     def _keep(self, pair: OldAndNew, loss: Loss) -> None:
         key, stand_in = pair.key, pair.stand_in
@@ -309,12 +309,12 @@ class TableBuilder:
             put_back(pair, loss, target, self._analysis.backfill.projection(key) if pair.has_edit else None)
         if stand_in:
             stand_in.times |= loss.times | later
-            self._stages.record(target, loss.times)
-            self.tables[key] = self._stand_ins.show(self._proposal, self._stages, key)
+            self.stages.record(target, loss.times)
+            self.tables[key] = self._stand_ins.show(self._proposal, self.stages, key)
         elif loss.times:
             self._record_copy(target, pair.old, loss.times)
         self._compute({key: later} if later else {})
-        self._audits.add(key, loss.times or stored(target))
+        self.auditor.add(key, loss.times or stored(target))
         self._progress(
             f"{target.node.name}: kept its old rows{f' for {describe(loss.times)}' if loss.times else ''}"
         )
@@ -344,7 +344,7 @@ class TableBuilder:
         stale = {key: times for key, times in stale.items() if times}
         if stale:
             self._analysis.log.remove({self.tables[key]: times for key, times in stale.items()})
-            self._stages.state_sync.refresh_snapshot_intervals([self.tables[key] for key in stale])
+            self.stages.state_sync.refresh_snapshot_intervals([self.tables[key] for key in stale])
 
 
 def _by_depth(order: Sequence[Snapshot]) -> list[list[Snapshot]]:

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from sqlglot import exp
-from sqlmesh.core.engine_adapter import EngineAdapter
 from sqlmesh.core.snapshot import DeployabilityIndex, Snapshot, SnapshotEvaluator
 
 from planner import engines
@@ -16,6 +15,7 @@ from planner.analysis.graph import Impact
 from planner.domain.model import Kind, Model
 from planner.domain.times import ALWAYS, NEVER, Times, Unit
 from planner.mesh.plan.analysis import PlanAnalysis
+from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored, table_id
 
 logger = logging.getLogger(__name__)
@@ -98,8 +98,10 @@ class Cutoff:
         adapter, model = self._evaluator.get_adapter(snapshot.model_gateway), impact.model
         is_clock = model.kind is Kind.TIME_RANGE and axis == model.time_column
         time_format = model.time_format if is_clock else None
-        before = _side(adapter, old, axis and impact.origin(axis), bound, time_format)
-        after = _side(adapter, snapshot, axis, bound, time_format)
+        before, after = (
+            StoredTable(adapter, exp.to_table(each.table_name()), column, time_format=time_format).side(bound)
+            for each, column in ((old, axis and impact.origin(axis)), (snapshot, axis))
+        )
         if engines.obstacle(model.engine, before, after, ()):
             axis, before, after = None, replace(before, axis=None), replace(after, axis=None)
         unit = None if axis is None else model.unit if is_clock else Unit.DAY
@@ -127,12 +129,3 @@ class Cutoff:
         warning = f"{model.name} was not compared with its old table, so its children ran in full: {reason}."
         if warning not in self.warnings:
             self.warnings.append(warning)
-
-
-def _side(
-    adapter: EngineAdapter, snapshot: Snapshot, axis: str | None, bound: Times, time_format: str | None
-) -> engines.ComparedTable:
-    table = exp.to_table(snapshot.table_name())
-    types = adapter.columns(table)
-    where = engines.within(axis, types[axis], bound, time_format) if axis and axis in types else None
-    return engines.ComparedTable(table, types, axis, where)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
 
 from sqlmesh.core.notification_target import NotificationEvent
 from sqlmesh.core.plan import stages as mesh_stages
@@ -33,12 +32,6 @@ from planner.mesh.project.errors import explained
 from planner.mesh.state.tables import stored
 
 
-class _BuildSteps(NamedTuple):
-    stages: Stages
-    auditor: Auditor
-    build: TableBuilder
-
-
 class Execution:
     """An execution is one apply in the warehouse. Call `build`, then the checks, and then `promote`."""
 
@@ -53,7 +46,7 @@ class Execution:
         self._choices, self._check_lock = choices, check_lock
         self._stand_ins, self._previews = StandIns("staged"), StandIns("preview")
         self._unaudited: dict[str, Times] = {}
-        self._built: _BuildSteps | None = None
+        self._built: TableBuilder | None = None
         self._promotion: Promotion | None = None
 
     def build(self) -> None:
@@ -64,8 +57,7 @@ class Execution:
             stages = Stages(proposal, self._check_lock)
             auditor = Auditor(proposal, stages, self.effort, self._unaudited)
             guard = HistoryGuard(proposal, stages, self._choices, self.findings)
-            build = TableBuilder(proposal, stages, self._stand_ins, guard, auditor, self.effort)
-            self._built = _BuildSteps(stages, auditor, build)
+            build = self._built = TableBuilder(proposal, stages, self._stand_ins, guard, auditor, self.effort)
             if is_first:
                 stages.run(mesh_stages.BeforeAllStage)
                 auditor.add_stored()
@@ -105,12 +97,12 @@ class Execution:
 
     def audit(self) -> None:
         """Run the audits that no batch has run: those on reused, copied and kept rows."""
-        self._started.auditor.run_the_rest(self._started.build.tables)
+        self._started.auditor.run_the_rest(self._started.tables)
 
     def refuse_gaps(self) -> None:
         """Raise unless each new table has been computed wherever SQLMesh meant to."""
         analysis, placement = self.proposal.analysis, self.proposal.placement
-        for key, snapshot in () if self.proposal.plan.is_dev else self._started.build.tables.items():
+        for key, snapshot in () if self.proposal.plan.is_dev else self._started.tables.items():
             old = analysis.predecessor(key)
             if (
                 old is None
@@ -121,7 +113,7 @@ class Execution:
             if not old.is_model or old.table_name() == snapshot.table_name():
                 continue
             name = snapshot.node.name
-            if holes := self._started.build.held_back.get(key, NEVER) & stored(old):
+            if holes := self._started.held_back.get(key, NEVER) & stored(old):
                 raise RefusedError(
                     f"A signal holds back {describe(holes)} of {name}, which production has and would lose. "
                     "Wait for the signal, or keep the stored rows with --forward-only."
@@ -157,7 +149,7 @@ class Execution:
             self._built.stages.snapshot_evaluator.recycle()
 
     @property
-    def _started(self) -> _BuildSteps:
+    def _started(self) -> TableBuilder:
         assert self._built is not None
         return self._built
 

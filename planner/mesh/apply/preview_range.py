@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Mapping
+from contextlib import ExitStack
 
 from sqlmesh.core.snapshot import Snapshot
 
@@ -11,11 +11,9 @@ from planner.domain.times import NEVER, Times
 from planner.mesh.apply.history.replay import Replay
 from planner.mesh.apply.stages import Stages
 from planner.mesh.plan.proposal import ProposedPlan
-from planner.mesh.project.errors import lost_connection
+from planner.mesh.project.errors import tolerated
 from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored
-
-logger = logging.getLogger(__name__)
 
 
 def with_rows(
@@ -31,7 +29,9 @@ def with_rows(
         return NEVER
     starts = [start for start, _ in holds.intervals(table.unit)]
     replay, count = Replay(stages, tables, "preview range"), 1
-    try:
+    # The preview itself reports a query that fails.
+    with ExitStack() as cleanup, tolerated(f"find rows to try {key} on"):
+        cleanup.callback(replay.drop)
         shared = [name for name in snapshot.model.columns_to_types or () if name in table.types]
         while shared:
             wider = times | (holds & Times.between(starts[-min(count, len(starts))], holds.end))
@@ -40,11 +40,4 @@ def with_rows(
             if count >= len(starts):
                 break
             count *= 2
-    except Exception as error:
-        if lost_connection(error):
-            raise
-        # The preview itself reports a query that fails.
-        logger.info("Could not find rows to try %s on", key, exc_info=True)
-    finally:
-        replay.drop()
     return NEVER

@@ -14,6 +14,7 @@ from sqlmesh.core.model import Model, SqlModel
 from sqlmesh.utils.jinja import ENVIRONMENT, JinjaMacroRegistry
 
 from planner.mesh.compat.private import is_dbt
+from planner.mesh.convert.properties import statements_of
 
 _LEAVES_DATA_ALONE: Final = re.compile(
     r"(JINJA_STATEMENT_BEGIN;)?\s*(grant|revoke|comment)\b[^;]*;?\s*(JINJA_END;?)?\s*", re.IGNORECASE
@@ -24,8 +25,7 @@ def env_vars_of(model: Model) -> dict[str, str]:
     """A digest of each variable that the model's query, hooks and macros read, by its name."""
     if not is_dbt(model):
         return {}
-    hooks = (hook.sql for hook in (*(model.pre_statements_ or ()), *(model.post_statements_ or ())))
-    texts = [hook for hook in hooks if not _LEAVES_DATA_ALONE.fullmatch(hook)]
+    texts = [hook for hook in statements_of(model) if not _LEAVES_DATA_ALONE.fullmatch(hook)]
     if isinstance(model, SqlModel):
         texts.append(model.query_.sql)
     return env_vars_in(with_macros(texts, model.jinja_macros))

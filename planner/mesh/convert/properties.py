@@ -72,6 +72,11 @@ def members(node: exp.Expr) -> list[exp.Expr]:
     return list(node.expressions) if isinstance(node, exp.Tuple | exp.Array) else [node]
 
 
+def statements_of(model: Model) -> list[str]:
+    """The text of its pre- and post-statements."""
+    return [each.sql for each in (*(model.pre_statements_ or ()), *(model.post_statements_ or ()))]
+
+
 def settings_of(node: Node) -> dict[str, Setting]:
     values = {name: getattr(node, name) for name in _OF_ANY_NODE}
     if node.stamp and not node.stamp.startswith(RESTAMP):
@@ -116,9 +121,7 @@ def metadata_macros(node: Node) -> dict[str, str]:
         return {}
     texts = [node.query_.sql] if isinstance(node, SqlModel | StandaloneAudit) else []
     if not isinstance(node, StandaloneAudit):
-        texts += [
-            statement.sql for statement in (*(node.pre_statements_ or ()), *(node.post_statements_ or ()))
-        ]
+        texts += statements_of(node)
     used: dict[str, Executable] = {}
     while texts:
         words = set(re.findall(r"\w+", texts.pop().lower()))

@@ -58,28 +58,23 @@ def logic_of(node: Node) -> Logic:
         elif obstacle:
             query = written = node.render_query_or_raise()
         else:
-            rendered = node.render_query_or_raise(
-                needs_optimization=False, runtime_stage=RuntimeStage.EVALUATING, **_MOMENTS
-            )
-            written = _open_times(rendered, node.dialect)
+            written = _as_run(node)
             query = private.optimize(node, written)
             obstacle = _rewritten_by_date(query) or _named_by_the_engine(node, query)
             if dbt_jinja.has_two_queries(node):
-                later = node.render_query_or_raise(
-                    needs_optimization=False,
-                    runtime_stage=RuntimeStage.EVALUATING,
-                    snapshot=dbt_jinja.BUILT,
-                    **_MOMENTS,
-                )
-                query = dbt_jinja.either(
-                    node, query, private.optimize(node, _open_times(later, node.dialect))
-                )
+                later = private.optimize(node, _as_run(node, snapshot=dbt_jinja.BUILT))
+                query = dbt_jinja.either(node, query, later)
     except Exception:
         # Macros are the user's code, and an old version's may no longer run at all.
         return Logic(
             obstacle=obstacle or "a query that can only be rendered at run time", statements=statements
         )
     return Logic(query, written, obstacle, statements)
+
+
+def _as_run(model: SqlModel, **variables: Any) -> exp.Query:
+    options = {"runtime_stage": RuntimeStage.EVALUATING, **_MOMENTS, **variables}
+    return _open_times(model.render_query_or_raise(needs_optimization=False, **options), model.dialect)
 
 
 def audit_query(model: Model, audit: Audit, arguments: dict[str, exp.Expr]) -> exp.Expr | None:

@@ -14,6 +14,7 @@ from sqlmesh.core.model.common import ParsableSql
 from sqlmesh.core.snapshot import Snapshot, SnapshotEvaluator
 
 from planner.domain.contract import TestedTable
+from planner.domain.errors import UnreadableError
 from planner.domain.times import Times
 from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.project.opening import Project
@@ -125,3 +126,15 @@ class CandidateTables:
             return {key: s for key, s in self._production.snapshots.items() if s.is_model}
         found = (self.tables or self.proposal.analysis.snapshots).values()
         return {snapshot.name: snapshot.copy() for snapshot in found if snapshot.is_model}
+
+
+def count_stored(project: Project, key: str, condition: exp.Expr) -> int | None:
+    """How many of production's rows of a model meet the condition. None where they cannot be read."""
+    production = Deployed(project, "prod", required=False)
+    if project.context.is_offline or key not in production.infos or production.infos[key].is_symbolic:
+        return None
+    query = exp.select("COUNT(*)").from_(production.table(key) or key).where(condition)
+    try:
+        return int(production.gateway(key).fetch(query)[0][0])
+    except UnreadableError:
+        return None

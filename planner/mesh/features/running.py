@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Final
 
 from sqlmesh.core.console import set_console
@@ -121,16 +121,8 @@ def run(project: Project, environment: str, request: RunRequest, recorder: Recor
     try:
         stopping = stopping_on_update(project.context) if request.exit_on_env_update else nullcontext()
         with counting_rows(), stopping:
-            project.context.run(
-                environment,
-                start=request.start,
-                end=request.end,
-                execution_time=request.execution_time,
-                skip_janitor=request.skip_janitor,
-                ignore_cron=request.ignore_cron,
-                select_models=request.select_models or None,
-                no_auto_upstream=request.no_auto_upstream,
-            )
+            own = {"select_models": request.select_models or None, "exit_on_env_update": None}
+            project.context.run(environment, **(asdict(request) | own))
     except EnvironmentUpdatedError:
         recorder.was_interrupted = True
     finally:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Final
 
@@ -31,7 +31,7 @@ from planner.mesh.plan.batch_edges import safe_run
 from planner.mesh.project.clock import moment_of
 from planner.mesh.project.errors import message_of
 from planner.mesh.state.deployed import Deployed
-from planner.mesh.state.tables import borrows_table, snapshot_key, stored, table_id
+from planner.mesh.state.tables import borrows_table, is_computed, snapshot_key, stored, table_id, upstream
 
 logger = logging.getLogger(__name__)
 
@@ -153,7 +153,8 @@ class Verification:
     def _doubt(self, model: Model) -> str | None:
         """Why stored rows that are right could still differ from a recomputation."""
         snapshot, meaning = self._snapshots[model.key], self._side.meaning(model.key)
-        for parent in self._tables_read_by(snapshot):
+        read = upstream(snapshot, self._snapshots, lambda parent: kind_of(parent.node).is_inlined)
+        for parent in (s for s in read.values() if is_computed(s) and not self._deployed.is_preview(s.name)):
             holds = stored(parent)
             first = to_timestamp(start_date(parent, self._snapshots.values()))
             if not holds or (parent.is_incremental and Times.between(first, holds.end) - holds):
@@ -172,21 +173,6 @@ class Verification:
         ):
             return f"{why}, and how the batches fell is not recorded"
         return None
-
-    def _tables_read_by(self, snapshot: Snapshot) -> Iterator[Snapshot]:
-        seen, pending = set(), [snapshot]
-        while pending:
-            for s_id in pending.pop().parents:
-                if s_id.name not in seen and (parent := self._snapshots.get(s_id.name)):
-                    seen.add(s_id.name)
-                    if kind_of(parent.node).is_inlined:
-                        pending.append(parent)
-                    elif (
-                        parent.is_materialized
-                        and not parent.is_seed
-                        and not self._deployed.is_preview(parent.name)
-                    ):
-                        yield parent
 
     def _selected(self, selectors: Sequence[str]) -> Collection[str]:
         selected: set[str] = set()

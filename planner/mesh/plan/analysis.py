@@ -45,6 +45,7 @@ class PlanAnalysis:
     """It is set only where production has no virtual layer."""
     moved: Mapping[str, Times] = field(default_factory=dict)
     """Where recomputed tables are known to have picked up late or corrected rows."""
+    _starts: dict[str, datetime] = field(default_factory=dict)
 
     @cached_property
     def snapshots(self) -> dict[str, Snapshot]:
@@ -121,10 +122,6 @@ class PlanAnalysis:
     @cached_property
     def log(self) -> IntervalLog:
         return IntervalLog(self.project.context.state_sync)
-
-    @cached_property
-    def _starts(self) -> dict[str, datetime]:
-        return {}
 
     @cached_property
     def _replaced(self) -> dict[str, Snapshot]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Final
@@ -18,11 +17,9 @@ from planner.analysis.sql import same_type
 from planner.domain.model import Kind, Model
 from planner.domain.times import NEVER, Times
 from planner.mesh.project.context import PlannerContext
-from planner.mesh.project.errors import lost_connection
+from planner.mesh.project.errors import tolerated
 from planner.mesh.state.stored_table import StoredTable
-from planner.mesh.state.tables import stored
-
-logger = logging.getLogger(__name__)
+from planner.mesh.state.tables import is_computed, stored, upstream
 
 # Other engines report a type under another name than the one that it was created with.
 _EXACT_CATALOGS: Final = ("duckdb", "postgres")
@@ -88,10 +85,11 @@ class OldTables(StoredData):
         old, snapshot = self._old(impact)
         if old.kind is not Kind.FULL or not snapshot.last_altered_ts:
             return False
+        read = upstream(snapshot, self.snapshots, lambda parent: not is_computed(parent))
         return any(
             stored(parent).end > stored(snapshot).end
             and (parent.last_altered_ts or 0) > snapshot.last_altered_ts
-            for parent in self._tables_read(snapshot)
+            for parent in filter(is_computed, read.values())
         )
 
     def unfilled(self, impact: Impact, columns: Collection[str]) -> Times:
@@ -103,18 +101,6 @@ class OldTables(StoredData):
     def _old(self, impact: Impact) -> tuple[Model, Snapshot]:
         assert impact.old is not None
         return impact.old, self.snapshots[impact.old.key]
-
-    def _tables_read(self, snapshot: Snapshot) -> Iterator[Snapshot]:
-        """Also through views."""
-        pending, seen = [snapshot], set[str]()
-        while pending:
-            for key in {parent.name for parent in pending.pop().parents} - seen:
-                seen.add(key)
-                parent = self.snapshots.get(key)
-                if parent and parent.is_materialized and not parent.is_seed:
-                    yield parent
-                elif parent:
-                    pending.append(parent)
 
 
 def unfilled(context: PlannerContext, snapshot: Snapshot, columns: Collection[str]) -> Times:
@@ -139,10 +125,6 @@ def _was_changed_in_place(snapshot: Snapshot) -> bool:
 
 def _columns(context: PlannerContext, table: str, gateway: str | None) -> dict[str, exp.DataType]:
     """Empty if the table cannot be read."""
-    try:
+    with tolerated(f"read the columns of {table}"):
         return context.snapshot_evaluator.get_adapter(gateway).columns(exp.to_table(table))
-    except Exception as error:
-        if lost_connection(error):
-            raise
-        logger.info("Could not read the columns of %s", table, exc_info=True)
-        return {}
+    return {}

@@ -13,7 +13,7 @@ from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.analysis import PlanAnalysis
 from planner.mesh.plan.batch_edges import with_safe_edges
 from planner.mesh.state.deployed import Deployed
-from planner.mesh.state.tables import stored, table_id
+from planner.mesh.state.tables import is_computed, stored, table_id
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Schedule:
                 and index.is_representative(snapshot)
             ):
                 # A dev environment reads this table as production keeps it, and never writes to it.
-                if snapshot.is_materialized and not snapshot.is_seed:
+                if is_computed(snapshot):
                     waits = lacks
                 lacks = lacks if snapshot.is_external else NEVER
             if waits:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import traceback
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ from planner.domain.secrets import redacted_message
 from planner.mesh.project.console import Listener
 from planner.mesh.project.engine_errors import causes, without_row_values
 from planner.mesh.project.secret_sources import watching_for_secrets
+
+logger = logging.getLogger(__name__)
 
 _STYLE: Final = re.compile(r"\x1b\[[0-9;]*m")
 _HUNG_UP: Final = re.compile(
@@ -46,6 +49,17 @@ def explained(listener: Listener) -> Iterator[None]:
     except Exception as error:
         translated = _translate(error, listener)
         raise type(translated)(redacted(str(translated))) from _printable(error)
+
+
+@contextmanager
+def tolerated(step: str) -> Iterator[None]:
+    """For a step that the planner can do without. Any error but a lost connection is only logged."""
+    try:
+        yield
+    except Exception as error:
+        if lost_connection(error):
+            raise
+        logger.info("Could not %s", step, exc_info=True)
 
 
 def message_of(error: BaseException) -> str:

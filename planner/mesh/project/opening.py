@@ -107,6 +107,16 @@ class Project:
         found = (self.context.state_sync.get_environment(env) for env in (environment.lower(), "prod"))
         return any(info.name == key for env in found if env for info in env.snapshots)
 
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """What goes wrong inside leaves as a `PlannerError`, and leaves no trace in later messages."""
+        try:
+            with explained(self.listener):
+                yield
+        finally:
+            self.listener.details.clear()
+            self.take_warnings()
+
     def take_warnings(self) -> list[str]:
         """What SQLMesh has warned of since the last call."""
         taken, self.listener.warnings = self.listener.warnings, []

@@ -1,4 +1,4 @@
-"""Loads the snapshots of an earlier release, and compares two sets of them."""
+"""Loads an earlier release's stored snapshots, so that a rollback needs no checkout, and compares them."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ from sqlglot import exp
 from sqlmesh.core.snapshot import Snapshot, SnapshotId
 
 from planner.analysis.graph import Impacts, assess
-from planner.domain.release_span import Identifiers
+from planner.documents.releases import Contents
+from planner.domain.release_span import Identifiers, Past
 from planner.mesh.project.opening import Project
+from planner.mesh.state.stored_statements import to_run
 
 
 def name_of(key: str) -> str:
@@ -33,3 +35,16 @@ def difference(project: Project, old: Mapping[str, Snapshot], new: Mapping[str, 
 def parents_first(snapshots: Mapping[str, Snapshot]) -> list[Snapshot]:
     graph = {key: sorted(parent.name for parent in snapshots[key].parents) for key in sorted(snapshots)}
     return [snapshots[key] for key in TopologicalSorter(graph).static_order() if key in snapshots]
+
+
+def restore(project: Project, contents: Contents, past: Past) -> list[str]:
+    """Load the project from a release, unless some of its snapshots have expired. Returns their names."""
+    context, snapshots = project.context, snapshots_of(project, past.good)
+    if expired := sorted(past.good.keys() - snapshots.keys()):
+        return [name_of(key) for key in expired]
+    if contents.statements is None:
+        statements = context.state_sync.get_environment_statements("prod")
+    else:
+        statements = to_run(project, contents.statements, snapshots.values())
+    context.restore(snapshots, contents.requirements, statements)
+    return []

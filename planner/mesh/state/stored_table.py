@@ -88,12 +88,12 @@ class StoredTable:
 
     def obstacle(self, new: StoredTable, pairs: engines.Pairs) -> str | None:
         """Why these columns of the two tables cannot be compared."""
-        return engines.obstacle(self.adapter.dialect, self._side(ALWAYS), new._side(ALWAYS), pairs)
+        return engines.obstacle(self.adapter.dialect, self.side(ALWAYS), new.side(ALWAYS), pairs)
 
     def differences(self, new: StoredTable, groups: Sequence[engines.Pairs], times: Times) -> list[Times]:
         """For each group of columns, the intervals in which the new table has other tuples than this one."""
         unit = self.unit if self.axis else None
-        query = engines.differences(self.adapter.dialect, self._side(times), new._side(times), groups, unit)
+        query = engines.differences(self.adapter.dialect, self.side(times), new.side(times), groups, unit)
         rows = self.adapter.fetchall(query, quote_identifiers=True)
         spans = [self._stretch(row[0]).aligned(self.unit) if self.axis else ALWAYS for row in rows]
         return [
@@ -109,7 +109,7 @@ class StoredTable:
         """Another table with the same time column."""
         return replace(self, name=name)
 
-    def _side(self, times: Times) -> engines.ComparedTable:
+    def side(self, times: Times) -> engines.ComparedTable:
         return engines.ComparedTable(self.name, self.types, self.axis, self._within(times))
 
     def _within(self, times: Times) -> exp.Expr | None:

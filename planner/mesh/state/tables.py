@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from sqlmesh.core.snapshot import Snapshot, SnapshotTableInfo
 
@@ -40,9 +40,24 @@ def with_parents(snapshot: Snapshot, snapshots: Mapping[str, Snapshot]) -> dict[
     return {key: snapshots[key] for key in keys if key in snapshots}
 
 
+def upstream(
+    snapshot: Snapshot, snapshots: Mapping[str, Snapshot], through: Callable[[Snapshot], bool]
+) -> dict[str, Snapshot]:
+    """The snapshot's parents, and in turn the parents of each one that `through` accepts."""
+    found, pending = dict[str, Snapshot](), [snapshot]
+    while pending:
+        for s_id in pending.pop().parents:
+            if s_id.name not in found and (parent := snapshots.get(s_id.name)):
+                found[parent.name] = parent
+                pending += [parent] if through(parent) else []
+    return found
+
+
 def named_in_query(snapshot: Snapshot, snapshots: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
     """The snapshot's parents, and the parents of each embedded model whose query it takes in."""
-    found: dict[str, Snapshot] = {}
-    for parent in filter(None, (snapshots.get(s_id.name) for s_id in snapshot.parents)):
-        found |= {parent.name: parent, **(named_in_query(parent, snapshots) if parent.is_embedded else {})}
-    return found
+    return upstream(snapshot, snapshots, lambda parent: parent.is_embedded)
+
+
+def is_computed(snapshot: Snapshot) -> bool:
+    """Whether a query fills its table."""
+    return snapshot.is_materialized and not snapshot.is_seed

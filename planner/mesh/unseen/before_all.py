@@ -14,6 +14,7 @@ from sqlmesh.core.environment import EnvironmentNamingInfo, EnvironmentStatement
 from sqlmesh.core.model import Model, SqlModel
 
 from planner.mesh.convert.dbt_env import env_vars_in, salted_digest, with_macros
+from planner.mesh.convert.properties import statements_of
 from planner.mesh.convert.python_macros import PythonMacros
 from planner.mesh.unseen.before_all_macros import targets_in_code
 from planner.mesh.unseen.before_all_sql import HOLE, Sort, Target, targets, tidied
@@ -96,8 +97,7 @@ def used_by(
     """What the model uses of `defined`: itself, through another definition, or through one of `links`."""
     if not defined:
         return {}
-    code = [part.sql for part in (*(model.pre_statements_ or ()), *(model.post_statements_ or ()))]
-    code += [each.payload for each in model.python_env.values()]
+    code = [*statements_of(model), *(each.payload for each in model.python_env.values())]
     query, strings = "", ""
     tables = [
         Target(Sort.TABLE, t.db.lower(), t.name.lower()) for t in map(exp.to_table, model.depends_on or ())

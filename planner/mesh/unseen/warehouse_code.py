@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import logging
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import partial
-from typing import Final, TypeVar
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Final
 
 from sqlglot import exp
 from sqlmesh.core.dialect import schema_
 from sqlmesh.core.engine_adapter import EngineAdapter
 
-from planner.mesh.project.errors import lost_connection
+from planner.mesh.project.errors import tolerated
 from planner.mesh.unseen.before_all import Definition, leading_to
 from planner.mesh.unseen.before_all_sql import Sort, Target
-
-logger = logging.getLogger(__name__)
-_Row = TypeVar("_Row")
 
 _QUERIES: Final = {
     "duckdb": (
@@ -48,7 +43,9 @@ def code_in_warehouse(
         prefix = exp.to_identifier(catalog, quoted=True).sql(adapter.dialect) + "." if catalog else ""
         queries = _QUERIES.get(adapter.dialect) or [query.format(prefix) for query in _STANDARD]
         for sort, query in zip((Sort.TABLE, Sort.FUNCTION), queries, strict=True):
-            rows = _attempt(partial(adapter.fetchall, query))
+            rows: Sequence[tuple[Any, ...]] | None = None
+            with tolerated("read the warehouse's views or functions"):
+                rows = adapter.fetchall(query)
             if rows is None and sort is Sort.TABLE:
                 rows = list(_views_among(adapter, [each for each in sources if each.catalog == catalog]))
             for schema, name, text in rows or ():
@@ -69,15 +66,6 @@ def _calls(defined: Mapping[str, Definition]) -> str:
 
 def _views_among(adapter: EngineAdapter, sources: Collection[exp.Table]) -> Iterator[tuple[str, str, None]]:
     for catalog, schema in sorted({(each.catalog, each.db) for each in sources if each.db}):
-        listed = _attempt(partial(adapter.get_data_objects, schema_(schema, catalog or None, quoted=True)))
-        yield from ((schema, each.name, None) for each in listed or () if each.type.is_view)
-
-
-def _attempt(read: Callable[[], Sequence[_Row]]) -> Sequence[_Row] | None:
-    try:
-        return read()
-    except Exception as error:
-        if lost_connection(error):
-            raise
-        logger.info("Could not read the warehouse's views or functions", exc_info=True)
-        return None
+        with tolerated("list the warehouse's views"):
+            listed = adapter.get_data_objects(schema_(schema, catalog or None, quoted=True))
+            yield from ((schema, each.name, None) for each in listed if each.type.is_view)
