@@ -44,7 +44,7 @@ def is_current(client: Client, pull: PullRequest) -> bool:
 
 
 def check_fork(run: CiRun, rules: BranchRules) -> None:
-    """With no secrets there is no warehouse."""
+    """Plan a fork's pull request against git, since it gets no secrets and so has no warehouse."""
     with run.reporting_failure():
         run.begin("plan")
         settings = load_settings(run.location.paths[0])

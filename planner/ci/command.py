@@ -1,4 +1,4 @@
-"""The pull request flow on GitHub."""
+"""`ci` reads the GitHub event, runs the job that the event calls for, and reports to GitHub."""
 
 from __future__ import annotations
 

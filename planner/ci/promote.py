@@ -88,7 +88,7 @@ def _promote(run: CiRun, session: Session, client: Client, job: Promote, rules: 
 
 
 def _pulls(client: Client, job: Promote, numbers: Iterable[int]) -> Iterator[PullRequest]:
-    """Without those that GitHub has deleted, which would else stop every later promotion."""
+    """The pull requests of these numbers. One that GitHub has deleted would else stop every promotion."""
     for number in numbers:
         with suppress(NotFoundError):
             yield job.pull if job.pull and job.pull.number == number else client.pull(number)
@@ -117,7 +117,7 @@ def _reasons(
 
 
 def _among_both(now: Iterable[str] | None, then: Iterable[str] | None) -> set[str] | None:
-    """None stands for anyone."""
+    """The approvers on both lists. None stands for anyone."""
     lists = [{login.lower() for login in logins} for logins in (now, then) if logins is not None]
     return set.intersection(*lists) if lists else None
 

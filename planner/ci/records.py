@@ -30,7 +30,10 @@ class _Versioned(Document):
 
 
 class PullRecord(_Versioned):
-    """It can only narrow an approval. Whether there is one is always asked of GitHub."""
+    """The plan that a pull request's reviewers were shown.
+
+    The record can only narrow an approval. Whether there is an approval is always asked of GitHub.
+    """
 
     number: int
     commit: str
@@ -57,6 +60,8 @@ _D = TypeVar("_D", bound=_Versioned)
 
 @dataclass(frozen=True)
 class PullRecords:
+    """The table that holds one project's pull request records, and its last promoted commit."""
+
     database: Database
     schema: str
     project: str

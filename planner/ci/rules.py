@@ -22,6 +22,8 @@ from planner.output import words
 
 @dataclass(frozen=True)
 class BranchRules:
+    """The settings and the required approvers, as they are at one commit of the production branch."""
+
     repository: Repository
     commit: str
     branch: str

@@ -1,4 +1,4 @@
-"""One run of `planner ci`: where it stands, what it has found, and the checks that every job starts with."""
+"""Every job of `planner ci` shares these steps: lint, test, plan and apply."""
 
 from __future__ import annotations
 
@@ -27,7 +27,6 @@ from planner.mesh.plan import pinning, whole_change
 from planner.output import words
 from planner.planning.apply import apply_plan
 from planner.planning.approval_scope import excess, scope_of
-from planner.planning.estimates import estimated
 from planner.planning.report.plan import plan_report
 from planner.planning.session import Planned, Session
 
@@ -54,6 +53,8 @@ class PlannedChange(Planned):
 
 @dataclass
 class CiRun:
+    """One run of `planner ci`: its event, its checkout, and the report that grows check by check."""
+
     event: Event
     repository: Repository
     location: Location
@@ -107,11 +108,11 @@ class CiRun:
             self.note(status=refused if isinstance(error, RefusedError) else "error")
 
     def first_known(self, *refs: str | None) -> str | None:
-        """The first of these that names a commit of this clone."""
+        """The first of `refs` that names a commit of this clone."""
         return next((ref for ref in refs if ref and self.contains(ref, ref)), None)
 
     def contains(self, commit: str, ancestor: str) -> bool:
-        """False too if this clone lacks either."""
+        """Whether `commit` descends from `ancestor`. False if this clone lacks either."""
         try:
             return self.repository.merge_base(ancestor, commit) == self.repository.commit(ancestor)
         except PlannerError:
@@ -137,7 +138,7 @@ def lint_and_test(run: CiRun, session: Session) -> None:
 
 
 def plan_change(run: CiRun, session: Session, environment: str) -> PlannedChange | None:
-    """None if the project is what production holds."""
+    """Plan the checkout from production. Returns None if production already holds the project."""
     run.begin("plan")
     request = replace(
         run.request, environment=environment, from_production=True, skip_tests=True, skip_linter=True
@@ -150,7 +151,7 @@ def plan_change(run: CiRun, session: Session, environment: str) -> PlannedChange
     tasks, backfill = whole_change.whole_tasks(proposal), proposal.analysis.backfill
     whole = plan_report(environment, backfill, tasks, compared_with=None, has_changes=True)
     report = planned.report.model_copy(update={"models": whole.models, "totals": whole.totals})
-    report = estimated(session, replace(planned, report=report))
+    report = session.estimated(report)
     end_plan(run, report)
     scope = scope_of(backfill, tasks, proposal.analysis.written)
     return PlannedChange(**vars(planned), whole=report, scope=scope, paces=pinning.paces(proposal))

@@ -1,4 +1,4 @@
-"""The prompt of `apply`."""
+"""The prompt of `apply` lets an approver inspect, change, save or approve a plan."""
 
 from __future__ import annotations
 
@@ -48,6 +48,8 @@ class _Back(Exception):
 
 
 class Prompt:
+    """The dialogue at the terminal about one plan under review."""
+
     def __init__(self, review: PlanReview, *, verbose: bool, plan_to_stderr: bool) -> None:
         self._review, self._verbose, self._plan_to_stderr = review, verbose, plan_to_stderr
 

@@ -1,4 +1,4 @@
-"""`contracts check` and `contracts history`."""
+"""The flags and help of `planner contracts check` and `contracts history`."""
 
 from __future__ import annotations
 

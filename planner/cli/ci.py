@@ -1,4 +1,4 @@
-"""`ci`."""
+"""The flags and help of `planner ci`."""
 
 from __future__ import annotations
 

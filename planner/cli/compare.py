@@ -1,4 +1,4 @@
-"""`compare`."""
+"""The flags and help of `planner compare`."""
 
 from __future__ import annotations
 

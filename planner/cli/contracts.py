@@ -1,4 +1,4 @@
-"""`contracts`, with `init` and `validate`."""
+"""The `planner contracts` group, with the flags and help of `init` and `validate`."""
 
 from __future__ import annotations
 

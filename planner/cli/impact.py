@@ -1,4 +1,4 @@
-"""`impact`."""
+"""The flags and help of `planner impact`."""
 
 from __future__ import annotations
 

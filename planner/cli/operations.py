@@ -1,4 +1,4 @@
-"""`run`, `drift` and `triage`."""
+"""The flags and help of `planner run`, `drift` and `triage`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`plan` and `apply`."""
+"""The flags and help of `planner plan` and `apply`."""
 
 from __future__ import annotations
 

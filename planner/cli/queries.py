@@ -1,4 +1,4 @@
-"""`diff` and `explain`, which need no project."""
+"""The flags and help of `planner diff` and `explain`, which need no project."""
 
 from __future__ import annotations
 

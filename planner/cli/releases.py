@@ -1,4 +1,4 @@
-"""`releases` and `rollback`."""
+"""The flags and help of `planner releases` and `rollback`."""
 
 from __future__ import annotations
 

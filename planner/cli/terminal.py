@@ -1,4 +1,4 @@
-"""Results go to standard output, and all else to standard error."""
+"""Commands print through this module: results go to standard output, and all else to standard error."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`verify`."""
+"""The flags and help of `planner verify`."""
 
 from __future__ import annotations
 

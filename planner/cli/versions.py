@@ -1,4 +1,4 @@
-"""`contracts versions`, `add-version`, `set-latest` and `check-pins`."""
+"""The flags and help of `planner contracts versions`, `add-version`, `set-latest` and `check-pins`."""
 
 from __future__ import annotations
 

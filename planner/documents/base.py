@@ -1,4 +1,4 @@
-"""What all the documents are built from."""
+"""`Document` is the base class of every report and stored record."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Span = tuple[str, str]
 
 
 class Document(BaseModel):
-    """Every report and record is made of these. None holds a secret, so no renderer or store need look."""
+    """A frozen part of a report or record. It drops secrets as it is made, so renderers need not."""
 
     # A command uses few of the documents, and building them all would slow its start.
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)

@@ -38,7 +38,7 @@ class ConsumerLink(Document):
 
 
 class ConsumerEntry(ConsumerLink):
-    """What a plan does to it."""
+    """A consumer, and what a plan does to it."""
 
     status: Literal["broken", "changed", "unaffected"]
     """`broken`: it would fail or misread. `changed`: it still runs, and its results can differ."""

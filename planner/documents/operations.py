@@ -1,4 +1,4 @@
-"""The documents of `run`, `drift` and `triage`. Times are UTC, as in 2025-03-31T06:00:00Z."""
+"""The reports of `run`, `drift` and `triage`. Times are UTC, as in 2025-03-31T06:00:00Z."""
 
 from __future__ import annotations
 
@@ -112,7 +112,7 @@ class RunReport(Document):
     warnings: list[str] = []
 
     def without_errors(self) -> RunReport:
-        """An engine's error can quote the row that it choked on."""
+        """The report without the engine's errors, which can quote the values of a row."""
         return self.model_copy(update={"models": [e.model_copy(update={"error": None}) for e in self.models]})
 
 
@@ -166,7 +166,7 @@ class TriageReport(Document):
     warnings: list[str] = []
 
     def without_errors(self) -> TriageReport:
-        """An engine's error can quote the row that it choked on."""
+        """The report without the engine's errors, which can quote the values of a row."""
 
         def bare(item: _Said) -> _Said:
             return (

@@ -1,4 +1,4 @@
-"""The documents themselves. Fields may be added; none is removed or changes its meaning."""
+"""The reports of `plan`, `apply`, `diff` and `explain`. A field is never removed or redefined."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class ColumnEntry(Document):
 
 
 class Estimate(Document):
-    """From what earlier applies measured, for all the intervals that may run."""
+    """The likely time and rows of all the intervals that may run, from what earlier applies measured."""
 
     seconds: float | None = None
     rows: int | None = None
@@ -112,6 +112,8 @@ class DueEntry(Document):
 
 
 class ModelEntry(Document):
+    """One model of a plan: how it changes, why, and what runs for it."""
+
     name: str
     category: Category
     action: Action
@@ -185,6 +187,8 @@ class ModelOutcome(Document):
 
 
 class Outcome(Document):
+    """What an apply did with a plan."""
+
     status: Literal["applied", "nothing_to_do", "declined", "stopped"]
     """`stopped`: the tables were built, and lost history, a contract or a gate kept them out."""
     models: list[ModelOutcome] = []
@@ -196,6 +200,8 @@ class Outcome(Document):
 
 
 class PlanReport(Document):
+    """A plan: what changed, whom it reaches and what must run. An apply adds its `outcome`."""
+
     format_version: Literal[1] = 1
     environment: str
     compared_with: str | None = None

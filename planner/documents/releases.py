@@ -39,6 +39,8 @@ class ReleasedModel(Document):
 
 
 class Release(Document):
+    """One apply or rollback, as the ledger records it."""
+
     format_version: Literal[1] = 1
     id: str
     """The first characters of `plan_id`."""

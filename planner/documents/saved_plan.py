@@ -46,7 +46,7 @@ class ModelHashes(_Part):
 
 
 class Pins(_Part):
-    """What can be compared before planning."""
+    """Digests of all that a plan rests on. If one differs at the apply, the plan is stale."""
 
     origin: PlanOrigin
     models: dict[str, ModelHashes]
@@ -71,7 +71,7 @@ class ModelBound(_Part):
 
 
 class ApprovedWork(_Part):
-    """What was approved."""
+    """The most that an apply of the saved plan may do."""
 
     models: dict[str, ModelBound] = {}
     statements: str = ""
@@ -90,6 +90,8 @@ class ApprovedWork(_Part):
 
 
 class SavedPlan(_Part):
+    """The file that `plan --save` writes: the choices, the approved work, and what must not move."""
+
     document: Literal["sqlmesh-planner/saved-plan"] = DOCUMENT
     format_version: Literal[1] = FORMAT_VERSION
     environment: str
@@ -104,7 +106,7 @@ class SavedPlan(_Part):
 
 
 def digest(value: object) -> str:
-    """Of anything that JSON can hold, whatever the order of its keys."""
+    """The SHA-256 of anything that JSON can hold, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 

@@ -1,1 +1,1 @@
-"""Frozen value types, and the protocols that pass between the edges."""
+"""The domain holds the frozen values, errors and protocols that every other package shares."""

@@ -30,7 +30,7 @@ Catalog = Mapping[str, Shape]
 
 
 class Change(StrEnum):
-    """The values appear in JSON, so they never change."""
+    """How a table or column differs between two moments. The values appear in JSON, so they never change."""
 
     TABLE_DROPPED = "table_dropped"
     COLUMN_DROPPED = "column_dropped"

@@ -1,4 +1,4 @@
-"""A reader outside the project: a dashboard, an export, another repository."""
+"""A consumer is a reader outside the project: a dashboard, an export, another repository."""
 
 from __future__ import annotations
 

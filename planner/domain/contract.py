@@ -1,4 +1,4 @@
-"""One version of one contract, free of the standard's spelling."""
+"""A contract is what a model promises its consumers. These types are free of the YAML standard's spelling."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Bump(IntEnum):
 
 @dataclass(frozen=True, order=True, slots=True)
 class Version:
-    """1.10 comes after 1.9, and 1.0 equals 1.0.0."""
+    """A contract's version. 1.10 comes after 1.9, and 1.0 equals 1.0.0."""
 
     major: int
     minor: int = 0
@@ -89,7 +89,7 @@ class ContractColumn:
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """Wherever none of `columns` is NULL, the target has a row with those values."""
+    """A foreign key: wherever none of `columns` is NULL, the target has a row with those values."""
 
     columns: tuple[str, ...]
     target: str
@@ -100,7 +100,7 @@ class Reference:
 
 @dataclass(frozen=True, slots=True)
 class Freshness:
-    """The greatest value of `column` is no older than `max_age`."""
+    """A promise that the greatest value of `column` is no older than `max_age`."""
 
     column: str
     max_age: timedelta
@@ -132,6 +132,8 @@ class Metric:
 
 @dataclass(frozen=True)
 class Contract:
+    """One version of one contract: the columns, grain, references and quality that a model promises."""
+
     name: str
     """Its name in the registry."""
     version: Version

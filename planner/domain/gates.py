@@ -1,4 +1,4 @@
-"""The rules that a release's data must keep."""
+"""A gate is a rule that a release's data must keep, compared with production's."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from fractions import Fraction
 
 
 class GateRule(StrEnum):
-    """The values appear in JSON, so they never change."""
+    """The kinds of gate. The values appear in JSON, so they never change."""
 
     NO_KEY_LOST = "no_key_lost"
     ROW_COUNT = "row_count"

@@ -1,4 +1,4 @@
-"""One version of one model, free of SQLMesh's types."""
+"""`Model` describes a model to the analysis, free of SQLMesh's types."""
 
 from __future__ import annotations
 
@@ -92,6 +92,8 @@ class Logic:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """One version of one model: its kind, columns, parents, audits and logic."""
+
     key: str
     """The normalized, quoted, fully qualified name, as queries spell it once rendered."""
     name: str

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 
 class Mode(Enum):
-    """Every mode builds aside and runs the same checks. They differ in what the promotion then does."""
+    """How a promotion changes production. Every mode builds aside and runs the same checks first."""
 
     NORMAL = auto()
     """The virtual layer is switched to new tables."""

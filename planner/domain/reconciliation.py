@@ -55,7 +55,7 @@ def figure(rows: Sequence[Sequence[Any]], what: str) -> Figure:
 
 
 def agrees(actual: Figure, expected: Figure, tolerance: Tolerance) -> bool:
-    """A percentage is one of the independent figure."""
+    """Whether the two figures agree. A tolerance in percent is taken of the independent figure."""
     ours, theirs = Fraction(actual.value), Fraction(expected.value)
     rounding = 0 if actual.is_exact and expected.is_exact else abs(theirs) * _ROUNDING
     return abs(ours - theirs) <= tolerance.around(theirs) + rounding

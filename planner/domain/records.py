@@ -24,7 +24,7 @@ class SnapshotKey(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Watch:
-    """A table outside production goes stale when production is restated. This says since when to look."""
+    """Since when to look for restatements in production, which make a table outside production stale."""
 
     counterpart: TableId | None
     """The production table that it would replace."""
@@ -76,6 +76,8 @@ class Cost(NamedTuple):
 
 
 class Records(Protocol):
+    """What the planner stores about tables and promotions. `planner.store` implements it."""
+
     def provenance(self) -> Mapping[TableId, Provenance]: ...
 
     def set_provenance(self, tables: Mapping[TableId, Provenance]) -> None: ...

@@ -13,7 +13,7 @@ Identifiers = Mapping[str, str]
 
 @dataclass(frozen=True, slots=True)
 class Past:
-    """Moments are by the clock, as in SQLMesh's log of writes."""
+    """The last good release, and the releases since. Moments are by the clock, as in SQLMesh's write log."""
 
     good: Identifiers
     """The last release that is believed."""

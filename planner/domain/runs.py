@@ -9,7 +9,7 @@ from planner.domain.times import DAY, HOUR, Times, Unit, to_datetime
 
 
 class Status(StrEnum):
-    """The values are stored and appear in JSON, so they never change."""
+    """How a model's run ended. The values are stored and appear in JSON, so they never change."""
 
     SUCCEEDED = "succeeded"
     FAILED = "failed"

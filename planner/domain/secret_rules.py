@@ -12,7 +12,7 @@ from planner.domain.sql_settings import NamedValue, settings_in
 
 
 class Source(Enum):
-    """The values are stored in the ledger, so they never change."""
+    """Where a value can come from. The values are stored in the ledger, so they never change."""
 
     ENVIRONMENT = "environment variable"
     VARIABLE = "config variable"

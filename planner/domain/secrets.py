@@ -46,7 +46,7 @@ class _Search:
 
 
 class Secrets:
-    """Values are only added: a report can be drawn after its project is closed, or another is opened."""
+    """The secrets met so far. None is forgotten, since a report can be drawn after its project is closed."""
 
     def __init__(self) -> None:
         self.clear()

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Check(StrEnum):
-    """The values of these three appear in JSON, so they never change."""
+    """The checks that triage makes of each table."""
 
     RUN = "run"
     ROWS = "rows"
@@ -24,7 +24,7 @@ class Weight(StrEnum):
 
 
 class Symptom(StrEnum):
-    """Of several at one table, the first tells most."""
+    """What is wrong with a table. Where a table has several symptoms, the first here tells most."""
 
     MISSING = "missing"
     DRIFT = "drift"

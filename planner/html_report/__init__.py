@@ -1,4 +1,4 @@
-"""A report as one HTML file that makes no request."""
+"""This package draws a report as one HTML file that loads nothing from the network."""
 
 from planner.html_report.document import html
 

@@ -1,1 +1,1 @@
-"""The record of every release, and `planner releases`."""
+"""The ledger is the record of every release. `planner releases` shows it."""

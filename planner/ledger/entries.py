@@ -69,7 +69,7 @@ _KEEP_VALUES: Final = (ColumnChange.ADDED, ColumnChange.RENAMED, ColumnChange.RE
 
 
 def changed_by(model: ReleasedModel) -> list[Node]:
-    """What its own edit changed, its rows first."""
+    """What a model's own edit changed, with its rows first."""
     if model.category is None:
         return [Node(model.key)]
     if not model.edited:

@@ -117,7 +117,7 @@ class Releases:
 
 
 def named(releases: list[Release], given: str, otherwise: str = "") -> Release:
-    """By the beginning of its id. `otherwise` is advice for a word that is nothing like one."""
+    """The release whose id begins with `given`. `otherwise` is advice for a word that resembles no id."""
     text = given.strip().lower()
     found = [
         release for release in releases if len(text) >= _SHORTEST_ID and release.plan_id.startswith(text)
@@ -139,7 +139,7 @@ def named(releases: list[Release], given: str, otherwise: str = "") -> Release:
 
 
 def stamp(moment: int | None = None) -> str:
-    """To the millisecond. With no moment, the present."""
+    """A moment as ISO text, to the millisecond. The default is the present."""
     when = datetime.now(UTC) if moment is None else to_datetime(moment)
     return when.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 

@@ -40,11 +40,13 @@ class ReleaseHeader(NamedTuple):
 
 
 class Ledger:
+    """The `releases` table, which holds each release, what it left in the environment, and how it ended."""
+
     def __init__(self, database: Database, schema: str) -> None:
         self._tables = Tables(database, schema, _LAYOUT)
 
     def heads(self) -> list[ReleaseHeader]:
-        """Of every release, oldest first."""
+        """The header of every release, oldest first."""
         query = self._tables.select(_TABLE, *ReleaseHeader._fields).where(exp.column("part").eq("release"))
         found = sorted((ReleaseHeader(*row) for row in self._tables.fetch(query)), key=lambda head: head[:2])
         # Two applies at once can both notice the same promotion by SQLMesh.
@@ -59,7 +61,7 @@ class Ledger:
         return self._read(Contents, "contents", [plan_id]).get(plan_id)
 
     def add(self, entries: Sequence[tuple[Release, Contents]], serial: int) -> None:
-        """In one statement. `serial` is the first one's."""
+        """Insert the releases in one statement, numbered from `serial` on."""
         rows = [
             self._row(release, number, part, document)
             for number, (release, contents) in enumerate(entries, serial)
@@ -68,7 +70,7 @@ class Ledger:
         self._tables.insert(_TABLE, rows)
 
     def replace(self, release: Release, contents: Contents, serial: int) -> None:
-        """For a release that is still under way."""
+        """Rewrite the record of a release that is still under way."""
         with self._tables.transaction():
             self._tables.delete(_TABLE, exp.column("plan_id").eq(release.plan_id))
             self.add([(release, contents)], serial)

@@ -1,4 +1,4 @@
-"""Picks from the ledger the release to believe, and those to make up for."""
+"""A rollback or a repair picks from the ledger the last good release, and the later ones to undo."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ from planner.mesh.state.released_snapshots import difference, snapshots_of
 
 @dataclass(frozen=True)
 class Undoing:
+    """The good release to return to, and the later releases whose effects are to be undone."""
+
     good: Release
     contents: Contents
     now: Contents
@@ -42,7 +44,7 @@ class Undoing:
 
 
 class ReleaseLine:
-    """The releases of production."""
+    """Production's releases in order, from which a rollback or a repair picks its target."""
 
     def __init__(self, project: Project) -> None:
         self._known = Releases(project, "prod")
@@ -78,7 +80,7 @@ class ReleaseLine:
         return (self._change_before(change) or change) if meant == LAST else self.find(meant)
 
     def check_is_not_its_own_fix(self, bad: Release) -> None:
-        """For a plan that changes no code: code finds nothing wrong in what it wrote itself."""
+        """Refuse a repair by the very code of the bad release, which would write the same rows again."""
         present = self._present()
         if bad not in present or any(release.repairs for release in present):
             return
@@ -189,7 +191,7 @@ def _left_nothing(release: Release) -> bool:
 
 
 def past_before(project: Project, environment: str, given: str) -> Past:
-    """For `--repair`."""
+    """The releases that `--repair` must make up for, from the bad release `given` on."""
     if environment.lower() != "prod":
         raise PlannerError(f"--repair mends production's tables, so it cannot go with {environment}.")
     line = ReleaseLine(project)

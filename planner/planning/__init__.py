@@ -1,1 +1,1 @@
-"""`plan`, `apply`, `diff` and `verify`, with approval and saved plans."""
+"""This package plans and applies a change: `plan`, `apply`, `diff` and `verify`, with approval."""

@@ -1,4 +1,4 @@
-"""Plan against a git ref, with no warehouse."""
+"""`plan --against` plans against a git ref in place of production, and needs no warehouse."""
 
 from __future__ import annotations
 

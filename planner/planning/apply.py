@@ -1,4 +1,4 @@
-"""The one path by which a plan reaches an environment, whatever its mode."""
+"""`apply_plan` is the one path by which a plan reaches an environment: build, check, promote, record."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from planner.planning.session import Planned, Session
 
 
 def apply_plan(session: Session, planned: Planned, rules: Settings | None = None) -> PlanReport:
-    """A plan with refusals comes back with no outcome, and one that a check stops as `stopped`.
+    """Apply a plan. A refused plan comes back with no outcome, and one that fails a check as `stopped`.
 
     The gates and the recomputable models are those of `rules`, and by default the project's own.
     """
@@ -61,7 +61,7 @@ def apply_plan(session: Session, planned: Planned, rules: Settings | None = None
 
 @dataclass
 class Candidate:
-    """A plan whose tables are built, and that the environment has not taken yet."""
+    """What each of the `CHECKS` looks at: tables that are built, and not yet promoted."""
 
     run: Execution
     rules: Settings
@@ -85,7 +85,7 @@ def no_history_is_lost(candidate: Candidate) -> bool:
 
 
 def audits_pass(candidate: Candidate) -> bool:
-    """Each batch was audited as it ran. This adds the stored rows, and previews of forward-only changes."""
+    """Batches were audited as they ran. Audit the stored rows too, and preview forward-only changes."""
     candidate.run.audit()
     candidate.run.preview(whole=bool(candidate.promises or candidate.rules.gates.rules))
     return True
@@ -169,15 +169,5 @@ def _losses(run: Execution) -> list[LossEntry]:
     impacts, entries = run.proposal.analysis.backfill.impacts, []
     for key, (loss, settled) in run.findings.losses.items():
         model, impact = impacts.after.models[key], impacts.by_key.get(key)
-        entry = loss_entry(
-            model,
-            (impact and impact.old) or model,
-            loss.kind,
-            loss.times,
-            loss.rows,
-            can_keep=loss.can_keep,
-            obstacle=loss.obstacle,
-            settled=settled,
-        )
-        entries.append(entry)
+        entries.append(loss_entry(model, (impact and impact.old) or model, loss, settled))
     return entries

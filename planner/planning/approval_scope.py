@@ -1,4 +1,4 @@
-"""What an approval covers, and where a later plan goes beyond it.
+"""An approval has a scope. This module builds it, and finds where a later plan goes beyond it.
 
 This is the one rule for saved plans and for pull requests.
 """

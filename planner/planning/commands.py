@@ -1,4 +1,4 @@
-"""Plan a change, and apply it."""
+"""`plan`, `apply` and `apply_saved` are the Python API, which the command line also calls."""
 
 from __future__ import annotations
 

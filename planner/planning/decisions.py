@@ -1,4 +1,4 @@
-"""Records what an apply was decided on, and what it cost."""
+"""A decision is a person's choice that puts history at risk. This module requires and records reasons."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from planner.domain.times import stamp, to_moment
 from planner.mesh.apply.execution import Execution
 from planner.mesh.apply.measuring import measurements
 from planner.mesh.plan.risks import Risk, risks
-from planner.planning.records import CostsAndDecisions
 from planner.planning.session import Planned, Session
 
 _NEEDS_A_REASON: Final = {
@@ -23,10 +22,6 @@ _NEEDS_A_REASON: Final = {
     "keep_history": "--keep-history leaves rows in {} that its code did not compute.",
     "accept_loss": "--accept-loss lets history of {} go.",
 }
-
-
-def costs_and_decisions(session: Session) -> CostsAndDecisions:
-    return CostsAndDecisions(session.project.state, session.project.records_schema)
 
 
 def who() -> str:
@@ -70,18 +65,18 @@ def require_reasons(planned: Planned) -> None:
 
 
 def record_decisions(session: Session, planned: Planned) -> list[Decision]:
-    """Before the work, since an apply that fails half way may already have dropped a column."""
+    """Store the decisions before the work, since an apply that fails may already have dropped a column."""
     assert planned.proposal is not None
     report = planned.report
     decisions = decisions_for(planned, report.decisions)
-    costs_and_decisions(session).add_decisions(planned.proposal.plan.plan_id, report.environment, decisions)
+    session.costs_and_decisions.add_decisions(planned.proposal.plan.plan_id, report.environment, decisions)
     return decisions
 
 
 def record_costs(session: Session, execution: Execution) -> list[str]:
     """Returns warnings: the release is out by now, and a lost measurement must not make it look failed."""
     try:
-        costs_and_decisions(session).add_measurements(measurements(execution))
+        session.costs_and_decisions.add_measurements(measurements(execution))
     except Exception as error:
         return [f"What this apply cost was not recorded ({type(error).__name__}), so estimates will lack it."]
     return []

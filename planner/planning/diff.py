@@ -1,4 +1,4 @@
-"""Classify the difference between two files, with no project."""
+"""`diff` classifies the difference between two SQL files, and needs no project."""
 
 from __future__ import annotations
 

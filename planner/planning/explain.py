@@ -1,4 +1,4 @@
-"""Look up a rule."""
+"""`explain` looks up the rules that a plan's findings name."""
 
 from __future__ import annotations
 

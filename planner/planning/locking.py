@@ -1,4 +1,4 @@
-"""The time in which an apply has the state to itself."""
+"""An apply locks SQLMesh's state, so that no other apply changes it meanwhile."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ _AGAIN: Final = "Nothing was applied. Make a plan with `planner plan --save FILE
 
 
 def write_plan(path: Path, plan: SavedPlan) -> None:
-    """The file is there whole, or as it was before."""
+    """Write the file whole, or leave it as it was."""
     content = plan.model_dump(mode="json")
     text = json.dumps({**content, "checksum": digest(content)}, indent=2) + "\n"
     try:

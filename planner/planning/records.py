@@ -1,4 +1,4 @@
-"""What applies cost, and why history was left unrepaired or destroyed. See docs/approval.md."""
+"""Two of the planner's tables hold what applies cost, and the decisions on history. See docs/approval.md."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ _LAYOUT: Final = Layout(
 
 
 class CostsAndDecisions:
-    """Reading creates nothing."""
+    """The `costs` and `decisions` tables. Reading them creates nothing."""
 
     def __init__(self, database: Database, schema: str) -> None:
         self._database, self._schema = database, schema

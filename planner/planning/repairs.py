@@ -1,4 +1,4 @@
-"""What a plan's report says about repairs: those that it makes, and one that it could."""
+"""A plan's report lists the repairs that the plan makes, or offers a repair that would fit it."""
 
 from __future__ import annotations
 

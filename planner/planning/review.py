@@ -13,7 +13,6 @@ from planner.domain.request import Request
 from planner.mesh.plan.pinning import plan_ids
 from planner.planning.apply import apply_plan
 from planner.planning.decisions import decisions_for, require_reasons
-from planner.planning.estimates import estimated
 from planner.planning.saved import save_plan
 from planner.planning.session import Planned, Session
 
@@ -103,7 +102,7 @@ class PlanReview:
 
     def _described(self, planned: Planned, made: list[Decision], reason: str | None) -> Planned:
         decisions = decisions_for(planned, made, reason)
-        report = estimated(self._session, planned).model_copy(update={"decisions": decisions})
+        report = self._session.estimated(planned.report).model_copy(update={"decisions": decisions})
         return replace(planned, report=report, approval=Approval(reason=self._reason))
 
 

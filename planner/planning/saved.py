@@ -1,4 +1,4 @@
-"""Save a plan, and find out whether a saved one still holds."""
+"""A saved plan is planned again when it is applied, and is refused unless it still holds."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from planner.mesh.plan import pinning
 from planner.mesh.plan.pinning import loss_shown
 from planner.planning.approval_scope import came_due
 from planner.planning.decisions import decisions_for, now, who
-from planner.planning.estimates import estimated
 from planner.planning.plan_file import write_plan
 from planner.planning.report.staleness import exceeded, foreign, moved
 from planner.planning.session import Planned, Session
@@ -67,7 +66,7 @@ def plan_again(session: Session, path: Path, saved: SavedPlan, given: Request) -
     bound, paces = pinning.bound(planned.proposal), pinning.paces(planned.proposal)
     _refuse_if_stale(path, exceeded(saved.bound, bound, paces))
 
-    report, due = estimated(session, planned), []
+    report, due = session.estimated(planned.report), []
     for entry in report.models:
         if not entry.interval_count:
             continue

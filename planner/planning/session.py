@@ -25,7 +25,9 @@ from planner.ledger.undoing import check_repair_without_a_change, past_before
 from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.plan.proposing import propose
 from planner.mesh.project.opening import Project, open_project
+from planner.planning.records import CostsAndDecisions
 from planner.planning.repairs import with_repairs
+from planner.planning.report.estimates import with_estimates
 from planner.planning.report.plan import plan_report
 from planner.store import Store
 
@@ -127,6 +129,16 @@ class Session:
             ).model_copy(update={"analysis_seconds": round(proposal.analysis_seconds, 4)})
             report = with_repairs(report, proposal)
         return Planned(request, report, proposal, time.perf_counter() - started)
+
+    @cached_property
+    def costs_and_decisions(self) -> CostsAndDecisions:
+        return CostsAndDecisions(self.project.state, self.project.records_schema)
+
+    def estimated(self, report: PlanReport) -> PlanReport:
+        """The report, with rows and time for each model that has intervals to run."""
+        if not report.totals.intervals:
+            return report
+        return with_estimates(report, self.costs_and_decisions.measurements())
 
     def _with_versions_selected(self, request: Request) -> Request:
         if not any("version:" in selector for selector in request.select_models):

@@ -1,4 +1,4 @@
-"""Recompute what was reused or copied, and compare."""
+"""`verify` computes reused and copied intervals again, and compares them with the stored rows."""
 
 from __future__ import annotations
 

@@ -65,18 +65,9 @@ def check(
 
 
 def history(
-    name: str | None,
-    limit: int | None,
-    everything: bool,
-    paths: tuple[str, ...],
-    gateway: str | None,
-    config: str | None,
-    form: str,
-    output: Path | None,
+    name: str | None, limit: int | None, everything: bool, form: str, output: Path | None, **location: Any
 ) -> None:
     if everything and limit:
         raise click.UsageError("Pass either --limit or --all.")
-    found = recorded(
-        location_of(paths, gateway, config), name, None if everything else limit or LISTED, progress
-    )
+    found = recorded(location_of(**location), name, None if everything else limit or LISTED, progress)
     emit(found, lambda: history_text(found, width=width()), form, output)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from planner.cli.terminal import emit, progress, width
 from planner.contracts.commands import init as write
@@ -11,14 +12,7 @@ from planner.domain.request import location_of
 
 
 def init(
-    model: str,
-    name: str | None,
-    owner: str | None,
-    paths: tuple[str, ...],
-    gateway: str | None,
-    config: str | None,
-    form: str,
-    output: Path | None,
+    model: str, name: str | None, owner: str | None, form: str, output: Path | None, **location: Any
 ) -> None:
-    report = write(model, location_of(paths, gateway, config), name=name, owner=owner, progress=progress)
+    report = write(model, location_of(**location), name=name, owner=owner, progress=progress)
     emit(report, lambda: written_text(report, width=width()), form, output)

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from planner.cli.terminal import emit, width
 from planner.contracts.text import validation_text
-from planner.domain.request import Location
+from planner.domain.request import location_of
 from planner.planning.validate_contracts import validate as check_registry
 
 
 def validate(
     against: str | None,
     skip_models: bool,
-    paths: tuple[str, ...],
-    gateway: str | None,
-    config: str | None,
     execution_time: str | None,
     form: str,
     output: Path | None,
+    **location: Any,
 ) -> None:
-    location = Location(tuple(map(Path, paths or ["."])), gateway, config)
-    report = check_registry(location, against=against, execution_time=execution_time, skip_models=skip_models)
+    report = check_registry(
+        location_of(**location), against=against, execution_time=execution_time, skip_models=skip_models
+    )
     emit(report, lambda: validation_text(report, width=width()), form, output)
     sys.exit(0 if report.passed else 1)

@@ -75,9 +75,6 @@ def rollback(
 ) -> None:
     if release is not None and undo is not None:
         raise click.UsageError("Pass either RELEASE, the one to return to, or --undo with the bad one.")
-
-    from rich.text import Text
-
     if not (environment or dry_run) and (release or undo or LAST) == LAST:
         default = target_environment(location_of(**flags), None)
         refuse_unnamed_production(default, "A rollback", "pass --environment prod, or name the release")

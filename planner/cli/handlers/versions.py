@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from planner.cli.terminal import emit, progress, width
 from planner.contracts.versions.commands import add_version as add
@@ -15,38 +16,20 @@ from planner.domain.request import location_of
 
 
 def versions(
-    name: str | None,
-    paths: tuple[str, ...],
-    gateway: str | None,
-    config: str | None,
-    execution_time: str | None,
-    form: str,
-    output: Path | None,
+    name: str | None, execution_time: str | None, form: str, output: Path | None, **location: Any
 ) -> None:
-    report = listed(
-        name, location_of(paths, gateway, config), execution_time=execution_time, progress=progress
-    )
+    report = listed(name, location_of(**location), execution_time=execution_time, progress=progress)
     emit(report, lambda: versions_text(report, width=width()), form, output)
     sys.exit(0 if report.passed else 1)
 
 
-def add_version(
-    name: str, paths: tuple[str, ...], gateway: str | None, config: str | None, form: str, output: Path | None
-) -> None:
-    report = add(name, location_of(paths, gateway, config), progress=progress)
+def add_version(name: str, form: str, output: Path | None, **location: Any) -> None:
+    report = add(name, location_of(**location), progress=progress)
     emit(report, lambda: edit_text(report, width=width()), form, output)
 
 
-def set_latest(
-    name: str,
-    version: str,
-    paths: tuple[str, ...],
-    gateway: str | None,
-    config: str | None,
-    form: str,
-    output: Path | None,
-) -> None:
-    report = move(name, version, location_of(paths, gateway, config), progress=progress)
+def set_latest(name: str, version: str, form: str, output: Path | None, **location: Any) -> None:
+    report = move(name, version, location_of(**location), progress=progress)
     emit(report, lambda: edit_text(report, width=width()), form, output)
 
 

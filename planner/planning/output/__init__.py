@@ -1,1 +1,1 @@
-"""Plans and their outcomes, as terminal text and Markdown."""
+"""This package draws plans and their outcomes as terminal text and Markdown."""

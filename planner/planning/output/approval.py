@@ -24,7 +24,7 @@ _DIFF_STYLES: Final = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def estimate_sentence(report: PlanReport) -> str:
-    """Empty if nothing is to run, or no state was read."""
+    """The rows and time that the plan may take. Empty if nothing is to run, or no state was read."""
     total = report.estimate
     if total is None:
         return ""
@@ -64,7 +64,7 @@ def draw_summary(page: Page, report: PlanReport, *, verbose: bool) -> None:
 
 
 def model_text(entry: ModelEntry, *, width: int) -> Text:
-    """Its edit, the paths by which the change reaches it, and its work."""
+    """One model in full: its edit, the paths by which the change reaches it, and its work."""
     page, category = Page(width), entry.category
     page.line(
         f"{entry.name}: {words.category(category)} ({words.MEANINGS[category]})", f"bold {STYLES[category]}"
@@ -139,7 +139,7 @@ def _time(estimate: Estimate) -> str:
 
 
 def _diff(entry: ModelEntry, width: int) -> list[Text]:
-    """Not through a page, which would take the indentation away."""
+    """The SQL diff of a model. It bypasses `Page`, which would take the indentation away."""
     old, new = ((sql or "").expandtabs(4).splitlines() for sql in (entry.old_sql, entry.new_sql))
     drawn = []
     for number, line in enumerate(islice(unified_diff(old, new, lineterm=""), 2, None)):

@@ -178,5 +178,5 @@ def _done(model: ModelOutcome) -> list[str]:
 
 
 def owners(report: PlanReport) -> str:
-    """In the lead, so that it outlasts the detail."""
+    """The owners who are hit. The sentence stands at the top, so that it stays when detail is cut."""
     return prose(Detail(characters=4000).cut(consumers.owners(report.consumers, 40)))

@@ -60,7 +60,7 @@ def model_entry(impact: Impact, backfill: Backfill, task: Task) -> ModelEntry:
 
 
 def due_entry(model: Model, task: Task) -> ModelEntry:
-    """For a model that no edit concerns, but which has intervals to run."""
+    """The entry of a model that no edit concerns, but which has intervals to run."""
     entry = ModelEntry(
         name=model.name,
         category=Category.UNAFFECTED,

@@ -8,22 +8,14 @@ from planner.domain.model import Kind, Model
 from planner.domain.phrases import counted
 from planner.domain.times import Times
 from planner.domain.verdicts import LossKind, Settlement
+from planner.mesh.apply.history.search import Loss
 
 _MOST_SPANS = 4
 _GATHERED = {Kind.PARTITION: "partition", Kind.UNIQUE_KEY: "key", Kind.SCD: "key"}
 
 
-def loss_entry(
-    model: Model,
-    old: Model,
-    kind: LossKind,
-    times: Times,
-    rows: int | None,
-    *,
-    can_keep: bool,
-    obstacle: str | None,
-    settled: Settlement | None,
-) -> LossEntry:
+def loss_entry(model: Model, old: Model, loss: Loss, settled: Settlement | None) -> LossEntry:
+    kind, times, rows, obstacle = loss.kind, loss.times, loss.rows, loss.obstacle
     when, amount = _dates(model, times), counted(rows or 0, "row")
     if kind is LossKind.EMPTIED:
         message = f"{model.name} has {amount} for {when} that computing it again does not bring back."
@@ -48,7 +40,7 @@ def loss_entry(
         unit=unit_name(model),
         intervals=spans(times, model.unit),
         rows=rows,
-        can_keep=can_keep,
+        can_keep=loss.can_keep,
         settled=settled,
     )
 

@@ -1,4 +1,4 @@
-"""What has moved since a plan was saved, in sentences."""
+"""A saved plan is stale if something has moved since. This module names each such thing in a sentence."""
 
 from __future__ import annotations
 
