@@ -10,7 +10,7 @@ from planner.ci import text
 from planner.documents.ci import CiCheck, CiReport
 from planner.output import words
 from planner.output.markdown import LEAD, Detail, code, fenced, fitted, prose, sentences, table
-from planner.planning.output.markdown import owners, plan_body, savings
+from planner.planning.output.markdown import notice_markdown, owners, plan_body, savings
 
 _MARKS: Final = {"passed": "✅", "failed": "❌", "waiting": "⏳", "skipped": "⚪"}
 
@@ -41,8 +41,7 @@ def _ci_body(report: CiReport, detail: Detail) -> Iterator[str]:
         yield sentences(text.CHECKS[check.name], check.details, detail)
         if check.error:
             yield fenced(detail.cut(check.error))
-    yield sentences(text.LOOSENED, report.rule_changes, detail)
-    yield sentences("Warnings", report.warnings, detail)
+    yield from (notice_markdown(notice, detail) for notice in text.run_notices(report))
     if report.plan:
         yield from plan_body(report.plan, detail, advise=False)
     facts = {

@@ -11,6 +11,7 @@ from planner.documents.ci import CheckName, CiReport, CiStatus
 from planner.documents.plan import PlanReport
 from planner.output import words
 from planner.output.escaping import clean
+from planner.output.notices import Notice, draw_notices, notes
 from planner.output.page import Page
 from planner.planning.output.outcome import outcome_text
 from planner.planning.output.text import plan_text
@@ -27,7 +28,6 @@ CHECKS: Final[Mapping[CheckName, str]] = {
     "gates": "Data gates",
     "promotion": "Promotion",
 }
-LOOSENED: Final = "This pull request loosens the rules, which takes effect only once it is merged"
 
 _HEADLINES: Final[Mapping[CiStatus, str]] = {
     "passed": "Ready to merge: the change is built and checked",
@@ -79,6 +79,14 @@ def work_done(report: PlanReport) -> str:
     return words.work_done(models) + (" Earlier runs built the rest." if is_part else "")
 
 
+def run_notices(report: CiReport) -> list[Notice]:
+    loosened = "This pull request loosens the rules, which takes effect only once it is merged"
+    return [
+        Notice(loosened, "warning", notes(report.rule_changes)),
+        Notice("Warnings", "warning", notes(report.warnings)),
+    ]
+
+
 def ci_text(report: CiReport, *, width: int) -> Text:
     page = Page(width)
     page.line(f"{headline(report)}.", "bold")
@@ -89,11 +97,7 @@ def ci_text(report: CiReport, *, width: int) -> Text:
         page.line(f"{CHECKS[check.name]}: {check.status}. {check.summary}", hang="  ")
         for sentence in check.details:
             page.line(sentence, lead="  ", hang="    ")
-    for title, notes in ((LOOSENED, report.rule_changes), ("Warnings", report.warnings)):
-        if notes:
-            page.heading(title)
-        for note in notes:
-            page.line(note, lead="  ", hang="    ")
+    draw_notices(page, run_notices(report))
     parts = [page.text(), *(Text(clean(check.error)) for check in report.checks if check.error)]
     if report.plan:
         parts += [plan_text(report.plan, width=width), outcome_text(report.plan, width=width, advise=False)]

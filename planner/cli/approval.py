@@ -199,20 +199,20 @@ class Prompt:
         except (_Back, PlannerError):
             review.undo()
             raise
-        self._show_new_total(before.totals.intervals)
+        self._show_new_total(before)
 
     def _undo(self, _: str) -> None:
         if not self._review.can_undo:
             raise PlannerError("There is no choice to undo.")
-        before = self._review.report.totals.intervals
+        before = self._review.report
         self._review.undo()
         self._show_new_total(before)
 
-    def _show_new_total(self, before: int) -> None:
+    def _show_new_total(self, before: PlanReport) -> None:
         click.echo(err=True)
         self.show_plan()
-        after = words.counted(self._review.report.totals.intervals, "interval")
-        say(f"New total: {after}. It was {before:,}.", style="bold")
+        new, old = (words.planned_work(report) or "nothing" for report in (self._review.report, before))
+        say(f"New total: {new}. It was {old}.", style="bold")
         self._show_keys()
 
     def _save(self, name: str) -> None:

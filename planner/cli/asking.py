@@ -8,7 +8,7 @@ import click
 
 from planner.cli.terminal import show, width
 from planner.output.escaping import clean
-from planner.planning.output.approval import sentences_text
+from planner.output.page import Page
 
 
 def ask(question: str) -> str:
@@ -19,4 +19,7 @@ def ask(question: str) -> str:
 
 
 def say(*sentences: str, style: str = "") -> None:
-    show(sentences_text(sentences, style, width=width()), err=True)
+    page = Page(width())
+    for sentence in sentences:
+        page.line(sentence, style)
+    show(page.text(), err=True)

@@ -71,6 +71,10 @@ def category(value: Category) -> str:
     return value.value.replace("_", "-")
 
 
+def judged(entry: ModelEntry) -> str:
+    return f"{entry.name}: {category(entry.category)} ({MEANINGS[entry.category]})"
+
+
 def place(finding: FindingEntry) -> str:
     if finding.line is None:
         return finding.path or ""

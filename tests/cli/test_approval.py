@@ -83,7 +83,7 @@ def test_an_approver_opens_a_model_makes_it_forward_only_and_approves(shop):
     assert "Schema changes: none" in first and "Reached downstream: 1 model" in first
     assert re.search(r"w\.sales +10 days +45 ", first)
     assert "+ SELECT id, day, shop_id, units + DAY(sent)" in text and "units <- w.sales.units" in text
-    assert "New total: 0 intervals. It was 20." in text
+    assert "New total: nothing. It was 20 intervals." in text
     assert f"Reason: Finance's [bold]closed[/bold] months ({getpass.getuser()}, 20" in text
     assert max(map(len, text.splitlines())) <= 80
     assert terminal.colours()
@@ -166,7 +166,7 @@ def test_wrong_answers_are_explained_and_declining_changes_nothing(shop, convers
 def test_a_choice_with_no_reason_or_undone_leaves_the_first_plan_to_run(shop, converse):
     shop.write(sales=MORE_UNITS)
     report, said = converse("f sales", "", "f sales", "q", "f sales", "Too dear", "u", "y")
-    assert said.count("The plan stays as it is.") == 2 and "New total: 20 intervals. It was 0." in said
+    assert said.count("The plan stays as it is.") == 2 and "New total: 20 intervals. It was nothing." in said
     assert report.decisions == recorded(shop) == []
     shop.assert_right()
 
@@ -176,7 +176,7 @@ def test_a_rebuild_is_forced_although_a_pull_request_built_the_change(shop, conv
     shop.apply("pr_1")
     shop.change_sources("UPDATE src.sales SET units = 50 WHERE id = 1")
     report, said = converse("r sales", "The source was repaired", "y")
-    assert "It was 0." in said and shop.ran["sales"] == 10
+    assert "It was nothing." in said and shop.ran["sales"] == 10
     assert [(d.model, d.kind) for d in report.decisions] == [("w.latest", "rebuild")], (
         "it gathered its rows from sales"
     )

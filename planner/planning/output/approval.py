@@ -65,10 +65,8 @@ def draw_summary(page: Page, report: PlanReport, *, verbose: bool) -> None:
 
 def model_text(entry: ModelEntry, *, width: int) -> Text:
     """One model in full: its edit, the paths by which the change reaches it, and its work."""
-    page, category = Page(width), entry.category
-    page.line(
-        f"{entry.name}: {words.category(category)} ({words.MEANINGS[category]})", f"bold {STYLES[category]}"
-    )
+    page = Page(width)
+    page.line(words.judged(entry), f"bold {STYLES[entry.category]}")
     for finding in entry.findings:
         draw_finding(page, finding, "  ", whole=True)
     if paths := words.paths(entry, {}, whole=True):
@@ -102,13 +100,6 @@ def list_text(title: str, rows: Sequence[tuple[str, str]], *, width: int) -> Tex
         page.line(title, "bold")
     for key, meaning in rows:
         page.line(meaning, lead=f"  {key:>{widest}}  ", hang=" " * (widest + 6))
-    return page.text()
-
-
-def sentences_text(sentences: Sequence[str], style: str = "", *, width: int) -> Text:
-    page = Page(width)
-    for sentence in sentences:
-        page.line(sentence, style)
     return page.text()
 
 

@@ -50,7 +50,7 @@ def plan_body(report: PlanReport, detail: Detail, *, advise: bool = True) -> Ite
     # What is dropped for lack of room is the least important: the unaffected first, the edited last.
     models = sorted(report.models, key=lambda e: (not e.edited, e.category is Category.UNAFFECTED))
     for notice in (notices.refusals(report), *notices.all_notices(report, advise=advise)):
-        yield _notice(notice, detail)
+        yield notice_markdown(notice, detail)
     if report.comparison:
         yield from comparison_body(report.comparison, detail, fold=True)
 
@@ -80,14 +80,14 @@ def plan_body(report: PlanReport, detail: Detail, *, advise: bool = True) -> Ite
     yield folded(
         "Backfill",
         table(titles, working, lambda entry: _work(entry, detail), detail),
-        _notice(notices.late_rows(report), detail),
+        notice_markdown(notices.late_rows(report), detail),
     )
     if report.outcome:
         done = table(("Model", "Computed", "Copied", "Skipped"), report.outcome.models, _done, detail)
         yield folded("What ran", done)
 
 
-def _notice(notice: Notice, detail: Detail) -> str:
+def notice_markdown(notice: Notice, detail: Detail) -> str:
     def sentence(note: Note) -> str:
         several = f"{words.listed(note.models, 6)}: " if len(note.models) > 1 else ""
         return prose(detail.cut(f"{several}{note.beside_model()} {note.detail}"))

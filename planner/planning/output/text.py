@@ -46,9 +46,8 @@ def plan_text(report: PlanReport, *, width: int, verbose: bool = False, summary:
 
 
 def diff_text(report: DiffReport, *, width: int) -> Text:
-    page, category = Page(width), report.category
-    meaning = f"{words.category(category)} ({words.MEANINGS[category]})"
-    page.line(f"{report.name}: {meaning}", f"bold {STYLES[category]}")
+    page = Page(width)
+    page.line(words.judged(report), f"bold {STYLES[report.category]}")
     page.gap()
     for finding in report.findings:
         draw_finding(page, finding, "", whole=True)

@@ -24,39 +24,32 @@ def model_entry(impact: Impact, backfill: Backfill, task: Task) -> ModelEntry:
     impacts, model = backfill.impacts, impact.model
     recipe = backfill.recipes[model.key]
     stock_misses = task.stock_keeps_table and model.kind.has_table and not impact.has_same_output
-    return with_work(
-        ModelEntry(
-            name=model.name,
-            category=impact.category,
-            action=recipe.action,
-            columns=[column_entry(edit, impact, impacts) for edit in impact.columns],
-            kind=model.kind.value,
-            edited=impact.edit is not None,
-            path=model.path if impact.new else None,
-            old_name=impact.old.name if impact.old and impact.is_renamed else None,
-            parents=[impacts.by_key[key].model.name for key in sorted(model.parents) if key in impacts.by_key]
-            if impact.new
-            else [],
-            findings=[
-                *map(
-                    finding_entry,
-                    (*(findings(impact.edit) if impact.edit else ()), *_inherited(impact, backfill)),
-                )
-            ],
-            old_sql=impact.old.source or None if impact.edit and impact.old else None,
-            new_sql=model.source or None if impact.edit and impact.new else None,
-            first_line=_first_line(model) if impact.edit and impact.new else None,
-            rows_via=path_to_edit(model.key, None, impacts),
-            reads=_reads(impact, impacts),
-            reason="An earlier apply built it." if task.is_built and not task.missing else recipe.reason,
-            not_understood=_obstacle(impact, impacts),
-            may_shrink=backfill.may_shrink(model.key) and bool(task.work.run & task.settled),
-            stock_misses=stock_misses and recipe.action is not Action.FORWARD_ONLY,
-            warnings=list(_warnings(impact, recipe.action, task)),
-        ),
-        model,
-        task,
+    own = findings(impact.edit) if impact.edit else ()
+    entry = ModelEntry(
+        name=model.name,
+        category=impact.category,
+        action=recipe.action,
+        columns=[column_entry(edit, impact, impacts) for edit in impact.columns],
+        kind=model.kind.value,
+        edited=impact.edit is not None,
+        path=model.path if impact.new else None,
+        old_name=impact.old.name if impact.old and impact.is_renamed else None,
+        parents=[impacts.by_key[key].model.name for key in sorted(model.parents) if key in impacts.by_key]
+        if impact.new
+        else [],
+        findings=[finding_entry(each) for each in (*own, *_inherited(impact, backfill))],
+        old_sql=impact.old.source or None if impact.edit and impact.old else None,
+        new_sql=model.source or None if impact.edit and impact.new else None,
+        first_line=_first_line(model) if impact.edit and impact.new else None,
+        rows_via=path_to_edit(model.key, None, impacts),
+        reads=_reads(impact, impacts),
+        reason="An earlier apply built it." if task.is_built and not task.missing else recipe.reason,
+        not_understood=_obstacle(impact, impacts),
+        may_shrink=backfill.may_shrink(model.key) and bool(task.work.run & task.settled),
+        stock_misses=stock_misses and recipe.action is not Action.FORWARD_ONLY,
+        warnings=list(_warnings(impact, recipe.action, task)),
     )
+    return with_work(entry, model, task)
 
 
 def due_entry(model: Model, task: Task) -> ModelEntry:
