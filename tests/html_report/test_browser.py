@@ -36,7 +36,7 @@ def test_a_plan_opens_on_its_verdict_savings_and_the_path_of_the_change(visit, r
     page = visit(report)
     expect(page.locator("h1")).to_have_text(words.verdict(report))
     expect(page.locator(".tiles")).to_contain_text(re.compile(r"\d+% fewer intervals"))
-    expect(page.locator(".tiles")).to_contain_text(f"SQLMesh alone would run {report.totals.stock_intervals}")
+    expect(page.locator(".tiles")).to_contain_text(f"SQLMesh alone would run {words.stock_work(report)}")
     assert shown(page) == {entry.name for entry in report.models}
     for entry in report.models:
         # The category is written on the card, and is not left to its colour.
@@ -106,10 +106,10 @@ def test_the_diff_has_each_finding_at_its_line_and_unfolds(visit, reports):
     expect(page.locator(".diff").get_by_text("SELECT")).to_be_visible()
 
 
-def test_the_timeline_shows_what_is_reused_carried_and_recomputed(visit, reports):
+def test_the_timeline_shows_what_is_reused_copied_and_recomputed(visit, reports):
     page = visit(reports["plan"])
     revenue, counts = (page.locator(".lane", has_text=name) for name in ("w.revenue", "w.counts"))
-    expect(revenue).to_contain_text("7 days carried; 3 days recomputed: 2025-03-08 to 2025-03-10")
+    expect(revenue).to_contain_text("7 days copied; 3 days recomputed: 2025-03-08 to 2025-03-10")
     expect(revenue.locator("rect.recomputed")).to_have_attribute("x", "70.0%")
     expect(counts).to_contain_text("10 days reused")
     expect(counts.locator("rect.recomputed")).to_have_count(0)
