@@ -207,3 +207,14 @@ def test_a_parents_new_filter_does_not_explain_keys_that_its_source_deleted(ware
     warehouse.sql("DELETE FROM src.sales WHERE id = 22")
     warehouse.write(sales=daily(f"{QUERY} AND id <> 13"))
     assert [(loss.model, loss.rows) for loss in warehouse.apply().losses] == [("w.keys", 1)]
+
+
+def test_kept_rows_stay_when_the_same_apply_goes_on_to_follow_late_rows(warehouse):
+    warehouse.build(sales=SALES, per_day=PER_DAY)
+    warehouse.sql(f"{PURGE}; {LATE}")
+    warehouse.write(sales=WIDER)
+    assert warehouse.apply(keep_history=["w.sales"], **WHY).outcome.status == "applied"
+    assert (early(warehouse), warehouse.ran["per_day"]) == ((10,), 1)
+    assert warehouse.sql("SELECT SUM(units) FROM w.per_day") == warehouse.sql(
+        "SELECT SUM(units) FROM w.sales"
+    )

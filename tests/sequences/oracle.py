@@ -142,7 +142,7 @@ class Oracle:
             if missing:
                 raise Violation(2, "less history than stock", f"{model.table} lacks {_listed(missing)}.")
 
-    def check_consistent(self, before, after, stock, kept, kept_intervals):
+    def check_consistent(self, before, after, stock, kept, kept_intervals, is_rollback):
         """Rule 3, and rule 1 for the tables that may be behind: weekly ones, and those at or below a forward-only one."""
         for model in after.project.models:
             if not self._must_follow_parent(after.project, model):
@@ -152,6 +152,9 @@ class Oracle:
                 # Kept rows are meant to outlive their parent's, and a snapshot's kept past to differ from it.
                 is_kept_whole = _is_below_snapshot(after.project, model)
                 gaps &= set() if is_kept_whole else _units(model, after.recomputed[model.name])
+            for state in self.states if is_rollback else ():
+                # A rollback brings back the tables of a release, also the rows that were kept in them.
+                gaps -= state.gaps[model.name] if state.project == after.project else set()
             spans = kept_intervals.get(model.table, ())
             gaps = {u for u in gaps if not any(a <= _as_text(u, model)[: len(a)] <= b for a, b in spans)}
             if gaps:
@@ -259,10 +262,10 @@ def check_loss_was_real(before, after, model, moves):
         model.lookup
         or _is_below_snapshot(after.project, model)
         or _is_below_forward_only(after.project, model)
-        # A month's total is still there after a purge of its first days.
+        # A month's total is still there after some of its rows are deleted.
         or (
             any(each.grain == "month" for each in after.project.upstream(model))
-            and any("t <" in move for move in moves)
+            and any("DELETE" in move for move in moves)
         )
     ):
         return

@@ -200,7 +200,7 @@ class _Player:
         if self.is_stock_in_step:
             stock = self._state(self.stock)
             self.oracle.check_history_against_stock(after, stock, accepted, is_rollback)
-            self.oracle.check_consistent(before, after, stock, kept, self.kept_intervals)
+            self.oracle.check_consistent(before, after, stock, kept, self.kept_intervals, is_rollback)
             self.tally["comparisons with stock"] += 1
         self.oracle.remember(after)
         self.tally.update({"histories kept": len(kept), "losses accepted": len(accepted)})

@@ -278,23 +278,24 @@ class TableBuilder:
     def _check(self, key: str) -> bool:
         """False if a reader has to follow the table into intervals that the plan does not give it."""
         guard, name = self._guard, self.tables[key].table_name()
-        if name in guard.findings.seen or not (pair := self._succession(key)).times:
+        if name in guard.findings.seen or not (pair := self._old_and_new(key)).times:
             return True
-        earlier = NEVER if pair.stand_in else stored(pair.new) - self._effort.done.get(key, Work()).run
+        held = pair.stand_in.restored if pair.stand_in else stored(pair.new)
+        earlier = held - self._effort.done.get(key, Work()).run
         if empty := guard.refillable(pair, earlier, self.tables):
             empty = replayable(pair.new, empty)
             self._forget_readers(key, empty)
             self._compute({key: empty})
-            pair = self._succession(key)
+            pair = self._old_and_new(key)
         with guard.replays(key) as replays:
             loss, settled = guard.find_loss(pair, replays) or (None, None)
             if loss and settled in (Settlement.KEPT, Settlement.PRESERVED):
                 self._keep(pair, loss)
-                pair = self._succession(key)
+                pair = self._old_and_new(key)
             guard.findings.seen.add(name)
             return not guard.find_moves(pair, replays)
 
-    def _succession(self, key: str) -> OldAndNew:
+    def _old_and_new(self, key: str) -> OldAndNew:
         return OldAndNew(self._proposal, self.stages, key, self._stand_ins.by_key.get(key))
 
     def _keep(self, pair: OldAndNew, loss: Loss) -> None:
