@@ -41,7 +41,7 @@ runs:
     - name: Install the planner
       if: inputs.install == 'true'
       shell: bash
-      run: python -m pip install --quiet "${GITHUB_ACTION_PATH}[github]"
+      run: python -m pip install --quiet "${GITHUB_ACTION_PATH}"
 
     # Inputs reach the script as variables, so that no text becomes a command.
     - name: Run planner ci

@@ -1,4 +1,4 @@
-"""What each pull request's reviewers were shown. docs/pull-requests.md describes the table."""
+"""What each pull request's reviewers were shown. docs/stored-formats.md describes the table."""
 
 from __future__ import annotations
 

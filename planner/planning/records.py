@@ -1,4 +1,4 @@
-"""Two of the planner's tables hold what applies cost, and the decisions on history. See docs/approval.md."""
+"""What applies cost, and the choices that were made about history. See docs/stored-formats.md."""
 
 from __future__ import annotations
 

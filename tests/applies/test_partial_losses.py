@@ -218,3 +218,12 @@ def test_kept_rows_stay_when_the_same_apply_goes_on_to_follow_late_rows(warehous
     assert warehouse.sql("SELECT SUM(units) FROM w.per_day") == warehouse.sql(
         "SELECT SUM(units) FROM w.sales"
     )
+
+
+def test_a_table_that_returns_gets_the_keys_that_came_late_meanwhile(warehouse):
+    warehouse.build(keys=keyed("id", QUERY))
+    warehouse.change_sources(LATE)
+    for query in (f"{QUERY} AND id <> 3", QUERY):
+        warehouse.write(keys=keyed("id", query))
+        assert warehouse.apply().outcome.status == "applied"
+    warehouse.assert_right()

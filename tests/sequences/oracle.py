@@ -113,10 +113,7 @@ class Oracle:
             if model.name in accepted or model.kind in (Kind.FULL, Kind.VIEW):
                 continue
             lost = _units(model, before.tables[model.name]) - _units(model, after.tables[model.name])
-            if lost and is_rollback:
-                # The old table never had a late row that the undone release picked up, and the sources still do.
-                (today,) = from_scratch([after.project], self.moves, after.now)
-                lost -= _units(model, today[model.name]) - self._held_under(after.project, model)
+            lost = self._without_late_rows(after, model, lost) if is_rollback else lost
             if lost := self._unexplained(after, model, lost, [_unit(model)]):
                 kind = "interval emptied" if model.has_intervals else "gathered key gone"
                 raise Violation(2, kind, f"{model.table} lost {_listed(lost)}.")
@@ -137,6 +134,7 @@ class Oracle:
             theirs, ours = _units(model, stock.tables[model.name]), _units(model, after.tables[model.name])
             missing = (theirs & self.ever_held[model.name]) - ours
             # In these two cases stock SQLMesh leaves rows in place that the code now filters out.
+            missing = self._without_late_rows(after, model, missing) if is_rollback else missing
             if is_rollback or after.project.dev_only:
                 missing = self._unexplained(after, model, missing, [_unit(model)])
             if missing:
@@ -175,6 +173,13 @@ class Oracle:
             rewritten = {row for row in rewritten if not self._is_restored(after, model, row[0])}
         if rewritten := self._unexplained(after, model, rewritten, key):
             raise Violation(2, "past values rewritten", f"{model.table} at {_listed(rewritten)}.")
+
+    def _without_late_rows(self, after, model, lost):
+        """A table that returns never had the late rows that the undone release picked up. The sources still do."""
+        if not lost:
+            return lost
+        (today,) = from_scratch([after.project], self.moves, after.now)
+        return lost - (_units(model, today[model.name]) - self._held_under(after.project, model))
 
     def _held_under(self, project, model):
         states = (state for state in self.states if state.project == project)

@@ -1,4 +1,4 @@
-"""Stores the runs of `contracts check` in the state database. See docs/checks.md."""
+"""Stores the runs of `contracts check` in the state database. See docs/stored-formats.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Stores the contract files that each apply to production released. See docs/contracts.md."""
+"""Stores the contract files that each apply to production released. See docs/stored-formats.md."""
 
 from __future__ import annotations
 

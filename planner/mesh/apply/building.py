@@ -283,7 +283,7 @@ class TableBuilder:
         held = pair.stand_in.restored if pair.stand_in else stored(pair.new)
         earlier = held - self._effort.done.get(key, Work()).run
         if empty := guard.refillable(pair, earlier, self.tables):
-            empty = replayable(pair.new, empty)
+            empty = replayable(pair.new, empty) if pair.is_by_time else empty
             self._forget_readers(key, empty)
             self._compute({key: empty})
             pair = self._old_and_new(key)

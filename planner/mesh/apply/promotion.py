@@ -200,6 +200,8 @@ class Promotion:
         left = self._left_over()
         stage = replace(
             stage,
+            # SQLMesh works this out twice, and can then point a view at a table that was never filled.
+            deployability_index=self._proposal.index,
             promoted_snapshots=stage.promoted_snapshots | again,
             demoted_snapshots=stage.demoted_snapshots | {snapshot.table_info for snapshot in left.values()},
             demoted_environment_naming_info=stage.demoted_environment_naming_info

@@ -1,4 +1,4 @@
-"""Stores the captures of the warehouse's catalog. See docs/operations.md."""
+"""Stores the captures of the warehouse's catalog. See docs/stored-formats.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Stores what each `planner run` did. See docs/operations.md."""
+"""Stores what each `planner run` did. See docs/stored-formats.md."""
 
 from __future__ import annotations
 

@@ -24,6 +24,7 @@ from planner.domain.times import ALWAYS, NEVER, Times
 from planner.domain.verdicts import LossKind, Settlement
 from planner.mesh.apply.history.find import find_loss
 from planner.mesh.apply.history.late_rows import LateRows
+from planner.mesh.apply.history.lost_keys import can_regain_keys
 from planner.mesh.apply.history.replay import Replay
 from planner.mesh.apply.history.search import Loss, Risks, pass_over
 from planner.mesh.apply.history.table_pair import OldAndNew, holds_history
@@ -130,14 +131,22 @@ class HistoryGuard:
         return bool(is_replaced or key in self._proposal.placement.published)
 
     def refillable(self, pair: OldAndNew, earlier: Times, tables: Mapping[str, Snapshot]) -> Times:
-        """Of the intervals that an earlier apply left empty, those for which the new query finds rows now."""
-        if not (pair.is_by_time and pair.new.is_incremental_by_time_range and earlier & pair.times):
-            return NEVER
-        times = earlier & emptied(*pair.counts, pair.before.unit).aligned(pair.after.unit)
-        if not times or self._backfill.depends_on_batches(pair.impact.model):
+        """What to run again, where a table from an earlier apply lacks rows that its query finds today.
+
+        That is the empty intervals of a time-range table, or all intervals of one that merges by key.
+        """
+        if not earlier & pair.times:
             return NEVER
         replay = Replay(self._stages, tables, "trial")
         try:
+            if not pair.is_by_time:
+                return earlier if can_regain_keys(pair, replay) else NEVER
+            times = earlier & emptied(*pair.counts, pair.before.unit).aligned(pair.after.unit)
+            is_replayable = pair.new.is_incremental_by_time_range and not self._backfill.depends_on_batches(
+                pair.impact.model
+            )
+            if not (times and is_replayable):
+                return NEVER
             today = replay.run(pair.after, pair.key, times, [pair.after.axis or ""]).counts(times)
             return (Times.union(today) - Times.union(pair.counts[1])).aligned(pair.after.unit)
         except Exception as error:

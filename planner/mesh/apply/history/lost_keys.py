@@ -8,8 +8,10 @@ from typing import Final
 from sqlglot import exp
 
 from planner.analysis.backfill.history import Identity, identity
+from planner.analysis.changes.settings import mixes_columns
 from planner.domain.times import NEVER
 from planner.domain.verdicts import LossKind
+from planner.mesh.apply.history.replay import Replay
 from planner.mesh.apply.history.search import NO_EQUALITY, Loss, OldCode, count_rows
 from planner.mesh.apply.history.table_pair import OldAndNew
 from planner.mesh.state.stored_table import StoredTable
@@ -46,6 +48,21 @@ def lost_keys(pair: OldAndNew, old_code: OldCode) -> Loss | None:
         return None
     can_take_rows = pair.new.is_materialized and (pair.new.is_incremental or pair.new.depends_on_self)
     return Loss(LossKind.GATHERED, NEVER, count, known.is_stable and can_take_rows, _keys(lost, key))
+
+
+def can_regain_keys(pair: OldAndNew, new_code: Replay) -> bool:
+    """Whether merging every interval again would give the new table keys that only the old one has."""
+    is_plain_merge = pair.new.is_incremental_by_unique_key and not mixes_columns(pair.impact.model)
+    if not is_plain_merge or pair.new.depends_on_self or not pair.old.is_incremental_by_unique_key:
+        return False
+    known = _identity(pair)
+    if not known.is_stable:
+        return False
+    missing = _whole(pair.before.rows(known.key).except_(_successors(pair, known.key)))
+    if not count_rows(pair.before, missing):
+        return False
+    today = new_code.run(pair.after, pair.key, stored(pair.new), [pair.columns[was] for was in known.key])
+    return bool(count_rows(pair.before, missing.intersect(_successors(pair, known.key).from_(today.name))))
 
 
 def _all_lost(
