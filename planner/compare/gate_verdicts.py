@@ -86,8 +86,10 @@ def _model_gate(
             )
         case GateRule.TOTAL:
             verdict = _total(gate, columns[0], found)
-        case _:
+        case GateRule.ONLY_COLUMNS_CHANGE:
             verdict = _only(columns, found)
+        case _:
+            raise AssertionError(f"no verdict for the gate {gate.rule}")
     return replace(verdict, message=verdict.message + _coverage([found.tables]))
 
 
