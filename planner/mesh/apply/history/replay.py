@@ -13,6 +13,7 @@ from sqlmesh.core.context import ExecutionContext
 from sqlmesh.core.macros import RuntimeStage
 from sqlmesh.core.snapshot import Snapshot
 
+from planner.analysis.backfill.history import shrunk
 from planner.domain.times import NEVER, Times
 from planner.mesh.apply.stages import PRODUCTION, Stages
 from planner.mesh.state import scratch
@@ -137,16 +138,36 @@ class Replay:
         key = snapshot.name
         if key not in self._views:
             table = StoredTable.of(self._stages.adapter(snapshot), snapshot)
-            again, columns = self._again.get(key, NEVER), list(table.types)
+            again, columns = self._fewer_today(table, key), list(table.types)
             left_out = again | self._lost.get(key, NEVER)
+            if not left_out:
+                self._again = {name: times for name, times in self._again.items() if name != key}
+                return snapshot
             others = during(snapshot.model, table.types, left_out).not_() if table.axis else exp.false()
             rows: exp.Query = table.rows(columns).where(others)
             if again:
-                rows = rows.union(self.run(table, key, again, columns).rows(columns), distinct=False)
+                rows = rows.union(
+                    self.run(table, key, _span(again), columns).rows(columns, again), distinct=False
+                )
             view = self._views[key] = scratch.twin(snapshot, f"{self._purpose} view")
             self._stages.snapshot_evaluator.create_physical_schemas([view], PRODUCTION)
             table.adapter.create_view(view.table_name(), rows)
         return self._views[key]
+
+    def _fewer_today(self, table: StoredTable, key: str) -> Times:
+        """Of the intervals in `again`, those for which the query gives fewer rows than the table holds.
+
+        Counting needs only the time column, and mostly shows that no full replay is needed.
+        """
+        if not (times := self._again.get(key, NEVER)):
+            return NEVER
+        today = self.run(table, key, _span(times), [table.axis or ""])
+        return times & shrunk(table.counts(_span(times)), today.counts(_span(times)), table.unit)
+
+
+def _span(times: Times) -> Times:
+    """One range around all of these. One query over it costs less than one for each of many ranges."""
+    return Times.between(times.start, times.end)
 
 
 def _can_be_replayed_whole(snapshot: Snapshot) -> bool:
