@@ -68,7 +68,9 @@ class LostIntervals:
         before_start = Times.between(suspects.start, stored(pair.new).start)
         early = suspects & before_start if pair.new.is_incremental else NEVER
         # An edit that adds rows can hide a purge, which would have begun with the oldest interval.
-        fewer = NEVER if pair.impact.same_rows else shrunk(old, new, unit) - suspects - pair.intact
+        # For inputs that are read by date, `_cut_short` finds that.
+        can_hide = not (pair.impact.same_rows or self._inputs.dated)
+        fewer = shrunk(old, new, unit) - suspects - pair.intact if can_hide else NEVER
         if fewer and self._without_sources(Times.of([next(fewer.intervals(unit))]), self._old_code.today):
             suspects |= fewer
         certain = early | (suspects & self._risks.below_loss)
