@@ -103,7 +103,7 @@ def stamping(side: ProjectVersion, model: Model) -> Stamping | None:
     meaning, clock = side.meaning(model.key), model.time_column
     if meaning is None or meaning.obstacle or clock is None or clock not in meaning.by_name:
         return None
-    reads = meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
+    reads = meaning.inputs
     dates = {read for read in meaning.column(clock).inputs if read.column}
     calendars = {read.table for read in dates}
     others = {read.table for read in reads} - calendars - {model.key}
@@ -132,7 +132,7 @@ def inputs_of(side: ProjectVersion, model: Model) -> Inputs:
     meaning, clock = side.meaning(model.key), model.time_column
     if meaning is None or meaning.obstacle or clock is None or clock not in meaning.by_name:
         return Inputs({}, has_undated=True)
-    reads = meaning.rows.inputs.union(*(column.inputs for column in meaning.columns or ()))
+    reads = meaning.inputs
     bounds = reaches(meaning, clock, model.engine, batch=model.unit if model.batch_size == 1 else None)
     dated = {
         (table, column): reach

@@ -115,7 +115,7 @@ def _reads(impact: Impact, impacts: Impacts) -> list[Step]:
         return []
     meaning = impacts.after.direct(impact.model.key)
     steps = set()
-    for read in meaning.rows.inputs.union(*(c.inputs for c in meaning.columns or ())) if meaning else ():
+    for read in meaning.inputs if meaning else ():
         if (found := impacts.column_at(read)) and found[1] and not found[0].has_same_output:
             steps.add((found[0].model.name, found[1]))
     return [Step(model=name, column=column) for name, column in sorted(steps)]

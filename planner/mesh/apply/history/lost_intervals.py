@@ -23,7 +23,7 @@ from planner.domain.times import ALWAYS, MIN_TIME, NEVER, Times
 from planner.domain.verdicts import LossKind
 from planner.mesh.apply.history.search import NO_EQUALITY, Loss, OldCode, Risks, count_rows
 from planner.mesh.apply.history.table_pair import OldAndNew
-from planner.mesh.project.errors import lost_connection
+from planner.mesh.project.errors import tolerated
 from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored
 
@@ -251,9 +251,6 @@ class LostIntervals:
 
 def _first_moment(table: StoredTable) -> int:
     """The start of time for a table that cannot be read, as one that the edit has stopped reading may be."""
-    try:
+    with tolerated(f"read when {table.name.sql()} begins"):
         return table.first_moment()
-    except Exception as error:
-        if lost_connection(error):
-            raise
-        return MIN_TIME
+    return MIN_TIME
