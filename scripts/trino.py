@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from trino.dbapi import connect
+from trino.exceptions import TrinoQueryError
 
 from scripts.loopback import HOST, free_port
 
@@ -73,7 +74,7 @@ def trino(folder: Path, java_options: Sequence[str] = ()) -> Iterator[TrinoServe
         subprocess.Popen(command, cwd=folder, stdout=output, stderr=output) as process,
     ):
         try:
-            _wait_for(process, log)
+            _wait_for(process, server, log)
             yield server
         finally:
             process.kill()
@@ -123,10 +124,25 @@ def _prefix() -> Path:
     raise RuntimeError("Found no Trino. Run scripts/install-engines, which installs it from conda-forge.")
 
 
-def _wait_for(process: subprocess.Popen[Any], log: Path) -> None:
+def _wait_for(process: subprocess.Popen[Any], server: TrinoServer, log: Path) -> None:
     deadline = time.monotonic() + _START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
-        if "SERVER STARTED" in log.read_text():
+        if "SERVER STARTED" in log.read_text() and _has_a_node(server):
             return
         time.sleep(0.2)
     raise RuntimeError(f"Trino did not start:\n{log.read_text()[-5000:]}")
+
+
+def _has_a_node(server: TrinoServer) -> bool:
+    """For some seconds after its start, Trino finds no node that could read a table."""
+    server.sql("CREATE SCHEMA IF NOT EXISTS ready")
+    try:
+        server.sql("CREATE TABLE IF NOT EXISTS ready.one AS SELECT 1 AS one")
+        server.sql("SELECT one FROM ready.one")
+    except TrinoQueryError as error:
+        if error.error_name != "NO_NODES_AVAILABLE":
+            raise
+        return False
+    server.sql("DROP TABLE ready.one")
+    server.sql("DROP SCHEMA ready")
+    return True
