@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Final
 
 from sqlglot import exp
 
 from planner.analysis.backfill.derive import DerivedSide, answer, formulas
-from planner.analysis.backfill.history import doubted
 from planner.analysis.backfill.no_virtual_layer import NoVirtualLayer
 from planner.analysis.backfill.probes import Probe
 from planner.analysis.backfill.recipe import Options, Projection, Recipe, columns_used
-from planner.analysis.backfill.staleness import Comparison, Drift, Question, Staleness, clock_of
+from planner.analysis.backfill.staleness import Staleness, clock_of
 from planner.analysis.backfill.stored_data import StoredData
 from planner.analysis.changes.settings import Effect, effect_of
 from planner.analysis.changes.statements import (
@@ -36,17 +34,13 @@ from planner.engines.profiles import ENGINES
 _TOO_LARGE: Final = "its query is too large to work out which intervals the edit reaches"
 
 
-class Backfill:
+class RecipeChoice:
     """Chooses the recipe of each model in one plan, from the impacts of the change.
 
     `in_place` names the models that SQLMesh changes within their old table (forward-only ones), and
     `kept` the models in which it sees only metadata change.
     `moved` has the intervals in which recomputed tables turned out to differ by more than the edit, and
     `equal` the models whose rows turned out to be those of their old table.
-
-    >>> old, new = model_of("SELECT price FROM t"), model_of("SELECT price, price * 2 AS twice FROM t")
-    >>> Backfill(assess({"m": old}, {"m": new}, ["m"]), Options()).recipes["m"].action.value
-    'derive'
     """
 
     def __init__(
@@ -75,7 +69,7 @@ class Backfill:
             recipe = self._recipes[model.key] = self._cheapest(impact, no_virtual_layer or NoVirtualLayer())
             if recipe.action.builds_a_table and model.kind.has_table:
                 again = recipe.stale | self._data.computed(model.key)
-                self._staleness.recomputed[model.key] = again & _stored(impact)
+                self._staleness.recomputed[model.key] = again & stored_times(impact)
             if recipe.action is Action.DERIVE or (
                 model.kind.is_inlined and model.parents & self._below_formulas
             ):
@@ -95,120 +89,6 @@ class Backfill:
         return impact is not None and (
             not impact.has_same_output or bool(self._staleness.drift(impact, None))
         )
-
-    @cached_property
-    def suspected(self) -> Collection[str]:
-        """The models in which a change is at most suspected, behind code that is not understood."""
-        by_key = self.impacts.by_key
-        return doubted(self.impacts, lambda key: (i := by_key[key]).old is None or i.old.code != i.model.code)
-
-    def is_raised(self, key: str) -> bool:
-        """Whether a model that no edit reaches needs a table of its own all the same."""
-        return self._recipes[key].action is not Action.REUSE and self._is_reached(self.impacts.by_key[key])
-
-    def drift(self, key: str, *, edit_only: bool = False) -> Drift:
-        """Where a model's new table is expected to differ from its old one, along its time column."""
-        impact = self.impacts.by_key[key]
-        return (self._of_edit if edit_only else self._staleness).drift(impact, clock_of(impact.model))
-
-    def follows(self, key: str) -> Times:
-        """The intervals of a model that read late or corrected rows, which a table upstream picked up."""
-        impact, meaning = self.impacts.by_key[key], self.impacts.after.meaning(key)
-        if meaning is None or self._staleness is self._of_edit:
-            return NEVER
-        asked = (impact, clock_of(impact.model), meaning.inputs)
-        return self._staleness.inherited(*asked) - self._of_edit.inherited(*asked)
-
-    def reads_moved(self, key: str) -> Times:
-        """As `follows`, and with those intervals that the edit can reach as well."""
-        models = self.impacts.after.models
-        dated = {name: times for name, times in self._moved.items() if models[name].kind is Kind.TIME_RANGE}
-        direct = self.spread(models[key], lambda table: dated.get(table, NEVER)) if dated else NEVER
-        return self.follows(key) | (direct & self._recipes[key].stale)
-
-    def is_behind(self, key: str) -> bool:
-        return self._data.is_behind(self.impacts.by_key[key])
-
-    def reads(self, reader: str, key: str) -> set[str] | None:
-        """The columns of a changed model that another one reads, also through views. None for any."""
-        model, parent = self.impacts.after.models[reader], self.impacts.by_key[key]
-        meaning, table = self.impacts.after.meaning(reader), (parent.old or parent.model).key
-        if meaning is None or meaning.obstacle or meaning.reads_unnamed(table):
-            return None
-        inputs = meaning.inputs | self._staleness.row_inputs(model, meaning)
-        names = (
-            self.impacts.name_of(parent, read.column)
-            for read in inputs
-            if read.table == table and read.column
-        )
-        return set(filter(None, names))
-
-    def depends_on_batches(self, model: Model) -> bool:
-        return self._staleness.instability(model) is not None
-
-    def projection(self, key: str) -> Projection | None:
-        """How to copy from a model's old table. A model that could share that table can have its own too."""
-        recipe, impact = self._recipes[key], self.impacts.by_key[key]
-        if recipe.action is not Action.REUSE or not impact.model.kind.has_table:
-            return recipe.projection
-        names = self.impacts.after.columns(key)
-        if not names or key in self._in_place or _cannot_copy(impact) or self._data.is_behind(impact):
-            return None
-        if impact.model.engine not in ENGINES:
-            return None
-        return {name: exp.column(name, quoted=True) for name in names}
-
-    def formulas(self, key: str) -> Projection | None:
-        """How to give a row of the old table, as it is, the new columns."""
-        return None if self._recipes[key].answer else self.projection(key)
-
-    def narrowed(self, key: str, compare: Comparison, bitten: Times = ALWAYS) -> Times:
-        """The recipe's stale times, given where its parents really differ and where its own edit bites."""
-        recipe, impact = self._recipes[key], self.impacts.by_key[key]
-        meaning = self.impacts.after.meaning(key)
-        if not self.may_shrink(key) or meaning is None:
-            return recipe.stale
-        own = recipe.certain
-        if recipe.probe and recipe.projection and bitten != ALWAYS:
-            own &= bitten | self._unfilled(impact, recipe.projection)
-        if recipe.probe and not _stored(impact) - own:
-            return recipe.stale
-        inherited = self._staleness.inherited(impact, clock_of(impact.model), meaning.inputs, compare)
-        return recipe.stale & self._widened(impact.model, _stored(impact), own | inherited)
-
-    def questions(self, key: str) -> list[Question]:
-        """What `narrowed` will ask."""
-        asked: list[Question] = []
-
-        def note(question: Question) -> Times:
-            asked.append(question)
-            return NEVER
-
-        self.narrowed(key, note, NEVER)
-        return asked
-
-    def may_shrink(self, key: str) -> bool:
-        recipe = self._recipes[key]
-        return (
-            self.options.cutoff
-            and recipe.projection is not None
-            and bool(recipe.probe or recipe.stale != recipe.certain)
-        )
-
-    def may_be_equal(self, key: str) -> bool:
-        """Whether the model's old table is all that it needs, should no interval of it have to run."""
-        recipe, impact = self._recipes[key], self.impacts.by_key[key]
-        if recipe.projection is None or recipe.answer or not self.options.cutoff:
-            return False
-        if recipe.certain & _stored(impact) and not recipe.probe:
-            return False
-        assert impact.old is not None
-        is_plain = not (upkeep_changed(impact.old, impact.model) or exports_of(impact.model))
-        return is_plain and _is_copy(impact, recipe.projection, self.impacts)
-
-    def spread(self, model: Model, changes: Callable[[str], Times]) -> Times:
-        """The model's intervals that read what changed, given by table and along each table's time column."""
-        return self._widened(model, ALWAYS, self._staleness.spread(model, changes))
 
     def _cheapest(self, impact: Impact, limits: NoVirtualLayer) -> Recipe:
         """An export is worth a copy of the table. It is worth a rebuild only if a model may read it back."""
@@ -251,7 +131,7 @@ class Backfill:
                 return Recipe(Action.REUSE, "Its rows are the same for every possible input.", stale=NEVER)
             if not self.options.reuse:
                 return _rebuild("reuse is switched off")
-        if obstacle := _cannot_copy(impact):
+        if obstacle := cannot_copy(impact):
             return _rebuild(obstacle)
         recipe = self._from_old_table(impact)
         if model.engine not in ENGINES:
@@ -266,10 +146,15 @@ class Backfill:
         """On an engine that the planner does not know, a table is either kept or computed."""
         if recipe.action is Action.REBUILD:
             return Recipe(recipe.action, recipe.reason)
-        is_copy = (
-            recipe.projection and not recipe.answer and _is_copy(impact, recipe.projection, self.impacts)
+        is_plain = (
+            recipe.projection and not recipe.answer and is_copy(impact, recipe.projection, self.impacts)
         )
-        if is_copy and recipe.stale and recipe.stale.end <= _stored(impact).start and self.options.reuse:
+        if (
+            is_plain
+            and recipe.stale
+            and recipe.stale.end <= stored_times(impact).start
+            and self.options.reuse
+        ):
             reason = "It only gains earlier intervals, which are added to its table."
             return Recipe(Action.REUSE, reason, stale=NEVER)
         return _rebuild(f"the planner does not know how to copy or compare tables on {impact.model.engine}")
@@ -322,7 +207,7 @@ class Backfill:
             return _rebuild("its columns are not known; declare its sources in external_models.yaml")
         follows_a_formula = not impact.history and model.parents & self._below_formulas
         if follows_a_formula and (whole := self._derived.projection(impact)):
-            unfilled = self._widened(model, _stored(impact), self._unfilled(impact, whole))
+            unfilled = self._widened(model, stored_times(impact), self._unfilled(impact, whole))
             return self._labelled(impact, whole, unfilled, unfilled)
 
         # An edit that is bounded by dates is patched, which costs less than a query over all of history.
@@ -338,7 +223,7 @@ class Backfill:
             if name not in derived and origin is None:
                 return _rebuild(f"its new column {name} does not follow from the stored ones")
             projection[name] = derived.get(name) or exp.column(origin or name, quoted=True)
-        if not self.options.derive and not _is_copy(impact, projection, self.impacts):
+        if not self.options.derive and not is_copy(impact, projection, self.impacts):
             return _rebuild("derive is switched off")
 
         copied = [name for name in names if name not in derived]
@@ -355,11 +240,13 @@ class Backfill:
             )
         own |= self._unfilled(impact, projection)
         inherited = self._inherited(impact, after.inputs)
-        stale, certain = (self._widened(model, _stored(impact), times) for times in (own | inherited, own))
+        stale, certain = (
+            self._widened(model, stored_times(impact), times) for times in (own | inherited, own)
+        )
         return self._labelled(impact, projection, stale, certain)
 
     def _answered(self, impact: Impact, found: Answer, before: Meaning, after: Meaning) -> Recipe:
-        model, stored = impact.model, _stored(impact)
+        model, stored = impact.model, stored_times(impact)
         # A lookup reads its new table, so only a change in what the old table was made from can outdate it.
         sources = {read.table for read in before.inputs}
         inherited = self._inherited(impact, (read for read in after.inputs if read.table in sources))
@@ -412,8 +299,8 @@ class Backfill:
 
     def _labelled(self, impact: Impact, projection: Projection, stale: Times, certain: Times) -> Recipe:
         model = impact.model
-        stored = _stored(impact)
-        if not stale & stored and not _is_copy(impact, projection, self.impacts):
+        stored = stored_times(impact)
+        if not stale & stored and not is_copy(impact, projection, self.impacts):
             return Recipe(Action.DERIVE, "Its columns follow from its old table.", projection, stale, certain)
         if not stale & stored:
             reason = "Its stored rows are right, but the two versions must not write to one table."
@@ -429,7 +316,7 @@ class Backfill:
         return Recipe(Action.REBUILD, f"{capitalized(reason)}.", projection, stale, certain)
 
 
-def _cannot_copy(impact: Impact) -> str | None:
+def cannot_copy(impact: Impact) -> str | None:
     model = impact.model
     if model.kind is Kind.SEED:
         return "a seed is loaded from its file"
@@ -464,7 +351,7 @@ def _why_all(impact: Impact, meaning: Meaning, derived: Collection[str]) -> str:
     return f"its column {name} does not follow from the stored ones" if name else "its history moved"
 
 
-def _is_copy(impact: Impact, projection: Projection, impacts: Impacts) -> bool:
+def is_copy(impact: Impact, projection: Projection, impacts: Impacts) -> bool:
     assert impact.old is not None
     plain = all(isinstance(value, exp.Column) and value.name == name for name, value in projection.items())
     return (
@@ -474,7 +361,7 @@ def _is_copy(impact: Impact, projection: Projection, impacts: Impacts) -> bool:
     )
 
 
-def _stored(impact: Impact) -> Times:
+def stored_times(impact: Impact) -> Times:
     return (impact.old and impact.old.stored) or ALWAYS
 
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from planner.analysis.backfill.backfill import Backfill
 from planner.analysis.backfill.history import inputs_of
-from planner.analysis.backfill.recipes import Backfill
 from planner.analysis.backfill.staleness import sorts_like_a_date
 from planner.analysis.changes.settings import mixes_columns
 from planner.analysis.changes.statements import has_side_effects, parents_read_whole
