@@ -24,6 +24,7 @@ from planner.mesh.convert.models import unit_of
 from planner.mesh.state.batches import batches
 
 _DATE: Final = re.compile(r"\d{4}-\d\d-\d\d")
+_EPOCH: Final = "1970-01-01"
 _TRIES: Final = 3
 _MEANINGS: Final[dict[type[exp.Expr], Callable[[int, int], bool]]] = {
     exp.LT: operator.lt,
@@ -45,7 +46,7 @@ def safe_run(model: Model, run: Times, limit: Times) -> Times:
     # Batches of one interval have the same edges in every run.
     if not (run and isinstance(model, SqlModel) and model.kind.is_incremental and model.batch_size != 1):
         return run
-    if not _names_a_date(model):
+    if not _may_merge_a_date(model):
         return run
     unit = unit_of(model)
     for _ in range(_TRIES):
@@ -55,11 +56,25 @@ def safe_run(model: Model, run: Times, limit: Times) -> Times:
     return run | limit
 
 
-def _names_a_date(model: SqlModel) -> bool:
-    """Rendered with no batch, the time macros are in 1970."""
-    query = model.render_query(needs_optimization=False)
-    days = (_DATE.match(literal.name) for literal in query.find_all(exp.Literal)) if query else ()
-    return query is None or any(day and not day[0].startswith("1970") for day in days)
+def _may_merge_a_date(model: SqlModel) -> bool:
+    # With no batch given, SQLMesh would return the optimized query, which can have lost its dates already.
+    query = model.render_query(start=_EPOCH, needs_optimization=False)
+    if query is None:
+        return True
+    days = ((each, _DATE.match(each.name)) for each in query.find_all(exp.Literal))
+    return any(day and not day[0].startswith("1970") and not _stands_alone(each) for each, day in days)
+
+
+def _stands_alone(date: exp.Expr) -> bool:
+    """Whether it is in no AND or OR, nor can get into one by a rewrite or through its alias."""
+    if date.find_ancestor(exp.Connector, exp.Between, exp.In):
+        return False
+    item = date.find_ancestor(exp.Alias)
+    if item is None or item.parent is None:
+        return True
+    own = set(map(id, item.find_all(exp.Column)))
+    uses = (each for each in item.parent.find_all(exp.Column) if not each.table and id(each) not in own)
+    return not any(each.name.casefold() == item.alias.casefold() for each in uses)
 
 
 def _is_misread(model: SqlModel, start: int, end: int) -> bool:

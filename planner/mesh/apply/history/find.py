@@ -25,7 +25,10 @@ def find_loss(
     first_moments: MutableMapping[tuple[str, str], int],
 ) -> Loss | None:
     """`replays` are of the code that wrote the old table. `first_moments` is a cache for one apply."""
-    old_code, substitute = OldCode(pair, replays, risks), replays[0].for_purpose("in place of a table")
+    old_code, substitute = (
+        OldCode(pair, replays, risks),
+        replays[0].variant("in place of a table", replays[0].parents),
+    )
     try:
         if pair.new.is_symbolic:
             today = substitute.run(pair.before, pair.old.name, stored(pair.old), _queried(pair))

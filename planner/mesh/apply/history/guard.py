@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from sqlmesh.core.snapshot import Snapshot
@@ -27,7 +27,7 @@ from planner.domain.verdicts import LossKind, Settlement
 from planner.mesh.apply.history.find import find_loss
 from planner.mesh.apply.history.late_rows import LateRows
 from planner.mesh.apply.history.lost_keys import can_regain_keys
-from planner.mesh.apply.history.replay import Replay
+from planner.mesh.apply.history.replay import Parents, Replay
 from planner.mesh.apply.history.search import Loss, Risks, pass_over
 from planner.mesh.apply.history.table_pair import OldAndNew, holds_history
 from planner.mesh.apply.stages import Stages
@@ -112,11 +112,11 @@ class HistoryGuard:
             for key, times in self._lost_to(reader).items()
             if (old := analysis.predecessor(key) or analysis.snapshots[key])
         }
-        is_refreshed = partial(self._is_refreshed, reader)
+        parents = Parents(partial(self._is_refreshed, reader), lost)
         # Only production's code has been analysed.
-        unused = cache(partial(self._needless, reader))
+        pruned = replace(parents, needless=cache(partial(self._needless, reader)))
         replays = [
-            Replay(self._stages, code, f"replay {n} for {reader}", is_refreshed, lost, dict if n else unused)
+            Replay(self._stages, code, f"replay {n} for {reader}", parents if n else pruned)
             for n, code in enumerate(codes)
         ]
         try:

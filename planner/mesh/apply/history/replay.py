@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
 
 from sqlglot import exp
@@ -26,51 +27,41 @@ if TYPE_CHECKING:
     from sqlmesh.core.engine_adapter._typing import QueryOrDF
 
 
-class Replay:
-    """The queries of one version of the project, each over that version's own tables.
+@dataclass(frozen=True)
+class Parents:
+    """How a replay reads the parents, whose old tables say nothing about today's sources.
 
-    What a parent's old table holds says nothing about today's sources. So the query of a table that
-    `is_refreshed` by the plan is replayed too. And the intervals that a table has `lost` are
-    left out of it. `again` has the intervals of time-range parents whose queries are replayed as well,
-    by default only where they give fewer rows today. A replayed parent's `needless` columns stay empty.
+    By default, each is read as it is stored.
     """
 
+    is_refreshed: Callable[[str], bool] = lambda _: False
+    """Whether the plan computes the table again, so that its query is replayed too."""
+    lost: Mapping[str, Times] = field(default_factory=dict)
+    """The intervals to leave out of each table."""
+    again: Mapping[str, Times] = field(default_factory=dict)
+    """The intervals of time-range tables whose queries are replayed as well."""
+    only_if_fewer: bool = True
+    """Whether `again` holds only where those queries give fewer rows today."""
+    needless: Callable[[], Mapping[str, Collection[str]]] = dict
+    """The columns that stay empty in each replayed table."""
+
+
+class Replay:
+    """The queries of one version of the project, each over that version's own tables."""
+
     def __init__(
-        self,
-        stages: Stages,
-        snapshots: Mapping[str, Snapshot],
-        purpose: str,
-        is_refreshed: Callable[[str], bool] | None = None,
-        lost: Mapping[str, Times] | None = None,
-        needless: Callable[[], Mapping[str, Collection[str]]] = dict,
-        again: Mapping[str, Times] | None = None,
-        only_if_fewer: bool = True,
+        self, stages: Stages, snapshots: Mapping[str, Snapshot], purpose: str, parents: Parents | None = None
     ) -> None:
-        self.snapshots = snapshots
-        self._stages, self._purpose, self._is_refreshed, self._lost = (
-            stages,
-            purpose,
-            is_refreshed,
-            lost or {},
-        )
-        self._needless, self._again, self._only_if_fewer = needless, again or {}, only_if_fewer
+        self.snapshots, self.parents = snapshots, parents or Parents()
+        self._stages, self._purpose, self._again = stages, purpose, self.parents.again
         self._variants: list[Replay] = []
         self._twins: dict[str, Snapshot] = {}
         self._views: dict[str, Snapshot] = {}
         self._whole: set[str] = set()
 
-    def for_purpose(
-        self,
-        purpose: str,
-        *,
-        as_stored: bool = False,
-        again: Mapping[str, Times] | None = None,
-        only_if_fewer: bool = True,
-    ) -> Replay:
-        """The same queries, with scratch tables of their own. `as_stored` reads each parent as it is."""
-        is_refreshed, lost = (None, None) if as_stored else (self._is_refreshed, self._lost)
-        purpose, parents = f"{self._purpose} {purpose}", (is_refreshed, lost, self._needless, again)
-        self._variants.append(Replay(self._stages, self.snapshots, purpose, *parents, only_if_fewer))
+    def variant(self, purpose: str, parents: Parents) -> Replay:
+        """The same queries, with scratch tables of their own."""
+        self._variants.append(Replay(self._stages, self.snapshots, f"{self._purpose} {purpose}", parents))
         return self._variants[-1]
 
     def run(self, like: StoredTable, key: str, times: Times, columns: Sequence[str]) -> StoredTable:
@@ -141,18 +132,18 @@ class Replay:
                 above, inlined = self._inputs(parent)
                 found |= above
                 expanded |= inlined | ({key} if {*self._whole, *self._views} & above.keys() else set())
-            elif self._is_refreshed and _can_be_replayed_whole(parent) and self._is_refreshed(key):
+            elif _can_be_replayed_whole(parent) and self.parents.is_refreshed(key):
                 if key not in self._whole:
                     table = StoredTable.of(self._stages.adapter(parent), parent)
                     self._run_parent(table, key, stored(parent))
                     self._whole.add(key)
                 found[key] = self._twins[key]
-            elif key in self._lost or key in self._again:
+            elif key in self.parents.lost or key in self._again:
                 found[key] = self._amended(parent)
         return found, expanded
 
     def _run_parent(self, table: StoredTable, key: str, times: Times) -> StoredTable:
-        left_out = self._needless().get(key, ())
+        left_out = self.parents.needless().get(key, ())
         columns = [name for name in table.types if name == table.axis or name not in left_out]
         return self.run(table, key, times, columns or list(table.types))
 
@@ -162,7 +153,7 @@ class Replay:
         if key not in self._views:
             table = StoredTable.of(self._stages.adapter(snapshot), snapshot)
             again, columns = self._fewer_today(table, key), list(table.types)
-            left_out = again | self._lost.get(key, NEVER)
+            left_out = again | self.parents.lost.get(key, NEVER)
             if not left_out:
                 self._again = {name: times for name, times in self._again.items() if name != key}
                 return snapshot
@@ -181,7 +172,7 @@ class Replay:
 
         Counting needs only the time column, and mostly shows that no full replay is needed.
         """
-        if not (times := self._again.get(key, NEVER)) or not self._only_if_fewer:
+        if not (times := self._again.get(key, NEVER)) or not self.parents.only_if_fewer:
             return times
         snapshot, span, axis = self.snapshots[key], _span(times), [table.axis or ""]
         today: Counter[Times] = Counter()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Final
 
 from sqlglot import exp
@@ -12,10 +13,12 @@ from sqlglot import exp
 from planner.analysis.backfill.work import FEW_RANGES
 from planner.domain.times import NEVER, Times
 from planner.domain.verdicts import LossKind
-from planner.mesh.apply.history.replay import Replay
+from planner.mesh.apply.history.replay import Parents, Replay
 from planner.mesh.apply.history.table_pair import OldAndNew
+from planner.mesh.plan.batch_edges import safe_run
 from planner.mesh.project.errors import lost_connection, message_of
 from planner.mesh.state.stored_table import StoredTable
+from planner.mesh.state.tables import stored
 
 logger = logging.getLogger(__name__)
 
@@ -63,20 +66,19 @@ class OldCode:
 
     def from_stored_parents(self, times: Times, columns: Sequence[str]) -> Iterator[StoredTable]:
         """As `today`, with only the sources as they are today."""
-        return self._run(self._variants(as_stored=True), times, columns)
+        return self._run(self._variants(lambda _: Parents()), times, columns)
 
     def from_the_sources(self, times: Times, columns: Sequence[str]) -> Iterator[StoredTable]:
         """As `today`, and where a parent has lost rows, its old query tells whether the sources have too."""
-        again = self._risks.shrunk_parents(times) if times else {}
-        return self._run(self._variants(again=again) if again else self._replays, times, columns)
+        if not (again := self._risks.shrunk_parents(times) if times else {}):
+            return self.today(times, columns)
+        changed = partial(replace, again=again, only_if_fewer=self._pair.is_by_time)
+        return self._run(self._variants(changed), times, columns)
 
-    def _variants(self, *, as_stored: bool = False, again: Mapping[str, Times] | None = None) -> list[Replay]:
+    def _variants(self, changed: Callable[[Parents], Parents]) -> list[Replay]:
         self._variants_made += 1
         purpose = f"variant {self._variants_made}"
-        return [
-            replay.for_purpose(purpose, as_stored=as_stored, again=again, only_if_fewer=self._pair.is_by_time)
-            for replay in self._replays
-        ]
+        return [replay.variant(purpose, changed(replay.parents)) for replay in self._replays]
 
     def _run(self, replays: Sequence[Replay], times: Times, columns: Sequence[str]) -> Iterator[StoredTable]:
         pair = self._pair
@@ -91,7 +93,9 @@ class OldCode:
             if pair.old.name not in replay.snapshots:
                 continue
             try:
-                yield replay.run(pair.before, pair.old.name, times, columns)
+                model = replay.snapshots[pair.old.name].model
+                safe = safe_run(model, times, stored(pair.old)) if pair.is_by_time else times
+                yield replay.run(pair.before, pair.old.name, safe, columns)
             except Exception as error:
                 self.note(error)
 
