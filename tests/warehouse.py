@@ -12,6 +12,7 @@ from unittest import mock
 import duckdb
 from sqlmesh import Context
 from sqlmesh.core.console import NoopConsole, set_console
+from sqlmesh.core.engine_adapter import DuckDBEngineAdapter
 from sqlmesh.core.snapshot import SnapshotEvaluator
 from sqlmesh.utils.date import make_inclusive, to_timestamp
 
@@ -68,6 +69,16 @@ def daily(query, *properties, kind=""):
 
 def keyed(key, query, *properties, kind=""):
     return model(f"INCREMENTAL_BY_UNIQUE_KEY (unique_key {key}{kind and ', '}{kind})", query, *properties)
+
+
+@contextmanager
+def statements(adapter=DuckDBEngineAdapter):
+    """The SQL that this kind of adapter sends inside."""
+    execute, sent = adapter._execute, []
+    with mock.patch.object(
+        adapter, "_execute", lambda a, sql, *r, **k: sent.append(sql) or execute(a, sql, *r, **k)
+    ):
+        yield sent
 
 
 class Warehouse:

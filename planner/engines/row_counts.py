@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 from sqlglot import exp
 
@@ -23,6 +24,19 @@ def catalog_row_count(engine: str, table: exp.Table) -> exp.Select | None:
     name = exp.table_(table.name, table.db, quoted=True).sql(dialect=engine)
     is_table = exp.column("oid").eq(exp.func("to_regclass", exp.Literal.string(name)))
     return exp.select("reltuples").from_("pg_catalog.pg_class").where(is_table)
+
+
+def numbered(queries: Sequence[exp.Select]) -> exp.Query:
+    """The rows of all these queries in one statement, each after the place of its query.
+
+    >>> numbered([row_count(exp.table_("a")), row_count(exp.table_("b"))]).sql()
+    'SELECT 0 AS place, COUNT(*) FROM a UNION ALL SELECT 1 AS place, COUNT(*) FROM b'
+    """
+    parts: list[exp.Query] = []
+    for place, query in enumerate(queries):
+        parts.append(part := query.copy())
+        part.set("expressions", [exp.alias_(exp.Literal.number(place), "place"), *part.expressions])
+    return reduce(lambda left, right: exp.Union(this=left, expression=right, distinct=False), parts)
 
 
 def any_row(table: exp.Table) -> exp.Select:

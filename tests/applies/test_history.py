@@ -7,8 +7,7 @@ import pytest
 import planner
 from planner.planning.commands import apply_saved
 from tests.applies.test_rollback import ledger, roll_back
-from tests.mesh.test_costs import statements
-from tests.warehouse import actions, daily, entries, full, keyed, model, view
+from tests.warehouse import actions, daily, entries, full, keyed, model, statements, view
 
 QUERY = "SELECT id, day, units FROM src.sales WHERE $BATCH"
 SALES, WIDER = daily(QUERY), daily(QUERY.replace("units", "units, method"))

@@ -1,15 +1,11 @@
 """An apply chooses by cost: it merges ranges, copies in one statement, and samples before it compares."""
 
-from contextlib import contextmanager
-from unittest import mock
-
 import pytest
-from sqlmesh.core.engine_adapter import DuckDBEngineAdapter as Adapter
 
 from planner.analysis.backfill import work
 from planner.mesh.apply import cutoff
 from tests.side_by_side import is_comparison, target_of
-from tests.warehouse import daily
+from tests.warehouse import daily, statements
 
 START = "start '2024-09-01'"
 DAYS = 191
@@ -33,15 +29,6 @@ def lose_a_row(site, where):
     """On the days that meet `where`, by an edit that only a comparison can narrow."""
     query = f"{VISITS} GROUP BY id, day, nth HAVING NOT (id % 2 = 0 AND {where})"
     site.write(visits=daily(query, START))
-
-
-@contextmanager
-def statements():
-    execute, seen = Adapter._execute, []
-    with mock.patch.object(
-        Adapter, "_execute", lambda a, sql, *r, **k: seen.append(sql) or execute(a, sql, *r, **k)
-    ):
-        yield seen
 
 
 def writes(seen):

@@ -1,7 +1,6 @@
 """What is special about Trino. suite/ has the rest."""
 
-from contextlib import closing, contextmanager
-from unittest import mock
+from contextlib import closing
 
 import pytest
 from sqlmesh.core.engine_adapter import TrinoEngineAdapter
@@ -14,7 +13,7 @@ from tests.applies.test_rollback import roll_back
 from tests.real_engines import digests
 from tests.real_engines.engines.trino import TrinoEngine
 from tests.real_engines.project import SALES, EngineWarehouse
-from tests.warehouse import actions, daily, full, keyed, model
+from tests.warehouse import actions, daily, full, keyed, model, statements
 
 pytestmark = pytest.mark.parametrize("engine", ["trino"], indirect=True)
 LOOK_BACK = daily(
@@ -23,21 +22,11 @@ LOOK_BACK = daily(
 WITHOUT_THE_TENTH = [row for row in SALES if row["day"].day != 10]
 
 
-@contextmanager
-def statements():
-    with mock.patch.object(
-        TrinoEngineAdapter, "_execute", autospec=True, side_effect=TrinoEngineAdapter._execute
-    ) as execute:
-        sent = []
-        yield sent
-        sent += [call.args[1] for call in execute.call_args_list]
-
-
 def test_a_run_sends_a_look_back_models_query_once_and_empties_a_day_that_has_gone(project):
     project.build(sales=LOOK_BACK)
     project.load_sales(WITHOUT_THE_TENTH)
     project.day = 12
-    with statements() as sent:
+    with statements(TrinoEngineAdapter) as sent:
         assert run_due(project.location, execution_time=project.now).passed
     assert sum('"src"."sales"' in sql and "DESCRIBE" not in sql for sql in sent) == 1
     assert project.sql("SELECT DISTINCT DAY(day) FROM w.sales ORDER BY 1") == [(9,), (11,)]

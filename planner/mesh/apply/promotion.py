@@ -23,6 +23,7 @@ from planner.mesh.apply.sharing import refuse_unconfirmed, retire
 from planner.mesh.apply.stages import PRODUCTION, Stages
 from planner.mesh.apply.stand_ins import StandIn, StandIns
 from planner.mesh.compat import private
+from planner.mesh.compat.catalog_memory import catalog_remembered
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.project.console import describe
@@ -237,7 +238,8 @@ class Promotion:
             all_snapshots={s.snapshot_id: s for s in left.values()} | stage.all_snapshots,
         )
         if stage.promoted_snapshots or stage.demoted_snapshots:
-            stages.run_these([stage])
+            with catalog_remembered(stages.snapshot_evaluator.adapters.values()):
+                stages.run_these([stage])
 
     def _left_over(self) -> Mapping[str, Snapshot]:
         """SQLMesh forgets the views that an interrupted promotion had yet to drop."""

@@ -37,7 +37,7 @@ class Stages(BuiltInPlanEvaluator):
         )
         super().__init__(context.state_sync, evaluator, context.create_scheduler, context.default_catalog)
         self.lock, self._confused = lock, confused
-        self.workers = Workers(evaluator, self.state_sync, context.concurrent_tasks)
+        self.workers = Workers(evaluator, self.state_sync, context.tasks_at_once)
         self.plan, self._index = proposal.plan.to_evaluatable(), proposal.index
         self._stages = stages.build_plan_stages(self.plan, self.state_sync, self.default_catalog)
         backfills = self.find(stages.BackfillStage)

@@ -21,6 +21,7 @@ from sqlmesh.utils.concurrency import NodeExecutionFailedError, concurrent_apply
 from sqlmesh.utils.dag import DAG
 
 from planner.domain.errors import PlannerError
+from planner.mesh.compat.catalog_memory import catalog_remembered
 from planner.mesh.compat.threads import sessions_nested, shared_by_threads
 from planner.mesh.project.errors import failed_models
 
@@ -53,7 +54,7 @@ class Workers:
         def call(node: StepNode) -> None:
             steps[node.name][node.step][node.call]()
 
-        with sessions_nested(self._evaluator):
+        with sessions_nested(self._evaluator), catalog_remembered(self._evaluator.adapters.values()):
             if self.count == 1 or not steps:
                 failures, _ = concurrent_apply_to_dag(graph, call, 1, raise_on_error=False)
             else:

@@ -59,6 +59,11 @@ def adapter_class(connection: ConnectionConfig) -> type[EngineAdapter]:
     return connection._engine_adapter
 
 
+def is_for_threads(adapter: EngineAdapter) -> bool:
+    """Whether it gives each thread a cursor of its own."""
+    return adapter._multithreaded
+
+
 def evaluate_stages(
     evaluator: BuiltInPlanEvaluator,
     stages: Iterable[PlanStage],

@@ -70,6 +70,9 @@ class PlanAnalysis:
         changed = self._changed
         old = self._old_models
         removed = [key for key in self._replaced if key not in self.snapshots]
+        self.listing.read_ahead(
+            self._replaced[s.name] for s in changed if s.name in self._replaced and not s.is_metadata
+        )
         impacts = assess(old, self._new_models, [s.name for s in changed], removed, self.listing)
         in_place = {s.name for s in changed if self.changes_in_place(s)}
         kept = {s.name for s in changed if s.is_metadata}

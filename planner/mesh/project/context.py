@@ -8,7 +8,7 @@ from pathlib import Path
 from planner.documents.dbt import Declarations
 from planner.files.cache import Cache
 from planner.mesh.compat.context import SteeredContext
-from planner.mesh.compat.private import Node
+from planner.mesh.compat.private import Node, is_for_threads
 from planner.mesh.convert.dbt_manifest import declarations
 
 
@@ -26,6 +26,12 @@ class PlannerContext(SteeredContext):
     def dbt_declarations(self) -> dict[Path, Declarations]:
         """The contracts and exposures of each dbt project that has any, by its folder."""
         return declarations(self)
+
+    @property
+    def tasks_at_once(self) -> int:
+        """SQLMesh keeps the first adapter of a DuckDB file for the whole process, even one for one thread."""
+        adapters = self.snapshot_evaluator.adapters.values()
+        return self.concurrent_tasks if all(map(is_for_threads, adapters)) else 1
 
     @property
     def nodes(self) -> dict[str, Node]:

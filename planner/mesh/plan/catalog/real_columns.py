@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Final
@@ -48,6 +49,18 @@ class RealColumns(Listing):
 
     def of_table(self, snapshot: Snapshot) -> Mapping[str, exp.DataType]:
         return self._read(snapshot.table_name(), snapshot.model_gateway)
+
+    def read_ahead(self, snapshots: Iterable[Snapshot]) -> None:
+        """Read the columns of these tables side by side, on SQLMesh's `concurrent_tasks` threads."""
+        if self.context.is_offline or (tasks := self.context.tasks_at_once) == 1:
+            return
+        tables = [snapshot for snapshot in snapshots if snapshot.is_materialized and snapshot.intervals]
+        # Each thread opens a connection.
+        if len(tables) > 2 * tasks:
+            # One sign-in comes first. SQLMesh's own pool would go on trying after a refusal or Ctrl-C.
+            self.of_table(tables[0])
+            with self.context.snapshot_evaluator.concurrent_context(), ThreadPoolExecutor(tasks) as pool:
+                list(pool.map(self.of_table, tables[1:]))
 
     def confirmed(self, model: Model) -> Model:
         """An external model with the catalog's columns in place of those declared.
