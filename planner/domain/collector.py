@@ -19,7 +19,9 @@ def few_collections() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.set_threshold(*former)
+        # A lower threshold starts a collection at once, so it is left to the outermost block.
+        if former[0] < _NEW_OBJECTS:
+            gc.set_threshold(*former)
 
 
 def make_room_for(models: int) -> None:

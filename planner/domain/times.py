@@ -106,7 +106,8 @@ class Times:
 
     @classmethod
     def union(cls, parts: Iterable[Times]) -> Times:
-        return cls.of(pair for part in parts for pair in part.ranges)
+        filled = [part for part in parts if part.ranges]
+        return filled[0] if len(filled) == 1 else cls.of(pair for part in filled for pair in part.ranges)
 
     def __bool__(self) -> bool:
         return bool(self.ranges)

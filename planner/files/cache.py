@@ -56,8 +56,7 @@ class Cache:
     def put(self, name: str, key: str, value: object) -> None:
         """Nothing is stored if the key or the value holds a secret that the process has met."""
         with suppress(OSError, RecursionError, pickle.PicklingError):
-            _TreePickler(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
-            content = buffer.getvalue()
+            content = pickled(value)
             if SECRETS and _has_secret(key + "\n" + content.decode(errors="replace")):
                 return
             self._prepare()
@@ -83,9 +82,13 @@ class Cache:
         self._is_prepared = True
 
 
-class _TreePickler(pickle.Pickler):
-    """Stores syntax trees exactly, and in a form that is read back without a call for each node."""
+def pickled(value: object) -> bytes:
+    """With its syntax trees exactly as they are, in a form that is read back without a call for each node."""
+    _TreePickler(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+    return buffer.getvalue()
 
+
+class _TreePickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if not isinstance(value, exp.Expression):
             return NotImplemented

@@ -8,6 +8,7 @@ import inspect
 import os
 import pkgutil
 import re
+import shutil
 import sys
 import tomllib
 from importlib import import_module, metadata
@@ -67,6 +68,7 @@ CALLED = [
         "snapshot deployability_index snapshots start end",
     ),
     ("sqlmesh.core.snapshot.evaluator", "_evaluation_strategy", "snapshot adapter"),
+    ("sqlmesh.utils.cache:FileCache", "_cache_entry_path", "name entry_id"),
 ]
 
 # What is replaced for a time, with the parameters that the replacement takes. None is for a value.
@@ -84,6 +86,8 @@ PATCHED = [
     ("sqlmesh.core.snapshot:SnapshotEvaluator", "recycle", ""),
     ("sqlmesh.core.snapshot:SnapshotEvaluator", "__init__", "ddl_concurrent_tasks"),
     (ADAPTER, "execute", "expressions"),
+    (ADAPTER, "columns", "table_name"),
+    (ADAPTER, "get_current_catalog", ""),
     ("sqlmesh.core.snapshot:SnapshotEvaluator", "evaluate", ""),
     ("sqlmesh.core.scheduler:Scheduler", "_audit_snapshot", ""),
     (DUCKDB, "_record_execution_stats", "sql"),
@@ -97,6 +101,12 @@ PATCHED = [
     ("sqlmesh.core.model:SqlModel", "validate_definition", ""),
     ("sqlmesh.core.loader:SqlMeshLoader._Cache", "get", "path"),
     ("sqlmesh.utils.date", "make_inclusive_end", "end dialect"),
+    ("sqlmesh.utils.cache:FileCache", "get", "name entry_id"),
+    ("sqlmesh.utils.cron:CroniterCache", "get_next", "estimate"),
+    ("sqlmesh.utils.pydantic:PydanticModel", "__getattr__", ""),
+    ("sqlmesh.core.model.common:ParsableSql", "__setstate__", "state"),
+    ("sqlglot:Dialect", "parse_into", "expression_type sql"),
+    ("pydantic:BaseModel", "model_config", None),  # Only while SQLMesh is imported.
     ("regex", "compile", "pattern flags"),  # Only as dateparser's list of time zones sees it.
     ("sqlmesh.core.constants", "MAX_FORK_WORKERS", None),
     ("sqlmesh.core.model.cache:OptimizedQueryCache", "_entry_name", "model"),
@@ -120,7 +130,7 @@ ATTRIBUTES = [
     (BUILDER, "_backfill_models _context_diff _forward_only _is_dev _plan_id _start"),
     (EVALUATOR, "_circuit_breaker"),
     (RENDERER, "_model"),
-    (ADAPTER, "_query_execution_tracker"),
+    (ADAPTER, "_multithreaded _query_execution_tracker"),
     (SNAPSHOTS, "_snapshot_cache"),
     (CONNECTION, "_engine_adapter _extra_engine_config"),
     (f"{DBT_LOADER}._Cache", "_project"),
@@ -322,3 +332,22 @@ def test_a_state_of_another_release_is_neither_used_nor_migrated(warehouse):
 def test_a_state_of_an_unsupported_release_gets_no_advice_to_install_that():
     with pytest.raises(PlannerError, match=r"The planner needs sqlmesh>=.*\n.*sqlmesh migrate"):
         supported.check_state("0.230.1")
+
+
+def test_a_macro_that_imports_a_patched_function_has_the_fingerprint_that_sqlmesh_gives_it(warehouse):
+    modules = [
+        (owner, name)
+        for owner, name, parameters in PATCHED
+        if owner.startswith(("sqlmesh", "sqlglot")) and ":" not in owner and parameters
+    ]
+    lines = ["from sqlmesh import macro", *(f"from {owner} import {name}" for owner, name in modules)]
+    lines += [
+        "@macro()",
+        "def one(evaluator):",
+        f"    return len([{', '.join(name for _, name in modules)}])",
+    ]
+    warehouse.write({"macros/one.py": "\n".join(lines)}, counted=full("SELECT @one() AS n"))
+    warehouse.apply()
+    shutil.rmtree(warehouse.root / ".cache")
+    warehouse.assert_right()
+    assert warehouse.sql("SELECT n FROM w.counted") == [(len(modules),)] != [(0,)]

@@ -136,7 +136,7 @@ class DerivedSide(ProjectVersion):
         ):
             old = self._impacts.before.table(impact.old.key)
             columns = (exp.alias_(value, name, quoted=True) for name, value in recipe.projection.items())
-            return analyze(exp.select(*columns).from_("t"), lambda _: old, impact.model.engine)
+            return analyze(exp.select(*columns).from_("t", copy=False), lambda _: old, impact.model.engine)
         drift = self._staleness.drift(impact, None)
         if drift.rows or table.columns is None:
             return Table(f"\0{key}", table.columns) if drift else table

@@ -73,6 +73,7 @@ class Staleness:
         self._drifts: dict[tuple[str, str | None], Drift] = {}
         self._reaches: dict[tuple[str, str], Mapping[str, Mapping[str, Reach]]] = {}
         self._differences: dict[tuple[str, str], Difference] = {}
+        self._instabilities: dict[Model, str | None] = {}
         self._depth = 0
 
     def with_moved(self, moved: Mapping[str, Times]) -> Staleness:
@@ -153,6 +154,11 @@ class Staleness:
 
     def instability(self, model: Model) -> str | None:
         """Why computing an interval again can give other rows than it gave, whatever its query says."""
+        if model not in self._instabilities:
+            self._instabilities[model] = self._instability(model)
+        return self._instabilities[model]
+
+    def _instability(self, model: Model) -> str | None:
         meaning = self._impacts.after.meaning(model.key)
         if model.kind.accumulates or model.kind is Kind.OTHER:
             return "its rows depend on how earlier batches fell"

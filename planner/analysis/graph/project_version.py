@@ -188,13 +188,17 @@ class ProjectVersion:
 
     def _unnamed_parents(self, model: Model) -> list[str]:
         """Models in `depends_on` alone, if they can reach the query by a source, a file or a function."""
-        queries = [query for query in (model.logic.written, model.logic.query) if query]
-        tables = [table for query in queries for table in query.find_all(exp.Table)]
-        named = set(map(table_key, tables))
         own = {
             key for key in model.parents if key in self.models and self.models[key].kind is not Kind.EXTERNAL
         }
-        if not own - named:
+        queries = [query for query in (model.logic.written, model.logic.query) if query]
+        tables, named = [], set()
+        for table in (table for query in queries for table in query.find_all(exp.Table)):
+            tables.append(table)
+            named.add(table_key(table))
+            if own <= named:
+                break
+        if own <= named:
             return []
         has_call = any(not isinstance(t.this, exp.Identifier) for t in tables) or any(
             q.find(exp.Anonymous) for q in queries
@@ -260,5 +264,5 @@ def table_of(model: Model, columns: Columns | None) -> Table:
 
 def slot_of(model: Model, name: str, type_: exp.DataType | None, key: str) -> Slot:
     is_time = model.kind is Kind.TIME_RANGE and name == model.time_column
-    is_text = type_ is not None and type_.is_type(*exp.DataType.TEXT_TYPES)
-    return Slot(key, type_, not_null=is_time, iso_date=is_time and is_text and model.time_format == ISO_DATE)
+    is_text = is_time and type_ is not None and type_.is_type(*exp.DataType.TEXT_TYPES)
+    return Slot(key, type_, not_null=is_time, iso_date=is_text and model.time_format == ISO_DATE)

@@ -10,6 +10,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, cast
 
+from pydantic import BaseModel, ConfigDict
+
 from planner.mesh.compat.patching import patched
 
 
@@ -33,7 +35,12 @@ def import_sqlmesh() -> None:
             return OnDemand(partial(compile_now, *given, **named))
         return compile_now(*given, **named)
 
-    with patched(regex, "compile", compile_later), import_put_off("requests"):
+    with (
+        patched(regex, "compile", compile_later),
+        import_put_off("requests"),
+        # SQLMesh defines a hundred pydantic models, such as one for each engine, and a command uses few.
+        patched(BaseModel, "model_config", ConfigDict(defer_build=True)),
+    ):
         import_module("sqlmesh")
 
 

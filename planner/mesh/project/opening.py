@@ -29,6 +29,7 @@ from planner.mesh.compat.file_loading import byte_order_marks_skipped, dbt_read_
 from planner.mesh.compat.model_loading import columns_from
 from planner.mesh.compat.patches import in_one_process, no_pandas_for_dates, sqlmesh_patched
 from planner.mesh.compat.private import Node
+from planner.mesh.compat.shortcuts import shortcuts
 from planner.mesh.convert.dbt_env import env_vars_of
 from planner.mesh.convert.dbt_jinja import needs_an_engine
 from planner.mesh.convert.models import Models, convert
@@ -173,7 +174,7 @@ def listening(location: Location, progress: Progress) -> Iterator[Listener]:
     listener, console = Listener(progress), get_console()
     set_console(listener)
     try:
-        with explained(listener), few_collections(), no_pandas_for_dates():
+        with explained(listener), few_collections(), no_pandas_for_dates(), shortcuts():
             yield listener
     finally:
         set_console(console)
