@@ -98,7 +98,7 @@ def test_a_tiny_copy_is_computed_if_the_parents_hold_its_inputs(site, reads_a_so
     ("where", "is_large", "comparisons", "computed"),
     [
         ("nth NOT BETWEEN 40 AND 49", True, 1, DAYS),
-        ("nth NOT BETWEEN 40 AND 49", False, 2, DAYS - 10),
+        ("nth NOT BETWEEN 40 AND 49", False, 1, DAYS - 10),
         ("nth >= 10", True, 2, DAYS - 10),
     ],
     ids=["every sampled day differs", "a small table", "the first days are equal"],

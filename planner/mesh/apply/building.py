@@ -63,7 +63,9 @@ class TableBuilder:
         self.sharing = Sharing(proposal)
         self.tables = dict(proposal.analysis.snapshots)
         """For each model, the snapshot whose table shows what the promotion would serve."""
-        self._cutoff = Cutoff(proposal, stages, self.tables, effort.warnings, self.sharing.equal)
+        self._cutoff = Cutoff(
+            proposal, stages, self.tables, effort.warnings, self.sharing.equal, guard.findings.rows
+        )
         self.auditor = auditor
         self.held_back: dict[str, Times] = {}
         """The intervals that were planned and did not run, because a signal was not ready."""

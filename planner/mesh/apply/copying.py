@@ -72,7 +72,7 @@ class Copier:
         if is_new:
             self._create(adapter, snapshot, times)
         if model.time_column:
-            overwrite_intervals(adapter, snapshot, query, times)
+            overwrite_intervals(adapter, snapshot, query, times, is_empty=is_new)
         else:
             private.replace_table(adapter, snapshot, query, **self._arguments(adapter, snapshot, times))
 
@@ -81,12 +81,11 @@ class Copier:
         adapter = self.evaluator.get_adapter(snapshot.model_gateway)
         table = StoredTable.of(adapter, snapshot)
         if self.answer is None:
-            had = StoredTable.of(adapter, old).counts(times)
+            had, has = StoredTable.of(adapter, old).counts_beside(table, times)
         elif table.axis:
-            had = table.counts(times, rows=self.rows(snapshot, old, self.answer.columns, times))
+            had, has = table.counts_beside(table, times, self.rows(snapshot, old, self.answer.columns, times))
         else:
             return
-        has = table.counts(times)
         if had != has:
             raise PlannerError(
                 f"the old table has {sum(had.values()):,} rows there, and the copy {sum(has.values()):,}."
@@ -150,11 +149,19 @@ class Copier:
         }
 
 
-def overwrite_intervals(adapter: EngineAdapter, snapshot: Snapshot, rows: exp.Query, times: Times) -> None:
+def overwrite_intervals(
+    adapter: EngineAdapter, snapshot: Snapshot, rows: exp.Query, times: Times, *, is_empty: bool = False
+) -> None:
     """Replace these intervals of a time-range table with the rows that belong to them."""
     model, types = snapshot.model, adapter.columns(snapshot.table_name())
     for part in writes(adapter.dialect, model, types, times):
-        private.overwrite_where(adapter, snapshot, rows.copy(), types, during(model, types, part))
+        within = during(model, types, part)
+        if is_empty:
+            columns = (exp.column(name, quoted=True) for name in types)
+            chosen = exp.select(*columns).from_(rows.subquery("_subquery")).where(within)
+            adapter.insert_append(snapshot.table_name(), chosen, target_columns_to_types=types)
+        else:
+            private.overwrite_where(adapter, snapshot, rows.copy(), types, within)
 
 
 def _clone(

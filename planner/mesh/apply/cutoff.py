@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from math import inf
 from typing import Final
 
 from sqlglot import exp
@@ -42,10 +43,12 @@ class Cutoff:
         tables: Mapping[str, Snapshot],
         warnings: list[str],
         equal: Collection[str],
+        rows: Mapping[str, int],
     ) -> None:
         """`tables` has the snapshot that shows each model's new rows, once those are built.
 
         `equal` are the models that have come out equal so far, and whose copies are put off.
+        `rows` has the number of computed rows, for the tables where that is known.
         """
         self._analysis, self._index, self._unbuilt = (
             proposal.analysis,
@@ -53,7 +56,7 @@ class Cutoff:
             proposal.placement.late - proposal.placement.afresh,
         )
         self._stages, self._tables, self._warnings, self._equal = stages, tables, warnings, equal
-        backfill = self._analysis.backfill
+        self._rows, backfill = rows, self._analysis.backfill
         self.readers = {
             key
             for key, task in proposal.tasks.items()
@@ -172,7 +175,8 @@ class Cutoff:
             return found, sum(row[2] for row in rows)
 
         intervals = list((bound & stored(snapshot)).intervals(model.unit)) if is_clock and axis else []
-        if groups and len(intervals) >= _SAMPLE * _SAMPLED_SHARE:
+        may_be_large = self._rows.get(snapshot.name, inf) > ROWS_PER_BATCH
+        if groups and may_be_large and len(intervals) >= _SAMPLE * _SAMPLED_SHARE:
             # The first and the last are among them, since a purge or a dated edit spares one end.
             sample = Times.of(intervals[n * (len(intervals) - 1) // (_SAMPLE - 1)] for n in range(_SAMPLE))
             sides = [table.side(sample) for table in tables]

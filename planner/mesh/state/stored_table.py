@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 from sqlmesh.core.engine_adapter import EngineAdapter
@@ -16,7 +16,7 @@ from sqlmesh.core.snapshot import Snapshot
 from planner import engines
 from planner.analysis.backfill.history import RowCounts, Size
 from planner.domain.times import ALWAYS, MAX_TIME, Times, Unit, to_moment
-from planner.engines.row_counts import counts_by_bucket, row_count
+from planner.engines.row_counts import counts_by_bucket, numbered, row_count
 from planner.engines.row_differences import Sides, unequal_buckets
 from planner.mesh.convert.models import unit_of
 
@@ -70,27 +70,49 @@ class StoredTable:
         return self.adapter.columns(self.name)
 
     def count(self, where: exp.Expr | None = None) -> int:
-        return int(self.adapter.fetchall(row_count(self.name, where), quote_identifiers=True)[0][0])
+        return int(self._fetch(row_count(self.name, where))[0][0])
 
     def counts(self, times: Times, where: exp.Expr | None = None, rows: exp.Query | None = None) -> RowCounts:
         """Its rows in these intervals. All of them count as one stretch where it has no time column.
 
         With `rows`, that query's rows are counted as the table would store them.
         """
+        return self._counted(times, self._fetch(self._counting(times, where, rows)))
+
+    def counts_beside(
+        self, other: StoredTable, times: Times, rows: exp.Query | None = None
+    ) -> tuple[RowCounts, RowCounts]:
+        """The `counts` of this table or of `rows`, and those of the other. One query gives both if it can."""
+        axes = [table.axis and table.types[table.axis] for table in (self, other)]
+        if self.adapter is not other.adapter or axes[0] != axes[1]:
+            return self.counts(times, rows=rows), other.counts(times)
+        both = self._fetch(numbered([self._counting(times, rows=rows), other._counting(times)]))
+        own, others = ([row[1:] for row in both if row[0] == place] for place in (0, 1))
+        return self._counted(times, own), other._counted(times, others)
+
+    def _counting(
+        self, times: Times, where: exp.Expr | None = None, rows: exp.Query | None = None
+    ) -> exp.Select:
         if self.axis is None:
-            return {times: count} if (count := self.count(where)) else {}
+            return row_count(self.name, where)
         tests = [test for test in (self._within(times), where) if test]
         axis, type_, where = self.axis, self.types[self.axis], exp.and_(*tests) if tests else None
         source: exp.Table | exp.Subquery = self.name
         if rows:
             value = exp.cast(exp.column(axis, quoted=True), type_).as_(axis, quoted=True)
             source = exp.select(value).from_(rows.subquery("given")).subquery("stored")
-        query = counts_by_bucket(self.adapter.dialect, source, axis, type_, self.unit, where)
+        return counts_by_bucket(self.adapter.dialect, source, axis, type_, self.unit, where)
+
+    def _counted(self, times: Times, answer: Iterable[Sequence[Any]]) -> RowCounts:
         found: dict[Times, int] = {}
-        for value, count in self.adapter.fetchall(query, quote_identifiers=True):
-            if stretch := self._stretch(value) & times:
-                found[stretch] = found.get(stretch, 0) + count
+        for *bucket, count in answer:
+            stretch = self._stretch(bucket[0]) & times if bucket else times
+            if count and (stretch or not bucket):
+                found[stretch] = found.get(stretch, 0) + int(count)
         return found
+
+    def _fetch(self, query: exp.Query) -> Sequence[tuple[Any, ...]]:
+        return self.adapter.fetchall(query, quote_identifiers=True)
 
     def sizes(self, times: Times, columns: Sequence[str], numbers: Sequence[str]) -> dict[Times, Size]:
         """By interval, for those that have rows."""
@@ -100,7 +122,7 @@ class StoredTable:
             dialect, self.name, axis, self.types[axis], self.unit, self._within(times), columns, numbers
         )
         found: dict[Times, Size] = {}
-        for value, rows, *figures in self.adapter.fetchall(query, quote_identifiers=True):
+        for value, rows, *figures in self._fetch(query):
             amounts = tuple(float(each or 0) for each in figures[len(columns) :])
             size = Size(rows, tuple(figures[: len(columns)]), amounts)
             if interval := self._stretch(value).aligned(self.unit) & times:
@@ -111,7 +133,7 @@ class StoredTable:
         """When its rows begin along its time column: the end of time if it has none, the start if unknown."""
         column = exp.column(self.axis or "", quoted=True)
         query = exp.select(exp.Min(this=column), exp.Count(this=column.copy())).from_(self.name.copy())
-        ((value, count),) = self.adapter.fetchall(query, quote_identifiers=True)
+        ((value, count),) = self._fetch(query)
         # On ClickHouse the least of no dates can be 1970.
         if not count:
             return MAX_TIME

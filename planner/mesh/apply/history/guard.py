@@ -60,6 +60,8 @@ class HistoryFindings:
     """Where a time-range table has fewer rows than its old one, by the old table's key, and has no loss."""
     recomputed: dict[str, Times] = field(default_factory=dict)
     """Likewise, where it was computed again at all."""
+    rows: dict[str, int] = field(default_factory=dict)
+    """How many rows were computed for each time-range table."""
     first_moments: dict[tuple[str, str], int] = field(default_factory=dict)
     """When the rows of each input begin, by its table and column."""
 
@@ -188,6 +190,7 @@ class HistoryGuard:
         self._note_check(pair, loss)
         if pair.is_by_time and not pair.new.is_symbolic and not (loss and loss.kind is LossKind.UNCHECKED):
             fewer = shrunk(*pair.counts, pair.before.unit) & pair.computed
+            self.findings.rows[key] = sum(pair.counts[1].values())
             self.findings.shrunk[pair.old.name] = fewer - (loss.times if loss else NEVER)
             self.findings.recomputed[pair.old.name] = pair.computed - (loss.times if loss else NEVER)
         if loss is None:

@@ -160,8 +160,9 @@ class OldAndNew:
     @cached_property
     def counts(self) -> tuple[RowCounts, RowCounts]:
         """The rows of the old table and of the new one, within `times`."""
-        is_cut = self.after.axis or not self.is_by_time
-        return self.before.counts(self.times), self.after.counts(self.times) if is_cut else {}
+        if self.is_by_time and not self.after.axis:
+            return self.before.counts(self.times), {}
+        return self.before.counts_beside(self.after, self.times)
 
     def drift(self, *, edit_only: bool = False) -> Drift:
         """Where the plan expects the two tables to differ."""
