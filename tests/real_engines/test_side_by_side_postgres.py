@@ -13,23 +13,28 @@ WHERE datname = current_database() AND state = 'idle in transaction' AND query L
 """
 
 
-def test_independent_copies_are_open_in_the_server_at_once(postgres):
+def test_independent_copies_are_open_in_the_server_at_once(postgres, monkeypatch):
     postgres.build(**BEFORE)
     use_tasks(postgres, 4)
     postgres.write(**RENAMED)
-    counts, one_at_a_time = [], threading.Lock()
+    counts, execute = [], Adapter._execute
 
-    def is_counted_copy(sql):
-        if is_copy(sql):
-            with one_at_a_time, closing(postgres.server.connect(postgres.name)) as connection:
-                cursor = connection.cursor()
-                cursor.execute(_WRITERS)
-                counts.append(cursor.fetchone()[0])
-        return is_copy(sql)
+    def count_writers():
+        with closing(postgres.server.connect(postgres.name)) as connection:
+            cursor = connection.cursor()
+            cursor.execute(_WRITERS)
+            counts.append(cursor.fetchone()[0])
 
-    with meeting(Adapter, is_counted_copy, 4) as threads:
-        postgres.apply()
-    assert (len(set(threads)), max(counts), postgres.ran) == (4, 4, {})
+    all_written = threading.Barrier(4, action=count_writers, timeout=30)
+
+    def left_open(adapter, sql, *given, **named):
+        execute(adapter, sql, *given, **named)
+        if is_copy(sql) and not counts:
+            all_written.wait()
+
+    monkeypatch.setattr(Adapter, "_execute", left_open)
+    postgres.apply()
+    assert (counts, postgres.ran) == ([4], {})
     postgres.assert_right()
 
 

@@ -132,7 +132,7 @@ def test_a_copy_is_split_to_stay_within_the_partitions_of_one_statement(project,
     project.write(sales=daily(QUERY.replace("units", "units, units * 2 AS halves")))
     engine.sent.clear()
     project.apply()
-    days = [re.findall(r"2025-03-(\d\d)", sql)[-2:] for sql in engine.sent if "MERGE" in sql]
+    days = [re.findall(r"2025-03-(\d\d)", sql)[-2:] for sql in engine.sent if "INSERT INTO" in sql]
     assert (project.days_run, [*dict.fromkeys(map("-".join, days))]) == ({}, ["01-04", "05-08", "09-10"])
     project.assert_right()
 

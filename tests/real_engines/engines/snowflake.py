@@ -38,7 +38,9 @@ def stand_in(node):
         return exp.null()
     if isinstance(node, exp.Anonymous) and node.name.upper() == "HASH":
         texts = (exp.cast(each.transform(stand_in), "text") for each in node.expressions)
-        return exp.func("md5_number_lower", exp.cast(exp.func("json_array", *texts), "text"))
+        hashed = exp.func("md5_number_lower", exp.cast(exp.func("json_array", *texts), "text"))
+        # It sums in floating point, which is exact in any order only for small numbers.
+        return exp.paren(exp.Mod(this=hashed, expression=exp.Literal.number(2**40)))
     if isinstance(node, exp.Select) and not node.parent and len({*node.selects}) < len(node.selects):
         # It returns only one of the columns that have the same name.
         node.set("expressions", [each.as_(f"c{place}") for place, each in enumerate(node.selects)])
