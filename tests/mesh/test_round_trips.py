@@ -8,7 +8,7 @@ import pytest
 from sqlglot import exp, parse_one
 from sqlmesh.core.engine_adapter import DuckDBEngineAdapter
 
-from planner.mesh.compat.catalog_memory import catalog_remembered
+from planner.mesh.compat.catalog_memory import columns_remembered, current_catalog_remembered
 from tests.side_by_side import use_tasks
 from tests.warehouse import daily, entries, statements
 
@@ -23,7 +23,7 @@ READERS = {
 def adapter():
     adapter = DuckDBEngineAdapter(duckdb.connect)
     adapter.execute("CREATE TABLE t (a INT); CREATE TABLE u (b TEXT); ATTACH ':memory:' AS other")
-    with catalog_remembered([adapter]):
+    with columns_remembered([adapter], ["t"]), current_catalog_remembered([adapter]):
         yield adapter
     adapter.close()
 
@@ -52,6 +52,22 @@ def test_columns_are_read_again_after_a_statement_that_can_change_them(adapter, 
     for sql in change:
         adapter.execute(sql if as_text else parse_one(sql, "duckdb"))
     assert list(adapter.columns("t")) == ["b"]
+
+
+def test_the_columns_of_any_other_table_are_read_each_time_since_python_code_can_change_them(adapter):
+    assert list(adapter.columns("u")) == ["b"]
+    adapter.cursor.execute("CREATE OR REPLACE TABLE u (c INT)")
+    assert list(adapter.columns("u")) == ["c"]
+
+
+def test_a_failed_statement_has_the_columns_read_again_since_it_ends_a_transaction(adapter):
+    adapter.cursor.begin()
+    adapter.execute("ALTER TABLE t RENAME COLUMN a TO b")
+    assert list(adapter.columns("t")) == ["b"]
+    with pytest.raises(duckdb.Error):
+        adapter.execute(parse_one("INSERT INTO t VALUES ('no number')"))
+    adapter.cursor.rollback()
+    assert list(adapter.columns("t")) == ["a"]
 
 
 def test_a_dropped_table_has_no_columns(adapter):

@@ -23,7 +23,7 @@ from planner.mesh.apply.sharing import refuse_unconfirmed, retire
 from planner.mesh.apply.stages import PRODUCTION, Stages
 from planner.mesh.apply.stand_ins import StandIn, StandIns
 from planner.mesh.compat import private
-from planner.mesh.compat.catalog_memory import catalog_remembered
+from planner.mesh.compat.catalog_memory import current_catalog_remembered
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.proposal import ProposedPlan
 from planner.mesh.project.console import describe
@@ -238,7 +238,7 @@ class Promotion:
             all_snapshots={s.snapshot_id: s for s in left.values()} | stage.all_snapshots,
         )
         if stage.promoted_snapshots or stage.demoted_snapshots:
-            with catalog_remembered(stages.snapshot_evaluator.adapters.values()):
+            with current_catalog_remembered(stages.snapshot_evaluator.adapters.values()):
                 stages.run_these([stage])
 
     def _left_over(self) -> Mapping[str, Snapshot]:

@@ -37,7 +37,7 @@ class Stages(BuiltInPlanEvaluator):
         )
         super().__init__(context.state_sync, evaluator, context.create_scheduler, context.default_catalog)
         self.lock, self._confused = lock, confused
-        self.workers = Workers(evaluator, self.state_sync, context.tasks_at_once)
+        self.workers = Workers(evaluator, self.state_sync, context.tasks_at_once, _plain_tables(proposal))
         self.plan, self._index = proposal.plan.to_evaluatable(), proposal.index
         self._stages = stages.build_plan_stages(self.plan, self.state_sync, self.default_catalog)
         backfills = self.find(stages.BackfillStage)
@@ -135,3 +135,11 @@ class Stages(BuiltInPlanEvaluator):
 
     def scheduler(self, snapshots: Mapping[str, Snapshot]) -> Scheduler:
         return self.create_scheduler(snapshots.values(), self.snapshot_evaluator)
+
+
+def _plain_tables(proposal: ProposedPlan) -> list[str]:
+    """The old and new tables of the changed models, where only SQL statements write to them."""
+    analysis = proposal.analysis
+    pairs = ((analysis.snapshots.get(key), analysis.predecessor(key)) for key in analysis.backfill.recipes)
+    found = (each for pair in pairs for each in pair if each and each.is_model and each.is_materialized)
+    return [each.table_name() for each in found if each.model.is_sql and not each.is_custom]

@@ -9,7 +9,7 @@ for a lock must do so inside `waiting`.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -21,7 +21,7 @@ from sqlmesh.utils.concurrency import NodeExecutionFailedError, concurrent_apply
 from sqlmesh.utils.dag import DAG
 
 from planner.domain.errors import PlannerError
-from planner.mesh.compat.catalog_memory import catalog_remembered
+from planner.mesh.compat.catalog_memory import columns_remembered
 from planner.mesh.compat.threads import sessions_nested, shared_by_threads
 from planner.mesh.project.errors import failed_models
 
@@ -38,9 +38,12 @@ class StepNode(NamedTuple):
 class Workers:
     """The workers of one apply. With one task, every step runs in the caller's thread, in a fixed order."""
 
-    def __init__(self, evaluator: SnapshotEvaluator, state: StateSync, count: int) -> None:
+    def __init__(
+        self, evaluator: SnapshotEvaluator, state: StateSync, count: int, tables: Collection[str]
+    ) -> None:
+        """`tables` are those whose columns may be remembered during each `run`."""
         self.count = count
-        self._evaluator, self._state = evaluator, state
+        self._evaluator, self._state, self._tables = evaluator, state, tables
         self._turn, self._holder = threading.Lock(), 0
         self._is_interrupted = False
 
@@ -54,7 +57,8 @@ class Workers:
         def call(node: StepNode) -> None:
             steps[node.name][node.step][node.call]()
 
-        with sessions_nested(self._evaluator), catalog_remembered(self._evaluator.adapters.values()):
+        adapters = self._evaluator.adapters.values()
+        with sessions_nested(self._evaluator), columns_remembered(adapters, self._tables):
             if self.count == 1 or not steps:
                 failures, _ = concurrent_apply_to_dag(graph, call, 1, raise_on_error=False)
             else:

@@ -6,7 +6,7 @@ A copy, each audit and each check all ask for a table's columns, and every answe
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, Final
 
@@ -24,16 +24,26 @@ _ABOUT_TABLES: Final = (exp.Create, exp.Drop, exp.Alter)
 
 
 @contextmanager
-def catalog_remembered(adapters: Iterable[EngineAdapter]) -> Iterator[None]:
-    """For the length of one stage of an apply, in which no other process changes the models' tables."""
-    memory = _Memory()
+def columns_remembered(adapters: Iterable[EngineAdapter], tables: Iterable[str]) -> Iterator[None]:
+    """Only of these tables, which nothing but the adapters' own statements may change meanwhile."""
+    memory = _Memory({_parts(exp.to_table(name)) for name in tables})
     with ExitStack() as patches:
         for adapter in adapters:
             patches.enter_context(patched(adapter, "execute", memory.watching(adapter.execute)))
             patches.enter_context(patched(adapter, "columns", memory.columns(adapter.columns)))
+        yield
+
+
+@contextmanager
+def current_catalog_remembered(adapters: Iterable[EngineAdapter]) -> Iterator[None]:
+    """On Trino, SQLMesh asks for it again with each view."""
+    memory = _Memory(())
+    with ExitStack() as patches:
+        for adapter in adapters:
             # Other adapters know it without a query, and can change it without one.
             if type(adapter).get_current_catalog is GetCurrentCatalogFromFunctionMixin.get_current_catalog:
                 current = memory.catalog(adapter.get_current_catalog)
+                patches.enter_context(patched(adapter, "execute", memory.watching(adapter.execute)))
                 patches.enter_context(patched(adapter, "get_current_catalog", current))
         yield
 
@@ -41,16 +51,18 @@ def catalog_remembered(adapters: Iterable[EngineAdapter]) -> Iterator[None]:
 class _Memory:
     """A question takes its place before it is sent, so an answer that a statement overtakes is not kept."""
 
-    def __init__(self) -> None:
-        self._tables: dict[str, dict[object, _Columns]] = {}
-        self._threads = threading.local()
+    def __init__(self, allowed: Collection[tuple[str, ...]]) -> None:
+        self._allowed = allowed
+        self._forget_all()
 
     def columns(self, read: Callable[..., _Columns]) -> Callable[..., _Columns]:
         def remembered(table_name: str | exp.Table, *given: Any, **named: Any) -> _Columns:
             table = exp.to_table(table_name)
+            if given or named or _parts(table) not in self._allowed:
+                return read(table_name, *given, **named)
             known = self._tables.setdefault(table.name.casefold(), {})
-            if (question := (read, table.sql(), given, *named.items())) not in known:
-                known[question] = read(table_name, *given, **named)
+            if (question := (read, _parts(table))) not in known:
+                known[question] = read(table_name)
             return {name: type_.copy() for name, type_ in known[question].items()}
 
         return remembered
@@ -70,9 +82,12 @@ class _Memory:
         def watched(expressions: Any, *given: Any, **named: Any) -> None:
             try:
                 execute(expressions, *given, **named)
-            finally:
-                for statement in ensure_list(expressions):
-                    self._forget_after(statement)
+            except BaseException:
+                # The transaction is about to be rolled back, with any change that it has made.
+                self._forget_all()
+                raise
+            for statement in ensure_list(expressions):
+                self._forget_after(statement)
 
         return watched
 
@@ -82,4 +97,12 @@ class _Memory:
             for table in statement.find_all(exp.Table):
                 self._tables.pop(table.name.casefold(), None)
         elif not isinstance(statement, _ABOUT_ROWS) or statement.args.get("into"):
-            self._tables, self._threads = {}, threading.local()
+            self._forget_all()
+
+    def _forget_all(self) -> None:
+        self._tables: dict[str, dict[object, _Columns]] = {}
+        self._threads = threading.local()
+
+
+def _parts(table: exp.Table) -> tuple[str, ...]:
+    return tuple(part.name for part in table.parts)
