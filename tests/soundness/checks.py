@@ -109,12 +109,12 @@ def _check_recipe(impact, backfill, old, new, warehouse):
         parent = backfill.impacts.by_key[question.model]
         return question.bound & _differences(question, parent, old, new, warehouse)
 
-    node = new.versions[key].node
-    bounded = with_safe_edges(node, split(model, HISTORY, HISTORY, recipe.stale), HISTORY)
+    nodes = [new.versions[key].node]
+    bounded = with_safe_edges(nodes, split(model, HISTORY, HISTORY, recipe.stale), HISTORY)
     narrowed = split(
         model, HISTORY, HISTORY, backfill.narrowed(key, compare, _bitten(recipe, impact, old, warehouse))
     )
-    narrowed = with_safe_edges(node, narrowed, bounded.run)
+    narrowed = with_safe_edges(nodes, narrowed, bounded.run)
     for work, claim in ({narrowed: "cutoff"} | {bounded: str(recipe.action)}).items():
         if work.copy:
             table = warehouse.carry_out(new.versions[key], new, before, recipe, work)

@@ -33,7 +33,7 @@ from planner.mesh.apply.sharing import Sharing
 from planner.mesh.apply.stages import Stages
 from planner.mesh.apply.stand_ins import StandIn, StandIns
 from planner.mesh.apply.workers import Steps
-from planner.mesh.plan.batch_edges import with_safe_edges
+from planner.mesh.plan.batch_edges import rendered_for, with_safe_edges
 from planner.mesh.plan.outdated import replayable
 from planner.mesh.plan.probing import probed
 from planner.mesh.plan.proposal import ProposedPlan
@@ -175,7 +175,7 @@ class TableBuilder:
             stale = backfill.narrowed(key, self._cutoff, bite.times)
             work = split(backfill.impacts.after.models[key], task.missing, task.settled, stale)
             work = by_cost(self._analysis, self.stages, snapshot, work, task.work.run)
-        return with_safe_edges(snapshot.model, work, task.work.run)
+        return with_safe_edges(rendered_for(snapshot, self.tables), work, task.work.run)
 
     def _still_to_do(self, snapshot: Snapshot, work: Work) -> Work:
         """Without what a scheduled run has filled since, and with what must follow a parent's kept rows."""
@@ -342,7 +342,7 @@ class TableBuilder:
         held = pair.stand_in.restored if pair.stand_in else stored(pair.new)
         earlier = held - self._effort.done.get(key, Work()).run
         if empty := guard.refillable(pair, earlier, self.tables):
-            empty = replayable(pair.new, empty) if pair.is_by_time else empty
+            empty = replayable(self._analysis, pair.new, empty) if pair.is_by_time else empty
             self._forget_readers(key, empty)
             self._compute(key, empty)
             pair = self._old_and_new(key)
@@ -396,7 +396,7 @@ class TableBuilder:
                 continue
             reads = backfill.spread(backfill.impacts.after.models[name], lambda k: changed.get(k, NEVER))
             computed = stored(snapshot) - (self._analysis.copied(snapshot, old) if old else NEVER)
-            if found := replayable(snapshot, reads & computed):
+            if found := replayable(self._analysis, snapshot, reads & computed):
                 changed[name] = stale[name] = found
                 self._redo[name] = self._redo.get(name, NEVER) | found
         self._forget(stale)

@@ -28,7 +28,7 @@ from planner.domain.times import NEVER, Times, Unit
 from planner.engines.profiles import ENGINES
 from planner.mesh.convert.models import kind_of
 from planner.mesh.features.verification_scratch import Recomputer
-from planner.mesh.plan.batch_edges import safe_run
+from planner.mesh.plan.batch_edges import rendered_for, safe_run
 from planner.mesh.plan.no_virtual_layer import fits_since
 from planner.mesh.project.clock import moment_of
 from planner.mesh.project.errors import message_of
@@ -98,7 +98,8 @@ class Verification:
         snapshot = self._snapshots[model.key]
         times = stored(snapshot)
         if is_by_time:
-            times = safe_run(snapshot.model, spread(candidates, model.unit, sample), times)
+            sampled = spread(candidates, model.unit, sample)
+            times = safe_run(rendered_for(snapshot, self._snapshots), sampled, times)
         meaning, started = self._side.meaning(model.key), time.perf_counter()
         volatile = {c.name: c.volatile or "" for c in (meaning and meaning.columns) or () if c.differs_by_run}
         try:

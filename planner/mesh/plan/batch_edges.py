@@ -9,21 +9,23 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Final
 
 from sqlglot import exp
 from sqlmesh.core.macros import RuntimeStage
 from sqlmesh.core.model import Model, SqlModel
+from sqlmesh.core.snapshot import Snapshot
 
 from planner.analysis.backfill import Work
 from planner.domain.times import Times
 from planner.mesh.compat.patches import on_merged_comparisons
 from planner.mesh.convert.models import unit_of
 from planner.mesh.state.batches import batches
+from planner.mesh.state.tables import named_in_query
 
-_DATE: Final = re.compile(r"\d{4}-\d\d-\d\d")
+_DATE: Final = re.compile(r"\d{4}-?[\dW]")
 _EPOCH: Final = "1970-01-01"
 _TRIES: Final = 3
 _MEANINGS: Final[dict[type[exp.Expr], Callable[[int, int], bool]]] = {
@@ -36,21 +38,35 @@ _MEANINGS: Final[dict[type[exp.Expr], Callable[[int, int], bool]]] = {
 }
 
 
-def with_safe_edges(model: Model, work: Work, limit: Times) -> Work:
-    run = safe_run(model, work.run, limit) if work.copy and model.time_column else work.run
+def rendered_for(snapshot: Snapshot, snapshots: Mapping[str, Snapshot]) -> list[Model]:
+    """Its model, and then the embedded ones that SQLMesh renders and optimizes for each of its batches."""
+    parents = named_in_query(snapshot, snapshots).values()
+    return [snapshot.model, *(parent.model for parent in parents if parent.is_embedded)]
+
+
+def with_safe_edges(models: Sequence[Model], work: Work, limit: Times) -> Work:
+    run = safe_run(models, work.run, limit) if work.copy and models[0].time_column else work.run
     return Work(run, work.copy - run)
 
 
-def safe_run(model: Model, run: Times, limit: Times) -> Times:
-    """`run`, grown within `limit` until each batch is rewritten rightly; at worst, all of `limit`."""
+def safe_run(models: Sequence[Model], run: Times, limit: Times) -> Times:
+    """`run`, grown within `limit` until each batch is rewritten rightly; at worst, all of `limit`.
+
+    `models` are those that are `rendered_for` the table.
+    """
+    model = models[0]
     # Batches of one interval have the same edges in every run.
     if not (run and isinstance(model, SqlModel) and model.kind.is_incremental and model.batch_size != 1):
         return run
-    if not _may_merge_a_date(model):
-        return run
+    dated = [each for each in models if isinstance(each, SqlModel) and _may_merge_a_date(each)]
     unit = unit_of(model)
+
+    def is_misread(start: int, end: int) -> bool:
+        spans = batches(model, Times.between(start, end)) if dated else ()
+        return any(_is_misread(each, *span) for span in spans for each in dated)
+
     for _ in range(_TRIES):
-        if not (unsafe := [span for span in run if _is_misread(model, *span)]):
+        if not (unsafe := [span for span in run if is_misread(*span)]):
             return run
         run |= limit & Times.of((unit.floor(start - 1), unit.after(end)) for start, end in unsafe)
     return run | limit
@@ -59,10 +75,16 @@ def safe_run(model: Model, run: Times, limit: Times) -> Times:
 def _may_merge_a_date(model: SqlModel) -> bool:
     # With no batch given, SQLMesh would return the optimized query, which can have lost its dates already.
     query = model.render_query(start=_EPOCH, needs_optimization=False)
-    if query is None:
-        return True
-    days = ((each, _DATE.match(each.name)) for each in query.find_all(exp.Literal))
-    return any(day and not day[0].startswith("1970") and not _stands_alone(each) for each, day in days)
+    return query is None or any(
+        _may_spell_a_date(each) and not _stands_alone(each) for each in query.find_all(exp.Literal)
+    )
+
+
+def _may_spell_a_date(literal: exp.Literal) -> bool:
+    """The optimizer joins pieces of text before it compares them. The time macros are in 1970."""
+    if not literal.is_string or literal.name.startswith(_EPOCH):
+        return False
+    return bool(_DATE.match(literal.name) or literal.find_ancestor(exp.DPipe, exp.Concat, exp.ConcatWs))
 
 
 def _stands_alone(date: exp.Expr) -> bool:
@@ -80,12 +102,11 @@ def _stands_alone(date: exp.Expr) -> bool:
 def _is_misread(model: SqlModel, start: int, end: int) -> bool:
     wrong: list[bool] = []
     with on_merged_comparisons(lambda *merge: wrong.append(_is_wrong(*merge))):
-        for first, last in batches(model, Times.between(start, end)):
-            try:
-                model.render_query(start=first, end=last, runtime_stage=RuntimeStage.EVALUATING)
-            except Exception:
-                # A macro that needs the warehouse.
-                return True
+        try:
+            model.render_query(start=start, end=end, runtime_stage=RuntimeStage.EVALUATING)
+        except Exception:
+            # A macro that needs the warehouse.
+            return True
     return any(wrong)
 
 

@@ -22,7 +22,7 @@ from planner.domain.records import TableId, Watch
 from planner.domain.times import ALWAYS, MIN_TIME, NEVER, Times
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.analysis import PlanAnalysis
-from planner.mesh.plan.batch_edges import safe_run
+from planner.mesh.plan.batch_edges import rendered_for, safe_run
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import is_computed, stored, table_id
 
@@ -54,11 +54,13 @@ class OutdatedSearch:
             same_days = Times.union(self._same_days.get(parent.name, NEVER) for parent in snapshot.parents)
             restated = self._restated(snapshot, watch) if watch else NEVER
             if holds and snapshot.is_materialized:
-                stale = replayable(snapshot, same_days | restated | self._reads_of_changes(snapshot, watch))
+                stale = replayable(
+                    self._analysis, snapshot, same_days | restated | self._reads_of_changes(snapshot, watch)
+                )
             elif watch and watch.counterpart is None:
                 same_days |= restated
             if key in self._analysis.options.rebuild:
-                stale |= replayable(snapshot, self._analysis.never_computed(snapshot))
+                stale |= replayable(self._analysis, snapshot, self._analysis.never_computed(snapshot))
             stale |= self._stale_copies(snapshot) | self._kept_for_now(snapshot) | self._unfilled(snapshot)
         if stale:
             self.intervals[key] = stale
@@ -77,12 +79,14 @@ class OutdatedSearch:
         old = analysis.predecessor(key)
         if old and analysis.copied(snapshot, old) and analysis.backfill.is_behind(key):
             return stored(snapshot)
-        return replayable(snapshot, copies & analysis.backfill.reads_moved(key))
+        return replayable(self._analysis, snapshot, copies & analysis.backfill.reads_moved(key))
 
     def _unfilled(self, snapshot: Snapshot) -> Times:
         times = self._analysis.unfilled(snapshot)
         return (
-            (replayable(snapshot, times) or stored(snapshot)) if times and self._builds_on_unfilled else NEVER
+            (replayable(self._analysis, snapshot, times) or stored(snapshot))
+            if times and self._builds_on_unfilled
+            else NEVER
         )
 
     @cached_property
@@ -100,7 +104,7 @@ class OutdatedSearch:
         # A plan that is made again belongs to the very apply that has kept them.
         if not (is_pending and provenance.kept) or self._analysis.is_made_again:
             return NEVER
-        return replayable(snapshot, provenance.kept) or stored(snapshot)
+        return replayable(self._analysis, snapshot, provenance.kept) or stored(snapshot)
 
     def _reads_of_changes(self, snapshot: Snapshot, watch: Watch | None) -> Times:
         def changes(key: str) -> Times:
@@ -153,7 +157,7 @@ class OutdatedSearch:
         return plans
 
 
-def replayable(snapshot: Snapshot, stale: Times) -> Times:
+def replayable(analysis: PlanAnalysis, snapshot: Snapshot, stale: Times) -> Times:
     """What must be forgotten so that SQLMesh computes `stale` again, and rightly."""
     holds = stored(snapshot)
     if not stale & holds:
@@ -161,4 +165,4 @@ def replayable(snapshot: Snapshot, stale: Times) -> Times:
     if not snapshot.is_incremental_by_time_range:
         return NEVER if snapshot.disable_restatement else holds
     times = (stale.onward() if snapshot.depends_on_self else stale).aligned(unit_of(snapshot.node)) & holds
-    return safe_run(snapshot.model, times, holds)
+    return safe_run(rendered_for(snapshot, analysis.snapshots), times, holds)

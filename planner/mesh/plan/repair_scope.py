@@ -24,7 +24,7 @@ from planner.domain.release_span import Identifiers, Past
 from planner.domain.times import NEVER, Times
 from planner.mesh.convert.models import kind_of
 from planner.mesh.plan.analysis import PlanAnalysis
-from planner.mesh.plan.batch_edges import safe_run
+from planner.mesh.plan.batch_edges import rendered_for, safe_run
 from planner.mesh.plan.catalog.catalog_checks import unfilled
 from planner.mesh.plan.renames import renames
 from planner.mesh.plan.replaced_tables import replaced_rows
@@ -262,7 +262,8 @@ class RepairSurvey:
         if repair.is_whole or repair.is_banned:
             return repair
         run = repair.times | due
-        return replace(repair, times=repair.times | (safe_run(snapshot.model, run, stored(snapshot)) - run))
+        safe = safe_run(rendered_for(snapshot, self._analysis.snapshots), run, stored(snapshot))
+        return replace(repair, times=repair.times | (safe - run))
 
     def _code(self, identifiers: Identifiers) -> _Code:
         return _Code(self._project, snapshots_of(self._project, identifiers), self._analysis.snapshots)

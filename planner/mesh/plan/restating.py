@@ -26,7 +26,7 @@ from planner.domain.times import DAY, MAX_TIME, MIN_TIME, NEVER, Times
 from planner.mesh.compat.context import SteeredBuilder
 from planner.mesh.convert.models import kind_of, unit_of
 from planner.mesh.plan.analysis import PlanAnalysis
-from planner.mesh.plan.batch_edges import safe_run
+from planner.mesh.plan.batch_edges import rendered_for, safe_run
 from planner.mesh.plan.placement import Placement
 from planner.mesh.plan.proposal import PlanInputs, ProposedPlan
 from planner.mesh.plan.schedule import Schedule
@@ -135,7 +135,10 @@ class ProposedRestatement(ProposedPlan):
     @cached_property
     def repaired(self) -> Mapping[str, Times]:
         snapshots, holds = self.analysis.snapshots, self.scope.holds
-        return {key: safe_run(snapshots[key].model, t, holds[key]) for key, t in self.scope.bound.items()}
+        return {
+            key: safe_run(rendered_for(snapshots[key], snapshots), times, holds[key])
+            for key, times in self.scope.bound.items()
+        }
 
     @cached_property
     def due(self) -> Mapping[str, Times]:

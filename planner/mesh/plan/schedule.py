@@ -11,7 +11,7 @@ from planner.analysis.backfill import Task, Work, split
 from planner.domain.times import MIN_TIME, NEVER, Times
 from planner.mesh.convert.models import unit_of
 from planner.mesh.plan.analysis import PlanAnalysis
-from planner.mesh.plan.batch_edges import with_safe_edges
+from planner.mesh.plan.batch_edges import rendered_for, with_safe_edges
 from planner.mesh.state.deployed import Deployed
 from planner.mesh.state.tables import is_computed, stored, table_id
 
@@ -96,7 +96,8 @@ class Schedule:
             # With a relative start, or none, SQLMesh asks for less than the old table holds.
             earlier = Times.between(MIN_TIME, (missing | stored(snapshot)).start)
             missing |= (settled & earlier) - recipe.stale.aligned(model.unit)
-        work = with_safe_edges(snapshot.model, split(model, missing, settled, recipe.stale), missing)
+        work = split(model, missing, settled, recipe.stale)
+        work = with_safe_edges(rendered_for(snapshot, self.analysis.snapshots), work, missing)
         return Task(missing, settled, work, held)
 
     def _can_fill(self, snapshot: Snapshot, old: Snapshot, index: DeployabilityIndex) -> bool:

@@ -15,7 +15,7 @@ from planner.domain.times import NEVER, Times
 from planner.domain.verdicts import LossKind
 from planner.mesh.apply.history.replay import Parents, Replay
 from planner.mesh.apply.history.table_pair import OldAndNew
-from planner.mesh.plan.batch_edges import safe_run
+from planner.mesh.plan.batch_edges import rendered_for, safe_run
 from planner.mesh.project.errors import lost_connection, message_of
 from planner.mesh.state.stored_table import StoredTable
 from planner.mesh.state.tables import stored
@@ -93,8 +93,8 @@ class OldCode:
             if pair.old.name not in replay.snapshots:
                 continue
             try:
-                model = replay.snapshots[pair.old.name].model
-                safe = safe_run(model, times, stored(pair.old)) if pair.is_by_time else times
+                models = rendered_for(replay.snapshots[pair.old.name], replay.snapshots)
+                safe = safe_run(models, times, stored(pair.old)) if pair.is_by_time else times
                 yield replay.run(pair.before, pair.old.name, safe, columns)
             except Exception as error:
                 self.note(error)

@@ -32,7 +32,7 @@ from planner.mesh.apply.restating.python_reads import reads_by_name
 from planner.mesh.apply.stages import Stages
 from planner.mesh.apply.stand_ins import StandIn, StandIns
 from planner.mesh.apply.workers import Steps
-from planner.mesh.plan.batch_edges import safe_run
+from planner.mesh.plan.batch_edges import rendered_for, safe_run
 from planner.mesh.plan.restating import ProposedRestatement
 from planner.mesh.plan.stored_audits import audits_name
 from planner.mesh.project.console import describe
@@ -156,7 +156,7 @@ class Restater:
             return (), bound if needed or unfinished else NEVER
         needed -= Times.union(each.times for each in copies if each.is_earliest)
         needed |= unfinished - Times.union(each.times for each in copies)
-        times = safe_run(snapshot.model, needed, bound)
+        times = safe_run(rendered_for(snapshot, self.tables), needed, bound)
         return [replace(each, times=each.times - times) for each in copies if each.times - times], times
 
     def _changed(self, key: str, read: TableRead) -> Times:
