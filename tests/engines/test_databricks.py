@@ -64,7 +64,7 @@ def test_a_copy_is_one_atomic_statement_into_a_new_table_and_never_a_shallow_clo
     days = "`day` BETWEEN CAST('2025-03-01' AS DATE) AND CAST('2025-03-02' AS DATE)"
     assert [sql for sql in cursor.sent if not sql.startswith(("SELECT", "DESCRIBE", "USE"))] == [
         f"CREATE TABLE IF NOT EXISTS {now} (`day` DATE, `sold` INT) PARTITIONED BY (`day`)",
-        f"INSERT INTO {now} REPLACE WHERE {days} SELECT `day`, `sold` "
+        f"INSERT INTO {now} (`day`, `sold`) SELECT `day`, `sold` "
         f"FROM (SELECT `day` AS `day`, `units` AS `sold` FROM {was}) AS `_subquery` WHERE {days}",
     ]
 
